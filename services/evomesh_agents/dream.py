@@ -8,11 +8,11 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from evomesh.conversation import Crystal, Dreaming, Note
-from evomesh.lessons import CASE_CHARACTERS, clipped
-from evomesh.messages import Team
-from evomesh.model.structured import Sentence
+from evomesh.llm.structured import Sentence
+from evomesh.messages.agent import Dreaming, DreamResult, Note
+from evomesh.messages.work import Team
 from evomesh.structures.seat import Reply, Seat
+from evomesh.text import CASE_CHARACTERS, clipped
 from evomesh_agents.prompting import prompts
 
 EVERYWHERE = "every kind of task"
@@ -47,7 +47,7 @@ class Dream:
     team: Team
     work: Dreaming
 
-    async def run(self) -> Crystal | None:
+    async def run(self) -> DreamResult | None:
         await self.reflect()
         if self.seat.me == self.seat.anchor:
             await self.contrast()
@@ -91,7 +91,7 @@ class Dream:
             await self.seat.send(verdict, self.seat.anchor)
         return principles
 
-    async def crystallize(self, principles: dict[str, Note]) -> Crystal | None:
+    async def crystallize(self, principles: dict[str, Note]) -> DreamResult | None:
         survivors = {}
         for author, principle in principles.items():
             verdicts = [await self.seat.receive(critic) for critic in self.team]
@@ -102,7 +102,7 @@ class Dream:
         if reply is None or is_echo(reply.lesson, self.seat.form.choices):
             return None
         everywhere = all(principle.answer == EVERYWHERE for principle in survivors.values())
-        return Crystal(
+        return DreamResult(
             lesson=reply.lesson, everywhere=everywhere, authors=(self.seat.me, *survivors)
         )
 

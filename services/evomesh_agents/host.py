@@ -7,18 +7,18 @@ import secrets
 import time
 from collections.abc import Collection
 
-from evomesh import pool, store, tables
-from evomesh.consumer import OUTAGES
-from evomesh.conversation import HEARTBEAT_SECONDS
-from evomesh.home import AGENT_SECRET
-from evomesh.keys import agent_seed
-from evomesh.model.call import EndpointError
-from evomesh.model.client import ModelClient
-from evomesh.service import Service
-from evomesh_agents.member import Member
+from evomesh.bus.consumer import OUTAGES
+from evomesh.bus.nkeys import agent_seed
+from evomesh.config.paths import AGENT_SECRET
+from evomesh.llm.client import ModelClient
+from evomesh.llm.types import EndpointError
+from evomesh.messages.agent import HEARTBEAT_SECONDS
+from evomesh.runtime.service import Service
+from evomesh.storage import pool, store, tables
+from evomesh_agents.agent import HostedAgent
 from evomesh_agents.memory.store import MemoryStore
-from evomesh_agents.sharing import host_of
-from evomesh_agents.voice import Line
+from evomesh_agents.model_caller import TimedEndpoint
+from evomesh_agents.sharding import host_of
 
 JOIN_SECONDS = 3
 HOSTING_SECONDS = 6  # how long its word holds that it is alive, and that it runs an agent
@@ -33,10 +33,12 @@ class Host:
         self.ready = False
         self._service = service
         self.models = {e.name: ModelClient(e) for e in service.settings.endpoints(service.name)}
-        self._lines = {name: Line(m, service.settings.meta) for name, m in self.models.items()}
-        self._members: dict[str, Member] = {}
+        self._endpoints = {
+            name: TimedEndpoint(m, service.settings.meta) for name, m in self.models.items()
+        }
+        self._members: dict[str, HostedAgent] = {}
         self._name = secrets.token_hex(8)
-        self._leaving: list[Member] = []
+        self._leaving: list[HostedAgent] = []
         self._announced: set[str] = set()
         self._next_announcement = 0.0
 
@@ -67,7 +69,7 @@ class Host:
 
     async def _follow_roster(self) -> None:
         reads = self._service.redis.pipeline()
-        reads.hkeys(tables.STANDINGS.key)
+        reads.hkeys(tables.AGENT_STATUSES.key)
         reads.hgetall(tables.AGENTS.key)
         reads.zrangebyscore(HOSTS_KEY, time.time(), "+inf")
         admitted, rows, hosts = await reads.execute()
@@ -77,11 +79,11 @@ class Host:
             model.share_among(len(hosts))
         await self._let_go(mine, admitted)
         for agent in sorted(mine & roster.keys()):
-            if line := self._lines.get(roster[agent].model):
+            if endpoint := self._endpoints.get(roster[agent].model):
                 if agent not in self._members:
-                    await self._bring_in(agent, line)
+                    await self._bring_in(agent, endpoint)
                     await self._announce()
-                self._members[agent].voice.line = line
+                self._members[agent].caller.endpoint = endpoint
         await self._announce()
         self.ready = bool(admitted) and self._members.keys() >= mine & roster.keys()
 
@@ -95,8 +97,8 @@ class Host:
                 self._leaving.remove(member)
                 await member.bus.close()
 
-    async def _bring_in(self, agent: str, line: Line) -> None:
-        member = Member(agent, line, self._memory, self._service)
+    async def _bring_in(self, agent: str, endpoint: TimedEndpoint) -> None:
+        member = HostedAgent(agent, endpoint, self._memory, self._service)
         try:
             # It may have been retired since the roster was read, and would knock for ever.
             async with asyncio.timeout(JOIN_SECONDS):
@@ -105,7 +107,7 @@ class Host:
             await member.bus.close()
             raise
         self._members[agent] = member
-        log.info("%s is on the bus, with the model %s", agent, line.client.endpoint.name)
+        log.info("%s is on the bus, with the model %s", agent, endpoint.client.endpoint.name)
 
     async def _announce(self) -> None:
         now = time.time()

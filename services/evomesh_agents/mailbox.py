@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import defaultdict, deque
 
-from evomesh.conversation import Note
+from evomesh.messages.agent import Note
 
 NOTES_PER_SENDER = 64
 

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from evomesh.answers.form import AnswerForm, Kind
-from evomesh.answers.reading import read_answer
-from evomesh.learned import Case
-from evomesh.lessons import CASE_CHARACTERS, clipped
-from evomesh.messages import Brief
-from evomesh.model.call import Message
+from evomesh.answers.parse.reading import read_answer
+from evomesh.answers.spec.form import AnswerForm, Kind
+from evomesh.api.lessons import Case
+from evomesh.llm.types import Message
+from evomesh.messages.work import TaskSpec
 from evomesh.prompts import Prompts
+from evomesh.text import CASE_CHARACTERS, clipped
 
 prompts = Prompts("evomesh_agents")
 
 
 @dataclass(frozen=True)
-class Recollection:
+class Remembered:
     """What an agent brings to a task."""
 
     advice: tuple[str, ...] = ()
@@ -28,22 +28,22 @@ class Recollection:
 
 
 def compose(
-    brief: Brief,
+    spec: TaskSpec,
     persona: str,
-    memory: Recollection,
+    memory: Remembered,
     shown: Sequence[str],
     request: str,
     *,
     answering: bool,
 ) -> list[Message]:
     """`answering`: the reply is to be the task's answer, in the task's form."""
-    form = brief.form
+    form = spec.form
     schema_text = (
         None if form.json_schema is None else json.dumps(form.json_schema, ensure_ascii=False)
     )
-    system = _system(brief.instruction, form.kind, form.choices, schema_text, answering)
+    system = _system(spec.instruction, form.kind, form.choices, schema_text, answering)
     # An example's turns would mislead where the reply is no answer, or amid a real conversation.
-    as_turns = answering and not brief.earlier_turns
+    as_turns = answering and not spec.earlier_turns
     notes = memory.notes if as_turns else (*memory.examples, *memory.notes)
     remembered = (
         prompts.render("memory", advice=memory.advice, notes=notes)
@@ -54,9 +54,9 @@ def compose(
         system,
         Message(role="system", content=persona),
         Message(role="system", content=remembered, optional=True),
-        *(turn for case in memory.examples if as_turns for turn in _as_turns(case, brief)),
-        *(Message(role=turn.role, content=turn.content) for turn in brief.earlier_turns),
-        Message(role="user", content=brief.prompt),
+        *(turn for case in memory.examples if as_turns for turn in _as_turns(case, spec)),
+        *(Message(role=turn.role, content=turn.content) for turn in spec.earlier_turns),
+        Message(role="user", content=spec.prompt),
         *(Message(role="user", content=text, optional=True) for text in shown),
         Message(role="user", content=request),
     ]
@@ -101,11 +101,11 @@ def as_reply(case: Case, form: AnswerForm) -> str | None:
     return None
 
 
-def _as_turns(case: Case, brief: Brief) -> list[Message]:
-    shared = clipped(brief.instruction or "", CASE_CHARACTERS)
+def _as_turns(case: Case, spec: TaskSpec) -> list[Message]:
+    shared = clipped(spec.instruction or "", CASE_CHARACTERS)
     own_instruction = case.instruction if case.instruction != shared else None
     question = "\n".join(filter(None, (own_instruction, case.prompt)))
     return [
         Message(role="user", content=question, optional=True),
-        Message(role="assistant", content=as_reply(case, brief.form) or "", optional=True),
+        Message(role="assistant", content=as_reply(case, spec.form) or "", optional=True),
     ]

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from evomesh import subjects
-from evomesh.service import Service
+from evomesh.bus import subjects
+from evomesh.runtime.service import Service
 from evomesh_agents.host import Host
 from evomesh_agents.memory.heritage import hand_down
 from evomesh_agents.memory.reuse import is_covered
@@ -26,5 +26,5 @@ async def start(service: Service) -> None:
     service.spawn(host.open())
     service.consume(subjects.TEACH, teacher.on_teaching)
     await service.answer(subjects.COVERED, partial(is_covered, memory))
-    service.consume(subjects.RECALL, partial(withdraw_lessons, memory))
+    service.consume(subjects.RETRACT, partial(withdraw_lessons, memory))
     await service.answer(subjects.INHERIT, partial(hand_down, memory, host.models), service.name)

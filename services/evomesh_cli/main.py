@@ -7,13 +7,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from evomesh_cli.main_compare import compare_app
-from evomesh_cli.main_control import control_app
-from evomesh_cli.main_lessons import lessons_app
-from evomesh_cli.options import AgentId, AsJson, layout_options, task_options, with_options
+from evomesh_cli.arguments.compare import compare_app
+from evomesh_cli.arguments.control import control_app
+from evomesh_cli.arguments.lessons import lessons_app
+from evomesh_cli.arguments.options import (
+    AgentId,
+    AsJson,
+    layout_options,
+    task_options,
+    with_options,
+)
 
 if TYPE_CHECKING:
-    from evomesh_cli.task_files.layout import Layout
+    from evomesh_cli.inputs.layout import Layout
 
 app = typer.Typer(
     help="A pool of LLM agents on a message bus whose permissions are the agents' graph.",
@@ -32,9 +38,9 @@ def up(
     port: Annotated[int | None, Option(min=1, max=65535, help="The gateway's port (8420).")] = None,
 ) -> None:
     """Run everything in the foreground, until Ctrl-C."""
-    from evomesh_cli.commands import running
+    from evomesh_cli.commands import up
 
-    running.up(port)
+    up.up(port)
 
 
 @app.command()
@@ -42,12 +48,12 @@ def serve(
     service: Annotated[str, Argument(help="A service, dashboard, init, model or warden.")],
 ) -> None:
     """Run one service, as compose does."""
-    from evomesh_cli.lean_imports import import_leanly
+    from evomesh_launcher.lean_imports import import_leanly
 
     import_leanly(service)
-    from evomesh_cli.commands import serving
+    from evomesh_cli.commands import serve
 
-    serving.serve(service)
+    serve.serve(service)
 
 
 @app.command()
@@ -72,9 +78,9 @@ def run(
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
     """Answer a file of tasks. Options fill in what a row leaves out."""
-    from evomesh_cli.commands import solving
+    from evomesh_cli.commands import run
 
-    solving.run(file, defaults, layout, out, concurrency, fresh=fresh, as_json=as_json)
+    run.run(file, defaults, layout, out, concurrency, fresh=fresh, as_json=as_json)
 
 
 @app.command()
@@ -84,9 +90,9 @@ def retry(
     as_json: AsJson = False,
 ) -> None:
     """Run failed tasks again, and wait for their results."""
-    from evomesh_cli.commands import retrying
+    from evomesh_cli.commands import retry
 
-    retrying.retry(task_ids or (), everything, as_json)
+    retry.retry(task_ids or (), everything, as_json)
 
 
 @app.command()
@@ -99,17 +105,17 @@ def ask(
     as_json: AsJson = False,
 ) -> None:
     """Answer one task."""
-    from evomesh_cli.commands import solving
+    from evomesh_cli.commands import run
 
-    solving.ask({"prompt": text, "reference": reference, **fields}, as_json)
+    run.ask({"prompt": text, "reference": reference, **fields}, as_json)
 
 
 @app.command()
 def status(as_json: AsJson = False) -> None:
     """Show the addresses, the backlog and each service's health."""
-    from evomesh_cli.commands import running
+    from evomesh_cli.commands import up
 
-    running.status(as_json)
+    up.status(as_json)
 
 
 @app.command()
@@ -118,17 +124,17 @@ def watch(
     as_json: AsJson = False,
 ) -> None:
     """Follow one service's log, until Ctrl-C."""
-    from evomesh_cli.commands import watching
+    from evomesh_cli.commands import watch
 
-    watching.watch(service, as_json)
+    watch.watch(service, as_json)
 
 
 @app.command()
 def dashboard(as_json: AsJson = False) -> None:
     """Print the link that signs in to the dashboard."""
-    from evomesh_cli.commands import running
+    from evomesh_cli.commands import up
 
-    running.dashboard(as_json)
+    up.dashboard(as_json)
 
 
 @app.command()
@@ -142,17 +148,17 @@ def doctor(as_json: AsJson = False) -> None:
 @app.command()
 def show(task_id: Annotated[str, Argument(metavar="ID")], as_json: AsJson = False) -> None:
     """Show a task's result and its team's whole conversation."""
-    from evomesh_cli.commands import inspecting
+    from evomesh_cli.commands import show
 
-    inspecting.show(task_id, as_json)
+    show.show(task_id, as_json)
 
 
 @app.command()
 def agents(as_json: AsJson = False) -> None:
     """List the agents, with each one's model, state, best niche and lineage."""
-    from evomesh_cli.commands import inspecting
+    from evomesh_cli.commands import show
 
-    inspecting.agents(as_json)
+    show.agents(as_json)
 
 
 @app.command()
@@ -222,17 +228,17 @@ def export(
     file: Annotated[Path, Argument(help="Where to write it; - for standard output.")],
 ) -> None:
     """Write all that the pool has learned to a file."""
-    from evomesh_cli.commands import learning
+    from evomesh_cli.commands import lessons
 
-    learning.export(file)
+    lessons.export(file)
 
 
 @app.command("import")
 def import_(file: Annotated[Path, Argument(help="An export; - for standard input.")]) -> None:
     """Load an export into a pool that has learned nothing yet."""
-    from evomesh_cli.commands import learning
+    from evomesh_cli.commands import lessons
 
-    learning.import_(file)
+    lessons.import_(file)
 
 
 def main() -> None:
@@ -245,6 +251,6 @@ def main() -> None:
             error = error.exceptions[0]
         if not isinstance(error, UserError | Unavailable):
             raise
-        from evomesh_cli.terminal import plain
+        from evomesh_cli.output.terminal import plain
 
         sys.exit(plain(str(error)))

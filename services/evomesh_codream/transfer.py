@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from statistics import median
 
-from evomesh.conversation import Crystal
-from evomesh.learned import Competence, Lesson, LessonKind
-from evomesh.lessons import TEXT_CHARACTERS, case_of, clipped, make_lesson, source_of
-from evomesh.messages import PASSING_REWARD, Graded, Team
+from evomesh.api.lessons import LessonKind
+from evomesh.lessons import case_of, make_lesson, source_of
+from evomesh.messages.agent import DreamResult
+from evomesh.messages.learning import Graded
+from evomesh.messages.work import PASSING_REWARD, Team
+from evomesh.records import Competence, Lesson
+from evomesh.text import TEXT_CHARACTERS, clipped
 
 PROVEN_TASKS = 10  # with fewer, an agent above the median may only have been lucky
 
@@ -33,7 +36,7 @@ def recipients(
 def correction(graded: Graded) -> tuple[Lesson, ...]:
     """The corrected case, which is passed on whether or not there is a dream."""
     answered = graded.answered
-    source = source_of(answered.brief, answered.team)
+    source = source_of(answered.spec, answered.team)
     text = clipped(graded.critique, TEXT_CHARACTERS)
     if graded.correction is not None:
         case = case_of(graded, graded.correction)
@@ -42,18 +45,18 @@ def correction(graded: Graded) -> tuple[Lesson, ...]:
     else:
         return ()
     kind: LessonKind = "principle" if text else "correction"
-    return (make_lesson(kind, answered.brief.niche, source, text, case),)
+    return (make_lesson(kind, answered.spec.niche, source, text, case),)
 
 
-def crystallized(graded: Graded, crystal: Crystal | None) -> tuple[Lesson, ...]:
+def crystallized(graded: Graded, result: DreamResult | None) -> tuple[Lesson, ...]:
     """A lesson keeps the corrected case that it came from."""
-    if crystal is None:
+    if result is None:
         return ()
-    brief = graded.answered.brief
-    authors = tuple(member for member in graded.answered.team if member in crystal.authors)
-    source = source_of(brief, authors, dreamt=True)
-    text = clipped(crystal.lesson, TEXT_CHARACTERS)
-    if crystal.everywhere:
+    spec = graded.answered.spec
+    authors = tuple(member for member in graded.answered.team if member in result.authors)
+    source = source_of(spec, authors, dreamt=True)
+    text = clipped(result.lesson, TEXT_CHARACTERS)
+    if result.everywhere:
         return (make_lesson("insight", None, source, text),)
     case = None if graded.correction is None else case_of(graded, graded.correction)
-    return (make_lesson("principle", brief.niche, source, text, case),)
+    return (make_lesson("principle", spec.niche, source, text, case),)

@@ -1,9 +1,9 @@
 """When a team dreams."""
 
-from evomesh.conversation import Note
-from evomesh.messages import Graded
-from evomesh.structures.tally import camps
-from evomesh.tuning import CoDreamSettings
+from evomesh.config.method import CoDreamSettings
+from evomesh.messages.agent import Note
+from evomesh.messages.learning import Graded
+from evomesh.structures.tally import vote_groups
 
 
 async def is_worth_a_dream(graded: Graded, rules: CoDreamSettings) -> bool:
@@ -14,6 +14,6 @@ async def disagreed_severely(graded: Graded) -> bool:
     """No answer had a majority, and they were not all right, as programs may be."""
     answered = graded.answered
     notes = [Note(answer=attempt.answer) for attempt in answered.attempts.values()]
-    sides = await camps(notes, answered.brief.form)
+    sides = await vote_groups(notes, answered.spec.form)
     split = len(sides) > 1 and 2 * len(sides[0]) <= len(notes)
     return split and len(set(graded.own_rewards.values())) > 1

@@ -7,9 +7,9 @@ from typing import TypeVar
 import httpx2
 from pydantic import TypeAdapter
 
+from evomesh.api.status import Hop, Progress
 from evomesh.client import Client
 from evomesh.errors import Unavailable
-from evomesh.views import Hop, Progress
 
 T = TypeVar("T")
 Backlogs = dict[str, dict[str, int]]

@@ -4,7 +4,7 @@ import time
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from evomesh.messages import PASSING_REWARD
+from evomesh.messages.work import PASSING_REWARD
 
 NONE = "\N{EN DASH}"
 PALETTE = {

@@ -8,9 +8,9 @@ from fastapi import FastAPI, Response
 from fastapi.staticfiles import StaticFiles
 from nicegui import run, ui
 
-from evomesh.home import SIGN_IN_KEY, TOKEN
+from evomesh.config.paths import SIGN_IN_KEY, TOKEN
+from evomesh.config.settings import Settings
 from evomesh.identities import DASHBOARD
-from evomesh.settings import Settings
 from evomesh_dashboard.frame import Frame
 from evomesh_dashboard.gateway import Gateway
 

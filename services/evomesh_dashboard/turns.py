@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from evomesh.conversation import TraceEntry
+from evomesh.api.tasks import TraceEntry
 
 
 def as_turns(trace: Iterable[TraceEntry]) -> list[tuple[TraceEntry, list[str | None]]]:

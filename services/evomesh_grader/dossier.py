@@ -1,8 +1,9 @@
 """What is kept of an answer, and how feedback changes it."""
 
-from evomesh.answers.key import AnswerKey
+from evomesh.answers.spec.key import AnswerKey
 from evomesh.data import Data
-from evomesh.messages import Answered, Verdict
+from evomesh.messages.learning import Verdict
+from evomesh.messages.work import Answered
 
 
 class Dossier(Data):
@@ -33,9 +34,9 @@ def revise(dossier: Dossier, verdict: Verdict) -> Dossier:
     """Only feedback that says something new makes a new revision."""
     old = dossier.feedback
     feedback = verdict if replaces(verdict, dossier) else old
-    is_same = feedback is old or (old is not None and verdict.but(given=old.given) == old)
+    is_same = feedback is old or (old is not None and verdict.replace(given=old.given) == old)
     revision = dossier.revision + (dossier.stuck or not is_same)
-    return dossier.but(feedback=feedback, revision=revision, stuck=False)
+    return dossier.replace(feedback=feedback, revision=revision, stuck=False)
 
 
 def replaces(verdict: Verdict, dossier: Dossier) -> bool:

@@ -2,12 +2,14 @@
 
 from redis.asyncio.client import Pipeline
 
-from evomesh import store, subjects
+from evomesh.admin.rollbacks import is_undone, read_rewinds
+from evomesh.bus import subjects
 from evomesh.data import Data
-from evomesh.lessons import label_digest
-from evomesh.messages import PASSING_REWARD, Graded, Verdict
-from evomesh.rollbacks import is_undone, read_rewinds
-from evomesh.service import Service
+from evomesh.messages.learning import Graded, Verdict
+from evomesh.messages.work import PASSING_REWARD
+from evomesh.runtime.service import Service
+from evomesh.storage import store
+from evomesh.text import label_digest
 from evomesh_grader.fairness import Report, is_fair
 
 MOST_REPORTS = 100_000  # in a niche
@@ -42,10 +44,10 @@ class Sample:
         """Whether this grade counts. If it does, so do its neighbours that have been waiting."""
         if self._covers != "auto":
             return self._covers == "all"
-        brief, confirms = graded.answered.brief, graded.reward >= PASSING_REWARD
-        journal = store.GRADES.key("journal", label_digest(brief.niche))
+        spec, confirms = graded.answered.spec, graded.reward >= PASSING_REWARD
+        journal = store.GRADES.key("journal", label_digest(spec.niche))
         # Feedback that a rollback has undone must not be counted later.
-        reports = store.GRADES.key("reports", str(feedback.rollbacks), label_digest(brief.niche))
+        reports = store.GRADES.key("reports", str(feedback.rollbacks), label_digest(spec.niche))
         waiting = f"{reports}:waiting"
         if feedback.rollbacks and not await self._redis.exists(reports):
             await self._carry_over(journal, reports, waiting)
@@ -55,14 +57,14 @@ class Sample:
         if fair:
             ids = await self._redis.zrangebyscore(waiting, min(fair), max(fair))
             for task_id in map(str, ids):
-                if task_id != brief.id:
+                if task_id != spec.id:
                     await self._count_late(task_id, feedback.rollbacks)
                 writes.zrem(waiting, task_id)
         else:
-            writes.hset(uncounted_key(brief.id), str(feedback.given), graded.model_dump_json())
-            writes.expire(uncounted_key(brief.id), self._seconds)
-            self._add_capped(writes, waiting, brief.id, place)
-        held_back = None if fair else brief.id
+            writes.hset(uncounted_key(spec.id), str(feedback.given), graded.model_dump_json())
+            writes.expire(uncounted_key(spec.id), self._seconds)
+            self._add_capped(writes, waiting, spec.id, place)
+        held_back = None if fair else spec.id
         entry = Entry(place=place, confirms=confirms, given=feedback.given, waiting=held_back)
         self._add_capped(writes, journal, entry.model_dump_json(), entry.given)
         await writes.execute()
@@ -105,6 +107,8 @@ class Sample:
     async def _count_late(self, task_id: str, rollbacks: int) -> None:
         grades = await self._redis.hgetall(uncounted_key(task_id))
         rewinds = await read_rewinds(self._redis)
-        if standing := [given for given in grades if not is_undone(float(given), rewinds)]:
-            graded = Graded.model_validate_json(grades[max(standing, key=float)]).but(teaches=False)
+        if status := [given for given in grades if not is_undone(float(given), rewinds)]:
+            graded = Graded.model_validate_json(grades[max(status, key=float)]).replace(
+                teaches=False
+            )
             await self._bus.enqueue(subjects.GRADED, graded, f"{graded.key}:{rollbacks}")

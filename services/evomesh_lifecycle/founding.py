@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from evomesh.learned import Agent, Ledger, Milestone, Operation, Standing
-from evomesh.settings import EMBEDDED, Settings
+from evomesh.api.agents import Milestone
+from evomesh.config.settings import EMBEDDED, Settings
+from evomesh.records import Agent, AgentStatus, LifecycleState, Operation
 
 Plan = Mapping[str, int]  # model name: how many agents use it
 
@@ -30,8 +31,8 @@ def deal_models(
 
 
 def follow_plan(
-    ledger: Ledger, agents: Mapping[str, Agent], plan: Plan
-) -> tuple[Ledger, list[Agent], list[Agent]]:
+    ledger: LifecycleState, agents: Mapping[str, Agent], plan: Plan
+) -> tuple[LifecycleState, list[Agent], list[Agent]]:
     """The new books, who stays, and who leaves. A pool that has learned never shrinks."""
     founders = sum(plan.values())
     size = max(founders, len(agents) if ledger.graded else 0)
@@ -40,18 +41,18 @@ def follow_plan(
     founded = (Milestone(operator="found", at_task=ledger.graded),)
     dismissed = Milestone(operator="dismiss", at_task=ledger.graded)
     living = [
-        agents[name].but(model=model)
+        agents[name].replace(model=model)
         if name in agents
         else Agent(id=name, model=model, lineage=founded)
         for name, model in dealt.items()
     ]
     departed = [
-        a.but(lineage=(*a.lineage, dismissed)) for a in agents.values() if a.id not in dealt
+        a.replace(lineage=(*a.lineage, dismissed)) for a in agents.values() if a.id not in dealt
     ]
     clearing = tuple(Operation(id=a.id, operator="dismiss", agent=a.id) for a in departed)
     born = ledger.born + len(dealt.keys() - agents.keys())
     return (
-        ledger.but(plan=dict(plan), born=born, pending=ledger.pending + clearing),
+        ledger.replace(plan=dict(plan), born=born, pending=ledger.pending + clearing),
         living,
         departed,
     )
@@ -66,23 +67,26 @@ def served_models(settings: Settings) -> dict[str, str]:
 
 
 def follow_models(
-    ledger: Ledger, before: Mapping[str, Agent], after: Sequence[Agent], models: Mapping[str, str]
-) -> Ledger:
+    ledger: LifecycleState,
+    before: Mapping[str, Agent],
+    after: Sequence[Agent],
+    models: Mapping[str, str],
+) -> LifecycleState:
     """Each agent that another model now answers for is to have its estimates reopened."""
     changes = tuple(
         Operation(id=agent.id, operator="remodel", agent=agent.id)
         for agent in after
         if agent.id in before and ledger.models.get(before[agent.id].model) != models[agent.model]
     )
-    return ledger.but(models=dict(models), pending=changes + ledger.pending)
+    return ledger.replace(models=dict(models), pending=changes + ledger.pending)
 
 
 def model_for_newcomer(
-    plan: Plan, agents: Mapping[str, Agent], standings: Mapping[str, Standing]
+    plan: Plan, agents: Mapping[str, Agent], statuses: Mapping[str, AgentStatus]
 ) -> str | None:
     """The scarcest one, of those that most of their agents are doing well on."""
-    known = [(agents[name].model, standing) for name, standing in standings.items()]
-    sound = Counter(model for model, standing in known if standing.takes_work)
-    faulty = Counter(model for model, standing in known if standing.isolation)
+    known = [(agents[name].model, status) for name, status in statuses.items()]
+    sound = Counter(model for model, status in known if status.takes_work)
+    faulty = Counter(model for model, status in known if status.isolation)
     usable = [model for model in plan if plan[model] and sound[model] > faulty[model]]
     return min(usable, key=lambda model: sound[model] / plan[model], default=None)

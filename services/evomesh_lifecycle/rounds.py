@@ -2,11 +2,12 @@
 
 from itertools import count
 
-from evomesh.learned import Ledger, Operation, Operator
-from evomesh.settings import Settings
+from evomesh.api.agents import Operator
+from evomesh.config.settings import Settings
+from evomesh.records import LifecycleState, Operation
 from evomesh_lifecycle import operators
-from evomesh_lifecycle.census import Census
 from evomesh_lifecycle.founding import agent_id
+from evomesh_lifecycle.pool_state import PoolState
 
 BIRTHS = ("fork", "genesis")
 
@@ -18,7 +19,7 @@ def floor_and_ceiling(settings: Settings) -> tuple[int, int]:
 
 
 def plan_retirement(
-    agent: str, size: int, ledger: Ledger, settings: Settings
+    agent: str, size: int, ledger: LifecycleState, settings: Settings
 ) -> tuple[Operation, ...]:
     """Nothing, if it is already planned: the order comes again for as long as an outage lasts."""
     if any(one.operator == "retire" and one.agent == agent for one in ledger.pending):
@@ -28,10 +29,12 @@ def plan_retirement(
     return (successor, retirement) if size <= floor_and_ceiling(settings)[0] else (retirement,)
 
 
-def plan_round(census: Census, ledger: Ledger, settings: Settings) -> tuple[Operation, ...]:
+def plan_round(
+    pool_state: PoolState, ledger: LifecycleState, settings: Settings
+) -> tuple[Operation, ...]:
     rules, (floor, ceiling) = settings.lifecycle, floor_and_ceiling(settings)
     planned: list[Operation] = []
-    size, numbers = census.size, count(ledger.born + 1)
+    size, numbers = pool_state.size, count(ledger.born + 1)
     settled: set[str] = set()  # those who leave, or take in another
 
     def plan(
@@ -60,17 +63,19 @@ def plan_round(census: Census, ledger: Ledger, settings: Settings) -> tuple[Oper
 
     for _ in range(floor - size):
         bear("genesis")
-    for weak in operators.due_to_prune(census, rules)[: rules.per_round]:
+    for weak in operators.due_to_prune(pool_state, rules)[: rules.per_round]:
         remove("prune", weak)
-    for pair in operators.due_to_merge(census, rules, settings.teams.prior, paper=settings.paper):
+    for pair in operators.due_to_merge(
+        pool_state, rules, settings.teams.prior, paper=settings.paper
+    ):
         if has_turn("merge") and settled.isdisjoint(pair):
             remove("merge", *pair)
-    for niche in operators.niches_due_a_genesis(census, rules)[: rules.per_round]:
+    for niche in operators.niches_due_a_genesis(pool_state, rules)[: rules.per_round]:
         bear("genesis", niche=niche)
-    for parent, niche in operators.due_to_fork(census, rules):
+    for parent, niche in operators.due_to_fork(pool_state, rules):
         if has_turn("fork") and parent not in settled:
             bear("fork", parent, niche)
-    for agent, niche in operators.due_to_specialize(census, rules):
+    for agent, niche in operators.due_to_specialize(pool_state, rules):
         if has_turn("specialize") and agent not in settled:
             plan("specialize", agent, niche=niche)
     return tuple(planned)

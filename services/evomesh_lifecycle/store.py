@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-from evomesh import pool, store, tables
+from evomesh.admin.marks import Mark
+from evomesh.bus.nkeys import agent_seed, public_key
+from evomesh.config.paths import AGENT_SECRET
 from evomesh.data import Data
-from evomesh.home import AGENT_SECRET
-from evomesh.keys import agent_seed, public_key
-from evomesh.learned import Agent, Form, Ledger
 from evomesh.lessons import origin_of
-from evomesh.marks import Mark
-from evomesh.pool import IDENTITIES, Identity
-from evomesh.service import Service
-from evomesh_lifecycle.census import Census
+from evomesh.records import Agent, Form, LifecycleState
+from evomesh.runtime.service import Service
+from evomesh.storage import pool, store, tables
+from evomesh.storage.pool import IDENTITIES, Identity
+from evomesh_lifecycle.pool_state import PoolState
 
 BOOKS = "books"
 
@@ -29,10 +29,10 @@ class RosterStore:
         self.counted = service.open_marks(store.ROSTER, "counted", Counted)
         self._secret = service.secret(AGENT_SECRET)
 
-    async def ledger(self) -> Ledger:
-        return await tables.LEDGER.get(self._redis, BOOKS) or Ledger()
+    async def ledger(self) -> LifecycleState:
+        return await tables.LIFECYCLE_STATE.get(self._redis, BOOKS) or LifecycleState()
 
-    async def census(self, forms: Mapping[str, Form], seen_niches: Sequence[str]) -> Census:
+    async def pool_state(self, forms: Mapping[str, Form], seen_niches: Sequence[str]) -> PoolState:
         agents = await pool.read_active(self._redis)
         profiles = await tables.PROFILES.some(self._redis, agents)
         niches = await tables.NICHES.all(self._redis)
@@ -41,7 +41,7 @@ class RosterStore:
             agent, _ = tables.bucket_owner(name)
             memories[agent] = memories.get(agent, frozenset()).union(map(origin_of, bucket.lessons))
         graded_in = {niche for profile in profiles.values() for niche in profile.niches}
-        return Census(
+        return PoolState(
             size=await self._redis.hlen(tables.AGENTS.key),
             agents=agents,
             profiles=profiles,
@@ -53,7 +53,7 @@ class RosterStore:
 
     async def save(
         self,
-        ledger: Ledger,
+        ledger: LifecycleState,
         *,
         living: Sequence[Agent] = (),
         departed: Sequence[Agent] = (),
@@ -62,7 +62,7 @@ class RosterStore:
     ) -> None:
         """All at once. An agent has a bus identity for exactly as long as it is on the roster."""
         async with self._redis.pipeline() as transaction:
-            tables.LEDGER.put(transaction, {BOOKS: ledger})
+            tables.LIFECYCLE_STATE.put(transaction, {BOOKS: ledger})
             tables.AGENTS.put(transaction, {agent.id: agent for agent in living})
             IDENTITIES.put(transaction, {agent.id: self._identity(agent.id) for agent in living})
             tables.FORMS.put(transaction, forms or {})

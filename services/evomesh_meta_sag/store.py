@@ -5,17 +5,17 @@ from collections.abc import Collection, Mapping
 
 from redis.asyncio import Redis
 
-from evomesh import pool, store
-from evomesh.erasing import without_quote
-from evomesh.learned import Standing
-from evomesh.leases import HOLDERS, edge_name, held_key, last_used_key
-from evomesh.messages import Edge, Lease, Topology
-from evomesh.oversight import DECISIONS_KEY, HISTORY_LENGTH, ROUTINE_KEY, Decision
-from evomesh.pool import OFFERED_KEY
-from evomesh.settings import Settings
-from evomesh.tables import STANDINGS
-from evomesh_meta_sag.graph import Graph
-from evomesh_meta_sag.shapes import static_edges
+from evomesh.admin.erasing import without_quote
+from evomesh.api.graph import Decision, Edge, Topology
+from evomesh.config.settings import Settings
+from evomesh.messages.graph import Lease
+from evomesh.records import AgentStatus
+from evomesh.sessions.edge_leases import HOLDERS, edge_name, held_key, last_used_key
+from evomesh.storage import pool, store
+from evomesh.storage.pool import DECISIONS_KEY, HISTORY_LENGTH, OFFERED_KEY, ROUTINE_KEY
+from evomesh.storage.tables import AGENT_STATUSES
+from evomesh_meta_sag.topology.graph import Graph
+from evomesh_meta_sag.topology.static import static_edges
 
 ADDED_KEY = last_used_key(store.GRAPH)  # edges that a proposal added, which expire like any other
 
@@ -29,7 +29,7 @@ class GraphStore:
         """Once an edge is withdrawn, a holder that wants it has to ask."""
         now = time.time()
         async with self._redis.pipeline() as transaction:
-            transaction.hgetall(STANDINGS.key)
+            transaction.hgetall(AGENT_STATUSES.key)
             transaction.hkeys(pool.IDENTITIES.key)
             for holder in HOLDERS:
                 transaction.hvals(held_key(holder))
@@ -37,13 +37,13 @@ class GraphStore:
                 transaction.zrangebyscore(key, now - self._settings.edge_idle_seconds, "+inf")
             if withdrawing:
                 transaction.srem(OFFERED_KEY, *map(edge_name, withdrawing))
-            standings, roster, *replies = await transaction.execute()
+            statuses, roster, *replies = await transaction.execute()
         held, used = replies[: len(HOLDERS)], replies[len(HOLDERS) : 2 * len(HOLDERS) + 1]
         leases = [Lease.model_validate_json(lease) for by_one in held for lease in by_one]
         static = static_edges(self._settings.topology, roster)
         return Graph(
-            standings={
-                agent: Standing.model_validate_json(standings[agent]) for agent in standings
+            statuses={
+                agent: AgentStatus.model_validate_json(statuses[agent]) for agent in statuses
             },
             edges=frozenset(edges),
             leases=tuple(lease for lease in leases if lease.expires > now),
@@ -53,11 +53,11 @@ class GraphStore:
         )
 
     async def write_intent(
-        self, standings: Mapping[str, Standing], added: Collection[Edge]
+        self, statuses: Mapping[str, AgentStatus], added: Collection[Edge]
     ) -> None:
         """Stored before the broker is told, so that a crash cannot lose an isolation."""
         async with self._redis.pipeline() as transaction:
-            STANDINGS.put(transaction, standings)
+            AGENT_STATUSES.put(transaction, statuses)
             transaction.zremrangebyscore(
                 ADDED_KEY, 0, time.time() - self._settings.edge_idle_seconds
             )
@@ -65,14 +65,14 @@ class GraphStore:
                 transaction.zadd(ADDED_KEY, {edge_name(edge): time.time() for edge in added})
             await transaction.execute()
 
-    async def publish(self, topology: Topology, standings: Mapping[str, Standing]) -> None:
+    async def publish(self, topology: Topology, statuses: Mapping[str, AgentStatus]) -> None:
         """Only what the broker already enforces, so an agent becomes eligible last."""
         async with self._redis.pipeline() as transaction:
             transaction.set(pool.TOPOLOGY_KEY, topology.model_dump_json())
-            transaction.delete(OFFERED_KEY, STANDINGS.key)
+            transaction.delete(OFFERED_KEY, AGENT_STATUSES.key)
             if topology.edges:
                 transaction.sadd(OFFERED_KEY, *map(edge_name, topology.edges))
-            STANDINGS.put(transaction, standings)
+            AGENT_STATUSES.put(transaction, statuses)
             await transaction.execute()
 
     async def record(self, decision: Decision) -> None:
@@ -92,5 +92,7 @@ async def erase_quotes(redis: Redis) -> None:
                 decision = Decision.model_validate_json(entry)
                 evidence = {agent: without_quote(text) for agent, text in decision.evidence.items()}
                 if evidence != decision.evidence:
-                    transaction.lset(key, place, decision.but(evidence=evidence).model_dump_json())
+                    transaction.lset(
+                        key, place, decision.replace(evidence=evidence).model_dump_json()
+                    )
         await transaction.execute()

@@ -4,13 +4,13 @@ import time
 
 from redis.asyncio.client import Pipeline
 
-from evomesh import store
 from evomesh.data import Data
-from evomesh.learned import Precedent, Vector
-from evomesh.messages import Graded
-from evomesh.service import Service
-from evomesh.tables import BANK, BANK_VECTORS
-from evomesh.vector_index import VectorIndex
+from evomesh.embeddings.index import VectorIndex
+from evomesh.messages.learning import Graded
+from evomesh.records import LeadLearnRecord, Vector
+from evomesh.runtime.service import Service
+from evomesh.storage import store
+from evomesh.storage.tables import BANK, BANK_VECTORS
 
 
 class Banked(Data):
@@ -24,29 +24,29 @@ class Bank:
         self._marks = service.open_marks(store.LEADLEARN, "banked", Banked)
         self._size = service.settings.leadlearn.bank_size
         self._index = VectorIndex(service, BANK_VECTORS, self._prompts)
-        self._known: dict[str, Precedent] = {}
+        self._known: dict[str, LeadLearnRecord] = {}
 
-    async def precedents(self) -> dict[str, Precedent]:
+    async def precedents(self) -> dict[str, LeadLearnRecord]:
         """Oldest first."""
         ids, known = await BANK.fields(self._redis), self._known
         known = known | await BANK.some(self._redis, (one for one in ids if one not in known))
         self._known = {one: known[one] for one in ids if one in known}
         return self._known
 
-    async def most_similar(self, vector: Vector) -> list[Precedent]:
+    async def most_similar(self, vector: Vector) -> list[LeadLearnRecord]:
         precedents = await self.precedents()
         return [precedents[one] for one, _ in await self._index.nearest(vector, list(precedents))]
 
     async def wants(self, graded: Graded) -> bool:
         return _is_due(
-            (await self._marks.read(self._redis, graded.answered.brief.key)).value, graded
+            (await self._marks.read(self._redis, graded.answered.spec.key)).value, graded
         )
 
-    async def add(self, graded: Graded, precedent: Precedent, vector: Vector) -> None:
+    async def add(self, graded: Graded, precedent: LeadLearnRecord, vector: Vector) -> None:
         """A later grade of the same task takes the earlier one's place."""
 
         async def change(transaction: Pipeline) -> None:
-            mark = await self._marks.read(transaction, graded.answered.brief.key)
+            mark = await self._marks.read(transaction, graded.answered.spec.key)
             earlier = mark.value
             if not _is_due(earlier, graded):
                 return

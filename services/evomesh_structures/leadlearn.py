@@ -4,16 +4,16 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from evomesh.learned import Precedent
-from evomesh.messages import PASSING_REWARD
-from evomesh.tuning import LeadLearnSettings
+from evomesh.config.method import LeadLearnSettings
+from evomesh.messages.work import PASSING_REWARD
+from evomesh.records import LeadLearnRecord
 
 # The niche's mean reward counts as this many tries of each structure, so luck moves a score little.
 PRIOR_WEIGHT = 6
 
 
 def score_structures(
-    names: Sequence[str], precedents: Sequence[Precedent], rules: LeadLearnSettings
+    names: Sequence[str], precedents: Sequence[LeadLearnRecord], rules: LeadLearnSettings
 ) -> dict[str, float]:
     """Mean reward, plus a bonus for being little tried, less a charge for each doubling of cost."""
     tries = {name: [p for p in precedents if p.structure == name] for name in names}
@@ -41,7 +41,9 @@ def shortlist(scores: dict[str, float], margin: float) -> list[str]:
     return [name for name in ranked if scores[name] >= scores[ranked[0]] - margin]
 
 
-def successes_and_failures(most_similar_first: Sequence[Precedent], k: int) -> list[Precedent]:
+def successes_and_failures(
+    most_similar_first: Sequence[LeadLearnRecord], k: int
+) -> list[LeadLearnRecord]:
     successes = [p for p in most_similar_first if p.reward >= PASSING_REWARD]
     failures = [p for p in most_similar_first if p.reward < PASSING_REWARD]
     return successes[:k] + failures[:k]

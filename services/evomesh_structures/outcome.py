@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Mapping
 
-from evomesh.conversation import Report
-from evomesh.lessons import CASE_CHARACTERS, clipped
-from evomesh.messages import Accepted, Answered, Attempt, Team, Teamed
-from evomesh.oversight import Conduct, Observation
-from evomesh.structures.tally import camps
+from evomesh.messages.agent import Report
+from evomesh.messages.monitoring import CallOutcome, Observation
+from evomesh.messages.work import Accepted, Answered, Attempt, Team, Teamed
+from evomesh.structures.tally import vote_groups
+from evomesh.text import CASE_CHARACTERS, clipped
 
 
 async def conclude(
@@ -17,7 +17,7 @@ async def conclude(
     faults = {member: report.fault for member, report in used.items() if report.fault}
     answer = await _answer_of(task, used)
     if answer is None and (again := _second_try(task, used, lost)):
-        return again.but(tokens=tokens)
+        return again.replace(tokens=tokens)
 
     def says_nothing_about(member: str) -> bool:
         if member not in used:
@@ -32,7 +32,7 @@ async def conclude(
     # An anchor with no case near enough has asked its model instead.
     path = "solo" if task.path == "recall" and recalled is None else task.path
     return Answered(
-        brief=task.brief,
+        spec=task.spec,
         attempt=task.attempt,
         tokens=tokens,
         team=task.team,
@@ -56,7 +56,7 @@ async def conclude(
 
 def for_new_team(task: Teamed) -> Accepted:
     kept = {name: value for name, value in task if name in Accepted.model_fields}
-    return Accepted(**kept).but(attempt=task.attempt + 1)
+    return Accepted(**kept).replace(attempt=task.attempt + 1)
 
 
 def observe(
@@ -64,7 +64,7 @@ def observe(
 ) -> Observation:
     """A limit that was reached, or a cut, says nothing of a member's model."""
     members = {
-        member: Conduct(
+        member: CallOutcome(
             model=report.model,
             fault=report.fault.kind if report.fault else None,
             seconds=report.model_seconds,
@@ -75,7 +75,7 @@ def observe(
         and report.model_seconds
         and not (report.fault and report.fault.kind == "limit")
     }
-    return Observation(brief=task.brief, members=members, crowded=crowded)
+    return Observation(spec=task.spec, members=members, crowded=crowded)
 
 
 def _second_try(task: Teamed, used: Mapping[str, Report], lost: Collection[str]) -> Accepted | None:
@@ -89,7 +89,7 @@ def _second_try(task: Teamed, used: Mapping[str, Report], lost: Collection[str])
     others_untried = len(malformed) < max(2, len(task.team)) and not task.passed_over
     if not (outages or hung or lost or (malformed and others_untried)):
         return None
-    return for_new_team(task).but(
+    return for_new_team(task).replace(
         outages=task.outages | outages,
         hung=(*task.hung, *hung),
         passed_over=(*task.passed_over, *malformed),
@@ -101,5 +101,5 @@ async def _answer_of(task: Teamed, used: Mapping[str, Report]) -> str | None:
     """The anchor's word. If the anchor is lost, what most of the others answered alone."""
     if task.team[0] in used:
         return used[task.team[0]].answer
-    sides = await camps([r.own for r in used.values() if r.own], task.brief.form)
+    sides = await vote_groups([r.own for r in used.values() if r.own], task.spec.form)
     return sides[0][0].answer if sides else None

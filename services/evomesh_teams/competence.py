@@ -1,9 +1,9 @@
 """What a reward changes: each member's competence, and each pair's synergy."""
 
-from evomesh.learned import Competence, Synergy
-from evomesh.messages import Graded
-from evomesh.settings import Preset
-from evomesh.tuning import TeamSettings
+from evomesh.config.method import TeamSettings
+from evomesh.config.settings import Preset
+from evomesh.messages.learning import Graded
+from evomesh.records import Competence, Synergy
 
 
 def credit(graded: Graded, preset: Preset) -> dict[str, float]:
@@ -41,7 +41,7 @@ def amend_competence(
 ) -> Competence:
     """For a task whose reward has changed since it was counted."""
     step = _step(0 if preset == "paper" else max(0, old.evidence - 1), settings)
-    return old.but(value=min(1, max(0, old.value + step * change)))
+    return old.replace(value=min(1, max(0, old.value + step * change)))
 
 
 def withdraw_competence(
@@ -49,11 +49,11 @@ def withdraw_competence(
 ) -> Competence:
     """For a task that was counted, and whose new grade says nothing of this agent."""
     amended = amend_competence(old, old.value - reward, settings, preset)
-    return amended.but(tasks=max(0, old.tasks - 1), evidence=max(0, old.evidence - 1))
+    return amended.replace(tasks=max(0, old.tasks - 1), evidence=max(0, old.evidence - 1))
 
 
 def amend_synergy(old: Synergy, change: float, settings: TeamSettings) -> Synergy:
-    return old.but(value=min(1, max(0, old.value + settings.beta * change)))
+    return old.replace(value=min(1, max(0, old.value + settings.beta * change)))
 
 
 def update_synergy(old: Synergy, reward: float, settings: TeamSettings) -> Synergy:

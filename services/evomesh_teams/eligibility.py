@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from evomesh.errors import Unavailable
-from evomesh.learned import Agent, Standing
-from evomesh.messages import Accepted, Team
+from evomesh.messages.work import Accepted, Team
+from evomesh.records import Agent, AgentStatus
 
 
 @dataclass(frozen=True)
@@ -17,14 +17,14 @@ class Eligible:
 def find_eligible(
     task: Accepted,
     roster: Mapping[str, Agent],
-    standings: Mapping[str, Standing],
+    statuses: Mapping[str, AgentStatus],
     hosted: Collection[str],
 ) -> Eligible:
     """Active and running, on a model that has not already failed this task."""
-    active = [a for a in roster.values() if a.id in standings and standings[a.id].state == "active"]
+    active = [a for a in roster.values() if a.id in statuses and statuses[a.id].state == "active"]
     able = [agent for agent in active if agent.model not in task.outages]
-    ready = [agent for agent in able if agent.id in hosted and standings[agent.id].takes_work]
-    if not standings or (able and not ready):
+    ready = [agent for agent in able if agent.id in hosted and statuses[agent.id].takes_work]
+    if not statuses or (able and not ready):
         raise Unavailable("No agent is ready yet.")
     responsive = [agent for agent in ready if agent.model not in task.hung]
     # If every model has seemed to hang, the task is a long one and gets its full time.

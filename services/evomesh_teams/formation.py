@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from operator import mul
 from random import Random
 
-from evomesh.learned import Competence, Profile, Role
-from evomesh.messages import Team
-from evomesh.tuning import TeamSettings
+from evomesh.api.agents import Role
+from evomesh.config.method import TeamSettings
+from evomesh.messages.work import Team
+from evomesh.records import Competence, Profile
 
 TEAM_SIZE = 3
 

@@ -3,15 +3,17 @@
 import logging
 from random import Random
 
-from evomesh import budget, pool, subjects
+from evomesh.admin.marks import RENEWAL_SECONDS
+from evomesh.bus import subjects
 from evomesh.errors import DaySpent, Unavailable
-from evomesh.marks import RENEWAL_SECONDS
-from evomesh.messages import Accepted, Finished, Graded, Lease, Team, Teamed
-from evomesh.service import Service
-from evomesh.structures.catalogue import structure_named
-from evomesh.task import Path
+from evomesh.messages.graph import Lease
+from evomesh.messages.learning import Graded
+from evomesh.messages.work import Accepted, Finished, Team, Teamed
+from evomesh.runtime.service import Service
+from evomesh.storage import pool, token_budget
+from evomesh.structures.registry import structure_named
+from evomesh.task import Route
 from evomesh_teams.eligibility import drill_team, find_eligible
-from evomesh_teams.fitting import Fit
 from evomesh_teams.formation import (
     TEAM_SIZE,
     Candidate,
@@ -20,10 +22,11 @@ from evomesh_teams.formation import (
     complete_team,
     pick_anchor,
 )
-from evomesh_teams.kinship import share_evidence
-from evomesh_teams.paths import choose_path
-from evomesh_teams.relief import share_out
-from evomesh_teams.store import Survey, TeamStore
+from evomesh_teams.load_sharing import share_out
+from evomesh_teams.routing import choose_path
+from evomesh_teams.shrinkage import share_evidence
+from evomesh_teams.store import PoolState, TeamStore
+from evomesh_teams.topology_fit import Fit
 
 ALL_ISOLATED = "Every agent is isolated; restore one with `evomesh restore AGENT`."
 
@@ -51,45 +54,43 @@ class Teams:
         self._taken: dict[str, dict[str, int]] = {}
 
     async def on_task(self, task: Accepted) -> None:
-        survey = await self._records.survey(task.brief)
-        if survey.forgotten:
+        pool_state = await self._records.pool_state(task.spec)
+        if pool_state.forgotten:
             return
         try:
-            budget.check_day(survey.tokens_today, self._settings.limits)
-            outcome = await self._staff(task, survey)
+            token_budget.check_day(pool_state.tokens_today, self._settings.limits)
+            outcome = await self._staff(task, pool_state)
         except DaySpent as spent:
             outcome = task.failed("limit", str(spent))
         except Unavailable:
-            await self._records.return_turn()
+            await self._records.return_draw()
             raise
         if isinstance(outcome, Teamed):
             await self._bus.enqueue(subjects.TEAMED, outcome, outcome.key)
-            log.info(
-                "Task %s goes to %s (%s)", task.brief.id, ", ".join(outcome.team), outcome.path
-            )
+            log.info("Task %s goes to %s (%s)", task.spec.id, ", ".join(outcome.team), outcome.path)
         else:
             await self._bus.enqueue(subjects.FINISHED, outcome, outcome.key)
 
-    async def _staff(self, task: Accepted, survey: Survey) -> Teamed | Finished:
-        eligible = find_eligible(task, survey.roster, survey.standings, survey.hosted)
+    async def _staff(self, task: Accepted, pool_state: PoolState) -> Teamed | Finished:
+        eligible = find_eligible(task, pool_state.roster, pool_state.statuses, pool_state.hosted)
         if not eligible.agents:
             outages = " ".join(task.outages.values())
             return task.failed("endpoint" if outages else "no_agents", outages or ALL_ISOLATED)
-        if len(self._taken) > 2 * len(survey.roster):
+        if len(self._taken) > 2 * len(pool_state.roster):
             self._taken = {
-                agent: self._taken[agent] for agent in self._taken.keys() & survey.roster
+                agent: self._taken[agent] for agent in self._taken.keys() & pool_state.roster
             }
-        task = task.but(must_fit=await self._is_graph_fixed(task))
-        team, path = await self._form(task, eligible.agents, survey)
+        task = task.replace(must_fit=await self._is_graph_fixed(task))
+        team, path = await self._form(task, eligible.agents, pool_state)
         return Teamed(**dict(task), team=team, path=path, may_move=eligible.may_move)
 
     async def on_graded(self, graded: Graded) -> None:
         if graded.frozen:  # all learning starts here
             return
-        brief = graded.answered.brief
-        if not brief.drill:
-            graded = graded.but(first=await self._records.learn(graded) and graded.teaches)
-        if self._settings.learning and brief.vector:
+        spec = graded.answered.spec
+        if not spec.drill:
+            graded = graded.replace(first=await self._records.learn(graded) and graded.teaches)
+        if self._settings.learning and spec.vector:
             await self._bus.enqueue(subjects.CREDITED, graded, graded.key)
 
     async def _is_graph_fixed(self, task: Accepted) -> bool:
@@ -104,33 +105,35 @@ class Teams:
             return False
         return True
 
-    async def _form(self, task: Accepted, agents: list[str], survey: Survey) -> tuple[Team, Path]:
-        brief, weights = task.brief, self._settings.teams
-        if brief.drill:
+    async def _form(
+        self, task: Accepted, agents: list[str], pool_state: PoolState
+    ) -> tuple[Team, Route]:
+        spec, weights = task.spec, self._settings.teams
+        if spec.drill:
             if task.must_fit:
                 raise Unavailable("A drill waits for the meta_sag service.")
-            return drill_team(brief.drill, agents), "team"
-        structure = structure_named(brief.structure or self._settings.structure or "voting")
+            return drill_team(spec.drill, agents), "team"
+        structure = structure_named(spec.structure or self._settings.structure or "voting")
         fit = Fit(structure, await pool.read_edges(self._redis) if task.must_fit else None)
         size = fit.largest_size(agents)
         if size < min(TEAM_SIZE, len(agents)) and self._settings.topology == "adaptive":
             raise Unavailable(
                 "The meta_sag service is away, and no team fits the edges that stand."
             )
-        dice = Random(f"{self._settings.seed} {survey.turn}")
-        candidates = self._candidates(brief.niche, agents, survey)
+        dice = Random(f"{self._settings.seed} {pool_state.draw}")
+        candidates = self._candidates(spec.niche, agents, pool_state)
         own_records = {candidate.id: candidate for candidate in candidates}
         if not self._settings.paper:
-            candidates = share_evidence(candidates, survey.roster, weights)
+            candidates = share_evidence(candidates, pool_state.roster, weights)
         leaders = [c for c in candidates if fit.can_grow((c.id,), size, agents)]
         anchor = pick_anchor(leaders, weights, dice)
-        path = choose_path(brief, own_records[anchor.id], survey.paths, self._settings, dice)
+        path = choose_path(spec, own_records[anchor.id], pool_state.paths, self._settings, dice)
         team: Team = (anchor.id,)
         if path == "team":
             synergy = {}
             if anchor.tasks:  # else it has shared no graded task with anyone
-                synergy = await self._records.synergy_with(anchor.id, agents, brief.niche)
-                self._count_seats(candidates, brief.niche)  # other tasks have taken some meanwhile
+                synergy = await self._records.synergy_with(anchor.id, agents, spec.niche)
+                self._count_seats(candidates, spec.niche)  # other tasks have taken some meanwhile
             elif not task.must_fit and not any(candidate.tasks for candidate in candidates):
                 candidates = [anchor, *circle_of(anchor, candidates)]
             team = complete_team(
@@ -143,16 +146,16 @@ class Teams:
                 lambda so_far: fit.can_grow(so_far, size, agents),
             )
         if not task.must_fit:
-            team = share_out(team, survey.standings, agents, survey.turn)
+            team = share_out(team, pool_state.statuses, agents, pool_state.draw)
         for candidate in candidates:
             if candidate.id in team:
-                self._taken.setdefault(candidate.id, {})[brief.niche] = candidate.seats + 1
+                self._taken.setdefault(candidate.id, {})[spec.niche] = candidate.seats + 1
         return team, path
 
-    def _candidates(self, niche: str, agents: list[str], survey: Survey) -> list[Candidate]:
-        candidates = candidates_for(niche, agents, survey.profiles, self._settings.teams.prior)
+    def _candidates(self, niche: str, agents: list[str], pool_state: PoolState) -> list[Candidate]:
+        candidates = candidates_for(niche, agents, pool_state.profiles, self._settings.teams.prior)
         for candidate in candidates:
-            candidate.role = survey.standings[candidate.id].role
+            candidate.role = pool_state.statuses[candidate.id].role
         self._count_seats(candidates, niche)
         return candidates
 

@@ -8,14 +8,16 @@ from itertools import combinations
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
-from evomesh import budget, pool, store
-from evomesh.control import forgotten_key
+from evomesh.admin.marks import Marks
+from evomesh.config.settings import Settings
 from evomesh.data import Data
-from evomesh.learned import Agent, Competence, Operation, PathRecord, Profile, Standing, Synergy
-from evomesh.marks import Marks
-from evomesh.messages import Brief, Graded, Receipt
-from evomesh.settings import Settings
-from evomesh.tables import AGENTS, PATHS, PROFILES, STANDINGS, SYNERGIES
+from evomesh.messages.admin import Receipt
+from evomesh.messages.learning import Graded
+from evomesh.messages.work import TaskSpec
+from evomesh.records import Agent, AgentStatus, Competence, Operation, PathRecord, Profile, Synergy
+from evomesh.storage import pool, store, token_budget
+from evomesh.storage.flags import forgotten_key
+from evomesh.storage.tables import AGENT_STATUSES, AGENTS, PATHS, PROFILES, SYNERGIES
 from evomesh_teams.competence import (
     amend_competence,
     amend_synergy,
@@ -26,7 +28,7 @@ from evomesh_teams.competence import (
     withdraw_competence,
 )
 from evomesh_teams.inheritance import inherit
-from evomesh_teams.paths import amend_paths, update_paths
+from evomesh_teams.routing import amend_paths, update_paths
 
 DRAWS_KEY = store.COMPETENCE.key("draws")
 
@@ -42,14 +44,14 @@ class Credited(Data):
 
 
 @dataclass(frozen=True)
-class Survey:
+class PoolState:
     roster: Mapping[str, Agent]
-    standings: Mapping[str, Standing]
+    statuses: Mapping[str, AgentStatus]
     profiles: Mapping[str, Profile]
     hosted: set[str]
     paths: PathRecord
     tokens_today: list[str | None]
-    turn: int
+    draw: int
     forgotten: bool
 
 
@@ -59,36 +61,36 @@ class TeamStore:
         self._settings = settings
         self.marks = Marks(store.COMPETENCE, "credited", Credited, settings.retention.mark_seconds)
 
-    async def survey(self, brief: Brief) -> Survey:
+    async def pool_state(self, spec: TaskSpec) -> PoolState:
         """All that the choice of an anchor and a path needs, in one round trip."""
         reads = self._redis.pipeline()
-        for table in (AGENTS, STANDINGS, PROFILES):
+        for table in (AGENTS, AGENT_STATUSES, PROFILES):
             reads.hgetall(table.key)
         reads.zrangebyscore(pool.HOSTED_KEY, time.time(), "+inf")
-        reads.hget(PATHS.key, brief.niche)
-        reads.mget(forgotten_key(brief.id), *budget.day_keys())
+        reads.hget(PATHS.key, spec.niche)
+        reads.mget(forgotten_key(spec.id), *token_budget.day_keys())
         reads.incr(DRAWS_KEY)
         (
             roster,
-            standings,
+            statuses,
             profiles,
             hosted,
             paths,
             (forgotten, *tokens),
-            turn,
+            draw,
         ) = await reads.execute()
-        return Survey(
+        return PoolState(
             roster=AGENTS.rows(roster),
-            standings=STANDINGS.rows(standings),
+            statuses=AGENT_STATUSES.rows(statuses),
             profiles=PROFILES.rows(profiles),
             hosted=set(hosted),
             paths=PATHS.parse(paths) if paths else PathRecord(),
             tokens_today=tokens,
-            turn=turn,
+            draw=draw,
             forgotten=bool(forgotten),
         )
 
-    async def return_turn(self) -> None:
+    async def return_draw(self) -> None:
         """For a task that has to wait, so that a seeded run draws the same however long it does."""
         await self._redis.decr(DRAWS_KEY)
 
@@ -101,16 +103,16 @@ class TeamStore:
 
     async def learn(self, graded: Graded) -> bool:
         """A task counts once, and a later grade amends that count. True for its first grade."""
-        brief, rewards = graded.answered.brief, credit(graded, self._settings.preset)
+        spec, rewards = graded.answered.spec, credit(graded, self._settings.preset)
 
         async def change(transaction: Pipeline) -> bool:
-            mark = await self.marks.read(transaction, brief.key)
+            mark = await self.marks.read(transaction, spec.key)
             earlier = mark.value
             first = earlier.first_revision if earlier else graded.revision
             if earlier.revision >= graded.revision if earlier else not graded.counts:
                 return graded.revision == first
             counted = earlier.rewards if earlier else {}
-            profiles = await self._credit(transaction, brief, rewards, counted)
+            profiles = await self._credit(transaction, spec, rewards, counted)
             synergies = await self._synergies(transaction, graded, list(rewards), earlier)
             paths = await self._paths(transaction, graded, earlier)
             store.begin_writes(transaction)
@@ -142,28 +144,28 @@ class TeamStore:
         return Receipt()
 
     async def _credit(
-        self, redis: Redis, brief: Brief, rewards: dict[str, float], counted: dict[str, float]
+        self, redis: Redis, spec: TaskSpec, rewards: dict[str, float], counted: dict[str, float]
     ) -> dict[str, Profile]:
         rules, preset = self._settings.teams, self._settings.preset
         profiles = await PROFILES.some(redis, counted | rewards)
         for agent in counted | rewards:
             profile = profiles.get(agent, Profile())
-            if brief.submitted < profile.remodelled:
+            if spec.submitted < profile.remodelled:
                 continue
-            old = profile.niches.get(brief.niche, Competence(value=rules.prior))
+            old = profile.niches.get(spec.niche, Competence(value=rules.prior))
             if agent not in counted:
                 new = update_competence(old, rewards[agent], rules, preset)
             elif agent in rewards:
                 new = amend_competence(old, rewards[agent] - counted[agent], rules, preset)
             else:
                 new = withdraw_competence(old, counted[agent], rules, preset)
-            profiles[agent] = profile.but(niches=profile.niches | {brief.niche: new})
+            profiles[agent] = profile.replace(niches=profile.niches | {spec.niche: new})
         return profiles
 
     async def _synergies(
         self, redis: Redis, graded: Graded, team: list[str], earlier: Credited | None
     ) -> dict[str, Synergy]:
-        rules, niche = self._settings.teams, graded.answered.brief.niche
+        rules, niche = self._settings.teams, graded.answered.spec.niche
         members = earlier.rewards if earlier else team
         pairs = [_pair(one, other, niche) for one, other in combinations(members, 2)]
         known = await SYNERGIES.some(redis, pairs)
@@ -177,13 +179,13 @@ class TeamStore:
     async def _paths(
         self, redis: Redis, graded: Graded, earlier: Credited | None
     ) -> dict[str, PathRecord]:
-        brief = graded.answered.brief
-        if brief.form.kind != "choice":
+        spec = graded.answered.spec
+        if spec.form.kind != "choice":
             return {}
-        record = await PATHS.get(redis, brief.niche) or PathRecord()
+        record = await PATHS.get(redis, spec.niche) or PathRecord()
         if earlier:
-            return {brief.niche: amend_paths(record, graded, earlier.reward, earlier.recall_reward)}
-        return {brief.niche: update_paths(record, graded, self._settings.paths)}
+            return {spec.niche: amend_paths(record, graded, earlier.reward, earlier.recall_reward)}
+        return {spec.niche: update_paths(record, graded, self._settings.paths)}
 
 
 def _pair(one: str, other: str, niche: str) -> str:

@@ -9,28 +9,17 @@ from urllib.parse import quote, urlencode
 import httpx2
 from pydantic import TypeAdapter
 
-from evomesh.conversation import TraceEntry
+from evomesh.api.agents import AgentView, FaultKind
+from evomesh.api.control import Forgotten, Freeze, Rollback, Snapshot
+from evomesh.api.graph import Decision, InjectedFault, Probe, ProbeResult, Topology, TopologyView
+from evomesh.api.lessons import LessonView
+from evomesh.api.status import Learning, PoolStatus
+from evomesh.api.tasks import PromptView, TraceEntry
+from evomesh.config.paths import TOKEN
+from evomesh.config.settings import Settings, load_settings
 from evomesh.errors import HTTP_STATUSES, NotFound, QueueFull, Unavailable, UserError
-from evomesh.home import TOKEN
 from evomesh.identities import GATEWAY
-from evomesh.learned import FaultKind
-from evomesh.messages import Topology
-from evomesh.oversight import Decision, Probe, Sabotage
-from evomesh.settings import Settings, load_settings
 from evomesh.task import MAX_TASK_BYTES, Feedback, Result, Status, Task
-from evomesh.views import (
-    AgentView,
-    Forgotten,
-    Freeze,
-    Learning,
-    LessonView,
-    PoolStatus,
-    ProbeResult,
-    PromptView,
-    Rollback,
-    Snapshot,
-    TopologyView,
-)
 
 T = TypeVar("T")
 POLL_SECONDS = 30
@@ -124,7 +113,7 @@ class Client:
         return await self._get(f"/v1/topology/history?{query}", list[Decision])
 
     async def set_drill_fault(self, agent: str, fault: FaultKind | None) -> None:
-        body = Sabotage(fault=fault, seconds=900).model_dump_json()
+        body = InjectedFault(fault=fault, seconds=900).model_dump_json()
         await self._call("POST", f"/v1/agents/{_segment(agent)}/drill/fault", body)
 
     async def drill_task(self, agent: str) -> Result:

@@ -12,5 +12,5 @@ class Data(BaseModel):
         frozen=True, validate_by_name=True, serialize_by_alias=True, defer_build=True
     )
 
-    def but(self, **changes: object) -> Self:
+    def replace(self, **changes: object) -> Self:
         return self.model_copy(update=changes)

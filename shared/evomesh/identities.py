@@ -11,7 +11,7 @@ META_SAG = "meta_sag"
 
 # The table of services: `evomesh up` runs these, and a test holds docker-compose.yml to it.
 SERVICES = (GATEWAY, TEAMS, STRUCTURES, AGENTS, GRADER, CODREAM, LIFECYCLE, META_SAG)
-CONVENERS = (STRUCTURES, CODREAM, LIFECYCLE, META_SAG)  # they give agents work
+DISPATCHERS = (STRUCTURES, CODREAM, LIFECYCLE, META_SAG)  # they give agents work
 MODEL_USERS = (AGENTS, GRADER, META_SAG)
 
 DASHBOARD = "dashboard"  # a client of the HTTP API, with no key to the bus or the store

@@ -9,7 +9,7 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 from anyio.from_thread import start_blocking_portal
 
 from evomesh.client import Client, find_gateway
-from evomesh.settings import Settings
+from evomesh.config.settings import Settings
 
 P = ParamSpec("P")
 T = TypeVar("T")

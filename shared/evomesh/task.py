@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, JsonValue, field_validator, model_validator
 
-from evomesh.answers.console_tests import as_python
+from evomesh.console_tests import as_python
 from evomesh.data import Data
 
 MAX_TASK_BYTES = 256 * 1024
@@ -14,7 +14,7 @@ BUILT_IN_GRADERS = ("exact", "choice", "math", "f1", "code", "json", "judge")
 
 GraderName = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]  # one of those, or the user's own
 Status = Literal["queued", "running", "done", "failed"]
-Path = Literal["team", "solo", "recall"]
+Route = Literal["team", "solo", "recall"]
 Failure = Literal["invalid", "endpoint", "no_answer", "no_agents", "limit", "internal"]
 
 
@@ -119,7 +119,7 @@ class Result(Data):
     grader: GraderName | None = None
     niche: str | None = None
     team: tuple[str, ...] = ()
-    path: Path | None = None
+    path: Route | None = None
     structure: str | None = None
     tokens: Tokens = Tokens()
     error: str | None = None

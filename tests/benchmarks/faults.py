@@ -13,7 +13,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean, median
 
-from evomesh.keys import agent_seed
+from evomesh.bus.nkeys import agent_seed
 from tests.support.fault_world import FAULTS, FaultWorld, sums
 from tests.support.pools import Workplace
 from tests.support.rule_world import TASK, follow_rules, rule_tasks

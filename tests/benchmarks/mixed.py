@@ -7,7 +7,7 @@ The target: the pool is not behind one agent by more than chance.
 
 import random
 
-from evomesh_cli.compare.streams import read_data_set
+from evomesh_compare.streams import read_data_set
 from tests.benchmarks.comparing import compare, options, report
 
 FILES = {

@@ -17,11 +17,11 @@ Only then do fixed-rules and no-validation say anything about a model's proposal
 import random
 from statistics import fmean
 
-from evomesh_cli.access import consult
-from evomesh_cli.compare.arms import SHAPES
-from evomesh_cli.compare.intervals import paired_difference
-from evomesh_cli.compare.journal import Journal
-from evomesh_cli.compare.variables import in_force
+from evomesh_compare.arms import SHAPES
+from evomesh_compare.intervals import paired_difference
+from evomesh_compare.journal import Journal
+from evomesh_compare.variables import in_force
+from evomesh_launcher.attach import consult
 from tests.benchmarks.comparing import compare, options, report
 from tests.benchmarks.replay import MODELS, Replay, read_recordings, task_of
 from tests.support.fault_world import POISON

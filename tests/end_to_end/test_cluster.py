@@ -1,4 +1,4 @@
-from evomesh.keys import agent_seed
+from evomesh.bus.nkeys import agent_seed
 from tests.support.chaos import Load, check_promises, insist
 from tests.support.cluster import own_servers
 from tests.support.fault_world import FaultWorld

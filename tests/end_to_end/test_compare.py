@@ -3,7 +3,7 @@
 import json
 import signal
 
-from evomesh import tables
+from evomesh.storage import tables
 from tests.support.pools import Workplace, until
 from tests.support.scripted_model import ScriptedModel, completion
 from tests.support.scripts import Gate, agreeable, models_toml
@@ -59,7 +59,7 @@ def test_comparison_resumes_counts_every_token_and_tries_a_candidate(tmp_path):
         assert "remembers 6 of these tasks" in tried["cautions"][-1]
         after = export_of(place, tried["scores"][0]["courses"][0], "after.json")
         changed = {table for table in learned if learned[table] != after[table]}
-        assert changed == {tables.AGENTS.key, tables.LEDGER.key}  # only their model
+        assert changed == {tables.AGENTS.key, tables.LIFECYCLE_STATE.key}  # only their model
         assert not place.home.exists()
         assert not place.processes()
 

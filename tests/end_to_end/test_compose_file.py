@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from evomesh.identities import DASHBOARD, META_SAG, MODEL_USERS, SERVICES
-from evomesh_cli.programs import conda_program
+from evomesh_launcher.install.programs import conda_program
 from tests.support.compose.project import CHECKOUT, compose_config
 
 KEY_HOLDERS = {*MODEL_USERS, "init"}

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from evomesh.structures.catalogue import all_structures
+from evomesh.structures.registry import all_structures
 from tests.support.scripts import agreeable
 
 SCHEMA = {

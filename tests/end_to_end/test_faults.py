@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from evomesh.keys import agent_seed
+from evomesh.bus.nkeys import agent_seed
 from tests.support.fault_world import POISON, FaultWorld, sums
 from tests.support.pools import Workplace, until
 from tests.support.scripted_model import ScriptedModel, error

@@ -5,7 +5,7 @@ import re
 import nats
 import pytest
 
-from evomesh.keys import agent_seed
+from evomesh.bus.nkeys import agent_seed
 from tests.support.pools import Workplace, until
 from tests.support.scripted_model import ScriptedModel
 from tests.support.scripts import filled, models_toml

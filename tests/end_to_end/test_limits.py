@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from evomesh.limits import today
+from evomesh.config.limits import today
 from tests.support.pools import Workplace
 from tests.support.scripted_model import completion, error
 from tests.support.scripts import Gate, agreeable, models_toml

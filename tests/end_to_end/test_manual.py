@@ -19,13 +19,13 @@ TASKS = "question,answer\nI was charged twice.,billing\n"
 
 def test_python_snippets_run(pool, monkeypatch, capsys):
     monkeypatch.chdir(pool.place.folder)
-    [door], [blocking, concurrent] = (
+    [ingress], [blocking, concurrent] = (
         snippets("python", "openai.md"),
         snippets("python", "client.md"),
     )
     assert (ROOT / "examples/client.py").read_text().endswith(blocking)
     assert all(snippet in SOURCE for snippet in snippets("python", "grading.md"))
-    for snippet in (door.replace("8420", str(pool.ports["gateway"])), concurrent):
+    for snippet in (ingress.replace("8420", str(pool.ports["gateway"])), concurrent):
         exec(snippet, {})
     assert capsys.readouterr().out.endswith(" billing\n4 0.0\n4 0.0\n4 1.0\n")
 

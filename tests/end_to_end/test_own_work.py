@@ -7,7 +7,7 @@ import subprocess
 import sys
 from collections import Counter
 
-from evomesh_cli.task_files.cells import task_id
+from evomesh_cli.inputs.cells import task_id
 from tests.support.manual import ROOT
 from tests.support.own_graders import install_graders
 from tests.support.pools import until

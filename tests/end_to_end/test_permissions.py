@@ -4,9 +4,9 @@ import nats
 import pytest
 import redis
 
-from evomesh import subjects
+from evomesh.bus import subjects
+from evomesh.bus.nkeys import agent_seed, new_seed
 from evomesh.identities import SERVICES
-from evomesh.keys import agent_seed, new_seed
 from tests.support.pools import until
 from tests.support.scripts import Gate
 

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 import redis.asyncio
 
-from evomesh_cli.programs import redis_server
+from evomesh_launcher.install.programs import redis_server
 from tests.support.pools import free_port
 
 

@@ -5,9 +5,9 @@ import contextlib
 
 import pytest
 
-from evomesh.bus import Bus
-from evomesh.keys import new_seed
-from evomesh.tls import Tls
+from evomesh.bus.connection import Bus
+from evomesh.bus.nkeys import new_seed
+from evomesh.config.tls import Tls
 
 INFO = b'INFO {"server_id":"x","version":"2.15.1","max_payload":1000,"nonce":"abc"}\r\n'
 

@@ -3,7 +3,7 @@
 import pytest
 
 from evomesh.errors import UserError
-from evomesh.intake import parse_task
+from evomesh.validation import parse_task
 from tests.support.grading import graded
 
 SUM = {"input": "1 2\n", "output": "3\n"}

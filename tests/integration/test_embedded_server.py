@@ -6,7 +6,7 @@ import subprocess
 import openai
 import pytest
 
-from evomesh_cli import embedded
+from evomesh_launcher.local_model import embedded
 from tests.support.pools import free_port
 
 pytestmark = pytest.mark.timeout(1800)

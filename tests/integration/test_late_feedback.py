@@ -5,27 +5,30 @@ from unittest.mock import AsyncMock, Mock
 
 import pytest
 
-from evomesh import subjects
-from evomesh.answers.form import AnswerForm
-from evomesh.answers.key import AnswerKey
-from evomesh.control import FROZEN_KEY, forgotten_key
+from evomesh.admin.rollbacks import REWINDS_KEY, Rewind
+from evomesh.answers.spec.form import AnswerForm
+from evomesh.answers.spec.key import AnswerKey
+from evomesh.api.agents import Milestone
+from evomesh.bus import subjects
+from evomesh.config.settings import Settings
 from evomesh.errors import UserError
-from evomesh.learned import Agent, Milestone, Operation
-from evomesh.messages import Attempt, Lease, Teamed, Verdict
-from evomesh.oversight import Candidate
-from evomesh.rollbacks import REWINDS_KEY, Rewind
-from evomesh.settings import Settings
-from evomesh.store import GRADES
-from evomesh.tables import AGENTS, PROFILES
+from evomesh.messages.graph import Lease
+from evomesh.messages.learning import Verdict
+from evomesh.messages.monitoring import Candidate
+from evomesh.messages.work import Attempt, Teamed
+from evomesh.records import Agent, Operation
+from evomesh.storage.flags import FROZEN_KEY, forgotten_key
+from evomesh.storage.store import GRADES
+from evomesh.storage.tables import AGENTS, PROFILES
 from evomesh.task import Result
-from evomesh_gateway.feedback import FeedbackPost
-from evomesh_gateway.records import TaskRecord
-from evomesh_gateway.store import SILENT_KEY
+from evomesh_gateway.tasks.feedback import FeedbackPost
+from evomesh_gateway.tasks.record import TaskRecord
+from evomesh_gateway.tasks.store import SILENT_KEY
 from evomesh_grader.service import Grader
-from evomesh_meta_sag.watch import Watch
-from evomesh_structures.service import Chair
+from evomesh_meta_sag.detection.triggers import Watch
+from evomesh_structures.service import TaskRunner
 from evomesh_teams.store import TeamStore
-from tests.support.samples import brief, graded
+from tests.support.samples import graded, spec
 
 
 @pytest.fixture
@@ -70,10 +73,10 @@ async def test_regrade_teaches_nothing_while_frozen(service, grader):
 async def test_corrections_from_before_a_snapshot_still_wait_to_be_counted(service, grader):
     async def counted_by(task_id, **fields):
         await grader.on_feedback(Verdict(task_id=task_id, **fields))
-        return {one.answered.brief.id for one in sent(service, subjects.GRADED) if one.counts}
+        return {one.answered.spec.id for one in sent(service, subjects.GRADED) if one.counts}
 
     for task_id in "uvw":
-        await grader.on_answer(graded(brief=brief(id=task_id)).answered)
+        await grader.on_answer(graded(spec=spec(id=task_id)).answered)
     assert await counted_by("t", reward=0, given=1) == set()
     assert await counted_by("u", reward=0, given=3) == set()
     assert await counted_by("v", reward=1, given=4) == {"t", "u", "v"}
@@ -95,8 +98,8 @@ async def test_grade_that_fails_leaves_newer_feedback_alone(service, grader):
 
 
 async def test_examination_is_marked_against_an_accepted_extraction(grader):
-    task = brief(id="j", form=AnswerForm(kind="json"))
-    await grader.on_answer(graded(brief=task, answer='{"n": 1, "note": "a"}').answered)
+    task = spec(id="j", form=AnswerForm(kind="json"))
+    await grader.on_answer(graded(spec=task, answer='{"n": 1, "note": "a"}').answered)
     await grader.on_feedback(Verdict(task_id="j", reward=1))
     for answer, reward in (('{"n": 1, "note": "b"}', 1), ('{"n": 2, "note": "a"}', 0)):
         assert (await grader.on_candidate(Candidate(task_id="j", answer=answer))).reward == reward
@@ -111,7 +114,7 @@ async def test_acceptance_lasts_until_the_thaw_unless_rolled_back(service, grade
         return grade.frozen, await store.ttl(GRADES.key("t")) > 0
 
     store, post = service.redis, FeedbackPost(service)
-    record = TaskRecord(digest="", brief=brief(), grader=None, result=Result(id="t", status="done"))
+    record = TaskRecord(digest="", spec=spec(), grader=None, result=Result(id="t", status="done"))
     await store.mset({FROZEN_KEY: 1, "task:record:t": record.model_dump_json()})
     await store.zadd(SILENT_KEY, {"t": 0})
     await post.accept_silent()
@@ -130,7 +133,7 @@ async def test_marks_do_not_run_out_while_feedback_is_held(service, store, froze
     await records.learn(graded())
     [mark] = await store.keys("*credited*")
     await store.expire(mark, 1000)
-    await FeedbackPost(service).send(Verdict(task_id="t", reward=0), brief())
+    await FeedbackPost(service).send(Verdict(task_id="t", reward=0), spec())
     await records.marks.renew_held(store)
     assert (await store.ttl(mark) > 1000) == frozen
 
@@ -138,7 +141,7 @@ async def test_marks_do_not_run_out_while_feedback_is_held(service, store, froze
 async def test_old_models_answers_say_nothing_of_the_new_one(service):
     def all_right(**fields):
         attempts = dict.fromkeys("abc", Attempt(answer="4"))
-        return graded(1, dict.fromkeys("abc", 1), brief=brief(**fields), attempts=attempts)
+        return graded(1, dict.fromkeys("abc", 1), spec=spec(**fields), attempts=attempts)
 
     store, old = service.redis, all_right(submitted=1)
     records, examiner = TeamStore(store, service.settings), Mock()
@@ -146,7 +149,7 @@ async def test_old_models_answers_say_nothing_of_the_new_one(service):
     await AGENTS.write(store, {"a": Agent(id="a", model="m", lineage=lineage)})
     await records.hand_down(Operation(id="a", operator="remodel", agent="a"))
     new = all_right(id="new")
-    for grade in (new, old, old.but(revision=1, reward=0)):
+    for grade in (new, old, old.replace(revision=1, reward=0)):
         await records.learn(grade)
         await Watch(service, Mock(), examiner, Mock()).on_graded(grade)
     assert [one.niches["sums"].tasks for one in (await PROFILES.all(store)).values()] == [1, 2, 2]
@@ -154,7 +157,9 @@ async def test_old_models_answers_say_nothing_of_the_new_one(service):
 
 
 async def test_forgotten_task_that_has_a_team_is_dropped(service):
-    convener = Mock(lease_for=lambda team, _: Lease(members=team, edges=(), expires=0))
+    dispatcher = Mock(lease_for=lambda team, _: Lease(members=team, edges=(), expires=0))
     await service.redis.set(forgotten_key("t"), 1)
-    await Chair(service, convener, Mock()).on_team(Teamed(brief=brief(), team=("a",), path="solo"))
-    assert convener.convene.mock_calls == service.bus.mock_calls == []
+    await TaskRunner(service, dispatcher, Mock()).on_team(
+        Teamed(spec=spec(), team=("a",), path="solo")
+    )
+    assert dispatcher.run_session.mock_calls == service.bus.mock_calls == []

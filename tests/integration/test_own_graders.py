@@ -3,16 +3,17 @@ import threading
 
 import pytest
 
-from evomesh.answers.key import AnswerKey
-from evomesh.answers.own_graders import check_grader, installed_graders
+from evomesh.answers.spec.key import AnswerKey
+from evomesh.config.custom_graders import check_grader, installed_graders
+from evomesh.config.settings import Settings
 from evomesh.errors import UserError
-from evomesh.intake import parse_task
-from evomesh.messages import Attempt, Verdict
-from evomesh.settings import Settings
+from evomesh.messages.learning import Verdict
+from evomesh.messages.work import Attempt
+from evomesh.validation import parse_task
+from evomesh_grader.credit import credit_members, grade_team
 from evomesh_grader.dossier import Dossier
-from evomesh_grader.grade import Grade
-from evomesh_grader.marking import grade_team, mark_members
-from evomesh_grader.own import OwnGraders
+from evomesh_grader.graders.custom import CustomGraders
+from evomesh_grader.graders.grade import Grade
 from tests.support import samples
 from tests.support.own_graders import install_graders
 from tests.support.pools import free_port
@@ -32,9 +33,9 @@ def installed(tmp_path, monkeypatch):
 
 @contextlib.asynccontextmanager
 async def graders(**settings):
-    own = OwnGraders(Settings(**settings))
+    own = CustomGraders(Settings(**settings))
     try:
-        yield lambda name, answer: own.grade(answer, KEY.but(grader=name), samples.brief())
+        yield lambda name, answer: own.grade(answer, KEY.replace(grader=name), samples.spec())
     finally:
         await own.close()
 
@@ -137,7 +138,7 @@ async def test_member_that_cannot_be_graded_is_not_blamed_and_a_rubric_is_no_ans
     attempts = {"a": Attempt(answer="4"), "b": Attempt(answer="5")}
     dossier = Dossier(answered=samples.graded(attempts=attempts).answered, own_key=KEY)
     team = Grade(reward=0, detail="Curt.")
-    graded = await mark_members(dossier, team, KEY, broken, paper=False)
+    graded = await credit_members(dossier, team, KEY, broken, paper=False)
     assert (graded.own_rewards, graded.answered.unheard) == ({"a": 0}, ("b",))
     assert (graded.correction, graded.critique) == (None, "Curt.")
 

@@ -1,14 +1,14 @@
 import asyncio
 import subprocess
 
-from evomesh import consumer, subjects
-from evomesh.bus import Bus
-from evomesh.messages import Accepted
-from evomesh.settings import Settings
-from evomesh_cli import programs
-from evomesh_gateway import backlog, streams
+from evomesh.bus import consumer, subjects
+from evomesh.bus.connection import Bus
+from evomesh.config.settings import Settings
+from evomesh.messages.work import Accepted
+from evomesh_gateway.nats import backlog, streams
+from evomesh_launcher.install import programs
 from tests.support.pools import free_port
-from tests.support.samples import brief
+from tests.support.samples import spec
 
 ACK_WAIT_SECONDS = 1
 
@@ -30,7 +30,7 @@ async def test_work_that_takes_three_times_the_ack_wait_is_done_once(tmp_path, m
             )
             await streams.declare_streams(bus.jetstream, Settings())
             working = asyncio.create_task(consumer.Consumer(bus, subjects.ACCEPTED, work).run(4))
-            await bus.enqueue(subjects.ACCEPTED, Accepted(brief=brief()), "once")
+            await bus.enqueue(subjects.ACCEPTED, Accepted(spec=spec()), "once")
             await backlog.wait_for_chain(bus.jetstream, [(subjects.ACCEPTED, "teams")])
             working.cancel()
             await bus.close()

@@ -108,4 +108,4 @@ def check_promises(pool, load, niche):
 
 def _run_of(pool, task_id):
     with pool.store("gateway") as store:
-        return json.loads(store.get(f"task:record:{task_id}"))["brief"]["run"]
+        return json.loads(store.get(f"task:record:{task_id}"))["spec"]["run"]

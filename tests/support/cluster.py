@@ -10,7 +10,7 @@ import nats
 import psutil
 import trustme
 
-from evomesh_cli import programs
+from evomesh_launcher.install import programs
 from tests.support.pools import Workplace, free_port, until
 
 NODE = """

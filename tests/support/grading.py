@@ -1,8 +1,8 @@
 """A task's way from its fields to a grade, without the bus."""
 
-from evomesh.answers.expectation import answer_form, answer_key
+from evomesh.answers.spec.expectation import answer_form, answer_key
 from evomesh.task import Task
-from evomesh_grader.grading import grade
+from evomesh_grader.graders.builtin import grade
 
 
 async def graded(reply, judge=None, prompt="A question.", **fields):

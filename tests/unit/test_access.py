@@ -1,7 +1,7 @@
 import pytest
 
 from evomesh.errors import UserError
-from evomesh_cli.access import settings_of_existing_pool
+from evomesh_launcher.attach import settings_of_existing_pool
 
 
 def test_home_is_known_by_its_stamp_so_that_its_ports_can_be_deleted(tmp_path, monkeypatch):

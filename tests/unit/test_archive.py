@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from evomesh import tables
-from evomesh.archive import read_archive
+from evomesh.admin.archive import read_archive
 from evomesh.errors import UserError
+from evomesh.storage import tables
 
 
 def export(version=1, **agents):

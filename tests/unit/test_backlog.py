@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from evomesh.subjects import LEARNING_CHAIN
-from evomesh_gateway.backlog import is_idle
+from evomesh.bus.subjects import LEARNING_CHAIN
+from evomesh_gateway.nats.backlog import is_idle
 
 
 @pytest.mark.parametrize(("busy", "idle"), [(None, True), ("agents", False), ("nats", False)])

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from evomesh.settings import Settings
+from evomesh.config.settings import Settings
 from evomesh.task import Task
-from evomesh_cli.batch_pass import Pass
+from evomesh_cli.batch.resume import Pass
 
 
 @pytest.fixture

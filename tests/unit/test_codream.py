@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evomesh.conversation import Crystal, Note
-from evomesh.learned import Competence
-from evomesh.messages import Attempt
-from evomesh.tuning import CoDreamSettings
+from evomesh.config.method import CoDreamSettings
+from evomesh.messages.agent import DreamResult, Note
+from evomesh.messages.work import Attempt
+from evomesh.records import Competence
 from evomesh_agents.dream import is_echo, survives
 from evomesh_codream.transfer import correction, crystallized, recipients
 from evomesh_codream.trigger import is_worth_a_dream
@@ -49,12 +49,12 @@ def test_member_that_was_right_is_never_taught(values, paper):
 
 
 def test_lesson_keeps_its_corrected_case_and_an_insight_holds_everywhere():
-    task, crystal = (
+    task, result = (
         graded(0, correction="5"),
-        Crystal(lesson="Add.", everywhere=False, authors=("b",)),
+        DreamResult(lesson="Add.", everywhere=False, authors=("b",)),
     )
-    [bare], [lesson] = correction(task), crystallized(task, crystal)
-    [insight] = crystallized(task, crystal.but(everywhere=True))
+    [bare], [lesson] = correction(task), crystallized(task, result)
+    [insight] = crystallized(task, result.replace(everywhere=True))
     assert bare.case == lesson.case
     assert (lesson.case.prompt, lesson.case.answer, lesson.niche) == ("2 + 2?", "5", "sums")
     assert (insight.niche, insight.source.agents) == (None, ("b",))

@@ -6,14 +6,14 @@ from random import Random
 import pytest
 
 from evomesh.task import Result, Task, Tokens
-from evomesh_cli.compare.arms import arm_named
-from evomesh_cli.compare.figures import compare_trials
-from evomesh_cli.compare.intervals import paired_difference
-from evomesh_cli.compare.journal import Entry, Journal, Reading, Trial
-from evomesh_cli.compare.plan import Plan, Run
-from evomesh_cli.compare.report import render_report
-from evomesh_cli.compare.trial import commonest
-from evomesh_cli.task_files.reading import Row
+from evomesh_cli.inputs.reading import Row
+from evomesh_compare.arms import arm_named
+from evomesh_compare.figures import compare_trials
+from evomesh_compare.intervals import paired_difference
+from evomesh_compare.journal import Entry, Journal, Reading, Trial
+from evomesh_compare.plan import Plan, Run
+from evomesh_compare.report import render_report
+from evomesh_compare.trial import commonest
 
 TASK = Task(prompt="1 + 1?", reference=2)
 

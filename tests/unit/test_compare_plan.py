@@ -5,14 +5,14 @@ import os
 
 import pytest
 
+from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
-from evomesh.settings import load_settings
-from evomesh_cli.compare.arms import ARMS
-from evomesh_cli.compare.estimate import estimate_tokens
-from evomesh_cli.compare.plan import Design, make_plan
-from evomesh_cli.compare.streams import read_stream
-from evomesh_cli.compare.variables import in_force
-from evomesh_cli.task_files.reading import read_tasks
+from evomesh_cli.inputs.reading import read_tasks
+from evomesh_compare.arms import ARMS
+from evomesh_compare.estimate import estimate_tokens
+from evomesh_compare.plan import Design, make_plan
+from evomesh_compare.streams import read_stream
+from evomesh_compare.variables import in_force
 from tests.support.pools import Workplace
 from tests.support.scripts import models_toml
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evomesh.learned import Agent, Competence, Synergy
-from evomesh.tuning import TeamSettings
+from evomesh.config.method import TeamSettings
+from evomesh.records import Agent, Competence, Synergy
 from evomesh_teams.competence import (
     amend_competence,
     credit,
@@ -12,7 +12,7 @@ from evomesh_teams.competence import (
     update_synergy,
 )
 from evomesh_teams.formation import Candidate
-from evomesh_teams.kinship import share_evidence
+from evomesh_teams.shrinkage import share_evidence
 from tests.support.samples import graded
 
 RULES = TeamSettings()

@@ -4,13 +4,12 @@ from itertools import combinations
 
 import pytest
 
-from evomesh.conversation import TraceEntry
-from evomesh.learned import Milestone
-from evomesh.views import AgentView
+from evomesh.api.agents import AgentView, Milestone
+from evomesh.api.tasks import TraceEntry
 from evomesh_dashboard.charts.family_tree import family_tree, with_a_story
 from evomesh_dashboard.charts.mesh import mesh_chart
 from evomesh_dashboard.turns import as_turns
-from evomesh_gateway.traffic import stream_hops
+from evomesh_gateway.http.routes.traffic import stream_hops
 
 
 def agent(name, *steps, state="active"):

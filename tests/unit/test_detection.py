@@ -3,17 +3,17 @@ from random import Random
 
 import pytest
 
-from evomesh.learned import Agent, Isolation, Standing
-from evomesh.messages import Attempt
-from evomesh.oversight import Conduct, Observation
-from evomesh.tuning import MetaSettings
+from evomesh.config.method import MetaSettings
+from evomesh.messages.monitoring import CallOutcome, Observation
+from evomesh.messages.work import Attempt
+from evomesh.records import Agent, AgentStatus, Isolation
 from evomesh_lifecycle.founding import model_for_newcomer
-from evomesh_meta_sag.evaluate import Activity, evaluate
-from evomesh_meta_sag.examination import Paper, SequentialTest, set_papers
-from evomesh_meta_sag.graph import Graph
-from evomesh_meta_sag.probation import judge_probation, probation_test
-from evomesh_meta_sag.screening import Screen, surprise
-from tests.support.samples import brief, graded
+from evomesh_meta_sag.detection.examination import ExamCase, SequentialTest, order_cases
+from evomesh_meta_sag.detection.probation import judge_probation, probation_test
+from evomesh_meta_sag.detection.screening import Screen, surprise
+from evomesh_meta_sag.loop.evaluate import Activity, evaluate
+from evomesh_meta_sag.topology.graph import Graph
+from tests.support.samples import graded, spec
 
 RULES = MetaSettings()
 ISOLATION = Isolation(fault="errors", reason="", since=0, next_try=0)
@@ -21,8 +21,8 @@ ISOLATION = Isolation(fault="errors", reason="", since=0, next_try=0)
 
 def session(crowded=(), **faults):
     """A member's model is named by the first letter of its id."""
-    members = {m: Conduct(model=m[0], fault=fault, seconds=1) for m, fault in faults.items()}
-    return Observation(brief=brief(), members=members, crowded=crowded)
+    members = {m: CallOutcome(model=m[0], fault=fault, seconds=1) for m, fault in faults.items()}
+    return Observation(spec=spec(), members=members, crowded=crowded)
 
 
 def suspects(*sessions):
@@ -76,16 +76,16 @@ def test_healthy_agent_is_hardly_ever_condemned_at_any_base_accuracy(accuracy):
 
 def test_suspect_first_gets_what_it_once_solved_and_last_what_it_failed():
     def paper(name, niche, solved="", failed=""):
-        return Paper(brief(id=name, niche=niche), (), frozenset(solved), frozenset(failed))
+        return ExamCase(spec(id=name, niche=niche), (), frozenset(solved), frozenset(failed))
 
-    papers = [
+    cases = [
         paper("own", "x", "s"),
         paper("y1", "y"),
         paper("z1", "z"),
         paper("z2", "z"),
         paper("bad", "z", failed="s"),
     ]
-    assert [p.brief.id for p in set_papers(papers, ["s"])] == ["own", "z2", "y1", "z1", "bad"]
+    assert [p.spec.id for p in order_cases(cases, ["s"])] == ["own", "z2", "y1", "z1", "bad"]
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_probation_ends_in_restore_a_longer_wait_or_retirement(strikes, outcomes
     test = probation_test(ISOLATION)
     for outcome in outcomes:
         test = test.after(outcome)
-    finding = judge_probation(ISOLATION.but(strikes=strikes), test, RULES, now=0)
+    finding = judge_probation(ISOLATION.replace(strikes=strikes), test, RULES, now=0)
     assert (finding.calls_for, finding.isolation and finding.isolation.next_try) == (
         calls_for,
         wait,
@@ -110,12 +110,12 @@ def test_probation_ends_in_restore_a_longer_wait_or_retirement(strikes, outcomes
 
 def test_genesis_passes_over_a_faulty_endpoint_however_scarce_it_is():
     agents = {name: Agent(id=name, model=name[0]) for name in ("a1", "a2", "b1")}
-    standings = {
-        "a1": Standing(),
-        "a2": Standing(),
-        "b1": Standing(state="isolated", isolation=ISOLATION),
+    statuses = {
+        "a1": AgentStatus(),
+        "a2": AgentStatus(),
+        "b1": AgentStatus(state="isolated", isolation=ISOLATION),
     }
-    assert model_for_newcomer({"a": 2, "b": 9, "c": 9}, agents, standings) == "a"
+    assert model_for_newcomer({"a": 2, "b": 9, "c": 9}, agents, statuses) == "a"
 
 
 def test_report_names_rates_bottlenecks_idle_edges_and_single_points_of_failure():
@@ -123,7 +123,7 @@ def test_report_names_rates_bottlenecks_idle_edges_and_single_points_of_failure(
     for fault in (None, None, None, None, "errors"):
         activity.add(session(crowded=("hub",), hub=None, x=fault))
     edges = (("x", "hub"), ("y", "hub"))
-    graph = Graph(dict.fromkeys(("hub", "x", "y"), Standing()), frozenset(edges))
+    graph = Graph(dict.fromkeys(("hub", "x", "y"), AgentStatus()), frozenset(edges))
     report = evaluate(graph, activity, {}, {}, RULES)
     assert (report.agents["x"].success_rate, report.agents["y"].success_rate) == (0.8, None)
     assert report.bottlenecks == report.single_points_of_failure == ("hub",)
@@ -160,4 +160,4 @@ def test_weaker_model_is_seldom_examined_and_hardly_ever_condemned(weak, strong)
 def test_critic_is_suspected_on_its_teams_failures_from_the_time_of_the_first():
     screen, task = Screen(RULES.suspect_at), marked({"g": 1}, reward=0, team=("g", "c"))
     found = [s for _ in range(9) for s in screen.hear_grade(task, {"g": "m", "c": "m"})]
-    assert {(s.name, s.since) for s in found} == {("c", task.answered.brief.submitted)}
+    assert {(s.name, s.since) for s in found} == {("c", task.answered.spec.submitted)}

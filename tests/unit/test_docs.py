@@ -7,12 +7,12 @@ import pytest
 import typer
 from pydantic import BaseModel
 
-from evomesh import subjects
+from evomesh.bus import subjects
+from evomesh.config.settings import Settings
 from evomesh.identities import SERVICES
-from evomesh.settings import Settings
-from evomesh_cli.commands.retrying import MOST_AT_ONCE
+from evomesh_cli.commands.retry import MOST_AT_ONCE
 from evomesh_cli.main import app
-from evomesh_cli.results_file import SEPARATORS
+from evomesh_cli.output.results_file import SEPARATORS
 from tests.support.manual import ROOT, commands, snippets
 
 

@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 from huggingface_hub import constants
 
-from evomesh import download
 from evomesh.errors import UserError
-from evomesh_cli import conversion, cpus, embedded, programs
+from evomesh.local_files import hub
+from evomesh_launcher.install import programs
+from evomesh_launcher.local_model import conversion, cpus, embedded
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +33,7 @@ def downloads(monkeypatch):
         folder.mkdir(exist_ok=True)
         folders.append(folder)
 
-    monkeypatch.setattr(download, "from_hub", from_hub)
+    monkeypatch.setattr(hub, "from_hub", from_hub)
     monkeypatch.setattr(conversion, "convert", lambda source, target: target.write_bytes(b"GGUF"))
     return folders
 

@@ -1,10 +1,10 @@
 import pytest
 
+from evomesh.config.endpoint import Endpoint
 from evomesh.errors import Unavailable, UserError
-from evomesh.model.connection import Connection
-from evomesh.model.endpoint import Endpoint
-from evomesh.model.refusal import Refusal
-from evomesh_gateway.embedder import EndpointEmbedder
+from evomesh.llm.error_kinds import ApiError
+from evomesh.llm.transport import Connection
+from evomesh_gateway.niches.embedder import EndpointEmbedder
 
 
 async def embed_long_text(monkeypatch, refusal):
@@ -17,11 +17,11 @@ async def embed_long_text(monkeypatch, refusal):
 
 async def test_text_is_shortened_until_the_endpoint_takes_it(monkeypatch):
     assert (
-        len(await embed_long_text(monkeypatch, Refusal(500, "input is too large to process"))) == 1
+        len(await embed_long_text(monkeypatch, ApiError(500, "input is too large to process"))) == 1
     )
 
 
 @pytest.mark.parametrize(("status", "error"), [(400, UserError), (502, Unavailable)])
 async def test_refused_text_ends_its_task_and_an_outage_makes_it_wait(monkeypatch, status, error):
     with pytest.raises(error):
-        await embed_long_text(monkeypatch, Refusal(status, "No."))
+        await embed_long_text(monkeypatch, ApiError(status, "No."))

@@ -1,10 +1,10 @@
-from evomesh import tables
-from evomesh.archive import Archive, read_archive
-from evomesh.erasing import erased_archive
-from evomesh.forgetting import Forgetting
-from evomesh.learned import Agent, Competence, Isolation, Niche, Profile, Standing, TaskRef
-from evomesh.oversight import QUOTE
-from evomesh.vectors import pack
+from evomesh.admin.archive import Archive, read_archive
+from evomesh.admin.erasing import erased_archive
+from evomesh.admin.forgetting import Forgetting
+from evomesh.embeddings.vectors import pack
+from evomesh.messages.monitoring import QUOTE
+from evomesh.records import Agent, AgentStatus, Competence, Isolation, Niche, Profile, TaskRef
+from evomesh.storage import tables
 
 SECRET, OTHER = TaskRef(task="secret", tags=("digest",)), TaskRef(task="other")
 BLANK = Archive(evomesh_export=1, tables={table.key: {} for table in tables.LEARNED}).with_rows(
@@ -48,8 +48,8 @@ def test_persona_goes_from_agents_that_have_left_too():
 
 def test_grounds_for_an_isolation_lose_the_error_that_they_quote():
     isolation = Isolation(fault="errors", reason=f"It failed.{QUOTE}secret", since=0, next_try=0)
-    archive = BLANK.with_rows(tables.STANDINGS, {"a01": Standing(isolation=isolation)})
-    assert erased(archive).rows(tables.STANDINGS)["a01"].isolation.reason == "It failed."
+    archive = BLANK.with_rows(tables.AGENT_STATUSES, {"a01": AgentStatus(isolation=isolation)})
+    assert erased(archive).rows(tables.AGENT_STATUSES)["a01"].isolation.reason == "It failed."
 
 
 def test_tag_spares_a_task_that_only_shares_an_id_with_a_tagged_one():

@@ -1,6 +1,6 @@
 import pytest
 
-from evomesh.answers.expectation import answer_form, answer_key
+from evomesh.answers.spec.expectation import answer_form, answer_key
 from evomesh.errors import UserError
 from evomesh.task import Task
 

@@ -6,21 +6,22 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, Field
 
-from evomesh.answers.expectation import answer_form, answer_key
-from evomesh.answers.form import AnswerForm
-from evomesh.answers.free_text import free_fields
-from evomesh.conversation import Note
+from evomesh.answers.compare.free_text import free_fields
+from evomesh.answers.spec.expectation import answer_form, answer_key
+from evomesh.answers.spec.form import AnswerForm
 from evomesh.errors import UserError
-from evomesh.learned import Competence
-from evomesh.messages import PASSING_REWARD, Answered, Attempt, Brief, Verdict
+from evomesh.messages.agent import Note
+from evomesh.messages.learning import Verdict
+from evomesh.messages.work import PASSING_REWARD, Answered, Attempt, TaskSpec
+from evomesh.records import Competence
 from evomesh.structures.tally import decide
 from evomesh.task import Feedback, Result, Task
 from evomesh_agents.memory.rules import experiences
 from evomesh_codream.transfer import correction, recipients
-from evomesh_gateway.records import TaskRecord, check_feedback
+from evomesh_gateway.tasks.record import TaskRecord, check_feedback
+from evomesh_grader.credit import credit_members, grade_team
 from evomesh_grader.dossier import Dossier
-from evomesh_grader.grading import grade
-from evomesh_grader.marking import grade_team, mark_members
+from evomesh_grader.graders.builtin import grade
 from tests.support.grading import graded
 
 TEXT = {"type": "string"}
@@ -37,7 +38,7 @@ SCHEMA = {
     "required": ["team", "order", "refund", "customer"],
 }
 FORM = AnswerForm(kind="json", json_schema=SCHEMA)
-BRIEF = Brief(id="t", prompt="A ticket.", niche="tickets", form=FORM)
+BRIEF = TaskSpec(id="t", prompt="A ticket.", niche="tickets", form=FORM)
 ADA = {"name": "Ada", "city": "Oslo"}
 RIGHT = {"team": "billing", "order": "007", "refund": True, "customer": ADA}
 FLAWED = RIGHT | {"team": "shipping"}
@@ -45,7 +46,7 @@ FLAWED = RIGHT | {"team": "shipping"}
 
 class Anchor:
     def __init__(self, schema=SCHEMA, best=1):
-        self.form, self.best, self.asked = FORM.but(json_schema=schema), best, 0
+        self.form, self.best, self.asked = FORM.replace(json_schema=schema), best, 0
 
     async def ask(self, request, shown, reply):
         self.asked += 1
@@ -142,7 +143,7 @@ def test_a_task_that_no_valid_answer_could_meet_is_refused(fields, message):
 async def learned(answer, key, reward=None, **others):
     text = json.dumps(answer)
     answered = Answered(
-        brief=BRIEF,
+        spec=BRIEF,
         team=("a01", *others),
         structure="voting",
         answer=text,
@@ -155,7 +156,7 @@ async def learned(answer, key, reward=None, **others):
         return await grade(given, against, FORM, "?", None)
 
     team, kept = await grade_team(dossier, grade_one)
-    return await mark_members(dossier, team, kept, grade_one, paper=False)
+    return await credit_members(dossier, team, kept, grade_one, paper=False)
 
 
 def key_of(reference):
@@ -178,7 +179,7 @@ async def test_one_wrong_field_is_a_mistake_and_its_corrected_case_is_taught(
 
 def corrected(answer, reference, own_key=None):
     result = Result(id="t", status="done", answer=json.dumps(answer))
-    record = TaskRecord(digest="", brief=BRIEF, grader=None, result=result)
+    record = TaskRecord(digest="", spec=BRIEF, grader=None, result=result)
     return check_feedback(Feedback(reference=reference), record, own_key).answer_key
 
 

@@ -8,11 +8,11 @@ import pytest
 
 from evomesh.errors import UserError
 from evomesh.task import Result, Task
-from evomesh_cli.results_file import results_file
-from evomesh_cli.summary import Summary
-from evomesh_cli.task_files.layout import Layout
-from evomesh_cli.task_files.reading import read_tasks
-from evomesh_cli.task_files.schema import read_schema
+from evomesh_cli.inputs.layout import Layout
+from evomesh_cli.inputs.reading import read_tasks
+from evomesh_cli.inputs.schema import read_schema
+from evomesh_cli.output.results_file import results_file
+from evomesh_cli.output.summary import Summary
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 SCHEMA = {
@@ -84,9 +84,9 @@ def test_the_example_has_every_field_of_every_ticket():
 def test_accuracy_counts_whole_answers_and_a_failure_is_wrong_in_every_field():
     task, summary = Task(prompt="?", schema=SCHEMA, reference={"id": "1", "total": 2}), Summary()
     done = Result(id="t", status="done")
-    summary.count(task, done.but(reward=1, fields={"id": True, "total": True}))
+    summary.count(task, done.replace(reward=1, fields={"id": True, "total": True}))
     for _ in range(2):
-        summary.count(task, done.but(reward=0.5, fields={"id": True, "total": False}))
+        summary.count(task, done.replace(reward=0.5, fields={"id": True, "total": False}))
     summary.count(task, Result(id="t", status="failed"))
     assert summary.as_json()["accuracy"] == 0.25
     assert summary.as_json()["fields"]["id"] == {"accuracy": 0.75, "graded": 4}

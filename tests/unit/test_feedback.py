@@ -1,16 +1,16 @@
 import pytest
 
-from evomesh.answers.key import AnswerKey
+from evomesh.admin.rollbacks import Rewind, is_undone
+from evomesh.answers.spec.key import AnswerKey
 from evomesh.errors import UserError
-from evomesh.learned import PathRecord
-from evomesh.messages import Verdict
-from evomesh.rollbacks import Rewind, is_undone
+from evomesh.messages.learning import Verdict
+from evomesh.records import PathRecord
 from evomesh.task import Feedback
-from evomesh_cli.feedback_file import read_feedback
-from evomesh_cli.task_files.layout import Layout
+from evomesh_cli.inputs.feedback_file import read_feedback
+from evomesh_cli.inputs.layout import Layout
 from evomesh_grader.dossier import Dossier, revise
 from evomesh_grader.fairness import Report, is_fair
-from evomesh_teams.paths import amend_paths
+from evomesh_teams.routing import amend_paths
 from tests.support.samples import graded
 
 KEY = AnswerKey(grader="math", references=("5",))

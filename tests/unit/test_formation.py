@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evomesh.learned import Competence, Profile
-from evomesh.tuning import TeamSettings
+from evomesh.config.method import TeamSettings
+from evomesh.records import Competence, Profile
 from evomesh_teams.formation import (
     Candidate,
     candidates_for,

@@ -2,12 +2,12 @@ import re
 
 import pytest
 
-from evomesh.answers.form import AnswerForm
-from evomesh.answers.key import AnswerKey
+from evomesh.answers.spec.form import AnswerForm
+from evomesh.answers.spec.key import AnswerKey
+from evomesh.config.endpoint import Endpoint
 from evomesh.errors import UserError
-from evomesh.model.client import ModelClient
-from evomesh.model.endpoint import Endpoint
-from evomesh_grader.grading import grade
+from evomesh.llm.client import ModelClient
+from evomesh_grader.graders.builtin import grade
 from tests.support.grading import graded, reward
 from tests.support.scripted_model import ScriptedModel
 

@@ -5,27 +5,28 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evomesh.learned import ROLES, Isolation, Standing
-from evomesh.messages import Lease
-from evomesh.oversight import Change
-from evomesh_meta_sag.evaluate import AgentReport, Finding, Report, islands, still_standing
-from evomesh_meta_sag.generate import apply_rules
-from evomesh_meta_sag.graph import Graph, apply, follow_roster, wanted_edges
-from evomesh_meta_sag.shapes import static_edges
-from evomesh_meta_sag.validate import may_lease, omissions, validate
+from evomesh.api.agents import ROLES
+from evomesh.api.graph import Change
+from evomesh.messages.graph import Lease
+from evomesh.records import AgentStatus, Isolation
+from evomesh_meta_sag.loop.evaluate import AgentReport, Finding, Report, islands, still_standing
+from evomesh_meta_sag.loop.generate import apply_rules
+from evomesh_meta_sag.loop.validate import may_lease, omissions, validate
+from evomesh_meta_sag.topology.graph import Graph, apply, follow_roster, wanted_edges
+from evomesh_meta_sag.topology.static import static_edges
 
 AGENTS = tuple("abcdef")
 BOTH_WAYS = frozenset({("a", "b"), ("b", "a")})
 LEASE = Lease(members=("a", "b"), edges=tuple(BOTH_WAYS), expires=0)
-ACTIVE = dict.fromkeys(AGENTS, Standing())
+ACTIVE = dict.fromkeys(AGENTS, AgentStatus())
 HELD = Graph(ACTIVE, BOTH_WAYS, leases=(LEASE,), roster=AGENTS)
 IDLE = Graph(ACTIVE, BOTH_WAYS, lately_used=BOTH_WAYS, roster=AGENTS)
 WRONG = Isolation(fault="wrong", reason="", since=0, next_try=0)
 FAULTY = Finding(calls_for="isolate", evidence="", isolation=WRONG)
 
 
-def isolating_a(graph, **standing):
-    return replace(graph, standings=ACTIVE | {"a": Standing(state="isolated", **standing)})
+def isolating_a(graph, **status):
+    return replace(graph, statuses=ACTIVE | {"a": AgentStatus(state="isolated", **status)})
 
 
 def changes(text):
@@ -48,13 +49,13 @@ def test_isolated_agent_keeps_inbound_edges_and_held_ones_unless_it_is_cut():
 def test_no_lease_is_granted_for_an_isolated_member_an_outsider_or_off_a_static_graph():
     assert may_lease(LEASE, IDLE)
     assert not may_lease(LEASE, isolating_a(IDLE))
-    assert not may_lease(LEASE.but(members=("a",)), IDLE)
+    assert not may_lease(LEASE.replace(members=("a",)), IDLE)
     assert not may_lease(LEASE, replace(IDLE, static=frozenset({("a", "b")})))
 
 
 def test_agent_retires_only_after_its_task():
     assert follow_roster(replace(HELD, roster=["b"]))["a"].state == "retired"
-    assert follow_roster(replace(IDLE, roster=["b"])) == {"b": Standing()}
+    assert follow_roster(replace(IDLE, roster=["b"])) == {"b": AgentStatus()}
 
 
 @pytest.mark.parametrize(("shape", "links"), [("star", 5), ("tree", 5), ("ring", 6), ("full", 15)])
@@ -104,7 +105,7 @@ def test_findings_stop_at_half_the_pool_and_yield_to_the_operator():
 
 
 def test_undecided_probation_does_not_undo_the_operators_restore():
-    assert still_standing({"a": FAULTY.but(relapse=True)}, IDLE) == {}
+    assert still_standing({"a": FAULTY.replace(relapse=True)}, IDLE) == {}
 
 
 @pytest.mark.parametrize("out", "ab")
@@ -141,8 +142,8 @@ def test_no_sequence_of_proposals_deploys_an_invalid_graph(turns):
         graph = replace(graph, edges=frozenset(wanted_edges(graph, [])))
 
         out = {agent for agent in AGENTS if not graph.is_active(agent)}
-        delegation = [(a, to) for a in AGENTS for to in graph.standings[a].delegates]
-        assert graph.standings.keys() == set(AGENTS)
+        delegation = [(a, to) for a in AGENTS for to in graph.statuses[a].delegates]
+        assert graph.statuses.keys() == set(AGENTS)
         assert out <= ever_faulty and len(out) <= 3
         assert graph.edges >= BOTH_WAYS
         assert all(a != b and a not in out and b in AGENTS for a, b in graph.edges - BOTH_WAYS)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evomesh.answers.json_text import find_json
+from evomesh.answers.parse.json_text import find_json
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(),

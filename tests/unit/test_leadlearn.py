@@ -1,15 +1,15 @@
 import pytest
 
-from evomesh.budget import within_share
-from evomesh.learned import Precedent
-from evomesh.tuning import LeadLearnSettings
+from evomesh.config.method import LeadLearnSettings
+from evomesh.records import LeadLearnRecord
+from evomesh.storage.token_budget import within_share
 from evomesh_structures.leadlearn import score_structures, shortlist, successes_and_failures
 
 RULES = LeadLearnSettings()
 
 
 def tried(structure, reward, tokens=100):
-    return Precedent(
+    return LeadLearnRecord(
         niche="n", prompt="", team_profile=(), structure=structure, reward=reward, tokens=tokens
     )
 

@@ -4,26 +4,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evomesh.answers.form import AnswerForm
-from evomesh.learned import Case, Record
+from evomesh.answers.spec.form import AnswerForm
+from evomesh.api.lessons import Case, Record
+from evomesh.config.method import MemorySettings
+from evomesh.config.settings import Settings
 from evomesh.lessons import make_lesson, origin_of, source_of
-from evomesh.messages import Attempt
-from evomesh.settings import Settings
+from evomesh.messages.work import Attempt
 from evomesh.task import Turn
-from evomesh.tuning import MemorySettings
 from evomesh_agents.memory import rules
 from evomesh_agents.memory.choice_names import NearName
 from evomesh_agents.memory.retrieval import Match, at_random, recollect
-from tests.support.samples import brief, graded
+from tests.support.samples import graded, spec
 
-CHOICE = brief(form=AnswerForm(kind="choice", choices=("x", "y")))
+CHOICE = spec(form=AnswerForm(kind="choice", choices=("x", "y")))
 
 
 def lesson(prompt, answer="x", kind="correction", text="", **case):
     return make_lesson(
         kind,
         "sums",
-        source_of(brief(prompt=prompt), ()),
+        source_of(spec(prompt=prompt), ()),
         text,
         Case(prompt=prompt, answer=answer, **case),
     )
@@ -33,7 +33,9 @@ def test_experience_holds_the_right_answer_if_known_and_else_the_members_own():
     task = graded(1, own_rewards={"b": 0}, attempts={"b": Attempt(answer="5")})
     own = {member: (e.case.answer, e.case.right) for member, e in rules.experiences(task).items()}
     assert own == {"a": ("4", True), "b": ("5", False), "c": ("4", True)}
-    assert {e.case.answer for e in rules.experiences(task.but(correction="4")).values()} == {"4"}
+    assert {e.case.answer for e in rules.experiences(task.replace(correction="4")).values()} == {
+        "4"
+    }
 
 
 def test_like_case_is_a_duplicate_only_if_it_has_the_same_answer_and_says_no_more():
@@ -102,7 +104,7 @@ def test_random_retrieval_keeps_no_trace_of_nearness():
 
 
 def test_worked_answer_is_told_and_not_shown_so_that_the_model_still_reasons():
-    memory = recollect(brief(), [Match(lesson("3 + 3?", "6", worked=True), 0.8)], [], Settings())
+    memory = recollect(spec(), [Match(lesson("3 + 3?", "6", worked=True), 0.8)], [], Settings())
     assert (memory.examples, len(memory.notes)) == ((), 1)
 
 
@@ -114,7 +116,7 @@ def test_memory_never_takes_more_than_its_room_in_the_prompt(sizes):
 
 
 def test_long_cases_do_not_crowd_a_principle_out():
-    cases = [Match(lesson(letter * 1300), 0.9) for letter in "abc"]
+    cases = [Match(lesson(envelope * 1300), 0.9) for envelope in "abc"]
     principle = Match(lesson("d", kind="principle", text="w" * 120), 0.9)
     assert recollect(CHOICE, cases, [principle], Settings()).advice == ("w" * 120,)
 
@@ -130,8 +132,8 @@ def test_tasks_of_two_homes_that_share_an_id_have_different_origins():
 
 
 def test_last_turn_of_a_conversation_is_neither_recalled_nor_a_source_for_recall():
-    chat = CHOICE.but(earlier_turns=(Turn(role="user", content="My card?"),))
+    chat = CHOICE.replace(earlier_turns=(Turn(role="user", content="My card?"),))
     assert recollect(chat, [Match(lesson("2 + 2?"), 1)], [], Settings()).recalled is None
-    case = rules.experiences(graded(correction="x", brief=chat))["a"]
+    case = rules.experiences(graded(correction="x", spec=chat))["a"]
     assert case.case.instruction == "user: My card?"
     assert recollect(CHOICE, [Match(case, 1)], [], Settings()).recalled is None

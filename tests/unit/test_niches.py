@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evomesh.learned import TaskRef
-from evomesh.tuning import NicheSettings
-from evomesh.vectors import cosine, pack
-from evomesh_gateway.niches import absorb, assign_niche
+from evomesh.config.method import NicheSettings
+from evomesh.embeddings.vectors import cosine, pack
+from evomesh.records import TaskRef
+from evomesh_gateway.niches.assign import absorb, assign_niche
 
 EAST, NORTH = pack("m", [1, 0]), pack("m", [0, 1])
 SOURCE = TaskRef(task="t")

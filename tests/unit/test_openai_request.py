@@ -1,11 +1,11 @@
 import pytest
 
+from evomesh.api.lessons import Case
 from evomesh.errors import UserError
-from evomesh.learned import Case
 from evomesh.task import Task, Turn
-from evomesh_agents.prompting import Recollection, compose
-from evomesh_gateway.openai_errors import error_body
-from evomesh_gateway.openai_request import read_chat
+from evomesh_agents.prompting import Remembered, compose
+from evomesh_gateway.openai.errors import error_body
+from evomesh_gateway.openai.request import read_chat
 from tests.support import samples
 
 HELLO = {"role": "user", "content": "Hello"}
@@ -67,7 +67,7 @@ def test_what_cannot_be_honoured_is_refused_by_name(fields, parameter):
 
 def test_remembered_case_does_not_pass_for_a_turn_of_the_conversation():
     turns = (Turn(role="user", content="I am Ada."), Turn(role="assistant", content="Hello."))
-    memory = Recollection(examples=(Case(prompt="Who am I?", answer="Bob", right=True),))
-    messages = compose(samples.brief(earlier_turns=turns), "", memory, (), "", answering=True)
+    memory = Remembered(examples=(Case(prompt="Who am I?", answer="Bob", right=True),))
+    messages = compose(samples.spec(earlier_turns=turns), "", memory, (), "", answering=True)
     said = [message.content for message in messages if message.role != "system"]
     assert said == ["I am Ada.", "Hello.", "2 + 2?"]

@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evomesh.learned import Agent, Competence, Form, Ledger, Operation, Profile
-from evomesh.settings import Settings
-from evomesh.tuning import LifecycleSettings
-from evomesh.vectors import pack
+from evomesh.config.method import LifecycleSettings
+from evomesh.config.settings import Settings
+from evomesh.embeddings.vectors import pack
+from evomesh.records import Agent, Competence, Form, LifecycleState, Operation, Profile
 from evomesh_lifecycle import operators
-from evomesh_lifecycle.census import Census
+from evomesh_lifecycle.pool_state import PoolState
 from evomesh_lifecycle.rounds import BIRTHS, plan_retirement, plan_round
 from evomesh_teams.inheritance import inherit
 
@@ -20,9 +20,9 @@ def profile(**values):
     )
 
 
-def census(profiles, **rest):
+def pool_state(profiles, **rest):
     agents = {name: Agent(id=name, model="m") for name in profiles}
-    return Census(**{"size": len(agents), "agents": agents, "profiles": profiles} | rest)
+    return PoolState(**{"size": len(agents), "agents": agents, "profiles": profiles} | rest)
 
 
 def test_top_tenth_of_a_niche_forks_and_a_strong_agent_specializes_in_its_best_niche():
@@ -33,13 +33,15 @@ def test_top_tenth_of_a_niche_forks_and_a_strong_agent_specializes_in_its_best_n
         "d": profile(),
     }
     rewards = {"a": (1,) * 5, "b": (1, 1, 1, 1, 0), "c": (1, 1, 1, 0, 0), "d": (1,) * 4}
-    pool = census(profiles, size=20, forms={a: Form(rewards={"x": r}) for a, r in rewards.items()})
+    pool = pool_state(
+        profiles, size=20, forms={a: Form(rewards={"x": r}) for a, r in rewards.items()}
+    )
     assert operators.due_to_fork(pool, RULES) == [("a", "x"), ("b", "x")]
     assert operators.due_to_specialize(pool, RULES) == [("a", "x"), ("c", "x")]
 
 
 def test_raw_cosine_finds_opposites_alike_and_centring_does_not():
-    pool = census({"a": profile(x=0.8, y=0.6), "b": profile(x=0.6, y=0.8)})
+    pool = pool_state({"a": profile(x=0.8, y=0.6), "b": profile(x=0.6, y=0.8)})
     assert operators.raw_likeness(pool, "a", "b", 0.5) == pytest.approx(0.96)
     assert operators.centred_likeness(pool, "a", "b") == pytest.approx(-1)
     assert len(operators.due_to_merge(pool, RULES, 0.5, paper=True)) == 1
@@ -48,24 +50,26 @@ def test_raw_cosine_finds_opposites_alike_and_centring_does_not():
 
 def test_default_merge_also_needs_shared_memories_and_the_stronger_stays():
     profiles = {"a": profile(x=0.8), "b": profile(x=0.9), "c": profile(x=0.1)}
-    shared = census(profiles, memories={"a": frozenset("12"), "b": frozenset("2345")})
+    shared = pool_state(profiles, memories={"a": frozenset("12"), "b": frozenset("2345")})
     assert operators.memory_overlap(shared, "a", "b") == 0.5
     assert operators.due_to_merge(shared, RULES, 0.5, paper=False) == [("b", "a")]
-    assert operators.due_to_merge(census(profiles), RULES, 0.5, paper=False) == []
+    assert operators.due_to_merge(pool_state(profiles), RULES, 0.5, paper=False) == []
 
 
 def test_agent_is_pruned_in_its_tenth_weak_round_in_a_row():
     # The mean is 0.5, so the bar is 0.4.
     values = {"a": 0.39, "b": 0.3, "c": 0.41, "d": 0.9}
     forms = {"a": Form(weak_rounds=9), "b": Form(weak_rounds=8), "c": Form(weak_rounds=9)}
-    pool = census({a: profile(x=v) for a, v in values.items()} | {"new": profile()}, forms=forms)
+    pool = pool_state(
+        {a: profile(x=v) for a, v in values.items()} | {"new": profile()}, forms=forms
+    )
     assert operators.count_weak_rounds(pool, RULES) == {"a": 10, "b": 9, "c": 0, "d": 0}
     assert operators.due_to_prune(pool, RULES) == ["a"]
 
 
 def test_new_niche_gets_a_fresh_agent_only_if_it_is_far_from_everyones_best():
     centres = {"old": pack("m", [1, 0]), "near": pack("m", [3, 4]), "far": pack("m", [5, 12])}
-    pool = census({"a": profile(old=0.6, far=0.9)}, centres=centres, new_niches=("near", "far"))
+    pool = pool_state({"a": profile(old=0.6, far=0.9)}, centres=centres, new_niches=("near", "far"))
     assert operators.niches_due_a_genesis(pool, RULES) == ["far"]  # cosines 0.6 and 0.38
 
 
@@ -83,7 +87,7 @@ def test_heir_inherits_estimates_but_no_tasks():
 def test_pool_stays_between_floor_and_ceiling_at_every_step(agents, preset, per_round):
     rules = LifecycleSettings(floor=3, ceiling=6, per_round=per_round)
     named = {f"a0{n}": agent for n, agent in enumerate(agents, start=1)}
-    pool = census(
+    pool = pool_state(
         {name: profile(x=value) for name, (value, _) in named.items()},
         forms={
             n: Form(rewards={"x": (v,) * 5}, weak_rounds=weak) for n, (v, weak) in named.items()
@@ -92,7 +96,7 @@ def test_pool_stays_between_floor_and_ceiling_at_every_step(agents, preset, per_
     )
     living = set(named)
     for step in plan_round(
-        pool, Ledger(born=6), Settings(agents=3, preset=preset, lifecycle=rules)
+        pool, LifecycleState(born=6), Settings(agents=3, preset=preset, lifecycle=rules)
     ):
         assert (step.agent in living) != (step.operator in BIRTHS)
         assert step.other is None or step.other in living
@@ -103,11 +107,11 @@ def test_pool_stays_between_floor_and_ceiling_at_every_step(agents, preset, per_
 
 def test_repeated_order_to_retire_plans_no_second_successor():
     settings = Settings(agents=3)
-    steps = plan_retirement("a01", 3, Ledger(born=3), settings)
+    steps = plan_retirement("a01", 3, LifecycleState(born=3), settings)
     assert [(step.operator, step.agent) for step in steps] == [
         ("genesis", "a04"),
         ("retire", "a01"),
     ]
-    interrupted = Ledger(born=4, pending=steps)
+    interrupted = LifecycleState(born=4, pending=steps)
     assert plan_retirement("a01", 3, interrupted, settings) == ()
     assert plan_retirement("a02", 3, interrupted, settings)[0].agent == "a05"

@@ -6,9 +6,9 @@ from typer.testing import CliRunner
 
 from evomesh.errors import UserError
 from evomesh.task import Feedback
-from evomesh_cli.commands import comparing, feedback, solving
+from evomesh_cli.commands import compare, feedback, run
+from evomesh_cli.inputs.layout import Layout
 from evomesh_cli.main import app
-from evomesh_cli.task_files.layout import Layout
 
 
 def arguments_of(monkeypatch, module, command, *words):
@@ -19,7 +19,7 @@ def arguments_of(monkeypatch, module, command, *words):
     return given
 
 
-@pytest.mark.parametrize(("module", "command"), [(solving, "run"), (comparing, "compare")])
+@pytest.mark.parametrize(("module", "command"), [(run, "run"), (compare, "compare")])
 def test_options_become_defaults_and_a_layout(monkeypatch, tmp_path, module, command):
     (schema := tmp_path / "schema.json").write_text('{"type": "object"}')
     words = (
@@ -40,7 +40,7 @@ def test_options_become_defaults_and_a_layout(monkeypatch, tmp_path, module, com
 
 def test_options_become_the_fields_of_an_asked_task(monkeypatch):
     words = ("Which?", "--choices", "a|b", "--reference", "a")
-    fields, _ = arguments_of(monkeypatch, solving, "ask", *words)
+    fields, _ = arguments_of(monkeypatch, run, "ask", *words)
     assert fields == {"prompt": "Which?", "reference": "a", "choices": ["a", "b"]}
 
 

@@ -1,12 +1,12 @@
 import pytest
 from redis.asyncio import ConnectionPool
 
-from evomesh import tables
-from evomesh.pipelining import PipeliningRedis
-from evomesh_gateway.overview import view_agents
+from evomesh.storage import tables
+from evomesh.storage.client import PipeliningRedis
+from evomesh_gateway.queries.pool import view_agents
 
 AGENT = {"a01": '{"id": "a01", "model": "m"}'}
-BEFORE = {tables.AGENTS.key: AGENT, tables.STANDINGS.key: {"a01": "{}"}}
+BEFORE = {tables.AGENTS.key: AGENT, tables.AGENT_STATUSES.key: {"a01": "{}"}}
 AFTER = {tables.DEPARTED.key: AGENT}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from evomesh.errors import UserError
-from evomesh_cli import conda, programs
+from evomesh_launcher.install import conda, programs
 
 # Stands in for rattler in the installing process, so that no test here uses the network.
 RATTLER = """

@@ -1,4 +1,4 @@
-from evomesh_gateway.progress import MOST_PERIODS, Outcome, settle, summarise
+from evomesh_gateway.queries.accuracy import MOST_PERIODS, Outcome, settle, summarise
 
 
 def outcome(task, reward=None, *, run=0, revision=0, time=0, niche="sums", failed=False):

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from evomesh.answers.form import AnswerForm
-from evomesh.answers.reading import read_answer, reply_schema
+from evomesh.answers.parse.reading import read_answer, reply_schema
+from evomesh.answers.spec.form import AnswerForm
 
 MATH, SHORT, CODE, TEXT, JSON = (
     AnswerForm(kind=kind) for kind in ("math", "short", "code", "text", "json")

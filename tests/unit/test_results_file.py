@@ -5,8 +5,8 @@ import pytest
 
 from evomesh.errors import UserError
 from evomesh.task import Result, Task
-from evomesh_cli.results_file import results_file
-from evomesh_cli.task_files.reading import Row
+from evomesh_cli.inputs.reading import Row
+from evomesh_cli.output.results_file import results_file
 
 
 def write(target, *values, answer="Paris"):

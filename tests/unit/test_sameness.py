@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evomesh.answers.form import AnswerForm
-from evomesh.answers.numbers import plain_number
-from evomesh.answers.sameness import same_answer
+from evomesh.answers.compare.sameness import same_answer
+from evomesh.answers.parse.numbers import plain_number
+from evomesh.answers.spec.form import AnswerForm
 
 MATH = AnswerForm(kind="math")
 

@@ -1,8 +1,8 @@
 import pytest
 
+from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
-from evomesh.learned import Agent, Ledger
-from evomesh.settings import load_settings
+from evomesh.records import Agent, LifecycleState
 from evomesh_lifecycle.founding import deal_models, follow_plan
 
 
@@ -43,5 +43,7 @@ def test_new_plan_moves_as_few_agents_as_it_can():
 def test_smaller_plan_dismisses_nobody_once_the_pool_has_learned():
     agents = {name: Agent(id=name, model="x") for name in ("a1", "a2", "a3")}
     for graded, size in {0: 1, 9: 3}.items():
-        _, living, _ = follow_plan(Ledger(plan={"x": 3}, born=3, graded=graded), agents, {"y": 1})
+        _, living, _ = follow_plan(
+            LifecycleState(plan={"x": 3}, born=3, graded=graded), agents, {"y": 1}
+        )
         assert [agent.model for agent in living] == ["y"] * size

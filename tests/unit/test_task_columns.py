@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from evomesh.answers.expectation import answer_key
+from evomesh.answers.spec.expectation import answer_key
 from evomesh.errors import UserError
 from evomesh.task import Task
-from evomesh_cli.task_files.reading import read_tasks
+from evomesh_cli.inputs.reading import read_tasks
 from tests.support.datasets import dataset, records
 
 

@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from evomesh.answers.expectation import answer_form, answer_key
+from evomesh.answers.spec.expectation import answer_form, answer_key
 from evomesh.errors import UserError
 from evomesh.task import Task
-from evomesh_cli.task_files.choices import read_choices
-from evomesh_cli.task_files.layout import Layout
-from evomesh_cli.task_files.reading import read_tasks
-from evomesh_grader.grading import grade
+from evomesh_cli.inputs.choices import read_choices
+from evomesh_cli.inputs.layout import Layout
+from evomesh_cli.inputs.reading import read_tasks
+from evomesh_grader.graders.builtin import grade
 from tests.support.datasets import dataset
 
 

@@ -9,16 +9,18 @@ from types import SimpleNamespace
 import pytest
 from prometheus_client import generate_latest
 
-from evomesh.consumer import TRIES, Consumer
+from evomesh.api.status import LogLine
+from evomesh.bus.consumer import TRIES, Consumer
+from evomesh.bus.subjects import Queue
+from evomesh.config.paths import Home
 from evomesh.errors import Unavailable, UserError
-from evomesh.home import Home
-from evomesh.messages import LogLine, Ping
-from evomesh.subjects import Queue
+from evomesh.messages.admin import Ping
+from evomesh.runtime import log_relay
 from evomesh.task import Task
-from evomesh.telemetry import log_relay, spans
+from evomesh.telemetry import spans
 from evomesh.telemetry.logs import JsonLines
 from evomesh.telemetry.task_context import current_task
-from evomesh_cli.supervisor import Program, Supervisor
+from evomesh_launcher.supervisor import Program, Supervisor
 from tests.support.collector import collector, metric
 from tests.support.pools import EVOMESH, Workplace
 

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from evomesh.embeddings.index import BATCH, embed
+from evomesh.embeddings.vectors import cosine
 from evomesh.errors import Unavailable, UserError
-from evomesh.learned import Vector
-from evomesh.service import Service
-from evomesh.vector_index import BATCH, embed
-from evomesh.vectors import cosine
+from evomesh.records import Vector
+from evomesh.runtime.service import Service
 
 MOST_CHOICES = 200  # more would hold up the embedder
 CACHED_NAMES = 5000

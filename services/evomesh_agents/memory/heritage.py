@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel
 
-from evomesh import tables
-from evomesh.learned import Lesson, Operation
 from evomesh.lessons import is_kind
-from evomesh.messages import Receipt
-from evomesh.model.call import Call, Message, ModelError
-from evomesh.model.client import ModelClient
-from evomesh.model.structured import reader_of, schema_of
+from evomesh.llm.client import ModelClient
+from evomesh.llm.structured import reader_of, schema_of
+from evomesh.llm.types import Call, Message, ModelError
+from evomesh.messages.admin import Receipt
+from evomesh.records import Lesson, Operation
+from evomesh.storage import tables
 from evomesh_agents.memory.store import Change, MemoryStore
 from evomesh_agents.prompting import prompts
 

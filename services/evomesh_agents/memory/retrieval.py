@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
-from evomesh import tables
-from evomesh.conversation import Solving
-from evomesh.learned import Bucket, Case, Lesson
-from evomesh.lessons import CASE_CHARACTERS, clipped, is_kind, origin_of
-from evomesh.messages import Brief
-from evomesh.settings import Settings
-from evomesh.tuning import PathSettings
+from evomesh.api.lessons import Case
+from evomesh.config.method import PathSettings
+from evomesh.config.settings import Settings
+from evomesh.lessons import is_kind, origin_of
+from evomesh.messages.agent import Solving
+from evomesh.messages.work import TaskSpec
+from evomesh.records import Bucket, Lesson
+from evomesh.storage import tables
+from evomesh.text import CASE_CHARACTERS, clipped
 from evomesh_agents.memory.choice_names import NearName
 from evomesh_agents.memory.store import MemoryStore
-from evomesh_agents.prompting import Recollection, as_reply
+from evomesh_agents.prompting import Remembered, as_reply
 
 OTHER_INSTRUCTION_PENALTY = 0.15
 SPARES = 4  # times k are read, since some will not fit the task
@@ -27,20 +29,20 @@ class Match:
 
 async def retrieve(
     memory: MemoryStore, agent: str, work: Solving, settings: Settings
-) -> Recollection:
-    brief = work.brief
-    if brief.vector is None:
-        return Recollection()
-    names = [tables.bucket_name(agent, niche) for niche in (brief.niche, None)]
+) -> Remembered:
+    spec = work.spec
+    if spec.vector is None:
+        return Remembered()
+    names = [tables.bucket_name(agent, niche) for niche in (spec.niche, None)]
     buckets = await tables.BUCKETS.some(memory.redis, names)
     here, everywhere = (buckets.get(name, Bucket()).lessons for name in names)
     if work.borrowed is not None:
         lent = (await tables.LESSONS.some(memory.redis, work.borrowed)).values()
         here = tuple(lesson.id for lesson in lent if lesson.niche)
         everywhere = tuple(lesson.id for lesson in lent if not lesson.niche)
-    nearest = await memory.index.nearest(brief.vector, [*here, *everywhere])
+    nearest = await memory.index.nearest(spec.vector, [*here, *everywhere])
     if settings.memory.retrieval == "random":
-        nearest = at_random(nearest, Random(f"{settings.seed} {brief.prompt}"))
+        nearest = at_random(nearest, Random(f"{settings.seed} {spec.prompt}"))
     local, k = set(here), settings.memory.k
     # Each kind has places of its own, or near cases would crowd out the principles.
     groups = [
@@ -56,8 +58,8 @@ async def retrieve(
     )
     name = None
     if cases and settings.recall and not settings.paper:
-        name = await memory.names.nearest(brief.vector, brief.form.choices)
-    return recollect(brief, cases, [*principles, *insights], settings, name)
+        name = await memory.names.nearest(spec.vector, spec.form.choices)
+    return recollect(spec, cases, [*principles, *insights], settings, name)
 
 
 def at_random(nearest: Sequence[tuple[str, float]], dice: Random) -> list[tuple[str, float]]:
@@ -66,12 +68,12 @@ def at_random(nearest: Sequence[tuple[str, float]], dice: Random) -> list[tuple[
 
 
 def recollect(
-    brief: Brief,
+    spec: TaskSpec,
     cases: Sequence[Match],
     advice: Sequence[Match],
     settings: Settings,
     name: NearName | None = None,
-) -> Recollection:
+) -> Remembered:
     """The top k of each, as far as the prompt has room."""
     rules = settings.memory
     examples: list[Case] = []
@@ -98,32 +100,32 @@ def recollect(
     room -= held_back
     add_advice(advice)
     room += held_back
-    ranked = _rank_cases(brief, cases)
+    ranked = _rank_cases(spec, cases)
     for match, case in ranked:
-        shows_the_way = not settings.paper and as_reply(case, brief.form) is not None
+        shows_the_way = not settings.paper and as_reply(case, spec.form) is not None
         related = shows_the_way or settings.paper or match.cosine >= rules.related_cosine
         size = len(case.prompt) + len(case.answer)
         if related and len(examples) + len(notes) < rules.k and fits(match.lesson, size):
             (examples if shows_the_way else notes).append(case)
-    guess = next(iter(brief.form.choices), None) if settings.paths.recall_only else None
-    return Recollection(
+    guess = next(iter(spec.form.choices), None) if settings.paths.recall_only else None
+    return Remembered(
         advice=tuple(texts),
         notes=tuple(notes),
         examples=tuple(reversed(examples)),  # the nearest stands next to the task
         lessons=tuple(used),
-        recalled=recall(brief, ranked, name, settings.paths) or guess,
+        recalled=recall(spec, ranked, name, settings.paths) or guess,
     )
 
 
 def recall(
-    brief: Brief, ranked: Sequence[tuple[Match, Case]], name: NearName | None, rules: PathSettings
+    spec: TaskSpec, ranked: Sequence[tuple[Match, Case]], name: NearName | None, rules: PathSettings
 ) -> str | None:
     """The answer of the nearest graded case that asked the same thing.
 
     Unless that case is close, a choice whose name is nearer still takes its place.
     """
-    for match, case in () if brief.earlier_turns else ranked:
-        usable = case.right and case.answer in brief.form.choices and _same_instruction(case, brief)
+    for match, case in () if spec.earlier_turns else ranked:
+        usable = case.right and case.answer in spec.form.choices and _same_instruction(case, spec)
         if usable and match.cosine >= rules.recall_cosine:
             if name and match.cosine < min(name.cosine, rules.close_cosine):
                 return name.choice
@@ -131,7 +133,7 @@ def recall(
     return None
 
 
-def _rank_cases(brief: Brief, matches: Sequence[Match]) -> list[tuple[Match, Case]]:
+def _rank_cases(spec: TaskSpec, matches: Sequence[Match]) -> list[tuple[Match, Case]]:
     one_a_task: dict[str, tuple[Match, Case]] = {}
     for match in matches:
         if case := match.lesson.case:
@@ -139,10 +141,10 @@ def _rank_cases(brief: Brief, matches: Sequence[Match]) -> list[tuple[Match, Cas
 
     def closeness(found: tuple[Match, Case]) -> float:
         match, case = found
-        return match.cosine - (0 if _same_instruction(case, brief) else OTHER_INSTRUCTION_PENALTY)
+        return match.cosine - (0 if _same_instruction(case, spec) else OTHER_INSTRUCTION_PENALTY)
 
     return sorted(one_a_task.values(), key=closeness, reverse=True)
 
 
-def _same_instruction(case: Case, brief: Brief) -> bool:
-    return (case.instruction or "") == clipped(brief.instruction or "", CASE_CHARACTERS)
+def _same_instruction(case: Case, spec: TaskSpec) -> bool:
+    return (case.instruction or "") == clipped(spec.instruction or "", CASE_CHARACTERS)

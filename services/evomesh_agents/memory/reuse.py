@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 
-from evomesh import tables
 from evomesh.lessons import is_kind
-from evomesh.messages import PASSING_REWARD, Covered, Graded
+from evomesh.messages.learning import Covered, Graded
+from evomesh.messages.work import PASSING_REWARD
+from evomesh.storage import tables
 from evomesh_agents.memory.shelves import Shelves
 from evomesh_agents.memory.store import Change, MemoryStore
 
@@ -16,19 +17,19 @@ async def lend_nearest(
 
     True if one of them is about a task just like this, and was in nobody's prompt.
     """
-    brief, rules = graded.answered.brief, memory.rules
+    spec, rules = graded.answered.spec, memory.rules
     failed = [m for m, reward in graded.rewards.items() if reward < PASSING_REWARD and m in living]
-    if memory.paper or brief.vector is None or not failed:
+    if memory.paper or spec.vector is None or not failed:
         return False
     covered, tried = False, {one for m in failed for one in graded.answered.lessons_used.get(m, ())}
-    for niche in (brief.niche, None):
+    for niche in (spec.niche, None):
         worded = [one for one in shelves.all_in(niche) if is_kind(one, "principle", "insight")]
-        nearest = dict((await memory.index.nearest(brief.vector, worded))[: rules.k])
+        nearest = dict((await memory.index.nearest(spec.vector, worded))[: rules.k])
         for one, lesson in (await tables.LESSONS.some(memory.redis, nearest)).items():
             if nearest[one] >= rules.related_cosine:
                 for member in failed:
                     shelves.give(member, niche, [one])
-            is_anothers = lesson.source.dreamt and lesson.source.task != brief.id
+            is_anothers = lesson.source.dreamt and lesson.source.task != spec.id
             covered |= is_anothers and nearest[one] >= rules.duplicate_cosine and one not in tried
     return covered
 
@@ -41,4 +42,4 @@ async def is_covered(memory: MemoryStore, graded: Graded) -> Covered:
             memory, change.shelves, graded, await tables.AGENTS.fields(memory.redis)
         )
 
-    return Covered(covered=await memory.edit({graded.answered.brief.niche, None}, lend))
+    return Covered(covered=await memory.edit({graded.answered.spec.niche, None}, lend))

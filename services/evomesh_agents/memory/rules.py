@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 from statistics import fmean
 
-from evomesh.learned import Baseline, Lesson, Record, Standing
+from evomesh.api.lessons import Record
+from evomesh.config.method import MemorySettings
 from evomesh.lessons import case_of, is_kind, make_lesson, source_of
-from evomesh.messages import PASSING_REWARD, Graded
-from evomesh.tuning import MemorySettings
+from evomesh.messages.learning import Graded
+from evomesh.messages.work import PASSING_REWARD
+from evomesh.records import AgentStatus, Baseline, Lesson
 
 BASELINE_STEP = 0.05
 SAME_WORDS = 0.9
@@ -16,7 +18,7 @@ SAME_WORDS = 0.9
 def experiences(graded: Graded) -> dict[str, Lesson]:
     """Each member's: the right answer if it is known, or else its own and how that went."""
     answered, found = graded.answered, {}
-    source = source_of(answered.brief, answered.team)
+    source = source_of(answered.spec, answered.team)
     for member, reward in graded.rewards.items():
         own = answered.attempts[member].answer if member in answered.attempts else answered.answer
         if graded.correction is not None:
@@ -25,7 +27,7 @@ def experiences(graded: Graded) -> dict[str, Lesson]:
             case = case_of(graded, own, right=reward >= PASSING_REWARD)
         else:
             continue
-        found[member] = make_lesson("experience", answered.brief.niche, source, case=case)
+        found[member] = make_lesson("experience", answered.spec.niche, source, case=case)
     return found
 
 
@@ -35,7 +37,7 @@ def adds_nothing_to(new: Lesson, held: Lesson) -> bool:
         return False
     if new.case and held.case:
         same_task = new.case.prompt == held.case.prompt or not is_kind(new.id, "experience")
-        same_answer = new.case.but(prompt="") == held.case.but(prompt="")
+        same_answer = new.case.replace(prompt="") == held.case.replace(prompt="")
         return same_task and same_answer and (not new.text or _much_the_same(new.text, held.text))
     return new.case == held.case
 
@@ -81,7 +83,7 @@ def withdraw_use(record: Record, reward: float, baseline: float) -> Record:
 
 def amend_baseline(old: Baseline, change: float) -> Baseline:
     step = max(BASELINE_STEP, 1 / max(1, old.tasks))
-    return old.but(reward=min(1, max(0, old.reward + step * change)))
+    return old.replace(reward=min(1, max(0, old.reward + step * change)))
 
 
 def update_baseline(old: Baseline, reward: float) -> Baseline:
@@ -100,8 +102,8 @@ def is_recalled(lesson: Lesson, agent: str, since: float) -> bool:
     return lesson.source.dreamt and agent in lesson.source.agents and lesson.source.time >= since
 
 
-def is_tainted(lesson: Lesson, standings: Mapping[str, Standing]) -> bool:
-    faults = {agent: s.isolation for agent, s in standings.items() if s.isolation}
+def is_tainted(lesson: Lesson, statuses: Mapping[str, AgentStatus]) -> bool:
+    faults = {agent: s.isolation for agent, s in statuses.items() if s.isolation}
     return any(
         is_recalled(lesson, a, fault.since) for a, fault in faults.items() if not fault.drill
     )

@@ -5,8 +5,8 @@ from typing import Self
 
 from redis.asyncio.client import Pipeline
 
-from evomesh.learned import Bucket, Lesson, Vector
-from evomesh.tables import BUCKETS, LESSON_VECTORS, LESSONS, bucket_name, bucket_owner
+from evomesh.records import Bucket, Lesson, Vector
+from evomesh.storage.tables import BUCKETS, LESSON_VECTORS, LESSONS, bucket_name, bucket_owner
 from evomesh_agents.memory.rules import within_capacity
 
 

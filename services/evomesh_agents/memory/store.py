@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 from redis.asyncio.client import Pipeline
 
-from evomesh import store, tables
+from evomesh.admin.marks import Mark
 from evomesh.data import Data
-from evomesh.learned import Baseline, Lesson, Vector
-from evomesh.marks import Mark
-from evomesh.service import Service
-from evomesh.vector_index import VectorIndex
+from evomesh.embeddings.index import VectorIndex
+from evomesh.records import Baseline, Lesson, Vector
+from evomesh.runtime.service import Service
+from evomesh.storage import store, tables
 from evomesh_agents.memory.choice_names import ChoiceNames
 from evomesh_agents.memory.shelves import Shelves
 

@@ -3,14 +3,16 @@
 import asyncio
 from collections.abc import Collection, Mapping
 
-from evomesh import subjects, tables
-from evomesh.control import is_forgotten
+from evomesh.bus import subjects
+from evomesh.embeddings.index import embed, embedder_name
 from evomesh.errors import NotFound, UserError
-from evomesh.learned import Lesson, Vector
 from evomesh.lessons import is_kind, origin_of, source_of
-from evomesh.messages import Graded, LessonRef, Lessons, Receipt, Teaching
-from evomesh.service import Service
-from evomesh.vector_index import embed, embedder_name
+from evomesh.messages.admin import Receipt
+from evomesh.messages.learning import Graded, LessonRef, Lessons, Teaching
+from evomesh.records import Lesson, Vector
+from evomesh.runtime.service import Service
+from evomesh.storage import tables
+from evomesh.storage.flags import is_forgotten
 from evomesh_agents.memory import rules
 from evomesh_agents.memory.reuse import lend_nearest
 from evomesh_agents.memory.shelves import Shelves
@@ -25,14 +27,14 @@ class Teacher:
         self._memory = memory
 
     async def on_teaching(self, teaching: Teaching) -> None:
-        graded, brief = teaching.graded, teaching.graded.answered.brief
-        origin, version = str(source_of(brief, ()).origin), (brief.run, graded.revision)
+        graded, spec = teaching.graded, teaching.graded.answered.spec
+        origin, version = str(source_of(spec, ()).origin), (spec.run, graded.revision)
         own = {} if teaching.late or not graded.teaches else rules.experiences(graded)
         vectors = await self._vectors(graded, [*own.values(), *teaching.lessons])
 
         async def take_in(change: Change) -> None:
             mark, forgotten = await asyncio.gather(
-                self._memory.taught.read(self._redis, origin), is_forgotten(self._redis, brief.id)
+                self._memory.taught.read(self._redis, origin), is_forgotten(self._redis, spec.id)
             )
             if forgotten:
                 return
@@ -53,16 +55,16 @@ class Teacher:
                 await self._hand_out(change.shelves, lesson, vectors, living.intersection(holders))
             if not teaching.late:
                 await lend_nearest(self._memory, change.shelves, graded, living)
-            standings = await tables.STANDINGS.all(self._redis)
+            statuses = await tables.AGENT_STATUSES.all(self._redis)
             for lesson in teaching.lessons:
                 # An author may have been cut off while the lesson was on its way.
-                if rules.is_tainted(lesson, standings):
+                if rules.is_tainted(lesson, statuses):
                     continue
                 from_user = graded.commented and not lesson.source.dreamt
                 pupils = living if from_user else living & {*teaching.recipients}
                 await self._hand_out(change.shelves, lesson, vectors, pupils)
 
-        await self._memory.edit({brief.niche, None}, take_in)
+        await self._memory.edit({spec.niche, None}, take_in)
         if not teaching.late:
             await self._service.bus.enqueue(subjects.REMEMBERED, graded, graded.key)
 
@@ -92,7 +94,7 @@ class Teacher:
                 raise NotFound(f"No lesson has the id {lesson.id!r}.")
             mark = await self._memory.taught.read(self._redis, origin)
             if mark.value:
-                change.marks.append((mark, mark.value.but(forgotten=True)))
+                change.marks.append((mark, mark.value.replace(forgotten=True)))
             gone = await tables.LESSONS.some(self._redis, sorted(dropped))
             return Lessons(lessons=tuple(gone.values()))
 
@@ -100,7 +102,7 @@ class Teacher:
 
     async def _vectors(self, graded: Graded, lessons: list[Lesson]) -> dict[str, Vector]:
         """A case has its task's vector, unless the embedder has changed since the task came."""
-        task = graded.answered.brief.vector
+        task = graded.answered.spec.vector
         if task and task.model != embedder_name(self._service.settings):
             task = None
         vectors = {lesson.id: task for lesson in lessons if lesson.case and task}

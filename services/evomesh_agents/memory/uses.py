@@ -2,10 +2,10 @@
 
 import logging
 
-from evomesh import tables
-from evomesh.bus import Bus
-from evomesh.learned import Baseline
-from evomesh.messages import Graded
+from evomesh.bus.connection import Bus
+from evomesh.messages.learning import Graded
+from evomesh.records import Baseline
+from evomesh.storage import tables
 from evomesh_agents.memory import rules
 from evomesh_agents.memory.store import Change, Counted, MemoryStore
 
@@ -14,18 +14,18 @@ log = logging.getLogger(__name__)
 
 async def count_uses(memory: MemoryStore, change: Change, graded: Graded, bus: Bus) -> None:
     """A task counts once, and a later grade amends that count."""
-    brief, earned = graded.answered.brief, rules.rewards_by_lesson(graded)
+    spec, earned = graded.answered.spec, rules.rewards_by_lesson(graded)
     if graded.answered.path == "recall":
         return
-    mark = await memory.counted.read(memory.redis, brief.key)
+    mark = await memory.counted.read(memory.redis, spec.key)
     earlier = mark.value
     if earlier.revision >= graded.revision if earlier else not graded.counts:
         return
-    usual = await tables.BASELINES.get(memory.redis, brief.niche) or Baseline()
+    usual = await tables.BASELINES.get(memory.redis, spec.niche) or Baseline()
     if earlier:
-        change.baselines[brief.niche] = rules.amend_baseline(usual, graded.reward - earlier.reward)
+        change.baselines[spec.niche] = rules.amend_baseline(usual, graded.reward - earlier.reward)
     else:
-        change.baselines[brief.niche] = rules.update_baseline(usual, graded.reward)
+        change.baselines[spec.niche] = rules.update_baseline(usual, graded.reward)
     before = earlier.earned if earlier else {}
     for one, lesson in (await tables.LESSONS.some(memory.redis, before | earned)).items():
         record = lesson.record
@@ -33,7 +33,7 @@ async def count_uses(memory: MemoryStore, change: Change, graded: Graded, bus: B
             record = rules.record_use(record, earned[one], usual.reward)
         if one in before:
             record = rules.withdraw_use(record, before[one], usual.reward)
-        change.shelves.keep(lesson.but(record=record))
+        change.shelves.keep(lesson.replace(record=record))
         if not memory.paper and rules.is_harmful(one, record, memory.rules):
             change.shelves.drop(one.__eq__)
             log.info("Dropped the lesson %s: its readers earned %s", one, record)

@@ -2,16 +2,16 @@
 
 import logging
 
-from evomesh import tables
 from evomesh.lessons import is_kind, make_lesson
-from evomesh.messages import Recall
+from evomesh.messages.learning import FaultyAgent
+from evomesh.storage import tables
 from evomesh_agents.memory.rules import is_recalled
 from evomesh_agents.memory.store import Change, MemoryStore
 
 log = logging.getLogger(__name__)
 
 
-async def withdraw_lessons(memory: MemoryStore, recall: Recall) -> None:
+async def withdraw_lessons(memory: MemoryStore, recall: FaultyAgent) -> None:
     async def withdraw(change: Change) -> None:
         shelves, ids = change.shelves, await tables.LESSONS.fields(memory.redis)
         worded = await tables.LESSONS.some(
@@ -26,7 +26,10 @@ async def withdraw_lessons(memory: MemoryStore, recall: Recall) -> None:
         for lesson in tainted.values():
             if lesson.case:  # its holders keep the corrected case
                 bare = make_lesson(
-                    "correction", lesson.niche, lesson.source.but(dreamt=False), case=lesson.case
+                    "correction",
+                    lesson.niche,
+                    lesson.source.replace(dreamt=False),
+                    case=lesson.case,
                 )
                 shelves.keep(bare, vectors.get(lesson.id))
                 for holder in shelves.holders(lesson.id):

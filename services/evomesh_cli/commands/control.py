@@ -5,17 +5,17 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from evomesh.cache import announce
+from evomesh.api.control import Forgotten, Freeze
 from evomesh.client import Client
+from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
 from evomesh.identities import SERVICES
-from evomesh.settings import load_settings
-from evomesh.views import Forgotten, Freeze
-from evomesh_cli.access import consult, reach_pool
-from evomesh_cli.batch import LEARNING_SECONDS, wait_for_learning
-from evomesh_cli.interrupts import run_until_stopped
-from evomesh_cli.task_files.cells import task_id
-from evomesh_cli.terminal import print_json, print_outcome, print_table
+from evomesh.local_files.cache_dir import announce
+from evomesh_cli.batch.runner import LEARNING_SECONDS, wait_for_learning
+from evomesh_cli.inputs.cells import task_id
+from evomesh_cli.output.terminal import print_json, print_outcome, print_table
+from evomesh_launcher.attach import consult, reach_pool
+from evomesh_launcher.interrupts import run_until_stopped
 
 T = TypeVar("T")
 
@@ -76,7 +76,7 @@ def forget(ids: Sequence[str], tags: Sequence[str], as_json: bool) -> None:
             if time.monotonic() > deadline:
                 raise UserError("The pool is still forgetting; the gateway's log may say why.")
             await asyncio.sleep(0.25)
-        return forgotten.but(done=True)
+        return forgotten.replace(done=True)
 
     forgotten = _consult_all(order)
     news = f"Tasks forgotten: {len(forgotten.tasks)}."

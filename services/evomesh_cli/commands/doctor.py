@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator
 
+from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
-from evomesh.settings import load_settings
-from evomesh.structures.catalogue import structure_named
+from evomesh.structures.registry import structure_named
 from evomesh_cli.doctor import machine, models
 from evomesh_cli.doctor.finding import Finding, wrong
-from evomesh_cli.terminal import print_json, say
+from evomesh_cli.output.terminal import print_json, say
 
 STYLES = {"ok": "", "note": "yellow", "wrong": "bold red"}
 

@@ -4,15 +4,15 @@ import asyncio
 import time
 from typing import Literal, get_args
 
+from evomesh.api.agents import FaultKind
+from evomesh.api.graph import Change, Decision
 from evomesh.client import Client
+from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
-from evomesh.learned import FaultKind
-from evomesh.oversight import Change, Decision
-from evomesh.settings import load_settings
-from evomesh_cli.access import reach_pool
-from evomesh_cli.batch import wait_for_learning
-from evomesh_cli.interrupts import run_until_stopped
-from evomesh_cli.terminal import aside, out, print_json, say
+from evomesh_cli.batch.runner import wait_for_learning
+from evomesh_cli.output.terminal import aside, out, print_json, say
+from evomesh_launcher.attach import reach_pool
+from evomesh_launcher.interrupts import run_until_stopped
 
 MOST_TASKS = 12
 PATIENCE_SECONDS = 600

@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from evomesh.cache import announce
 from evomesh.client import Client
 from evomesh.errors import UserError
-from evomesh.intake import validated
+from evomesh.local_files.cache_dir import announce
 from evomesh.task import Feedback, Result
-from evomesh_cli.access import reach_pool, settings_of_existing_pool
-from evomesh_cli.batch import wait_for_learning
-from evomesh_cli.feedback_file import FeedbackFile
-from evomesh_cli.interrupts import run_until_stopped
-from evomesh_cli.task_files.cells import task_id
-from evomesh_cli.task_files.reading import report_bad_rows
-from evomesh_cli.terminal import print_json, say
+from evomesh.validation import validated
+from evomesh_cli.batch.runner import wait_for_learning
+from evomesh_cli.inputs.cells import task_id
+from evomesh_cli.inputs.feedback_file import FeedbackFile
+from evomesh_cli.inputs.reading import report_bad_rows
+from evomesh_cli.output.terminal import print_json, say
+from evomesh_launcher.attach import reach_pool, settings_of_existing_pool
+from evomesh_launcher.interrupts import run_until_stopped
 
 
 def for_task(own_id: str, fields: Mapping[str, object], as_json: bool) -> None:

@@ -3,25 +3,25 @@
 import time
 from itertools import groupby
 
-from evomesh.broker_rules import RULES_FILE, BrokerRules
+from evomesh.api.agents import AgentView
+from evomesh.api.graph import Decision, TopologyView
+from evomesh.bus.auth_config import RULES_FILE, BrokerRules
+from evomesh.bus.nkeys import agent_seed
 from evomesh.client import Client
+from evomesh.config.paths import AGENT_SECRET
+from evomesh.config.settings import load_settings
 from evomesh.errors import NotFound
-from evomesh.home import AGENT_SECRET
 from evomesh.identities import AGENTS, GATEWAY, GUESTS
-from evomesh.keys import agent_seed
-from evomesh.oversight import Decision
-from evomesh.settings import load_settings
-from evomesh.views import AgentView, TopologyView
-from evomesh_cli.access import GRAPH_KEEPERS, consult
-from evomesh_cli.home_setup import seed_name
-from evomesh_cli.terminal import print_json, print_outcome, say
+from evomesh_cli.output.terminal import print_json, print_outcome, say
+from evomesh_launcher.attach import GRAPH_KEEPERS, consult
+from evomesh_launcher.home_setup import seed_name
 
 
 def topology(everything: bool, as_json: bool) -> None:
     async def read(client: Client) -> tuple[TopologyView, list[AgentView]]:
         graph = await client.topology()
         if everything:
-            graph = graph.but(history=tuple(await client.history(routine=True)))
+            graph = graph.replace(history=tuple(await client.history(routine=True)))
         return graph, await client.agents()
 
     graph, agents = consult(read, GRAPH_KEEPERS)

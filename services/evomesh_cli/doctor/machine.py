@@ -8,13 +8,14 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from evomesh.cache import cache_folder
 from evomesh.client import Client
+from evomesh.config.settings import Settings
 from evomesh.errors import Unavailable, UserError
-from evomesh.settings import Settings
-from evomesh_cli import conda, embedded, programs
+from evomesh.local_files.cache_dir import cache_folder
 from evomesh_cli.doctor.finding import Finding, note, ok, wrong
-from evomesh_cli.ports import require_free_ports
+from evomesh_launcher.install import conda, programs
+from evomesh_launcher.local_model import embedded
+from evomesh_launcher.ports import require_free_ports
 
 LEAST_FREE_MB = 500
 EMBEDDED_MODEL_MB = 1500  # its download and its converted file, for a moment both

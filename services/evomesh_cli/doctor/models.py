@@ -5,17 +5,17 @@ import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from evomesh.config.endpoint import Endpoint
+from evomesh.config.settings import Settings
 from evomesh.errors import UserError
 from evomesh.identities import AGENTS
-from evomesh.model import complaints
-from evomesh.model.call import EndpointError
-from evomesh.model.connection import Connection
-from evomesh.model.endpoint import Endpoint
-from evomesh.model.preflight import check_seconds
-from evomesh.settings import Settings
+from evomesh.llm import error_messages
+from evomesh.llm.preflight import check_seconds
+from evomesh.llm.transport import Connection
+from evomesh.llm.types import EndpointError
 from evomesh_cli.doctor.finding import Finding, note, ok, wrong
 from evomesh_cli.doctor.long_prompts import check_long_prompts
-from evomesh_cli.preflight import problem_with
+from evomesh_launcher.preflight import problem_with
 
 CONTAINER_FILES = (Path("/.dockerenv"), Path("/run/.containerenv"))
 CONTAINER_VARIABLES = ("container", "KUBERNETES_SERVICE_HOST")
@@ -57,7 +57,7 @@ async def check_embedding(settings: Settings) -> list[Finding]:
     if isinstance(rows, list):
         return [ok("embedding", f"{who} answers.")]
     if rows.status is None:
-        problem = str(complaints.refused(endpoint, rows, has_answered=False))
+        problem = str(error_messages.refused(endpoint, rows, has_answered=False))
         return [wrong("embedding", problem), *await _check_container(endpoint)]
     advice = "correct base_url, model or the key under [embedding]"
     return [wrong("embedding", f"{who} gave no embeddings (HTTP {rows.status}): {advice}.")]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from evomesh.views import AgentView
+from evomesh.api.agents import AgentView
 from evomesh_dashboard.charts.look import BASE, Options, axis, tinted
 from evomesh_dashboard.rendering import PALETTE, by_number, colour
 

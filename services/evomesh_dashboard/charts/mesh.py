@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from evomesh.messages import Edge
-from evomesh.views import AgentView
+from evomesh.api.agents import AgentView
+from evomesh.api.graph import Edge
 from evomesh_dashboard.charts.look import BASE, Options, tinted
 from evomesh_dashboard.rendering import PALETTE, colour
 

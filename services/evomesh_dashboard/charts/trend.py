@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from evomesh.views import Progress, Tally
+from evomesh.api.status import Progress, Tally
 from evomesh_dashboard.charts.look import BASE, TOOLTIP, Options, axis
 from evomesh_dashboard.rendering import PALETTE, colour, when
 

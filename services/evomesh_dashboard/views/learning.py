@@ -2,7 +2,7 @@
 
 from nicegui import ui
 
-from evomesh.views import AgentView
+from evomesh.api.agents import AgentView
 from evomesh_dashboard.charts.family_tree import PAINTS, family_tree, with_a_story
 from evomesh_dashboard.charts.trend import accuracy_chart, busiest, tokens_chart
 from evomesh_dashboard.controls import card, layout, offer, picker

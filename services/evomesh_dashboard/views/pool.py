@@ -5,9 +5,9 @@ from functools import partial
 
 from nicegui import ui
 
+from evomesh.api.agents import AgentView
+from evomesh.api.graph import Edge
 from evomesh.errors import Unavailable
-from evomesh.messages import Edge
-from evomesh.views import AgentView
 from evomesh_dashboard.charts import mesh
 from evomesh_dashboard.controls import action, card, layout, offer, picker
 from evomesh_dashboard.gateway import Gateway

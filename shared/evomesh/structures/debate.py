@@ -1,7 +1,7 @@
 """Independent answers, then rounds in which each member reads the others and revises."""
 
 from evomesh.structures.seat import Seat, Structure, all_pairs, prompts
-from evomesh.structures.tally import camps, decide
+from evomesh.structures.tally import decide, vote_groups
 
 
 async def debate(seat: Seat) -> str | None:
@@ -9,7 +9,7 @@ async def debate(seat: Seat) -> str | None:
     for _ in range(seat.rounds):
         await seat.send(mine, *seat.others)
         theirs = [await seat.receive(debater) for debater in seat.others]
-        sides = await camps([mine, *theirs], seat.form)
+        sides = await vote_groups([mine, *theirs], seat.form)
         if len(sides) <= 1:
             return await decide(seat, [mine, *theirs]) if seat.me == seat.anchor else None
         shown = [f"Your answer:\n{mine.text}"] if mine.text else []

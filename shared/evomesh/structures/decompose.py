@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from evomesh.conversation import Note
-from evomesh.model.structured import Sentence
+from evomesh.llm.structured import Sentence
+from evomesh.messages.agent import Note
 from evomesh.structures.seat import Seat, Structure, prompts, through_anchor
 
 

@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel
 
-from evomesh.conversation import Note
-from evomesh.model.structured import Sentence
+from evomesh.llm.structured import Sentence
+from evomesh.messages.agent import Note
 from evomesh.structures.seat import Seat, Structure, prompts, through_anchor
 
 

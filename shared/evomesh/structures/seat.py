@@ -7,9 +7,10 @@ from typing import Protocol, TypeVar
 
 from pydantic import BaseModel
 
-from evomesh.answers.form import AnswerForm
-from evomesh.conversation import Note
-from evomesh.messages import Edge, Team
+from evomesh.answers.spec.form import AnswerForm
+from evomesh.api.graph import Edge
+from evomesh.messages.agent import Note
+from evomesh.messages.work import Team
 from evomesh.prompts import Prompts
 
 Reply = TypeVar("Reply", bound=BaseModel)

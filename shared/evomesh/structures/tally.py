@@ -7,16 +7,16 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, create_model
 
-from evomesh.answers.fields import majority_by_field
-from evomesh.answers.form import AnswerForm
-from evomesh.answers.json_text import parse_json
-from evomesh.answers.sameness import same_answer
-from evomesh.answers.schemas import misfit
-from evomesh.conversation import Note
+from evomesh.answers.compare.fields import majority_by_field
+from evomesh.answers.compare.sameness import same_answer
+from evomesh.answers.parse.json_text import parse_json
+from evomesh.answers.spec.form import AnswerForm
+from evomesh.answers.spec.schemas import misfit
+from evomesh.messages.agent import Note
 from evomesh.structures.seat import Seat, prompts
 
 
-async def camps(notes: Sequence[Note], form: AnswerForm) -> list[list[Note]]:
+async def vote_groups(notes: Sequence[Note], form: AnswerForm) -> list[list[Note]]:
     """Notes grouped by answer, largest camp first, then in the order given. Abstainers are out."""
     found: dict[str, list[Note]] = {}
     for note in notes:
@@ -28,7 +28,7 @@ async def camps(notes: Sequence[Note], form: AnswerForm) -> list[list[Note]]:
 
 async def decide(seat: Seat, notes: Sequence[Note]) -> str | None:
     """The majority's answer. With no majority, as is usual for code and prose, the anchor picks."""
-    sides = await camps(notes, seat.form)
+    sides = await vote_groups(notes, seat.form)
     if not sides:
         return None
     votes = sum(map(len, sides))

@@ -4,9 +4,9 @@ import contextlib
 import time
 from contextlib import AbstractContextManager
 
-from evomesh.conversation import Work
 from evomesh.data import Data
-from evomesh.messages import Brief
+from evomesh.messages.agent import Work
+from evomesh.messages.work import TaskSpec
 from evomesh.task import Result
 from evomesh.telemetry import metrics, spans
 from evomesh.telemetry.task_context import current_task, task_of
@@ -36,8 +36,8 @@ def taking_part(agent: str, work: Work) -> AbstractContextManager[None]:
     return spans.span(f"invoke_agent {agent}", "INTERNAL", attributes, task)
 
 
-def record_result(brief: Brief, result: Result) -> None:
-    metrics.TASK_SECONDS.labels(result.status).observe(time.time() - brief.submitted)
+def record_result(spec: TaskSpec, result: Result) -> None:
+    metrics.TASK_SECONDS.labels(result.status).observe(time.time() - spec.submitted)
     if result.reward is not None:
         metrics.TASK_REWARD.labels(result.path or "team").observe(result.reward)
     attributes: spans.Attributes = {
@@ -50,4 +50,4 @@ def record_result(brief: Brief, result: Result) -> None:
         "evomesh.task.tokens": result.tokens.total,
         "error.type": result.failure,
     }
-    spans.end_root(brief.key, brief.submitted, attributes)
+    spans.end_root(spec.key, spec.submitted, attributes)

@@ -2,10 +2,11 @@
 
 from contextvars import ContextVar
 
-from evomesh.conversation import Consultation, Dreaming, Solving
 from evomesh.data import Data
-from evomesh.messages import Finished, Graded, Step, Teaching, Verdict
-from evomesh.oversight import Candidate
+from evomesh.messages.agent import Consultation, Dreaming, Solving
+from evomesh.messages.learning import Graded, Teaching, Verdict
+from evomesh.messages.monitoring import ExamAnswer
+from evomesh.messages.work import Finished, Step
 
 # A `Brief.key`, or the bare id where the run is not known. Each message is handled in an asyncio
 # task of its own, so this is set once and never reset.
@@ -14,16 +15,16 @@ current_task: ContextVar[str | None] = ContextVar("current_task", default=None)
 
 def task_of(message: Data) -> str | None:
     match message:
-        case Step(brief=brief) | Solving(brief=brief, borrowed=None):
-            return brief.key
+        case Step(spec=spec) | Solving(spec=spec, borrowed=None):
+            return spec.key
         case Finished():
             return f"{message.result.id}:{message.run}"
         case Graded():
-            return message.answered.brief.key
+            return message.answered.spec.key
         case Teaching(graded=graded) | Dreaming(graded=graded):
             return task_of(graded)
         case Consultation():
             return message.task
-        case Verdict() | Candidate():
+        case Verdict() | ExamAnswer():
             return message.task_id
     return None

@@ -2,9 +2,9 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from evomesh.model.call import Message
-from evomesh.model.client import ModelClient
-from evomesh.model.endpoint import Endpoint
+from evomesh.config.endpoint import Endpoint
+from evomesh.llm.client import ModelClient
+from evomesh.llm.types import Message
 from tests.support.scripted_model import ScriptedModel
 
 QUESTION = (Message(role="user", content="What is 6 times 7?"),)

@@ -3,9 +3,9 @@ import threading
 
 import pytest
 
-from evomesh.model.call import EndpointError
-from evomesh.model.patience import Patience
-from evomesh.model.refusal import Cause, Refusal, read_refusal
+from evomesh.llm.error_kinds import ApiError, Cause, read_refusal
+from evomesh.llm.retry import RetryPolicy
+from evomesh.llm.types import EndpointError
 from tests.support.scripted_model import Raw, ScriptedModel, error
 
 
@@ -56,9 +56,9 @@ async def test_restart_is_ridden_out(model):
         assert await asking == "42"
 
 
-def pauses_until_giving_up(refusal):
-    patience, pauses = Patience(busy_seconds=600, outage_seconds=8), []
-    while (pause := patience.pause_after(refusal, now=sum(pauses))) is not None:
+def pauses_until_giving_up(api_error):
+    patience, pauses = RetryPolicy(busy_seconds=600, outage_seconds=8), []
+    while (pause := patience.pause_after(api_error, now=sum(pauses))) is not None:
         pauses.append(pause)
     return pauses
 
@@ -70,7 +70,7 @@ def test_rate_limit_is_obeyed_for_as_long_as_a_call_may_take():
 
 
 def test_dead_endpoint_is_given_a_few_seconds():
-    assert 6 < sum(pauses_until_giving_up(Refusal(None))) < 8
+    assert 6 < sum(pauses_until_giving_up(ApiError(None))) < 8
 
 
 @pytest.mark.parametrize("after", ["3600", "Fri, 01 Jan 2100 00:00:00 GMT"])
@@ -121,7 +121,7 @@ async def test_exactly_calls_at_once_are_in_flight(model):
 
 async def test_check_does_not_wait_for_a_model_that_is_loading(model, stall, monkeypatch):
     def no_list():
-        monkeypatch.setattr("evomesh.model.preflight.CHECK_SECONDS", 1)  # for the call that follows
+        monkeypatch.setattr("evomesh.llm.preflight.CHECK_SECONDS", 1)  # for the call that follows
         return Raw(404)
 
     local = model(stall)
@@ -138,4 +138,4 @@ async def test_check_does_not_wait_for_a_model_that_is_loading(model, stall, mon
     ],
 )
 def test_local_server_that_is_loading_or_full_is_busy(status, words):
-    assert Refusal(status, words).cause is Cause.BUSY
+    assert ApiError(status, words).cause is Cause.BUSY

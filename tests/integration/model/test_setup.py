@@ -3,9 +3,9 @@ import traceback
 import pytest
 from pydantic import ValidationError
 
+from evomesh.config.endpoint import Endpoint
 from evomesh.errors import explain
-from evomesh.model.call import EndpointError
-from evomesh.model.endpoint import Endpoint
+from evomesh.llm.types import EndpointError
 from tests.support.pools import free_port
 from tests.support.scripted_model import Raw, error
 
@@ -47,7 +47,7 @@ async def test_wrong_setting_gets_one_sentence_that_names_it(model, settings, ad
 
 
 async def test_dead_endpoint_gets_one_sentence(model, monkeypatch):
-    monkeypatch.setattr("evomesh.model.client.OUTAGE_SECONDS", 0.3)
+    monkeypatch.setattr("evomesh.llm.client.OUTAGE_SECONDS", 0.3)
     local = model("42", url=f"http://me:secret@127.0.0.1:{free_port()}/v1")
     assert "cannot be reached" in await complaint_of(local.client.check())
     assert "cannot be reached" in await complaint_of(local.ask())

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from evomesh_cli.programs import conda_program
+from evomesh_launcher.install.programs import conda_program
 from tests.support.compose.images import give
 from tests.support.compose.network import HOST
 

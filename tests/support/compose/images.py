@@ -8,9 +8,9 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evomesh.cache import cache_folder
-from evomesh.embedding_files import embedder_folder
-from evomesh_cli import programs
+from evomesh.embeddings.default_model import embedder_folder
+from evomesh.local_files.cache_dir import cache_folder
+from evomesh_launcher.install import programs
 from tests.support.compose.project import CHECKOUT
 
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from evomesh_cli.programs import conda_program
+from evomesh_launcher.install.programs import conda_program
 
 CHECKOUT = Path(__file__).resolve().parents[3]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from evomesh_cli.launcher import START_SECONDS
+from evomesh_launcher.launcher import START_SECONDS
 from tests.support.compose.container import Container, bubblewrap
 from tests.support.compose.images import stand_ins
 from tests.support.compose.network import HOST, Network

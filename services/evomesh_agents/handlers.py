@@ -1,0 +1,39 @@
+"""An agent's part in each kind of work."""
+
+import json
+
+from evomesh.answers.parse.json_text import find_json
+from evomesh.llm.types import Message
+from evomesh.messages.agent import Consultation, Dreaming, Note, Report, Solving
+from evomesh.structures.registry import ALONE, structure_named
+from evomesh_agents.dream import Dream
+from evomesh_agents.prompting import Remembered
+from evomesh_agents.seat import AgentSeat
+from evomesh_agents.session import AgentSession
+
+
+async def solve(session: AgentSession, work: Solving, persona: str, memory: Remembered) -> Report:
+    if work.path == "recall" and memory.recalled is not None:
+        session.remark("Recalls the answer, from the nearest graded case or choice's name.")
+        own = Note(text=memory.recalled, answer=memory.recalled)
+        return session.report(own.answer).replace(own=own, recalled=own.answer)
+    if memory.lessons:
+        session.remark(f"Remembers {', '.join(memory.lessons)}.")
+    seat = AgentSeat(session, work.spec, work.rounds, persona, memory)
+    structure = structure_named(work.structure) if work.path == "team" else ALONE
+    report = session.report(await structure.protocol(seat))
+    return report.replace(own=seat.own, lessons_used=memory.lessons, recalled=memory.recalled)
+
+
+async def dream(session: AgentSession, work: Dreaming) -> Report:
+    seat = AgentSeat(session, work.graded.answered.spec, 1, "", Remembered())
+    result = await Dream(seat, session.assignment.team, work).run()
+    return session.report(result.model_dump_json() if result else None)
+
+
+async def advise(session: AgentSession, work: Consultation) -> Report:
+    question = [Message(role="user", content=work.request)]
+    reply = await session.call(
+        question, lambda text: json.dumps(find_json(text)), work.reply_schema
+    )
+    return session.report(reply)

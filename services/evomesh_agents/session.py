@@ -1,0 +1,140 @@
+"""One agent in one session: its model, its mail, its deadline, and the record of what it did."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import Any, TypeVar
+
+from evomesh.api.tasks import TraceEntry
+from evomesh.bus import subjects
+from evomesh.bus.connection import Bus
+from evomesh.llm.reply import estimate_tokens
+from evomesh.llm.types import Call, EndpointError, Message, ReplyError
+from evomesh.messages.agent import Assignment, Envelope, Fault, Note, Report
+from evomesh.task import Tokens
+from evomesh_agents.mailbox import Mailbox
+from evomesh_agents.model_caller import Hang, ModelCaller
+
+# Together these keep a report within the broker's limit on a message.
+MAX_REPLY_CHARS = 200_000
+MAX_TRACE_CHARS = 20_000
+OUT_OF_TOKENS = Fault(kind="limit", error="Its share of limits.task_tokens is spent.")
+
+T = TypeVar("T")
+
+
+class AgentSession:
+    def __init__(
+        self, assignment: Assignment, bus: Bus, caller: ModelCaller, mail: Mailbox
+    ) -> None:
+        self.me = bus.name
+        self.assignment = assignment
+        self._bus = bus
+        self._caller = caller
+        self._model_seconds = 0.0
+        self._mail = mail
+        self._deadline = asyncio.get_running_loop().time() + assignment.seconds
+        self._waiting: asyncio.Timeout | None = None
+        self._fault: Fault | None = None
+        self._tokens = Tokens()
+        self._trace: list[TraceEntry] = []
+
+    async def call(
+        self, messages: Sequence[Message], read: Callable[[str], T], schema: dict[str, Any] | None
+    ) -> T | None:
+        """None if the model gives nothing usable in time."""
+
+        def read_bounded(reply: str) -> T:
+            if not reply.strip():
+                raise ValueError("The reply is empty.")
+            if len(reply) > MAX_REPLY_CHARS:
+                raise ValueError(f"The reply is longer than {MAX_REPLY_CHARS} characters.")
+            return read(reply)
+
+        if self._fault and self._fault.kind != "malformed":
+            return None  # its endpoint or its time has already run out in this session
+        room = self._room_to_reply(messages)
+        if room is not None and room <= 0:
+            self._fault = OUT_OF_TOKENS
+            self.remark(f"Abstains. {OUT_OF_TOKENS.error}")
+            return None
+        calls: list[Call] = []
+        began = time.perf_counter()
+        try:
+            async with self._in_time():
+                return await self._caller.ask(
+                    self.assignment.work, messages, read_bounded, schema, calls, room
+                )
+        except EndpointError as error:
+            self._fault = Fault(kind="errors", error=str(error))
+        except Hang as error:
+            self._fault = Fault(kind="hangs", error=str(error))
+        except ReplyError as error:
+            used_up = room is not None and sum(call.tokens.completion for call in calls) >= room
+            self._fault = OUT_OF_TOKENS if used_up else Fault(kind="malformed", error=str(error))
+        except TimeoutError:
+            cause = f"Its time ran out (task_seconds is {self.assignment.seconds:g})."
+            self._fault = Fault(kind="limit", error=cause)
+        finally:
+            self._model_seconds += time.perf_counter() - began
+            for call in calls:
+                self._tokens += call.tokens
+                text = call.reply[:MAX_TRACE_CHARS]
+                self._trace.append(TraceEntry(kind="reply", text=text, tokens=call.tokens))
+        self.remark(f"Abstains. {self._fault.error}")
+        return None
+
+    async def send(self, task_id: str, note: Note, receiver: str) -> None:
+        envelope = Envelope(task_id=task_id, session=self.assignment.session, note=note)
+        if receiver == self.me:
+            self._mail.deliver(self.me, note)
+            return
+        await self._bus.publish(subjects.MESH, envelope, self.me, receiver)
+        if note.text:
+            text = note.text[:MAX_TRACE_CHARS]
+            self._trace.append(TraceEntry(kind="message", to=receiver, text=text))
+
+    async def receive(self, sender: str) -> Note:
+        note = None
+        with contextlib.suppress(TimeoutError):
+            async with self._in_time():
+                note = await self._mail.take(sender)
+        if note is None:
+            self.remark(f"Nothing came from {sender}.")
+        return note or Note()
+
+    def remark(self, text: str) -> None:
+        self._trace.append(TraceEntry(kind="remark", text=text))
+
+    def dismiss(self) -> None:
+        """Time is up now, so the protocol runs out without another model call."""
+        self._deadline = asyncio.get_running_loop().time()
+        if self._waiting and not self._waiting.expired():
+            self._waiting.reschedule(self._deadline)
+
+    def report(self, answer: str | None) -> Report:
+        return Report(
+            session=self.assignment.session,
+            answer=answer,
+            model=self._caller.endpoint.client.endpoint.name,
+            model_seconds=self._model_seconds,
+            fault=self._fault,
+            tokens=self._tokens,
+            trace=tuple(self._trace),
+        )
+
+    def _room_to_reply(self, messages: Sequence[Message]) -> int | None:
+        work = self.assignment.work
+        if work.kind != "solving" or work.allowance is None:
+            return None
+        prompt = estimate_tokens(sum(len(message.content) for message in messages))
+        return work.allowance - self._tokens.total - prompt
+
+    @contextlib.asynccontextmanager
+    async def _in_time(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout_at(self._deadline) as self._waiting:
+                yield
+        finally:
+            self._waiting = None

@@ -1,0 +1,121 @@
+"""The commands that steer what the pool learns, and their options."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from evomesh_cli.arguments.options import AsJson
+
+control_app = typer.Typer()
+
+
+@control_app.command()
+def feedback(
+    task_id: Annotated[str | None, Argument(metavar="[ID]")] = None,
+    reward: Annotated[float | None, Option(help="How good the answer was, from 0 to 1.")] = None,
+    reference: Annotated[str | None, Option(help="The right answer.")] = None,
+    comment: Annotated[str | None, Option(help="Why; the agents get to read it.")] = None,
+    file: Annotated[
+        Path | None,
+        Option(help="For many tasks: columns id, and reference or reward; comment is optional."),
+    ] = None,
+    reference_column: Annotated[
+        str | None, Option(help="The file's column of right answers.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(help="A column of the file that is not what its name suggests.")
+    ] = None,
+    sheet: Annotated[
+        str | None, Option(help="Which sheet of a workbook, or list in a JSON file.")
+    ] = None,
+    decimal_mark: Annotated[str | None, Option(help="In the file's references: , or .")] = None,
+    encoding: Annotated[
+        str | None, Option(help="Of the file, such as cp1252. Detected otherwise.")
+    ] = None,
+    skip_bad: Annotated[bool, Option("--skip-bad", help="Send the file's other rows.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Give a late reward or correction: for one task, or from a file."""
+    from evomesh.errors import UserError
+    from evomesh_cli.commands import feedback
+    from evomesh_cli.inputs.feedback_file import read_feedback
+    from evomesh_cli.inputs.layout import Layout
+
+    fields = {"reward": reward, "reference": reference, "comment": comment}
+    layout = Layout(
+        reference_column=reference_column,
+        ignored=tuple(ignore or ()),
+        sheet=sheet,
+        decimal_mark=decimal_mark,
+        encoding=encoding,
+    )
+    if task_id and not file:
+        if skip_bad or layout != Layout():
+            raise UserError(
+                "With a task's id, give only --reward, --reference and --comment; "
+                "the options for reading a file need --file."
+            )
+        feedback.for_task(task_id, fields, as_json)
+    elif file and not task_id and set(fields.values()) == {None}:
+        feedback.from_file(file, read_feedback(file, layout), skip_bad, as_json)
+    else:
+        raise UserError("Give either a task's id with its feedback, or --file.")
+
+
+@control_app.command()
+def freeze(as_json: AsJson = False) -> None:
+    """Go on using what the pool knows, and learn nothing."""
+    from evomesh_cli.commands import control
+
+    control.freeze(as_json)
+
+
+@control_app.command()
+def thaw(as_json: AsJson = False) -> None:
+    """Learn again, first from the feedback that came while frozen."""
+    from evomesh_cli.commands import control
+
+    control.thaw(as_json)
+
+
+@control_app.command()
+def snapshot(
+    name: Annotated[str | None, Argument(help="By default, the time.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Keep what the pool knows now, to roll back to."""
+    from evomesh_cli.commands import control
+
+    control.snapshot(name, as_json)
+
+
+@control_app.command()
+def snapshots(as_json: AsJson = False) -> None:
+    """List the snapshots."""
+    from evomesh_cli.commands import control
+
+    control.snapshots(as_json)
+
+
+@control_app.command()
+def rollback(
+    name: Annotated[str, Argument(help="A snapshot's name.")], as_json: AsJson = False
+) -> None:
+    """Return to what the pool knew at a snapshot. It can be undone."""
+    from evomesh_cli.commands import control
+
+    control.rollback(name, as_json)
+
+
+@control_app.command()
+def forget(
+    ids: Annotated[list[str] | None, Argument(metavar="[ID]...")] = None,
+    tag: Annotated[list[str] | None, Option(help="Every task with this tag.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Erase tasks for good, with all that was made from them."""
+    from evomesh_cli.commands import control
+
+    control.forget(ids or [], tag or [], as_json)

@@ -1,0 +1,105 @@
+"""The options that several commands share."""
+
+from collections.abc import Callable
+from functools import partial
+from inspect import Parameter, Signature, signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from evomesh_cli.inputs.layout import Layout
+
+Command = Callable[..., None]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+AgentId = Annotated[str, Argument(help="An agent's id, such as a07.")]
+_layout = partial(Option, rich_help_panel="Reading the file")
+
+
+def task_options(
+    grader: Annotated[
+        str | None, Option(help="exact, choice, math, f1, code, json, judge, or yours.")
+    ] = None,
+    structure: Annotated[
+        str | None, Option(help="voting, debate, generator-critic or decompose.")
+    ] = None,
+    instruction: Annotated[str | None, Option(help="What to do with the prompt.")] = None,
+    choices: Annotated[
+        str | None, Option(help="The possible answers: 'a|b|c', JSON, or a file.")
+    ] = None,
+    schema: Annotated[
+        Path | None, Option(help="A file with the JSON schema of the answer.")
+    ] = None,
+    niche: Annotated[
+        str | None, Option(help="The kind of task. Competence is kept by niche.")
+    ] = None,
+    max_tokens: Annotated[
+        int | None, Option(min=1, help="The limit on each reply of the model.")
+    ] = None,
+) -> dict[str, object]:
+    """The fields of a task that were given."""
+    from evomesh_cli.inputs.choices import read_choices
+    from evomesh_cli.inputs.schema import read_schema
+
+    fields = {
+        "grader": grader,
+        "structure": structure,
+        "instruction": instruction,
+        "niche": niche,
+        "max_tokens": max_tokens,
+        "choices": None if choices is None else read_choices(choices),
+        "schema": None if schema is None else read_schema(schema),
+    }
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def layout_options(
+    template: Annotated[
+        str | None, _layout(help=r"The prompt, as in '{context}\n{question}'.")
+    ] = None,
+    prompt_column: Annotated[str | None, _layout(help="The column that holds the prompt.")] = None,
+    reference_column: Annotated[
+        str | None, _layout(help="The column that holds the right answer.")
+    ] = None,
+    reference_separator: Annotated[
+        str | None, _layout(help="What separates several right answers in one cell.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, _layout(help="A column that only looks like a task's field.")
+    ] = None,
+    sheet: Annotated[
+        str | None, _layout(help="Which sheet of a workbook, or list in a JSON file.")
+    ] = None,
+    decimal_mark: Annotated[str | None, _layout(help="In the references: ',' or '.'.")] = None,
+    encoding: Annotated[
+        str | None, _layout(help="Of the text, such as cp1252. Detected otherwise.")
+    ] = None,
+) -> "Layout":
+    from evomesh_cli.inputs.layout import Layout
+
+    columns = (template, prompt_column, reference_column, reference_separator)
+    return Layout(*columns, tuple(ignore or ()), sheet, decimal_mark, encoding)
+
+
+def with_options(**groups: Callable[..., object]) -> Callable[[Command], Command]:
+    """Typer sees each group's options in place of the named parameter, which gets its result."""
+    options = {name: signature(group).parameters for name, group in groups.items()}
+
+    def decorate(command: Command) -> Command:
+        def call(**given: object) -> None:
+            for name, group in groups.items():
+                given[name] = group(**{option: given.pop(option) for option in options[name]})
+            command(**given)
+
+        shown = [
+            option.replace(kind=Parameter.KEYWORD_ONLY)
+            for name, own in signature(command).parameters.items()
+            for option in (options[name].values() if name in options else [own])
+        ]
+        call.__name__, call.__doc__ = command.__name__, command.__doc__
+        call.__annotations__ = {option.name: option.annotation for option in shown}
+        call.__signature__ = Signature(shown)  # type: ignore[attr-defined]
+        return call
+
+    return decorate

@@ -1,0 +1,1 @@
+"""Runs a file of tasks through the pool."""

@@ -1,0 +1,52 @@
+"""One pass over a file. Its tasks keep their ids until it ends, so none is paid for twice."""
+
+import hashlib
+import secrets
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from evomesh.config.settings import Settings
+from evomesh.errors import UserError
+from evomesh.local_files.atomic import write_atomically
+from evomesh.local_files.cache_dir import announce, cache_folder
+from evomesh.task import Task
+
+
+class Pass:
+    def __init__(self, settings: Settings, file: Path, options: str, *, fresh: bool) -> None:
+        # The home of a pool that runs elsewhere, as in a container, may be read-only.
+        folder = cache_folder() if settings.gateway_url else settings.home
+        self._marker = folder / "passes" / _digest(repr((file.resolve(), options)))
+        self._fresh = fresh
+
+    def begin(self, tasks: Iterable[Task]) -> list[Task]:
+        """Each task with an id: its own, or one made of what it says and not of where it stands."""
+        name, seen = self._name(), Counter[str]()
+
+        def with_id(task: Task) -> Task:
+            content = task.model_dump_json(exclude_defaults=True)
+            seen[content] += 1  # identical rows are separate tasks
+            return task.replace(id=_digest(f"{name} {seen[content]} {content}"))
+
+        return [task if task.id else with_id(task) for task in tasks]
+
+    def end(self) -> None:
+        self._marker.unlink(missing_ok=True)
+
+    def _name(self) -> str:
+        try:
+            if self._marker.exists() and not self._fresh:
+                announce(
+                    "Going on with the unfinished run of this file: rows that were answered cost "
+                    "nothing. Pass --fresh to start over."
+                )
+            else:
+                write_atomically(self._marker, secrets.token_hex(16))
+            return self._marker.read_text()
+        except OSError as error:
+            raise UserError(f"Cannot write {self._marker}: {error.strerror}.") from error
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -1,0 +1,142 @@
+"""Feeds tasks to the pool, several at a time, and hands back the results in the tasks' order."""
+
+import asyncio
+import contextlib
+import hashlib
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVarTuple
+
+from evomesh.client import Client
+from evomesh.errors import AtLimit, Conflict, TooLarge, Unavailable, UserError
+from evomesh.local_files.cache_dir import announce
+from evomesh.task import Result, Task
+
+Ts = TypeVarTuple("Ts")
+PATIENCE_SECONDS = 120
+LEARNING_SECONDS = 1800
+CASE_SECONDS = 5
+FIRST_WIDTH, RESULTS_PER_WIDENING = 4, 3
+ENDPOINT_FAILURES = 3  # in a row, after which the rest of a file would only fail too
+GO_ON = "the same command, run again, goes on from here."
+
+
+async def solve_in_order(
+    client: Client,
+    tasks: Sequence[Task],
+    concurrency: int,
+    on_finished: Callable[[Task, Result], None],
+    on_next: Callable[[int, Result], None],
+    *,
+    slow_start: bool = False,
+) -> None:
+    """`on_next` gets each result as soon as it has had all those before it.
+
+    `slow_start`: few tasks are in flight at first, when each lesson is worth most to the next.
+    """
+    waiting = iter(enumerate(tasks))
+    early: dict[int, Result] = {}
+    refusals: list[AtLimit] = []
+    handed = failures = 0
+    width = min(concurrency, FIRST_WIDTH) if slow_start else concurrency
+    pace = Pace(client)
+
+    async def work() -> None:
+        nonlocal handed, failures, width
+        for place, task in waiting:
+            if refusals:
+                return
+            try:
+                result = await solve_patiently(client, task, unhurried=concurrency == 1)
+            except AtLimit as refusal:  # what is under way is paid for, so it is waited for
+                refusals.append(refusal)
+                return
+            early[place] = result
+            on_finished(task, result)
+            while handed in early:
+                on_next(handed, early.pop(handed))
+                handed += 1
+            failures = failures + 1 if result.failure == "endpoint" else 0
+            if failures >= ENDPOINT_FAILURES:
+                raise UserError(str(result.error))
+            if concurrency == 1:
+                await wait_for_learning(client)  # so that a seeded run repeats
+            else:
+                await pace.after_result(lead=width)
+            if width < min(concurrency, FIRST_WIDTH + handed // RESULTS_PER_WIDENING):
+                width += 1
+                workers.create_task(work())
+
+    async with asyncio.TaskGroup() as workers:
+        for _ in range(min(width, len(tasks))):
+            workers.create_task(work())
+    if refusals:
+        raise UserError(f"{str(refusals[0]).rstrip('.')}; {GO_ON}") from refusals[0]
+
+
+async def solve_patiently(client: Client, task: Task, *, unhurried: bool = False) -> Result:
+    """The task has an id from the start, so sending it again is harmless."""
+    task = task.replace(id=task.id or secrets.token_hex(8))
+    while True:
+        try:
+            return await patiently(_solve, client, task, unhurried)
+        except TooLarge as refusal:  # for this pool's limits; it must not block the rows after it
+            return Result(id=str(task.id), status="failed", error=str(refusal), failure="invalid")
+        except Conflict:
+            # Files often number their rows, so another file's task may already have this id.
+            digest = hashlib.sha256(task.model_dump_json(exclude_defaults=True).encode())
+            task = task.replace(id=f"{str(task.id)[:100]}-{digest.hexdigest()[:8]}")
+
+
+async def _solve(client: Client, task: Task, unhurried: bool) -> Result:
+    result = await client.submit(task, unhurried=unhurried)
+    if result.status == "done" and result.error:  # answered before, and now being graded again
+        await wait_for_learning(client)
+    elif result.final:
+        return result
+    return await client.final_result(result.id)
+
+
+async def patiently(call: Callable[[*Ts], Awaitable[Result]], *arguments: *Ts) -> Result:
+    """Rides out a restart."""
+    away_since = last_failure = None
+    while True:
+        try:
+            return await call(*arguments)
+        except Unavailable:
+            now = time.monotonic()
+            if away_since is None or last_failure is None or now - last_failure > 60:
+                away_since = now
+            last_failure = now
+            if now - away_since > PATIENCE_SECONDS:
+                raise
+            await asyncio.sleep(0.5)
+
+
+async def wait_for_learning(client: Client) -> None:
+    """Until all that the answers so far will teach is stored."""
+    deadline = time.monotonic() + LEARNING_SECONDS
+    while (left := deadline - time.monotonic()) > 0:
+        with contextlib.suppress(Unavailable):
+            if (await client.learning(wait=round(left, 1))).stored:
+                return
+        await asyncio.sleep(0.5)
+    announce("The pool is still learning from these answers; it goes on when it next runs.")
+
+
+class Pace:
+    """Keeps a fast model from running far ahead of memory. It waits for cases, never for dreams."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._unlearned = 0
+        self._catching_up = asyncio.Lock()
+
+    async def after_result(self, lead: int) -> None:
+        self._unlearned += 1
+        async with self._catching_up:
+            if self._unlearned >= lead:
+                self._unlearned = 0
+                with contextlib.suppress(Unavailable):
+                    await self._client.learning(wait=CASE_SECONDS, cases_only=True)

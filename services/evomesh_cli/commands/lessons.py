@@ -1,0 +1,99 @@
+"""`lessons`, `export` and `import`."""
+
+import sys
+import time
+from pathlib import Path
+
+from evomesh.admin.archive import read_archive
+from evomesh.api.lessons import LessonView
+from evomesh.client import Client
+from evomesh.errors import UserError
+from evomesh.identities import AGENTS, GATEWAY, SERVICES
+from evomesh.local_files.atomic import write_atomically
+from evomesh.local_files.cache_dir import announce
+from evomesh.text import clipped
+from evomesh_cli.output.terminal import print_json, print_outcome, say
+from evomesh_launcher.attach import consult
+
+MEMORY_KEEPERS = (GATEWAY, AGENTS)
+
+
+def list_lessons(
+    search: str,
+    agent: str | None,
+    niche: str | None,
+    experiences: bool,
+    limit: int | None,
+    as_json: bool,
+) -> None:
+    found = consult(lambda client: client.lessons(search, agent, niche, experiences=experiences))
+    if as_json:
+        print_json(found[:limit])
+        return
+    shown = found[: limit or 20]
+    for lesson in shown:
+        _print_lesson(lesson, 200)
+    more = "" if len(shown) == len(found) else f"; these are the {len(shown)} most used"
+    say(f"{len(found)} lessons{more}.", "dim")
+
+
+def show_lesson(lesson_id: str, as_json: bool) -> None:
+    lesson = consult(lambda client: client.lesson(lesson_id))
+    if as_json:
+        print_json(lesson)
+    else:
+        _print_lesson(lesson, 10_000)
+        say(f"  holders {', '.join(lesson.holders)}")
+
+
+def add_lesson(text: str, niche: str | None, as_json: bool) -> None:
+    async def add(client: Client) -> LessonView:
+        if niche and not any(niche in agent.competence for agent in await client.agents()):
+            announce(f"No graded task has been in the niche {niche!r} yet.")
+        return await client.add_lesson(text, niche)
+
+    lesson = consult(add, MEMORY_KEEPERS)
+    print_outcome(
+        lesson, as_json, f"Added {lesson.id} to the memories of {len(lesson.holders)} agents."
+    )
+
+
+def delete_lesson(lesson_id: str, as_json: bool) -> None:
+    gone = consult(lambda client: client.delete_lesson(lesson_id), MEMORY_KEEPERS)
+    print_outcome(gone, as_json, f"Deleted from every agent: {', '.join(gone)}.")
+
+
+def export(file: Path) -> None:
+    content = consult(Client.export).decode()
+    if str(file) == "-":
+        print(content)
+        return
+    try:
+        write_atomically(file, content)
+    except OSError as error:
+        raise UserError(f"Cannot write {file}: {error.strerror}.") from error
+    say(f"Wrote {file}. It holds no key, but it does hold prompts and answers of graded tasks.")
+
+
+def import_(file: Path) -> None:
+    try:
+        content = sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
+    except OSError as error:
+        raise UserError(f"Cannot read {file}: {error.strerror}.") from error
+    read_archive(content)  # before any process starts
+    agents = consult(lambda client: client.import_pool(content), SERVICES, new_home=True)
+    say(f"Imported {sum(agent.state != 'retired' for agent in agents)} agents.")
+
+
+def _print_lesson(lesson: LessonView, width: int) -> None:
+    say(f"{lesson.id}  {lesson.kind} in {lesson.niche or 'every niche'}", "bold")
+    if lesson.text:
+        say(f"  says    {clipped(lesson.text, width)}")
+    if case := lesson.case:
+        say(f"  case    {clipped(case.prompt, width)}")
+        say(f"  {'answer' if case.right else 'wrong '}  {clipped(case.answer, width)}")
+    source, record = lesson.source, lesson.record
+    origin = f"task {source.task}, by {', '.join(source.agents)}" if source.task else "the operator"
+    say(f"  source  {origin}, {time.strftime('%Y-%m-%d %H:%M', time.localtime(source.time))}")
+    earned = f", mean reward {record.earned / record.uses:.2f}" if record.uses else ""
+    say(f"  record  held by {len(lesson.holders)}, used in {record.uses} tasks{earned}")

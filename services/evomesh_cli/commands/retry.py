@@ -1,0 +1,52 @@
+"""`retry`."""
+
+from collections.abc import Sequence
+
+from evomesh.client import Client
+from evomesh.errors import UserError
+from evomesh.task import Result
+from evomesh_cli.batch.runner import patiently, wait_for_learning
+from evomesh_cli.inputs import cells
+from evomesh_cli.output.terminal import aside, print_json, print_table, say
+from evomesh_launcher.attach import reach_pool, settings_of_existing_pool
+from evomesh_launcher.interrupts import run_until_stopped
+
+MOST_AT_ONCE = 10_000  # the most that the gateway lists
+
+
+def retry(task_ids: Sequence[str], everything: bool, as_json: bool) -> None:
+    if bool(task_ids) == everything:
+        raise UserError("Name the failed tasks to run again, or pass --all, but not both.")
+    settings = settings_of_existing_pool()
+
+    async def run_again() -> list[Result]:
+        async with reach_pool(settings) as client:
+            chosen = await _failed(client, list(map(cells.task_id, task_ids)))
+            for task_id in chosen:
+                await client.retry(task_id)
+            results = [await patiently(client.final_result, task_id) for task_id in chosen]
+            await wait_for_learning(client)
+            return results
+
+    results = run_until_stopped(run_again())
+    if as_json:
+        print_json(results)
+    elif results:
+        rows = [(r.id, r.status, r.error or r.answer) for r in results]
+        print_table(("id", "status", "answer or error"), rows)
+    else:
+        say("No task has failed.")
+    if everything and len(results) == MOST_AT_ONCE:
+        say(f"Those were the latest {MOST_AT_ONCE}; run this again for more.", console=aside)
+    if any(result.status == "failed" for result in results):
+        raise SystemExit(1)
+
+
+async def _failed(client: Client, task_ids: Sequence[str]) -> list[str]:
+    """Every id is checked before any task is run."""
+    if not task_ids:
+        return [result.id for result in reversed(await client.tasks("failed", MOST_AT_ONCE))]
+    for task_id in task_ids:
+        if (status := (await client.result(task_id)).status) != "failed":
+            raise UserError(f"Task {task_id} is {status}; only a failed task can be run again.")
+    return list(dict.fromkeys(task_ids))

@@ -1,0 +1,141 @@
+"""`run` and `ask`."""
+
+import contextlib
+import json
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from evomesh.answers.spec.expectation import answer_key
+from evomesh.config.custom_graders import check_grader
+from evomesh.config.settings import Settings, load_settings
+from evomesh.errors import UserError
+from evomesh.task import Result
+from evomesh.validation import parse_task
+from evomesh_cli.batch.resume import Pass
+from evomesh_cli.batch.runner import solve_in_order, solve_patiently, wait_for_learning
+from evomesh_cli.inputs.layout import Layout, listed
+from evomesh_cli.inputs.reading import Row, read_tasks
+from evomesh_cli.output.progress import progress_of
+from evomesh_cli.output.results_file import WriteResult, results_file
+from evomesh_cli.output.summary import Summary
+from evomesh_cli.output.terminal import aside, out, print_json, say
+from evomesh_launcher.attach import reach_pool
+from evomesh_launcher.interrupts import run_until_stopped
+
+CHANGED_IDS_SHOWN = 10
+
+
+def ask(fields: Mapping[str, object], as_json: bool) -> None:
+    task, settings = parse_task(fields), load_settings()
+    check_grader(task.grader, settings.graders)
+
+    async def solve() -> Result:
+        async with reach_pool(settings) as client:
+            result = await solve_patiently(client, task)
+            if as_json:
+                print_json(result)
+            elif result.answer is not None:
+                say(result.answer)
+                say(_particulars(result), "dim", aside)
+            await wait_for_learning(client)
+            return result
+
+    if error := run_until_stopped(solve()).error:
+        raise UserError(error)
+
+
+def run(
+    file: Path,
+    defaults: Mapping[str, object],
+    layout: Layout,
+    target: Path | None,
+    concurrency: int | None,
+    *,
+    fresh: bool,
+    as_json: bool,
+) -> None:
+    settings = load_settings()
+    rows = read_tasks(file, defaults, layout, settings.graders)
+    if target and target.exists() and target.samefile(file):
+        raise UserError(f"--out names the task file {file} itself; choose another file.")
+    _warn_if_ungraded(rows)
+    this_pass = Pass(settings, file, repr((defaults, layout)), fresh=fresh)
+    with results_file(target, rows) as to_file, _telling_of_changed_ids(to_file) as write:
+        summary = run_until_stopped(_answer_rows(settings, rows, this_pass, concurrency, write))
+    # Standard output holds the results alone, unless they went to a file.
+    report = json.dumps(summary.as_json()) if as_json else summary.as_text()
+    say(report, console=out if target else aside)
+    if not summary.mendable:
+        this_pass.end()
+    elif not as_json:
+        say("The same command, run again, pays only for the tasks that failed.", console=aside)
+    if summary.failed or summary.ungraded:
+        raise SystemExit(1)
+
+
+def _warn_if_ungraded(rows: Sequence[Row]) -> None:
+    if len(rows[0].values) > 1 and not any(answer_key(row.task) for row in rows):
+        say(
+            f"No row has a reference, so none is graded. If one of {listed(rows[0].values)} holds "
+            "the right answers, pass --reference-column with its name.",
+            console=aside,
+        )
+
+
+@contextlib.contextmanager
+def _telling_of_changed_ids(write: WriteResult) -> Iterator[WriteResult]:
+    """It tells at the end, even of a run that was interrupted."""
+    changed: dict[str, str] = {}
+
+    def note_and_write(row: Row, result: Result) -> None:
+        if row.task.id not in (None, result.id):
+            changed[str(row.task.id)] = result.id
+        write(row, result)
+
+    try:
+        yield note_and_write
+    finally:
+        if changed:
+            shown = [f"{own} is now {new}" for own, new in changed.items()][:CHANGED_IDS_SHOWN]
+            rest = len(changed) - len(shown)
+            say(
+                f"Ids that older tasks already have were changed: {', '.join(shown)}"
+                f"{f', and {rest} more' if rest else ''}. Give `feedback` and `forget` the `id` "
+                "in the results, since the file's id names the older task.",
+                console=aside,
+            )
+
+
+async def _answer_rows(
+    settings: Settings,
+    rows: Sequence[Row],
+    this_pass: Pass,
+    concurrency: int | None,
+    write: WriteResult,
+) -> Summary:
+    summary = Summary()
+    async with reach_pool(settings) as client:
+        began, spent = time.monotonic(), (await client.learning()).tokens
+        with progress_of(summary, len(rows)) as count:
+            await solve_in_order(
+                client,
+                this_pass.begin(row.task for row in rows),
+                # One at a time is a mode of its own, in which every dream is waited for.
+                concurrency or max(2, (await client.status()).capacity),
+                on_finished=count,
+                on_next=lambda place, result: write(rows[place], result),
+                slow_start=concurrency is None
+                and settings.learning
+                and bool(answer_key(rows[0].task)),
+            )
+        await wait_for_learning(client)
+        summary.learning_tokens = (await client.learning()).tokens - spent
+        summary.seconds = time.monotonic() - began
+    return summary
+
+
+def _particulars(result: Result) -> str:
+    graded = "" if result.reward is None else f", reward {result.reward:g} ({result.grader})"
+    team = ", ".join(result.team)
+    return f"{result.id}: {result.structure} by {team}, {result.tokens.total} tokens{graded}"

@@ -1,0 +1,108 @@
+"""`serve`: one process of the pool."""
+
+import asyncio
+import contextlib
+import logging
+import os
+from importlib import import_module
+
+import uvloop
+
+from evomesh.config.settings import Settings, load_settings
+from evomesh.errors import Unavailable, UserError
+from evomesh.identities import DASHBOARD, SERVICES, WARDEN
+from evomesh.runtime.health import HealthEndpoint
+from evomesh.runtime.service import run_service
+from evomesh.telemetry import spans
+from evomesh.telemetry.logs import log_as_json
+
+log = logging.getLogger(__name__)
+
+
+def serve(name: str) -> None:
+    settings = load_settings()
+    name = name.replace("-", "_")
+    log_as_json(name)
+    if name == "init":
+        _initialise(settings)
+    elif name == "model":
+        _serve_model(settings)
+    elif name == WARDEN:
+        _keep_node(settings)
+    elif name == DASHBOARD:
+        _serve_dashboard(settings)
+    elif name in SERVICES:
+        _run(name, settings)
+    else:
+        names = ", ".join((*SERVICES, DASHBOARD, "init", "model", WARDEN))
+        raise UserError(f"{name!r} is not one of {names}.")
+
+
+def _run(name: str, settings: Settings) -> None:
+    """Its last line says why it ended. Python's own traceback could quote a prompt."""
+    try:
+        with spans.exporting(name):
+            uvloop.run(run_service(name, settings, import_module(f"evomesh_{name}.service").start))
+    except Exception as error:
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, UserError | Unavailable):
+            log.critical(str(error))
+        else:
+            log.critical("Ended by %s", error, exc_info=error)
+        raise SystemExit(1) from None
+
+
+def _initialise(settings: Settings) -> None:
+    """Compose runs this first, so a wrong setting stops it with one sentence."""
+    from evomesh.structures.registry import structure_named
+    from evomesh_launcher.home_setup import set_up_home
+    from evomesh_launcher.preflight import check_models
+
+    if settings.structure:
+        structure_named(settings.structure)
+    set_up_home(settings, redis_host=settings.host)
+    if not settings.embedded:
+        asyncio.run(check_models(settings))
+
+
+def _keep_node(settings: Settings) -> None:
+    from evomesh_launcher.interrupts import run_until_stopped
+    from evomesh_launcher.node_sidecar import NodeSidecar
+
+    with contextlib.suppress(KeyboardInterrupt):
+        run_until_stopped(NodeSidecar(settings).run())
+
+
+def _serve_model(settings: Settings) -> None:
+    from evomesh_launcher.interrupts import interruptible, run_until_stopped
+    from evomesh_launcher.local_model import embedded
+
+    if settings.embedded:
+        with interruptible():
+            command = embedded.server_command(settings, settings.host)
+        os.execv(command[0], command)
+    print("A model is named, so the embedded one is not started.", flush=True)
+    with contextlib.suppress(KeyboardInterrupt):
+        run_until_stopped(_idle(int(settings.address("model").rpartition(":")[2])))
+
+
+def _serve_dashboard(settings: Settings) -> None:
+    from evomesh_launcher.interrupts import run_until_stopped
+
+    with contextlib.suppress(KeyboardInterrupt):
+        if settings.dashboard:
+            import_module("evomesh_dashboard.service").serve(settings)
+        else:
+            print("The dashboard is turned off.", flush=True)
+            run_until_stopped(_idle(settings.port))
+
+
+async def _idle(port: int) -> None:
+    """Compose expects every container that it started to stay up and healthy."""
+
+    async def healthy() -> bool:
+        return True
+
+    async with HealthEndpoint(healthy).listening(port=port):
+        await asyncio.Event().wait()

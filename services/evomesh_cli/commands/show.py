@@ -1,0 +1,58 @@
+"""`show` and `agents`."""
+
+import textwrap
+
+from evomesh.api.agents import AgentView
+from evomesh.api.tasks import TraceEntry
+from evomesh.client import Client
+from evomesh.task import Result
+from evomesh_cli.inputs.cells import task_id
+from evomesh_cli.output.terminal import print_json, print_table, say
+from evomesh_launcher.attach import consult
+
+
+def show(own_id: str, as_json: bool) -> None:
+    async def read(client: Client) -> tuple[Result, list[TraceEntry]]:
+        return await client.result(task_id(own_id)), await client.trace(task_id(own_id))
+
+    result, trace = consult(read)
+    if as_json:
+        print_json(result.model_dump() | {"trace": trace})
+        return
+    for entry in trace:
+        say(f"{entry.time - trace[0].time:6.1f} s  {_heading(entry)}", "bold")
+        say(textwrap.indent(entry.text, " " * 10))
+    facts = result.model_dump() | {"team": ", ".join(result.team), "tokens": result.tokens.total}
+    for name, value in facts.items():
+        if value not in (None, ""):
+            say(f"{name:10}{value}")
+
+
+def agents(as_json: bool) -> None:
+    views = consult(Client.agents)
+    if as_json:
+        print_json(views)
+        return
+    rows = [
+        (a.id, a.model, a.state, sum(a.tasks.values()), a.lessons, _best_niche(a), _lineage(a))
+        for a in views
+    ]
+    print_table(("agent", "model", "state", "tasks", "lessons", "best niche", "lineage"), rows)
+
+
+def _lineage(agent: AgentView) -> str:
+    steps = (step for step in agent.lineage if step.operator != "found")
+    return ", ".join(" ".join(filter(None, (step.operator, step.other))) for step in steps)
+
+
+def _heading(entry: TraceEntry) -> str:
+    if entry.kind == "message":
+        return f"{entry.agent} → {entry.to}"
+    if entry.kind == "reply":
+        return f"{entry.agent}'s model"
+    return entry.agent or entry.kind
+
+
+def _best_niche(agent: AgentView) -> str:
+    niche = max(agent.competence, key=agent.competence.__getitem__, default=None)
+    return "" if niche is None else f"{niche} ({agent.competence[niche]:.2f})"

@@ -1,0 +1,86 @@
+"""`up`, `status` and `dashboard`."""
+
+import asyncio
+import contextlib
+
+from evomesh.api.status import Health, PoolStatus
+from evomesh.client import Client
+from evomesh.config.paths import SIGN_IN_KEY
+from evomesh.config.settings import Settings, load_settings
+from evomesh.errors import Unavailable, UserError
+from evomesh.identities import GATEWAY, SERVICES
+from evomesh_cli.output.terminal import print_json, print_table, say
+from evomesh_launcher.attach import own_pool
+from evomesh_launcher.interrupts import run_until_stopped
+from evomesh_launcher.ports import is_listening
+from evomesh_launcher.processes import local_processes, read_pids
+
+
+def up(port: int | None) -> None:
+    settings = load_settings()
+    settings = settings.model_copy(update={"port": port or settings.port})
+
+    async def stay_up() -> None:
+        async with own_pool(settings) as client:
+            size = sum(agent.state != "retired" for agent in await client.agents())
+            say(f"evomesh is ready, with {size} agents. Ctrl-C stops it.", "bold")
+            if settings.dashboard:
+                say(f"dashboard  {_sign_in_link(settings)}")
+            say(f"gateway    {client.url}  (token in {settings.home / 'token'})")
+            say(f"nats       {settings.address('nats')}  (key from `evomesh key client`)")
+            say(f"logs       {settings.folder.logs}")
+            await asyncio.Event().wait()
+
+    with contextlib.suppress(KeyboardInterrupt):
+        run_until_stopped(stay_up())
+
+
+def status(as_json: bool) -> None:
+    settings = load_settings()
+    pool = asyncio.run(_read_status(settings))
+    processes = asyncio.run(local_processes(settings.folder))
+    addresses = {"gateway": settings.address("gateway"), "nats": settings.address("nats")}
+    if as_json:
+        print_json(addresses | pool.model_dump() | {"processes": processes})
+        return
+    for name, value in (addresses | {"backlog": pool.backlog}).items():
+        say(f"{name:8} {'unknown' if value is None else value}")
+    if pool.frozen:
+        say(f"frozen   yes; feedback kept for the thaw: {pool.held_feedback}")
+    if pool.forgetting:
+        say("forget   under way")
+    shown = {one.name: one for one in (*pool.services, *processes)}.values()
+    rows = [(s.name, s.pid, "healthy" if s.healthy else "down", s.url) for s in shown]
+    print_table(("service", "pid", "state", "/healthz and /metrics"), rows)
+    if pool.unhealthy or not all(one.healthy for one in processes):
+        raise SystemExit(1)
+
+
+def dashboard(as_json: bool) -> None:
+    settings = load_settings()
+    if not settings.dashboard:
+        raise UserError("The dashboard is turned off by the setting `dashboard`.")
+    if not (settings.dashboard_url or is_listening(settings.folder.ports().dashboard)):
+        raise UserError("The dashboard is not running: `evomesh up` starts it.")
+    if as_json:
+        print_json({"link": _sign_in_link(settings)})
+    else:
+        print(_sign_in_link(settings))
+
+
+def _sign_in_link(settings: Settings) -> str:
+    """A browser sends no fragment in its request, so no log on the way can hold the key."""
+    return f"{settings.address('dashboard')}/#key={settings.folder.secret(GATEWAY, SIGN_IN_KEY)}"
+
+
+async def _read_status(settings: Settings) -> PoolStatus:
+    async with Client.from_settings(settings) as client:
+        try:
+            pool = await client.status()
+        except (Unavailable, UserError):  # a refusal: another home's pool has taken the port
+            down = tuple(Health(name=name, healthy=False) for name in ("nats", "redis", *SERVICES))
+            pool = PoolStatus(backlog=None, capacity=settings.capacity, services=down)
+    pids = read_pids(settings.folder)
+    return pool.replace(
+        services=tuple(s.replace(pid=s.pid or pids.get(s.name)) for s in pool.services)
+    )

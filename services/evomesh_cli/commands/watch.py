@@ -1,0 +1,79 @@
+"""`watch`: one service's log, or the pool's events, as they happen."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import AsyncIterator
+from datetime import datetime
+
+import httpx2
+
+from evomesh.api.status import Event, LogLine
+from evomesh.config.paths import TOKEN
+from evomesh.config.settings import Settings, load_settings
+from evomesh.errors import UserError
+from evomesh.identities import GATEWAY, SERVICES
+from evomesh_cli.output.terminal import aside, say
+from evomesh_launcher.interrupts import run_until_stopped
+
+SILENCE_SECONDS = 60  # the gateway sends a comment at least every 15
+STYLES = {"warning": "yellow", "error": "red", "critical": "red"}
+
+
+def watch(service: str | None, as_json: bool) -> None:
+    service = service and service.replace("-", "_")
+    if service not in (None, *SERVICES):
+        raise UserError(f"{service!r} is not one of {', '.join(SERVICES)}.")
+    path = f"/v1/logs/{service}" if service else "/v1/events"
+
+    async def show() -> None:
+        async for data in _follow(load_settings(), path, service or "the pool's events"):
+            if as_json:
+                print(data, flush=True)
+            elif service:
+                _show_line(LogLine.model_validate_json(data))
+            else:
+                _show_event(Event.model_validate_json(data))
+
+    with contextlib.suppress(KeyboardInterrupt):
+        run_until_stopped(show())
+
+
+async def _follow(settings: Settings, path: str, what: str) -> AsyncIterator[str]:
+    """Each server-sent event's data. Once it has begun, it outlasts a restart of the gateway."""
+    url, begun = settings.address("gateway"), False
+    headers = {"Authorization": f"Bearer {settings.folder.secret(GATEWAY, TOKEN)}"}
+    async with httpx2.AsyncClient(
+        base_url=url, headers=headers, timeout=SILENCE_SECONDS, trust_env=False
+    ) as http:
+        while True:
+            listening = False
+            with contextlib.suppress(httpx2.TransportError):
+                async with http.stream("GET", path) as response:
+                    if not response.is_success:
+                        raise UserError(f"The gateway at {url} answered {response.status_code}.")
+                    async for line in response.aiter_lines():
+                        if not listening:
+                            begun = listening = True
+                            say(f"Watching {what}. Ctrl-C stops it.", "dim", aside)
+                        if line.startswith("data: "):
+                            yield line.removeprefix("data: ")
+            if not begun:
+                raise UserError(f"The gateway at {url} does not answer: run `evomesh up` first.")
+            if listening:
+                say("The gateway has gone; waiting for it.", "yellow", aside)
+            await asyncio.sleep(1)
+
+
+def _show_line(line: LogLine) -> None:
+    parts = [f"{line.time.astimezone():%H:%M:%S} {line.level:7} {line.message}"]
+    if line.task and line.task not in line.message:
+        parts.append(f"(task {line.task})")
+    if line.error:
+        parts.append("\n    ".join((f"- {line.error}", *line.stack)))
+    say(" ".join(parts), STYLES.get(line.level, ""))
+
+
+def _show_event(event: Event) -> None:
+    detail = (f"{name}={json.dumps(one, ensure_ascii=False)}" for name, one in event.detail.items())
+    say(f"{datetime.fromtimestamp(event.time):%H:%M:%S} {event.kind:10} {' '.join(detail)}")

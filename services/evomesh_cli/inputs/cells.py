@@ -1,0 +1,83 @@
+"""From a row's values to a task's fields. A cell stays text unless its column takes JSON."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+from evomesh.errors import UserError
+from evomesh.task import ID_PATTERN
+from evomesh_cli.inputs import code_sets
+from evomesh_cli.inputs.decimals import with_decimal_point
+from evomesh_cli.inputs.layout import Layout, listed
+from evomesh_cli.inputs.literals import parse_literal
+from evomesh_cli.inputs.record import Record
+
+LIST_FIELDS = ("choices", "tags", "tests", "test_list", "test_imports", "earlier_turns")
+SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!")
+
+
+def task_fields(record: Record, columns: Mapping[str, str], layout: Layout) -> dict[str, object]:
+    """`columns` gives the column of each field."""
+    fields = {field: record.values[column] for field, column in columns.items()}
+    if layout.reference_separator and isinstance(joined := fields.get("reference"), str):
+        fields["reference"] = _split(joined, layout.reference_separator) or None
+    if record.from_table:
+        fields |= {f: read_cell(cell, f) for f, cell in fields.items() if isinstance(cell, str)}
+    match fields.get("reference"):
+        case str(one):
+            fields["reference"] = with_decimal_point(one, record, layout)
+        case list(many):
+            fields["reference"] = [
+                with_decimal_point(v, record, layout) if isinstance(v, str) else v for v in many
+            ]
+    if layout.template:
+        fields["prompt"] = layout.filled_template(record.values)
+    fields = {field: value for field, value in fields.items() if not _is_absent(value, field)}
+    if "prompt" not in fields:
+        source = [columns["prompt"]] if "prompt" in columns else layout.prompt_columns
+        raise UserError(f"the prompt (column {listed(source)}) is blank")
+    if isinstance(own_id := fields.get("id"), str | int | float):
+        fields["id"] = task_id(str(own_id).strip())
+    return code_sets.with_tests(fields)
+
+
+def read_cell(cell: str, field: str) -> object:
+    if field == "reference":
+        return _references(cell)
+    if (field == "schema" and cell) or (field in LIST_FIELDS and cell.startswith("[")):
+        try:
+            return parse_literal(cell)
+        except ValueError as error:
+            problem = str(error).partition(" at line ")[0]
+            raise UserError(f"{field}: the cell is not valid JSON ({problem})") from error
+    return _split(cell, "|") if field == "choices" else cell
+
+
+def task_id(own_id: str) -> str:
+    """The user's id if it can be a task's. If not, a digest keeps `a/1` and `a.1` apart."""
+    if re.fullmatch(ID_PATTERN, own_id):
+        return own_id
+    readable = re.sub(r"[^A-Za-z0-9_-]+", "-", own_id)[:100].strip("-") or "id"
+    return f"{readable}-{hashlib.sha256(own_id.encode()).hexdigest()[:12]}"
+
+
+def _split(text: str, separator: str) -> list[str]:
+    return [part.strip() for part in text.split(separator) if part.strip()]
+
+
+def _references(cell: str) -> object:
+    """`["a", "b"]` is two right answers, but `[0, 1]` is one: an interval, or a list to give."""
+    if cell in SPREADSHEET_ERRORS:
+        raise UserError(f'the reference is the error {cell}; write ["{cell}"] if that is meant')
+    with suppress(ValueError):
+        many = parse_literal(cell) if cell.startswith("[") else None
+        if isinstance(many, list) and any(isinstance(one, str) for one in many):
+            return many
+    return cell
+
+
+def _is_absent(value: object, field: str) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (value == [] and field != "reference")  # [] can be a right answer

@@ -1,0 +1,21 @@
+"""The value of `--choices`: the choices themselves, or the name of a file that lists them."""
+
+from pathlib import Path
+
+from evomesh.errors import UserError
+from evomesh_cli.inputs.cells import read_cell
+from evomesh_cli.inputs.formats import read_bytes, text_lines
+
+
+def read_choices(given: str) -> object:
+    if "|" in given or given.startswith("["):
+        return read_cell(given, "choices")
+    try:
+        lines = text_lines(read_bytes(Path(given)), Path(given))
+    except UserError as error:
+        raise UserError(f"--choices takes 'a|b|c', a JSON list or a file: {error}") from error
+    if (text := "".join(lines).strip()).startswith("["):
+        return read_cell(text, "choices")
+    if not text:
+        raise UserError(f"--choices: {given} is empty.")
+    return [line.strip() for line in lines if line.strip()]

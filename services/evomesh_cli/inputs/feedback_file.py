@@ -1,0 +1,95 @@
+"""Reads a file of feedback, in any format that a file of tasks can have."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from evomesh.errors import UserError
+from evomesh.task import Feedback
+from evomesh.validation import validated
+from evomesh_cli.inputs.cells import task_fields
+from evomesh_cli.inputs.columns import NAMES
+from evomesh_cli.inputs.formats import read_records
+from evomesh_cli.inputs.layout import Layout, listed, plain
+from evomesh_cli.inputs.record import BadLine, Record
+
+PROMPT_NAMES = {name for group in NAMES["prompt"] for name in group}
+
+
+@dataclass(frozen=True)
+class FeedbackFile:
+    rows: dict[int, Feedback]  # by line
+    prompts: dict[int, dict[str, str]]  # by line, the columns that are named like a prompt
+    problems: dict[int, str]
+    blank: int  # rows that say nothing, as those of a sheet where only mistakes are filled in
+
+    def check_prompt(self, line: int, asked: str) -> None:
+        """A file's own id may belong to an older task, which its feedback must not grade."""
+        own = self.prompts[line]
+        if own and _words(asked) not in map(_words, own.values()):
+            raise UserError(
+                f"task {self.rows[line].id} has another prompt than the column {listed(own)}; "
+                "give the id in the run's results or, if the task is right, --ignore that column"
+            )
+
+
+def read_feedback(path: Path, layout: Layout) -> FeedbackFile:
+    # The readers find a table's header by the prompt's column, which here is that of the id.
+    layout = replace(layout, prompt_column="id")
+    prompt_names = PROMPT_NAMES - {plain(layout.reference_column or "")}
+    rows, prompts, problems, blank, columns = {}, {}, {}, 0, dict[str, None]()
+    for entry in read_records(path, layout):
+        if isinstance(entry, BadLine):
+            problems[entry.line] = _without_prompt_flag(entry.problem)
+            continue
+        columns |= dict.fromkeys(entry.values)
+        present = _filled_columns(entry, layout)
+        try:
+            if feedback := _feedback(entry, present, layout):
+                rows[entry.line] = feedback
+                named = (column for name, column in present.items() if name in prompt_names)
+                prompts[entry.line] = {column: str(entry.values[column]) for column in named}
+            else:
+                blank += 1
+        except UserError as error:
+            problems[entry.line] = str(error)
+    if not (rows or problems):
+        raise UserError(
+            f"{path} holds no reference and no reward (its columns are {listed(columns)}); "
+            "name a column so, or pass --reference-column."
+        )
+    return FeedbackFile(rows, prompts, problems, blank)
+
+
+def _feedback(record: Record, present: Mapping[str, str], layout: Layout) -> Feedback | None:
+    """No column is guessed: in a file of results, `answer` is the pool's own."""
+    wanted = {"reference": plain(layout.reference_column or "reference")}
+    wanted |= {"reward": "reward", "comment": "comment"}
+    columns = {field: present[name] for field, name in wanted.items() if name in present}
+    if not columns:
+        return None
+    if "id" not in present:
+        raise UserError("id: feedback must name its task")
+    fields = task_fields(record, columns | dict.fromkeys(("id", "prompt"), present["id"]), layout)
+    return validated(Feedback, {f: v for f, v in fields.items() if f != "prompt"})
+
+
+def _filled_columns(record: Record, layout: Layout) -> dict[str, str]:
+    """By their plain names."""
+    filled = {plain(name): name for name, value in record.values.items() if _is_filled(value)}
+    return {name: filled[name] for name in filled if name not in map(plain, layout.ignored)}
+
+
+def _is_filled(value: object) -> bool:
+    return bool(value.strip()) if isinstance(value, str) else value is not None
+
+
+def _words(prompt: str) -> list[str]:
+    """Cells are trimmed, and a table of results puts a ' before what looks like a formula."""
+    return prompt.strip().lstrip("'").split()
+
+
+def _without_prompt_flag(problem: str) -> str:
+    """`feedback` has no --prompt-column."""
+    problem = problem.replace("--prompt-column names", "feedback needs")
+    return problem.partition(", or pass --prompt-column")[0]

@@ -1,0 +1,75 @@
+"""Turns a task file into records, by its extension."""
+
+import io
+from pathlib import Path
+
+import chardet
+
+from evomesh.errors import UserError
+from evomesh.local_files.cache_dir import announce
+from evomesh_cli.inputs.csv_text import csv_records
+from evomesh_cli.inputs.json_text import json_records, jsonl_records
+from evomesh_cli.inputs.layout import Layout
+from evomesh_cli.inputs.record import BadLine, Record
+
+ENCODING_ADVICE = "save it as UTF-8 or, for tasks or feedback, pass --encoding"
+WORKBOOKS = (".xlsx", ".xlsm")
+TEXT_READERS = {
+    ".jsonl": jsonl_records,
+    ".ndjson": jsonl_records,
+    ".json": json_records,
+    ".csv": csv_records,
+    ".tsv": csv_records,
+    ".txt": csv_records,  # Excel's name for TSV
+}
+
+
+def read_records(path: Path, layout: Layout) -> list[Record | BadLine]:
+    content, kind = read_bytes(path), path.suffix.lower()
+    if kind not in (*WORKBOOKS, *TEXT_READERS):
+        raise UserError(f"Cannot tell how to read {path}; save it as .jsonl, .json, .csv or .xlsx.")
+    lines = [] if kind in WORKBOOKS else text_lines(content, path, layout.encoding)
+    try:
+        if kind in WORKBOOKS:
+            from evomesh_cli.inputs.workbook import workbook_records  # slow to import
+
+            return list(workbook_records(content, layout))
+        return list(TEXT_READERS[kind](lines, layout))
+    except UserError as error:
+        raise UserError(f"{path}: {error}.") from error
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise UserError(f"Cannot read {path} ({error.strerror}).") from error
+
+
+def text_lines(content: bytes, path: Path, encoding: str | None = None) -> list[str]:
+    encoding = encoding or _detected_encoding(content, path)
+    try:
+        # Not splitlines(), which also splits at characters that may stand inside a JSON string.
+        lines = io.StringIO(content.decode(encoding), newline=None)
+    except LookupError as error:
+        raise UserError(f"--encoding {encoding!r} is unknown; try cp1252 or utf-8.") from error
+    except UnicodeError as error:
+        raise UserError(f"{path} is not text in {encoding}; {ENCODING_ADVICE}.") from error
+    return [line.removeprefix("\ufeff") for line in lines]  # each of joined files brings its mark
+
+
+def _detected_encoding(content: bytes, path: Path) -> str:
+    encoding = chardet.detect(
+        content,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        exclude_encodings=("koi8-r", "koi8-u"),  # rare, and Western signs pass for their letters
+        max_bytes=len(content) + 1,  # the first accent may come late
+        prefer_superset=True,
+        no_match_encoding=None,
+    )["encoding"]
+    if encoding is None:
+        raise UserError(f"{path} is not text in a known encoding; {ENCODING_ADVICE}.")
+    # Code pages differ in a few letters only, so one of them is never more than a guess.
+    if not (content.isascii() or encoding.lower().startswith("utf")):
+        announce(f"Reading {path} as {encoding}; if letters come out wrong, {ENCODING_ADVICE}.")
+    return encoding

@@ -1,0 +1,94 @@
+"""Reads a file of tasks. All of it is checked before any task is handed on."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from evomesh.config.custom_graders import check_grader
+from evomesh.errors import UserError
+from evomesh.task import Task
+from evomesh.validation import parse_task
+from evomesh_cli.inputs.cells import task_fields
+from evomesh_cli.inputs.columns import check_named_columns, match_columns, topic_columns
+from evomesh_cli.inputs.formats import WORKBOOKS, read_records
+from evomesh_cli.inputs.layout import Layout
+from evomesh_cli.inputs.record import BadLine, Record
+from evomesh_cli.inputs.schema import reference_by_field
+
+BAD_ROWS_SHOWN = 5
+UNITS = {".json": "item", **dict.fromkeys(WORKBOOKS, "row")}
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    task: Task
+    values: Mapping[str, object] = field(default_factory=dict)  # every column, as the file has it
+
+
+def read_tasks(
+    path: Path,
+    defaults: Mapping[str, object],
+    layout: Layout | None = None,
+    webhooks: Collection[str] = (),
+) -> list[Row]:
+    """`defaults` are task fields for the rows that have none of their own."""
+    schema: Any = defaults.get("schema") or {}
+    layout = replace(layout or Layout(), answer_fields=tuple(schema.get("properties", ())))
+    given = {name: value for name, value in defaults.items() if value is not None}
+    entries = read_records(path, layout)
+    records = [entry for entry in entries if isinstance(entry, Record)]
+    problems = {entry.line: entry.problem for entry in entries if isinstance(entry, BadLine)}
+    columns = dict.fromkeys(column for record in records for column in record.values)
+    topics = topic_columns(columns, layout)
+    match = cache(lambda own_columns: match_columns(own_columns, layout, topics))
+    try:
+        if records:
+            check_named_columns(columns, layout)
+    except UserError as error:
+        raise UserError(f"{path}: {error}.") from error
+    rows: list[Row] = []
+    first_with_id: dict[str, Row] = {}
+    for record in records:
+        try:
+            own = task_fields(record, match(tuple(record.values)), layout)
+            if layout.answer_fields and "reference" not in own:
+                own["reference"] = reference_by_field(record, schema, layout)
+            task = parse_task(given | own)
+            check_grader(task.grader, webhooks)
+            rows.append(Row(record.line, task, record.values))
+            _claim_id(rows[-1], first_with_id)
+        except UserError as error:
+            problems.setdefault(record.line, str(error))
+    if problems:
+        raise UserError(report_bad_rows(path, problems))
+    if not rows:
+        raise UserError(f"{path} holds no tasks.")
+    return rows
+
+
+def _claim_id(row: Row, first_with_id: dict[str, Row]) -> None:
+    if row.task.id is None:
+        return
+    first = first_with_id.setdefault(row.task.id, row)
+    if first.task != row.task:
+        raise UserError(
+            f"line {first.line} has the same id but a different task; "
+            "pass --ignore id if that column does not name tasks"
+        )
+
+
+def report_bad_rows(path: Path, problems: Mapping[int, str]) -> str:
+    where = f"{path}, {UNITS.get(path.suffix.lower(), 'line')}"
+    shown = [(line, problems[line].rstrip(".")) for line in sorted(problems)[:BAD_ROWS_SHOWN]]
+    report = [f"{where} {shown[0][0]}: {shown[0][1]}."]
+    if len(problems) > BAD_ROWS_SHOWN and len(set(problems.values())) == 1:
+        return f"{report[0]} The same goes for {len(problems) - 1} more."
+    for (_, before), (line, problem) in pairwise(shown):
+        report.append(f"{where} {line}: {'the same' if problem == before else problem}.")
+    if rest := len(problems) - len(shown):
+        report.append(f"... and {rest} more bad {'row' if rest == 1 else 'rows'}.")
+    return "\n".join(report)

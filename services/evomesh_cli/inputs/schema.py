@@ -1,0 +1,61 @@
+"""The value of `--schema`, and the columns that hold its fields' right values."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import JsonValue
+
+from evomesh.answers.compare.fields import FieldPath, overlaid
+from evomesh.answers.parse.json_text import parse_json
+from evomesh.answers.spec.partial import partial_violation
+from evomesh.answers.spec.schemas import Schema, check_schema, declared_fields
+from evomesh.validation import decode_fields
+from evomesh_cli.inputs.decimals import with_decimal_point
+from evomesh_cli.inputs.formats import read_bytes, text_lines
+from evomesh_cli.inputs.layout import Layout, plain
+from evomesh_cli.inputs.literals import parse_literal
+from evomesh_cli.inputs.record import Record
+
+
+def read_schema(path: Path) -> Schema:
+    text = "".join(text_lines(read_bytes(path), path))
+    schema = dict(decode_fields(text.encode(), f"--schema: {path}"))
+    check_schema(schema)
+    return schema
+
+
+def reference_by_field(record: Record, schema: Schema, layout: Layout) -> JsonValue:
+    """A blank cell leaves its field ungraded."""
+    spelt = {plain(name): name for name in sorted(declared_fields(schema))}
+    reference: JsonValue = None
+    values: Mapping[str, Any] = record.values
+    for column, value in values.items():
+        path = layout.field_in(column)
+        if not path or (isinstance(value, str) and not value.strip()):
+            continue
+        path = (path[0], *(spelt.get(plain(key), key) for key in path[1:]))
+        if record.from_table:
+            value = _typed(value, path, schema, record, layout)
+        reference = overlaid(reference, _nested(path, value))
+    return reference
+
+
+def _typed(cell: str, path: FieldPath, schema: Schema, record: Record, layout: Layout) -> JsonValue:
+    """Text where the field takes text, so an order's number keeps its zeros. Otherwise JSON."""
+    if cell == "null":
+        return None
+    if partial_violation(_nested(path, cell), schema):
+        if cell.lower() in ("true", "false"):  # spreadsheets write them in capitals
+            return cell.lower() == "true"
+        number = with_decimal_point(cell, record, layout)
+        with suppress(ValueError):
+            return parse_json(number)
+        with suppress(ValueError):
+            return parse_literal(cell) if cell.startswith(("[", "{")) else cell
+    return cell
+
+
+def _nested(path: FieldPath, value: JsonValue) -> JsonValue:
+    return {path[0]: _nested(path[1:], value)} if path else value

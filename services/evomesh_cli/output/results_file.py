@@ -1,0 +1,122 @@
+"""Where a run's results go: JSON Lines or a table, each row flushed at once."""
+
+import contextlib
+import csv
+import io
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from evomesh.answers.parse.json_text import decoded
+from evomesh.answers.spec.schemas import Schema
+from evomesh.errors import UserError
+from evomesh.task import Result
+from evomesh_cli.inputs.reading import Row
+
+WriteResult = Callable[[Row, Result], None]
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
+JSON_FIELDS = ("line", *Result.model_fields)
+TABLE_FIELDS = (
+    *("answer", "reward", "status", "error", "grader", "niche", "structure", "team"),
+    *("prompt_tokens", "completion_tokens", "id"),
+)
+_FORMULA = re.compile(r"[\t\r]|\s*[-+=@\uff0d\uff0b\uff1d\uff20]")
+_NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)*%?")
+
+
+@contextlib.contextmanager
+def results_file(target: Path | None, rows: Sequence[Row]) -> Iterator[WriteResult]:
+    """An earlier run's results stay in the file until there is a new one to replace them."""
+    kind = target.suffix.lower() if target else ""
+    if kind in (".xlsx", ".xlsm", ".xls", ".ods"):
+        raise UserError(f"Cannot write {target}; end its name in .csv, which Excel opens.")
+    shape = _Table(rows, SEPARATORS[kind]) if kind in SEPARATORS else _JsonLines(rows)
+    try:
+        file = target.open("a", encoding="utf-8", newline="") if target else None
+    except OSError as error:
+        raise UserError(f"Cannot write {target}: {error.strerror}.") from error
+    begun = False
+
+    def write(row: Row, result: Result) -> None:
+        nonlocal begun
+        try:
+            if not begun and file and target and target.is_file():
+                file.truncate(0)
+            text = ("" if begun else shape.opening) + shape.line(row, result)
+            print(text, end="", file=file or sys.stdout, flush=True)
+            begun = True
+        except OSError as error:
+            raise UserError(f"Cannot write {target or 'the results'}: {error.strerror}.") from error
+
+    try:
+        yield write
+    finally:
+        if file:
+            with contextlib.suppress(OSError):  # every line was flushed, or its failure reported
+                file.close()
+
+
+class _JsonLines:
+    opening = ""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self._names = _kept_names(rows, JSON_FIELDS)
+
+    def line(self, row: Row, result: Result) -> str:
+        own = {self._names[column]: value for column, value in row.values.items()}
+        return json.dumps({"line": row.line} | result.model_dump(mode="json") | own) + "\n"
+
+
+class _Table:
+    def __init__(self, rows: Sequence[Row], separator: str) -> None:
+        schemas: list[Schema] = [row.task.json_schema for row in rows if row.task.json_schema]
+        self._answer_fields = {
+            f"answer.{name}": name for schema in schemas for name in schema.get("properties", ())
+        }
+        by_field = (*self._answer_fields, "wrong_fields") if schemas else ()
+        self._columns = (*by_field, *TABLE_FIELDS)
+        self._names = _kept_names(rows, ("line", *map(str.lower, self._columns)))
+        self._separator = separator
+        # Without the mark, Excel reads UTF-8 as a code page.
+        self.opening = "\ufeff" + self._joined(["line", *self._names.values(), *self._columns])
+
+    def line(self, row: Row, result: Result) -> str:
+        fields = result.model_dump() | {
+            "team": " ".join(result.team),
+            "prompt_tokens": result.tokens.prompt,
+            "completion_tokens": result.tokens.completion,
+            "wrong_fields": ", ".join(name for name, right in result.fields.items() if not right),
+        }
+        if row.task.json_schema and isinstance(answer := decoded(result.answer), dict):
+            fields |= {column: answer.get(name) for column, name in self._answer_fields.items()}
+        own = map(row.values.get, self._names)
+        return self._joined([row.line, *own, *map(fields.get, self._columns)])
+
+    def _joined(self, values: Iterable[object]) -> str:
+        text = io.StringIO()
+        # All text is quoted: a spreadsheet may also cut at a semicolon, and find a formula there.
+        writer = csv.writer(text, delimiter=self._separator, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(map(_inert, values))
+        return text.getvalue()
+
+
+def _kept_names(rows: Sequence[Row], reserved: Sequence[str]) -> dict[str, str]:
+    """Each column's name in the results. The file's `answer` becomes `input_answer`."""
+    names = {column: column for row in rows for column in row.values}
+    taken = {name.lower() for name in (*names, *reserved)}
+    for column in names:
+        if column.lower() in reserved:
+            while names[column].lower() in taken:
+                names[column] = f"input_{names[column]}"
+            taken.add(names[column].lower())
+    return names
+
+
+def _inert(value: object) -> object:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value

@@ -1,0 +1,116 @@
+"""What a run came to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from evomesh.answers.compare.fields import field_grades
+from evomesh.answers.parse.json_text import parse_json
+from evomesh.answers.spec.expectation import answer_key
+from evomesh.answers.spec.key import AnswerKey
+from evomesh.task import Result, Task, Tokens
+
+FIELDS_SHOWN = 30
+
+
+@dataclass
+class Summary:
+    tasks: int = 0
+    failed: int = 0
+    ungraded: int = 0  # answered and with a reference, but the grader could not do its work
+    mendable: int = 0  # of those two, the ones that were not the fault of the task or its team
+    tokens: Tokens = field(default_factory=Tokens)
+    learning_tokens: int = 0
+    # Each graded task's reward and tokens.
+    course: list[tuple[float, int]] = field(default_factory=list)
+    marks: dict[str, list[bool]] = field(default_factory=dict)  # by field of a JSON answer
+    seconds: float = 0
+    first_error: str | None = None
+
+    def count(self, task: Task, result: Result) -> None:
+        self.tasks += 1
+        self.tokens += result.tokens
+        self.first_error = self.first_error or result.error
+        self.mendable += bool(result.error) and result.failure not in ("invalid", "no_answer")
+        if result.reward is not None:
+            self.course.append((result.score, result.tokens.total))
+            self._mark(result.fields)
+        elif result.status == "failed":
+            self.failed += 1
+            if key := answer_key(task):
+                self.course.append((0, result.tokens.total))  # no answer is a wrong answer
+                self._mark(_all_wrong(key))
+        elif result.error:
+            self.ungraded += 1
+
+    def _mark(self, fields: Mapping[str, bool]) -> None:
+        for name, right in fields.items():
+            self.marks.setdefault(name, []).append(right)
+
+    @property
+    def accuracy(self) -> float | None:
+        return fmean(reward for reward, _ in self.course) if self.course else None
+
+    @property
+    def thirds(self) -> dict[str, tuple[float, float]]:
+        """Accuracy and tokens a task, early and late, if there are enough tasks to tell."""
+        size = len(self.course) // 3
+        parts = {"early": self.course[:size], "late": self.course[-size:]} if size >= 5 else {}
+        return {
+            name: (fmean(reward for reward, _ in part), fmean(tokens for _, tokens in part))
+            for name, part in parts.items()
+        }
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "tasks": self.tasks,
+            "failed": self.failed,
+            "graded": len(self.course),
+            "accuracy": self.accuracy,
+            "fields": {
+                name: {"accuracy": fmean(marks), "graded": len(marks)}
+                for name, marks in self.marks.items()
+            },
+            "tokens": self.tokens.model_dump(),
+            "learning_tokens": self.learning_tokens,
+            **{name: {"accuracy": a, "tokens_a_task": t} for name, (a, t) in self.thirds.items()},
+            "seconds": round(self.seconds, 2),
+        }
+
+    def as_text(self) -> str:
+        accuracy = "unknown: no task was graded"
+        if self.accuracy is not None:
+            accuracy = f"{self.accuracy:.1%} of {len(self.course)} graded"
+        if self.marks:
+            accuracy += " have every field right"
+        tokens = self.tokens
+        about = "about " if tokens.estimated else ""
+        problems = {"failed": self.failed, "could not be graded": self.ungraded}
+        lines = [
+            f"tasks     {self.tasks}" + "".join(f", {n} {how}" for how, n in problems.items() if n),
+            f"accuracy  {accuracy}",
+            *self._field_lines(),
+            f"tokens    {about}{tokens.total:,} ({tokens.prompt:,} prompt, "
+            f"{tokens.completion:,} completion), and {self.learning_tokens:,} for learning",
+            *(
+                f"{name:10}{accuracy:.0%} at {cost:,.0f} tokens a task, over a third of the tasks"
+                for name, (accuracy, cost) in self.thirds.items()
+            ),
+            f"time      {self.seconds:.1f} s",
+        ]
+        return "\n".join([*lines, f"error     {self.first_error}"] if self.first_error else lines)
+
+    def _field_lines(self) -> list[str]:
+        shown = list(self.marks)[:FIELDS_SHOWN]
+        width = max(map(len, shown), default=0)
+        lines = [
+            f"  {name:{width}}  {fmean(self.marks[name]):6.1%} of {len(self.marks[name])}"
+            for name in shown
+        ]
+        rest = len(self.marks) - len(shown)
+        return [*lines, f"  and {rest} more fields, which --json gives"] if rest else lines
+
+
+def _all_wrong(key: AnswerKey) -> dict[str, bool]:
+    reference = parse_json(key.references[0]) if key.grader == "json" and key.references else None
+    return field_grades(reference, None, ()) if isinstance(reference, dict) else {}

@@ -1,0 +1,30 @@
+"""A guess at what a plan still has to spend, made with no model call."""
+
+from collections import Counter
+
+from evomesh.answers.spec.expectation import answer_form
+from evomesh.task import Task
+from evomesh_compare.journal import Journal
+from evomesh_compare.plan import Plan
+
+CHARACTERS_A_TOKEN = 4
+FRAME_TOKENS = 40  # the system prompt's own words, and the chat template
+REPLY_TOKENS = {"choice": 15, "short": 50, "json": 100, "text": 200, "math": 300, "code": 300}
+
+
+def estimate_tokens(plan: Plan) -> dict[str, int]:
+    """By arm, to two digits."""
+    totals: Counter[str] = Counter()
+    for run in plan.runs:
+        journal = Journal(run.folder)
+        answered = len(run.rows) if journal.trial() else len(journal.entries()) // run.arm.samples
+        plain = sum(plain_call(row.task) for row in run.rows[answered:])
+        totals[run.arm.name] += round(plain * run.arm.calls)
+    return {arm: int(float(f"{tokens:.2g}")) for arm, tokens in totals.items()}
+
+
+def plain_call(task: Task) -> int:
+    shown = (task.prompt, task.instruction or "", str(task.json_schema or ""), *task.choices)
+    reply = REPLY_TOKENS[answer_form(task).kind]
+    prompt = FRAME_TOKENS + sum(map(len, shown)) // CHARACTERS_A_TOKEN
+    return prompt + min(reply, task.max_tokens or reply)

@@ -1,0 +1,28 @@
+"""The export that a frozen arm starts from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from evomesh.admin.archive import read_archive
+from evomesh.errors import UserError
+from evomesh.storage import tables
+from evomesh.task import Task
+from evomesh.text import CASE_CHARACTERS, clipped
+
+
+@dataclass(frozen=True)
+class LearnedPool:
+    export: bytes
+    prompts: frozenset[str]  # of the cases that it remembers
+
+    def has_seen(self, task: Task) -> bool:
+        return clipped(task.prompt, CASE_CHARACTERS) in self.prompts
+
+
+def read_learned_pool(path: Path) -> LearnedPool:
+    try:
+        export = path.read_bytes()
+    except OSError as error:
+        raise UserError(f"Cannot read {path} ({error.strerror}).") from error
+    lessons = read_archive(export).rows(tables.LESSONS).values()
+    return LearnedPool(export, frozenset(one.case.prompt for one in lessons if one.case))

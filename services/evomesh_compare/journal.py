@@ -1,0 +1,57 @@
+"""What a run has done so far, on disk, so that it can resume."""
+
+import contextlib
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from evomesh.data import Data
+from evomesh.local_files.atomic import write_atomically
+from evomesh.task import Result
+
+
+class Reading(Data):
+    """The pool's meters at one moment of a run."""
+
+    seconds: float = 0
+    learning_tokens: int = 0
+    edges: int = 0
+
+
+class Entry(Data):
+    result: Result
+    reading: Reading
+
+
+class Trial(Data):
+    """A finished run: an entry for each task in its order, and the meters once learning ended."""
+
+    entries: tuple[Entry, ...]
+    end: Reading
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self._entries = folder / "journal.jsonl"
+        self._trial = folder / "trial.json"
+
+    def entries(self) -> dict[str, Entry]:
+        """By task id. A task that met an outage is left out, so that it is tried again."""
+        found = {}
+        for line in self._entries.read_bytes().splitlines() if self._entries.exists() else ():
+            with contextlib.suppress(ValidationError):  # a crash may have torn it
+                entry = Entry.model_validate_json(line)
+                if entry.result.failure != "endpoint":
+                    found[entry.result.id] = entry
+        return found
+
+    def add(self, entry: Entry) -> None:
+        with self._entries.open("a", encoding="utf-8") as file:
+            file.write(f"\n{entry.model_dump_json()}")  # a new line first, to end a torn one
+
+    def trial(self) -> Trial | None:
+        return Trial.model_validate_json(self._trial.read_bytes()) if self._trial.exists() else None
+
+    def close(self, trial: Trial) -> None:
+        write_atomically(self._trial, trial.model_dump_json())
+        self._entries.unlink(missing_ok=True)

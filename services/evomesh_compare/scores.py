@@ -1,0 +1,83 @@
+"""One arm's figures, over all its seeds."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from statistics import fmean
+
+from evomesh.data import Data
+from evomesh_compare.intervals import Rewards
+from evomesh_compare.journal import Trial
+from evomesh_compare.plan import Run
+
+
+class Course(Data):
+    """One seed's run, task by task."""
+
+    seed: int
+    folder: str
+    lines: tuple[int, ...]
+    rewards: tuple[float, ...]  # of the answer that was returned; 0 for none
+    tokens: tuple[int, ...]  # with those that learning took meanwhile
+
+
+class Score(Data):
+    arm: str
+    summary: str
+    alone: bool
+    accuracy: float
+    late_accuracy: float  # late: over the last third
+    tokens: float  # a task, learning included
+    late_tokens: float
+    learning_tokens: float
+    seconds: float  # a run, without the pool's start
+    edges: float
+    failed: int  # tasks with no answer or no grade
+    by_niche: dict[str, float]
+    courses: tuple[Course, ...]
+
+    @property
+    def rewards(self) -> Rewards:
+        return [dict[Hashable, float](zip(c.lines, c.rewards, strict=True)) for c in self.courses]
+
+
+def score(runs: Sequence[tuple[Run, Trial]]) -> Score:
+    arm, trials = runs[0][0].arm, [trial for _, trial in runs]
+    courses = [_course(run, trial) for run, trial in runs]
+    entries = [entry for trial in trials for entry in trial.entries]
+    third = max(1, len(courses[0].rewards) // 3)
+    by_niche = defaultdict(list)
+    for (run, _), course in zip(runs, courses, strict=True):
+        for row, reward in zip(run.rows, course.rewards, strict=True):
+            if row.task.niche:
+                by_niche[row.task.niche].append(reward)
+    return Score(
+        arm=arm.name,
+        summary=arm.summary,
+        alone=arm.alone,
+        accuracy=fmean(fmean(course.rewards) for course in courses),
+        late_accuracy=fmean(fmean(course.rewards[-third:]) for course in courses),
+        tokens=fmean(fmean(course.tokens) for course in courses),
+        late_tokens=fmean(fmean(course.tokens[-third:]) for course in courses),
+        learning_tokens=sum(trial.end.learning_tokens for trial in trials) / len(entries),
+        seconds=fmean(trial.end.seconds for trial in trials),
+        edges=fmean(entry.reading.edges for entry in entries),
+        failed=sum(entry.result.reward is None for entry in entries),
+        by_niche={niche: fmean(rewards) for niche, rewards in by_niche.items()},
+        courses=tuple(courses),
+    )
+
+
+def _course(run: Run, trial: Trial) -> Course:
+    # Results come out of order, but the meter only rises. The last task pays for what follows it.
+    meter = sorted(entry.reading.learning_tokens for entry in trial.entries)
+    marks = [0, *meter[1:], trial.end.learning_tokens]
+    return Course(
+        seed=run.seed,
+        folder=str(run.folder),
+        lines=tuple(row.line for row in run.rows),
+        rewards=tuple(entry.result.score for entry in trial.entries),
+        tokens=tuple(
+            entry.result.tokens.total + marks[place + 1] - marks[place]
+            for place, entry in enumerate(trial.entries)
+        ),
+    )

@@ -1,0 +1,88 @@
+"""Runs each arm in a scratch home, and notes each result as it comes."""
+
+import asyncio
+import contextlib
+import shutil
+from collections.abc import Sequence
+
+from evomesh.answers.spec.expectation import answer_form
+from evomesh.client import Client
+from evomesh.config.settings import load_settings
+from evomesh.errors import Conflict, UserError
+from evomesh.messages.agent import Note
+from evomesh.structures.tally import vote_groups
+from evomesh.task import Result, Task, Tokens
+from evomesh_cli.batch.runner import solve_in_order, wait_for_learning
+from evomesh_cli.output.progress import progress_of
+from evomesh_cli.output.summary import Summary
+from evomesh_cli.output.terminal import aside, say
+from evomesh_compare.journal import Entry, Journal, Trial
+from evomesh_compare.meter import Meter
+from evomesh_compare.plan import Plan, Run
+from evomesh_compare.variables import in_force
+from evomesh_launcher.attach import reach_pool
+
+
+async def carry_out(plan: Plan, keep_homes: bool) -> list[Trial]:
+    trials = []
+    for number, run in enumerate(plan.runs, start=1):
+        journal, home = Journal(run.folder), run.folder / "home"
+        trial = journal.trial()
+        state = ": done earlier" if trial else ""
+        say(f"[{number}/{len(plan.runs)}] {run.arm.name}, seed {run.seed}{state}", "bold", aside)
+        if trial is None:
+            with in_force({**run.variables, "EVOMESH_HOME": str(home)}):
+                async with reach_pool(load_settings()) as client:
+                    if plan.learned and run.arm.frozen:
+                        with contextlib.suppress(Conflict):  # imported before an interruption
+                            await client.import_pool(plan.learned.export)
+                    trial = await _feed(client, run, journal)
+                    journal.close(trial)
+            if not keep_homes:
+                shutil.rmtree(home)
+        trials.append(trial)
+    return trials
+
+
+async def commonest(task: Task, samples: Sequence[Entry]) -> Entry:
+    """Chosen with no look at any reward; the earliest wins a tie. It pays for all the samples."""
+    results = [sample.result for sample in samples]
+    notes = [Note(text=result.id, answer=result.answer) for result in results]
+    sides = await vote_groups(notes, answer_form(task))
+    chosen = results[notes.index(sides[0][0]) if sides else 0]
+    tokens = sum((result.tokens for result in results), Tokens())
+    return samples[-1].replace(result=chosen.replace(tokens=tokens))
+
+
+async def _feed(client: Client, run: Run, journal: Journal) -> Trial:
+    asked = [_samples(run, place) for place in range(len(run.rows))]
+    done = journal.entries()
+    waiting = [task for samples in asked for task in samples if task.id not in done]
+    meter = Meter(client, max((entry.reading.seconds for entry in done.values()), default=0))
+    await meter.refresh()
+    with progress_of(Summary(), len(waiting)) as count:
+
+        def on_finished(task: Task, result: Result) -> None:
+            if result.failure == "limit":  # every task after it would count as wrong
+                raise UserError(str(result.error))
+            done[str(task.id)] = Entry(result=result, reading=meter.read())
+            journal.add(done[str(task.id)])
+            count(task, result)
+
+        async with asyncio.TaskGroup() as group:
+            metering = group.create_task(meter.keep_fresh())
+            await solve_in_order(client, waiting, run.concurrency, on_finished, lambda *_: None)
+            metering.cancel()
+    await wait_for_learning(client)
+    await meter.refresh()
+    end = meter.read()
+    entries = [await commonest(tasks[0], [done[str(t.id)] for t in tasks]) for tasks in asked]
+    return Trial(entries=tuple(entries), end=end)
+
+
+def _samples(run: Run, place: int) -> list[Task]:
+    """Their ids are fixed, so a task that is sent again after an interruption is not redone."""
+    task = run.rows[place].task
+    if "structure" in run.arm.settings:
+        task = task.replace(structure=None)
+    return [task.replace(id=f"t{place}-{sample}") for sample in range(run.arm.samples)]

@@ -1,0 +1,1 @@
+"""Snapshots, rollbacks and `forget`."""

@@ -1,0 +1,87 @@
+"""The HTTP server: the token, errors as statuses, and `/healthz`."""
+
+import contextlib
+import hmac
+import socket
+from collections.abc import Iterator
+from importlib.metadata import version
+from typing import Annotated, Any
+
+import uvicorn
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from evomesh.bus.consumer import OUTAGES
+from evomesh.config.paths import TOKEN
+from evomesh.errors import HTTP_STATUSES, QueueFull, Unavailable, UserError
+from evomesh.runtime.service import Service
+from evomesh_gateway.http.openapi import REFUSALS
+from evomesh_gateway.queries.pool import view_status
+
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+def build_app(service: Service, *routers: APIRouter) -> FastAPI:
+    token = service.secret(TOKEN).encode()
+    app = FastAPI(
+        title="evomesh", version=version("evomesh"), openapi_url=None, redirect_slashes=False
+    )
+
+    async def require_token(bearer: Bearer) -> None:
+        if bearer is None or not hmac.compare_digest(bearer.credentials.encode(), token):
+            advice = "Send `Authorization: Bearer` with the contents of $EVOMESH_HOME/token."
+            raise HTTPException(401, advice, headers={"WWW-Authenticate": "Bearer"})
+
+    @app.get("/healthz")
+    async def healthz() -> JSONResponse:
+        waiting_for = (await view_status(service)).unhealthy
+        return JSONResponse({"waiting_for": waiting_for}, 503 if waiting_for else 200)
+
+    @app.get("/openapi.json", dependencies=[Depends(require_token)], include_in_schema=False)
+    async def openapi() -> dict[str, Any]:
+        return app.openapi()
+
+    for router in routers:
+        app.include_router(router, dependencies=[Depends(require_token)], responses=REFUSALS)
+    app.exception_handler(UserError)(_refusal)
+    app.exception_handler(RequestValidationError)(_bad_parameter)
+    for outage in OUTAGES:
+        app.add_exception_handler(outage, _outage)
+    return app
+
+
+def listen(host: str, port: int, *, shared: bool) -> socket.socket:
+    try:
+        return socket.create_server((host, port), backlog=2048, reuse_port=shared)
+    except OSError as error:
+        raise UserError(f"Cannot listen on {host}:{port}: {error.strerror}.") from error
+
+
+async def serve(app: FastAPI, listener: socket.socket) -> None:
+    config = uvicorn.Config(
+        app, log_config=None, log_level="warning", lifespan="off", ws="none", timeout_keep_alive=75
+    )
+    await _Server(config).serve([listener])
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # they are the service's to handle
+
+
+async def _refusal(_: Request, error: UserError) -> JSONResponse:
+    headers = {"Retry-After": "1"} if isinstance(error, QueueFull) else None
+    return JSONResponse({"detail": str(error)}, HTTP_STATUSES.get(type(error), 422), headers)
+
+
+async def _bad_parameter(_: Request, error: RequestValidationError) -> JSONResponse:
+    causes = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
+    return JSONResponse({"detail": "; ".join(causes)}, 422)
+
+
+async def _outage(_: Request, error: Exception) -> JSONResponse:
+    cause = str(error) if isinstance(error, Unavailable) else "NATS or Redis does not answer."
+    return JSONResponse({"detail": cause}, 503, {"Retry-After": "1"})

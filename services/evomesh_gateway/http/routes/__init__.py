@@ -1,0 +1,1 @@
+"""The routes of the HTTP API, one file for each topic."""

@@ -1,0 +1,60 @@
+"""What a drill needs of the gateway. Its tasks teach nothing, and its fault touches no others."""
+
+import asyncio
+import contextlib
+import secrets
+
+from fastapi import APIRouter, Request
+
+from evomesh.api.graph import InjectedFault, Probe, ProbeResult
+from evomesh.api.status import Event
+from evomesh.bus import subjects
+from evomesh.errors import UserError
+from evomesh.messages.monitoring import EASY_TASK
+from evomesh.runtime.service import Service
+from evomesh.task import Result
+from evomesh.validation import parse_as
+from evomesh_gateway.http.body import bounded_body
+from evomesh_gateway.http.broadcast import Broadcast
+from evomesh_gateway.http.openapi import takes
+from evomesh_gateway.queries.pool import require_admitted
+from evomesh_gateway.tasks.service import TaskService
+
+REFUSAL_SECONDS = 5
+
+
+def drill_routes(
+    service: Service, task_service: TaskService, events: Broadcast[Event]
+) -> APIRouter:
+    routes = APIRouter(prefix="/v1/agents/{agent}/drill")
+
+    async def require(agent: str) -> None:
+        if service.settings.topology != "adaptive" or not service.settings.meta.evaluate:
+            raise UserError("A drill needs the adaptive topology and meta.evaluate.")
+        await require_admitted(service.redis, agent)
+
+    @routes.post("/fault", openapi_extra=takes(InjectedFault))
+    async def set_fault(agent: str, request: Request) -> InjectedFault:
+        await require(agent)
+        injection = parse_as(InjectedFault, await bounded_body(request), "the fault")
+        await service.bus.publish(subjects.INJECT_FAULT, injection, agent)
+        return injection
+
+    @routes.post("/task", status_code=202)
+    async def submit_drill_task(agent: str) -> Result:
+        await require(agent)
+        return await task_service.accept(f"drill-{secrets.token_hex(8)}", EASY_TASK, drill=agent)
+
+    @routes.post("/probe", openapi_extra=takes(Probe))
+    async def probe_edge(agent: str, request: Request) -> ProbeResult:
+        await require(agent)
+        probe = parse_as(Probe, await bounded_body(request), "the probe")
+        with events.listen() as heard, contextlib.suppress(TimeoutError):
+            await service.bus.publish(subjects.PROBE, probe, agent)
+            async with asyncio.timeout(REFUSAL_SECONDS):
+                while (await heard.get()).detail != {"sender": agent, "receiver": probe.receiver}:
+                    pass
+            return ProbeResult(refused=True)
+        return ProbeResult(refused=False)
+
+    return routes

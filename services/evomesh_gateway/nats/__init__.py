@@ -1,0 +1,1 @@
+"""Tasks that come by the bus, and the broker's streams."""

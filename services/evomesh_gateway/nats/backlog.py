@@ -1,0 +1,53 @@
+"""What the queues still hold, and waiting until it has been dealt with."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from nats.js import JetStreamContext
+from nats.js.api import ConsumerInfo
+
+from evomesh.bus import subjects
+from evomesh.bus.consumer import OUTAGES
+from evomesh.bus.subjects import Queue
+
+
+async def count_backlog(jetstream: JetStreamContext) -> int:
+    """A message is acknowledged only after the next one is stored, so two equal readings are
+    needed: one alone could miss a message as it moves to a stream that was already read."""
+    previous, current = None, await _read_streams(jetstream)
+    while current != previous and not any(waiting for waiting, _ in current):
+        previous, current = current, await _read_streams(jetstream)
+    return sum(waiting for waiting, _ in current)
+
+
+async def _read_streams(jetstream: JetStreamContext) -> list[tuple[int, int]]:
+    streams = await asyncio.gather(*(jetstream.stream_info(q.stream) for q in subjects.QUEUES))
+    return [(stream.state.messages, stream.state.last_seq) for stream in streams]
+
+
+async def wait_for_chain(
+    jetstream: JetStreamContext, chain: Sequence[tuple[Queue[Any], str]]
+) -> None:
+    """Until each step has dealt with what the one before gave it. Later traffic is not awaited."""
+    for queue, consumer in chain:
+        state, pause = await jetstream.consumer_info(queue.stream, consumer), 0.002
+        last = (await jetstream.stream_info(queue.stream)).state.last_seq if _is_busy(state) else 0
+        while _is_busy(state) and (state.ack_floor is None or state.ack_floor.stream_seq < last):
+            await asyncio.sleep(pause := min(1.5 * pause, 0.2))
+            state = await jetstream.consumer_info(queue.stream, consumer)
+
+
+async def is_idle(jetstream: JetStreamContext, chain: Sequence[tuple[Queue[Any], str]]) -> bool:
+    """Whether `wait_for_chain` would have nothing to wait for. In an outage, nobody can tell."""
+    try:
+        for queue, consumer in chain:
+            if _is_busy(await jetstream.consumer_info(queue.stream, consumer)):
+                return False
+    except OUTAGES:
+        return False
+    return True
+
+
+def _is_busy(consumer: ConsumerInfo) -> bool:
+    return bool(consumer.num_pending or consumer.num_ack_pending)

@@ -1,0 +1,114 @@
+"""Tasks and feedback that arrive on the bus."""
+
+import hashlib
+import logging
+import re
+import time
+from collections import deque
+
+from nats.aio.msg import Msg
+from pydantic_core import from_json
+
+from evomesh.bus import subjects
+from evomesh.bus.connection import Bus
+from evomesh.errors import AtLimit, Unavailable, UserError
+from evomesh.task import ID_PATTERN, Failure, Feedback, Result
+from evomesh.validation import decode_fields, parse_as, parse_task
+from evomesh_gateway.tasks.service import TaskService
+
+log = logging.getLogger(__name__)
+
+
+class BusIngress:
+    def __init__(self, bus: Bus, task_service: TaskService) -> None:
+        self._bus = bus
+        self._task_service = task_service
+        self._askers: deque[tuple[int, str, float]] = deque(maxlen=10_000)
+
+    async def note_asker(self, live: Msg) -> None:
+        """A stream keeps no reply subjects, so they are taken from the live copy of a request."""
+        if live.reply.startswith(f"{subjects.CLIENT_INBOX}."):
+            self._askers.append((hash(live.data), live.reply, time.time()))
+
+    async def admit(self, stored: Msg) -> None:
+        try:
+            task = parse_task(decode_fields(stored.data))
+            task_id = task.id or _id_of_message(stored)
+            result = await self._failure_since(stored, task_id) or await self._task_service.accept(
+                task_id, task
+            )
+        except UserError as error:
+            await self.refuse(stored, error)
+        else:
+            await self._reply(stored, result)
+
+    async def refuse(self, stored: Msg, error: Exception) -> None:
+        """Nothing is recorded, so a mended task can take the same id."""
+        task_id = _claimed_id(stored.data)
+        known = await self._task_service.tasks.read(task_id) if task_id else None
+        if task_id is None or (known and not known.result.final):
+            task_id = _id_of_message(stored)  # never tell a running task's client that it failed
+        # The cause may quote the task, and `forget` cannot reach a log.
+        log.warning("Refused the message %s (%s)", task_id, type(error).__name__)
+        failure: Failure = "limit" if isinstance(error, AtLimit) else "invalid"
+        refusal = Result(id=task_id, status="failed", error=str(error), failure=failure)
+        await self._reply(stored, refusal)
+
+    async def take_feedback(self, stored: Msg) -> None:
+        try:
+            feedback = parse_as(Feedback, stored.data, "the feedback")
+            if feedback.id is None:
+                raise UserError("id: feedback must name its task")
+            if not (await self._task_service.result(feedback.id)).final:
+                raise Unavailable(f"Task {feedback.id} has no answer to judge yet.")
+            result = await self._task_service.take_feedback(feedback.id, feedback)
+        except UserError as error:
+            await self.refuse_feedback(stored, error)
+        else:
+            await self._tell_asker(stored, result)
+
+    async def refuse_feedback(self, stored: Msg, error: Exception) -> None:
+        task_id = _claimed_id(stored.data) or _id_of_message(stored)
+        log.warning("Refused feedback on %s (%s)", task_id, type(error).__name__)
+        await self._bus.emit("feedback_refused", task=task_id, error=str(error))
+        refusal = Result(id=task_id, status="failed", error=str(error), failure="invalid")
+        await self._tell_asker(stored, refusal)
+
+    async def _failure_since(self, stored: Msg, task_id: str) -> Result | None:
+        """A message that comes again is no request for another run."""
+        known = (
+            await self._task_service.tasks.read(task_id)
+            if stored.metadata.num_delivered > 1
+            else None
+        )
+        is_its_run = known and known.spec.submitted >= stored.metadata.timestamp.timestamp()
+        return known.result if known and is_its_run and known.result.status == "failed" else None
+
+    async def _reply(self, stored: Msg, result: Result) -> None:
+        if result.final:
+            await self._task_service.announce(result)
+        await self._tell_asker(stored, result)
+
+    async def _tell_asker(self, stored: Msg, result: Result) -> None:
+        content = hash(stored.data)
+        if askers := [asker for asker in self._askers if asker[0] == content]:
+            # An earlier request with the same body may have been answered by another replica.
+            asker = min(askers, key=lambda one: abs(one[2] - stored.metadata.timestamp.timestamp()))
+            self._askers.remove(asker)
+            await self._bus.client.publish(asker[1], result.model_dump_json().encode())
+
+
+def _id_of_message(stored: Msg) -> str:
+    """The same on every delivery of one message."""
+    origin = f"{stored.metadata.sequence.stream} {stored.metadata.timestamp}"
+    return hashlib.sha256(origin.encode()).hexdigest()[:16]
+
+
+def _claimed_id(body: bytes) -> str | None:
+    try:
+        fields = from_json(body, allow_partial=True)
+    except ValueError:
+        return None
+    claimed = fields.get("id") if isinstance(fields, dict) else None
+    usable = isinstance(claimed, str | int) and re.fullmatch(ID_PATTERN, str(claimed))
+    return str(claimed) if usable else None

@@ -1,0 +1,62 @@
+"""Declares one JetStream stream for each queue, and a durable consumer for each subscriber."""
+
+import asyncio
+import time
+
+from nats.js import JetStreamContext
+from nats.js.api import AckPolicy, ConsumerConfig, DiscardPolicy, RetentionPolicy, StreamConfig
+from nats.js.errors import APIError, NotFoundError
+
+from evomesh.bus import subjects
+from evomesh.bus.consumer import ACK_WAIT_SECONDS, OUTAGES
+from evomesh.config.settings import Settings
+from evomesh.identities import CLIENT, STRUCTURES
+
+DUPLICATE_WINDOW_SECONDS = 600
+ELECTION_SECONDS = 60
+
+
+async def declare_streams(jetstream: JetStreamContext, settings: Settings) -> None:
+    """A cluster that has just started needs a moment to elect a leader and meet its peers."""
+    deadline = time.monotonic() + ELECTION_SECONDS
+    while True:
+        try:
+            return await _declare(jetstream, settings)
+        except (*OUTAGES, APIError):
+            if time.monotonic() > deadline:
+                raise
+            await asyncio.sleep(0.25)
+
+
+async def _declare(jetstream: JetStreamContext, settings: Settings) -> None:
+    # Teams are formed just before they work, from fresh competence. Dreams are skipped past theirs.
+    limits = {
+        subjects.TEAMED.stream: 2 * settings.capacity * settings.replicas.get(STRUCTURES, 1),
+        subjects.DREAM.stream: settings.codream.queue,
+    }
+    for queue in subjects.QUEUES:
+        config = StreamConfig(
+            name=queue.stream,
+            subjects=[queue.at()],
+            retention=RetentionPolicy.INTEREST,
+            discard=DiscardPolicy.NEW,
+            num_replicas=min(3, settings.nats_nodes),
+            duplicate_window=DUPLICATE_WINDOW_SECONDS,
+            # The broker would send its acknowledgement to any subject that the client names.
+            no_ack=CLIENT in queue.publishers,
+        )
+        try:
+            waiting = (await jetstream.stream_info(queue.stream)).state.messages
+            declare = jetstream.update_stream
+        except NotFoundError:
+            waiting, declare = 0, jetstream.add_stream
+        if queue.stream in limits:  # a limit below what is waiting would drop messages
+            config.max_msgs = max(limits[queue.stream], waiting)
+        await declare(config)
+        for subscriber in queue.subscribers:
+            consumer = ConsumerConfig(
+                durable_name=subscriber,
+                ack_policy=AckPolicy.EXPLICIT,
+                ack_wait=ACK_WAIT_SECONDS,
+            )
+            await jetstream.add_consumer(queue.stream, consumer)

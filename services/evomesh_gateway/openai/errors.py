@@ -1,0 +1,78 @@
+"""Errors in OpenAI's shape."""
+
+import json
+import re
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import HTTPException, Request, Response
+from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
+
+from evomesh.bus.consumer import OUTAGES
+from evomesh.data import Data
+from evomesh.errors import UserError
+
+TYPES = {401: "authentication_error", 402: "insufficient_quota", 429: "rate_limit_error"}
+CODES = {401: "invalid_api_key", 402: "insufficient_quota", 429: "rate_limit_exceeded"}
+PARAMETERS = {"schema": "response_format"}  # by the task's field
+# The official client would send these again, and for a failed task pay again.
+NO_RETRY = {"x-should-retry": "false"}
+_NAMED_FIRST = re.compile(r"([\w.\[\]]+)(?:, \w+)*: ")
+
+
+class Problem(Data):
+    message: str
+    type: str
+    param: str | None
+    code: str | None
+
+
+class OpenAIError(Data):
+    error: Problem
+
+
+ERRORS: dict[int | str, dict[str, Any]] = {
+    statuses: {"model": OpenAIError, "description": "An error in OpenAI's shape"}
+    for statuses in ("4XX", "5XX")
+}
+
+
+def error_body(status: int, message: str, code: str | None = None) -> dict[str, object]:
+    """A refusal starts with the name of the field at fault."""
+    named = _NAMED_FIRST.match(message) if status < 500 else None
+    parameter = named and PARAMETERS.get(named[1], named[1])
+    kind = TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
+    code = "model_not_found" if parameter == "model" else code or CODES.get(status)
+    problem = Problem(message=message, type=kind, param=parameter, code=code)
+    return OpenAIError(error=problem).model_dump()
+
+
+class OpenAIRoute(APIRoute):
+    """Refuses what the other routes refuse, with their statuses, a missing token included."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        refusals: tuple[type[Exception], ...] = (HTTPException, UserError, *OUTAGES)
+
+        async def in_openais_shape(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except refusals as error:
+                return _reshaped(await _usual_response(request, error))
+
+        return in_openais_shape
+
+
+async def _usual_response(request: Request, error: Exception) -> Response:
+    handlers = request.app.exception_handlers
+    handler = next(handlers[kind] for kind in type(error).__mro__ if kind in handlers)
+    response: Response = await handler(request, error)
+    return response
+
+
+def _reshaped(usual: Response) -> Response:
+    status = 400 if usual.status_code == 422 else usual.status_code
+    headers = {name: v for name, v in usual.headers.items() if not name.startswith("content-")}
+    body = error_body(status, json.loads(bytes(usual.body))["detail"])
+    return JSONResponse(body, status, headers | (NO_RETRY if status == 409 else {}))

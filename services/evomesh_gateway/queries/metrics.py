@@ -1,0 +1,97 @@
+"""The whole pool's metrics. They are read from the stores, so every replica gives the same."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import get_args
+
+from prometheus_client import Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+from evomesh.api.agents import State
+from evomesh.bus import subjects
+from evomesh.bus.consumer import OUTAGES
+from evomesh.runtime.service import Service
+from evomesh.storage import store, tables, token_budget
+from evomesh_gateway.queries.pool import view_status
+from evomesh_gateway.tasks.store import OPEN_KEY, TOTALS_KEY
+
+SCRAPE_SECONDS = 8  # Prometheus waits for ten
+
+
+@dataclass(frozen=True)
+class _Reading:
+    families: list[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.families
+
+
+async def pool_metrics(gateway: Service) -> bytes:
+    async with asyncio.timeout(SCRAPE_SECONDS):
+        parts = await asyncio.gather(_work(gateway), _totals(gateway), _members(gateway))
+    return generate_latest(_Reading([family for part in parts for family in part]))
+
+
+async def pool_metrics_if_readable(gateway: Service) -> bytes:
+    with contextlib.suppress(*OUTAGES):
+        return await pool_metrics(gateway)
+    return b""
+
+
+async def _work(gateway: Service) -> list[Metric]:
+    readers = [(queue, name) for queue in subjects.QUEUES for name in queue.subscribers]
+    states = await asyncio.gather(
+        *(gateway.bus.jetstream.consumer_info(queue.stream, name) for queue, name in readers)
+    )
+    backlog = GaugeMetricFamily(
+        "evomesh_backlog", "Unhandled messages.", labels=["queue", "consumer"]
+    )
+    with_teams = 0
+    for (queue, name), state in zip(readers, states, strict=True):
+        in_hand = state.num_ack_pending or 0
+        backlog.add_metric([queue.pattern, name], (state.num_pending or 0) + in_hand)
+        if queue in (subjects.TEAMED, subjects.ANSWERED):
+            with_teams += in_hand
+    unfinished = await gateway.redis.zcard(OPEN_KEY)
+    running = min(with_teams, unfinished)
+    tasks = {"queued": unfinished - running, "running": running}
+    return [backlog, _gauge("evomesh_tasks", "Tasks with no result yet.", "status", tasks)]
+
+
+async def _totals(gateway: Service) -> list[Metric]:
+    redis = gateway.redis
+    done, failed, answers = await redis.hmget(TOTALS_KEY, ["done", "failed", "tokens"])
+    learning = await token_budget.spent_on_learning(redis)
+    today = token_budget.total(await redis.mget(token_budget.day_keys()))
+    finished = CounterMetricFamily("evomesh_tasks_finished", "Results, ever.", labels=["status"])
+    finished.add_metric(["done"], int(done or 0))
+    finished.add_metric(["failed"], int(failed or 0))
+    tokens = CounterMetricFamily("evomesh_tokens", "Tokens spent, ever.", labels=["purpose"])
+    tokens.add_metric(["answers"], int(answers or 0))
+    tokens.add_metric(["learning"], learning)
+    day = {"spent": today, "limit": gateway.settings.limits.day_tokens}
+    return [finished, tokens, _gauge("evomesh_day_tokens", "Since midnight UTC.", "kind", day)]
+
+
+async def _members(gateway: Service) -> list[Metric]:
+    living, departed, statuses = await store.read_together(
+        gateway.redis, tables.AGENTS, tables.DEPARTED, tables.AGENT_STATUSES
+    )
+    states = Counter[str](statuses[agent].state for agent in living if agent in statuses)
+    states["retired"] += len(departed)
+    agents = {state: states[state] for state in get_args(State)}
+    services = {one.name: one.healthy for one in (await view_status(gateway)).services}
+    return [
+        _gauge("evomesh_agents", "Agents by state.", "state", agents),
+        _gauge("evomesh_service_up", "1 if it says that it is healthy.", "name", services),
+    ]
+
+
+def _gauge(name: str, meaning: str, label: str, values: Mapping[str, int]) -> Metric:
+    family = GaugeMetricFamily(name, meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

@@ -1,0 +1,1 @@
+"""Taking tasks in and giving results out."""

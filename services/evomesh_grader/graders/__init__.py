@@ -1,0 +1,1 @@
+"""The built-in graders, and calls to the user's own."""

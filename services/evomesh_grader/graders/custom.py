@@ -1,0 +1,110 @@
+"""The user's own graders. Whatever one does, the outcome is a grade or a UserError."""
+
+import asyncio
+import multiprocessing
+import os
+import signal
+from typing import Any, cast
+
+import httpx2
+from pebble import ProcessExpired, ProcessPool
+from pydantic import Field, JsonValue
+from pydantic_core import from_json
+
+from evomesh.answers.spec.key import AnswerKey
+from evomesh.config.custom_graders import Webhook, installed_graders
+from evomesh.config.settings import Settings
+from evomesh.data import Data
+from evomesh.errors import UserError
+from evomesh.messages.work import TaskSpec
+from evomesh_grader.graders import custom_worker
+from evomesh_grader.graders.grade import Grade
+
+WORKERS = 2
+MAX_REPLY_BYTES = 64 * 1024
+
+
+class Reply(Data):
+    reward: float = Field(ge=0, le=1)
+    detail: str | None = None
+
+
+class CustomGraders:
+    def __init__(self, settings: Settings) -> None:
+        self._webhooks = settings.graders
+        self._seconds = settings.grader_seconds
+        self._http: httpx2.AsyncClient | None = None
+        self._pools: dict[str, ProcessPool] = {}  # one each, so that a slow one holds up no other
+
+    async def grade(self, answer: str, key: AnswerKey, spec: TaskSpec) -> Grade:
+        case = spec.model_dump(mode="json", include={"id", "prompt", "instruction", "niche"})
+        case |= {"answer": answer, "references": list(key.references)}
+        try:
+            if webhook := self._webhooks.get(key.grader):
+                return _as_grade(await self._post(webhook, case))
+            return _as_grade(await self._call(key.grader, case))
+        except TimeoutError:
+            cause = f"took more than {self._seconds:g} s"
+        except UserError as error:
+            cause = str(error)
+        raise UserError(f"The grader {key.grader!r} gave no grade: it {cause}.")
+
+    async def close(self) -> None:
+        if self._http:
+            await self._http.aclose()
+        for pool in self._pools.values():
+            pool.stop()  # type: ignore[no-untyped-call]
+            await asyncio.to_thread(pool.join)
+
+    async def _post(self, webhook: Webhook, case: dict[str, JsonValue]) -> bytes:
+        """No error repeats the address or the reply, since either may hold a secret."""
+        self._http = self._http or httpx2.AsyncClient(timeout=None, trust_env=False)
+        request = self._http.stream("POST", str(webhook.url), json=case, headers=_login(webhook))
+        try:
+            async with asyncio.timeout(self._seconds), request as response:
+                if not response.is_success:
+                    raise UserError(f"answered with the status {response.status_code}")
+                body = b""
+                async for chunk in response.aiter_bytes():
+                    if len(body := body + chunk) > MAX_REPLY_BYTES:
+                        raise UserError(f"sent more than {MAX_REPLY_BYTES // 1024} KiB")
+                return body
+        except httpx2.RequestError as error:
+            raise UserError(f"does not answer ({type(error).__name__})") from error
+
+    async def _call(self, name: str, case: dict[str, JsonValue]) -> bytes:
+        if name not in installed_graders():
+            raise UserError("is not installed where the grader service runs")
+        if name not in self._pools or not self._pools[name].active:
+            spawn = cast(Any, multiprocessing.get_context("spawn"))
+            self._pools[name] = ProcessPool(
+                WORKERS, initializer=custom_worker.prepare, context=spawn
+            )
+        arguments = (installed_graders()[name].value, case, self._seconds)
+        try:
+            call = self._pools[name].schedule(
+                custom_worker.call, arguments, timeout=self._seconds + 5
+            )
+            return await asyncio.wrap_future(call)
+        except ProcessExpired as error:
+            if error.exitcode == -signal.SIGALRM:
+                raise TimeoutError from error
+            raise UserError(f"ended its process with the status {error.exitcode}") from error
+
+
+def _login(webhook: Webhook) -> dict[str, str]:
+    if webhook.api_key_env is None:
+        return {}
+    key = os.environ.get(webhook.api_key_env, "").strip()
+    if not (key and key.isascii() and key.isprintable()):
+        raise UserError("needs a key, but the variable that api_key_env names holds none")
+    return {"Authorization": f"Bearer {key}"}
+
+
+def _as_grade(body: bytes) -> Grade:
+    try:
+        value = from_json(body, allow_inf_nan=False)
+        reply = Reply.model_validate(value if isinstance(value, dict) else {"reward": value})
+    except ValueError as error:
+        raise UserError('must give a number from 0 to 1, or {"reward": that number}') from error
+    return Grade(reward=reply.reward, detail=(reply.detail or "")[:1000])

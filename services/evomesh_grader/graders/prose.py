@@ -1,0 +1,21 @@
+"""A short reference that comes late finds an answer that was asked for as prose."""
+
+import re
+
+from evomesh.answers.parse.wording import normalised
+
+SHORT_WORDS = 20
+_HEDGE = re.compile(r"\b(?:not|no|never|neither|nor|or|cannot|unlike|than)\b|n['\u2019]t\b", re.I)
+
+
+def states_in_passing(answer: str, reference: str) -> bool:
+    """The first or last sentence holds the reference, and neither denies it nor offers another."""
+    wanted = normalised(reference)
+    if not 0 < len(wanted.split()) <= SHORT_WORDS:
+        return False
+    sentences = re.split(r"(?<=[.!?])\s+|\n+", answer.strip())
+    return any(
+        f" {wanted} " in f" {normalised(sentence)} "
+        and len(_HEDGE.findall(sentence)) <= len(_HEDGE.findall(reference))
+        for sentence in (sentences[0], sentences[-1])
+    )

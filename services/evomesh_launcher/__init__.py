@@ -1,0 +1,1 @@
+"""Sets up a home and runs the pool as local processes."""

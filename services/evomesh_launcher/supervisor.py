@@ -1,0 +1,127 @@
+"""Runs processes, starts again any that die, and leaves none behind."""
+
+import asyncio
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from evomesh.api.status import LogLine
+from evomesh.config.paths import Home
+from evomesh.errors import UserError
+from evomesh.local_files.atomic import write_atomically
+from evomesh.local_files.cache_dir import announce
+
+# It leads the children's process group, and ends the group once its input closes. That happens
+# even if the launcher is killed outright.
+SENTINEL = ("/bin/sh", "-c", "trap '' TERM HUP; read _; kill -TERM 0; sleep 2; kill -KILL 0")
+STOP_SECONDS = 5
+FULL_BYTES = 4 * 1024 * 1024
+LOG_BYTES = 16 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    command: Sequence[str | Path]
+    folder: Path | None = None
+
+
+class Supervisor:
+    def __init__(self, home: Home, environment: Mapping[str, str]) -> None:
+        self._home = home
+        self._environment = environment
+        self._disk_was_full = False
+        self._sentinel = subprocess.Popen(
+            SENTINEL,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+        self._running: dict[str, tuple[Program, subprocess.Popen[bytes]]] = {}
+
+    def start(self, program: Program) -> subprocess.Popen[bytes]:
+        self._home.logs.mkdir(exist_ok=True)
+        with self._log_of(program.name).open("ab") as log:
+            process = subprocess.Popen(
+                program.command,
+                cwd=program.folder,
+                env={**self._environment, "EVOMESH_PROCESS": program.name},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                process_group=self._sentinel.pid,
+            )
+        self._running[program.name] = (program, process)
+        pids = {name: process.pid for name, (_, process) in self._running.items()}
+        write_atomically(self._home.pids_file, json.dumps(pids))
+        return process
+
+    def require_alive(self) -> None:
+        for name, (_, process) in self._running.items():
+            if process.poll() is not None:
+                log = self._log_of(name)
+                last_words = log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
+                with contextlib.suppress(ValueError):  # NATS, Redis and Python write plain text
+                    last_words = LogLine.model_validate_json(last_words).message
+                raise UserError(f"{name} stopped while starting ({last_words[:300]}); see {log}.")
+
+    async def keep_alive(self) -> None:
+        next_start: dict[str, float] = {}
+        while True:
+            await asyncio.sleep(0.2)
+            self.revive_broker()
+            for name, (program, process) in list(self._running.items()):
+                self._trim_log(name)
+                if process.poll() is not None and time.monotonic() > next_start.get(name, 0):
+                    next_start[name] = time.monotonic() + 2
+                    with contextlib.suppress(OSError):  # a full disk: it is tried again
+                        self.start(program)
+                        announce(
+                            f"{name} stopped with status {process.returncode}; starting it again."
+                        )
+
+    def revive_broker(self) -> None:
+        """On a full disk nats-server gives up its streams but lives on, so it is ended for that."""
+        free = shutil.disk_usage(self._home.root).free
+        if free < FULL_BYTES:
+            self._disk_was_full = True
+        elif self._disk_was_full and free > 2 * FULL_BYTES:
+            self._disk_was_full = False
+            if "nats" in self._running:
+                self._running["nats"][1].kill()
+
+    def stop(self, last: Sequence[str], seconds: float = STOP_SECONDS) -> None:
+        """Those named go last, so that the others can hand back their work."""
+        for stage in ([name for name in self._running if name not in last], last):
+            processes = [self._running[name][1] for name in stage if name in self._running]
+            for process in processes:
+                process.terminate()
+            deadline = time.monotonic() + seconds
+            for process in processes:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(max(0, deadline - time.monotonic()))
+        os.killpg(self._sentinel.pid, signal.SIGKILL)
+        self._sentinel.communicate()
+        for _, process in self._running.values():
+            process.wait()
+        self._home.pids_file.unlink(missing_ok=True)
+        for name in self._running:
+            self._home.target_file(name).unlink(missing_ok=True)
+
+    def _log_of(self, name: str) -> Path:
+        return self._home.logs / f"{name}.log"
+
+    def _trim_log(self, name: str) -> None:
+        log = self._log_of(name)
+        with contextlib.suppress(OSError):
+            if log.stat().st_size > LOG_BYTES:
+                shutil.copy(log, log.with_suffix(".log.1"))
+                os.truncate(log, 0)

@@ -1,0 +1,34 @@
+"""The pool as one round of the lifecycle sees it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from evomesh.records import Agent, Competence, Form, Profile, Vector
+
+
+@dataclass(frozen=True)
+class PoolState:
+    size: int  # isolated agents count here, though no operator touches them
+    agents: Mapping[str, Agent]
+    profiles: Mapping[str, Profile] = field(default_factory=dict)
+    forms: Mapping[str, Form] = field(default_factory=dict)
+    memories: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    centres: Mapping[str, Vector] = field(default_factory=dict)
+    new_niches: tuple[str, ...] = ()
+
+    def tried(self, agent: str) -> dict[str, Competence]:
+        niches = self.profiles.get(agent, Profile()).niches
+        return {niche: known for niche, known in niches.items() if known.tasks}
+
+    def tasks(self, agent: str) -> int:
+        return sum(known.tasks for known in self.tried(agent).values())
+
+    def strength(self, agent: str) -> float:
+        """Competence, weighted by the tasks taken in each niche."""
+        tried = self.tried(agent).values()
+        return fmean([known.value for known in tried], [known.tasks for known in tried])
+
+    def best_niche(self, agent: str, besides: tuple[str, ...] = ()) -> str | None:
+        tried = {n: known.value for n, known in self.tried(agent).items() if n not in besides}
+        return max(tried, key=tried.__getitem__, default=None)

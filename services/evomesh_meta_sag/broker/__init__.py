@@ -1,0 +1,1 @@
+"""Makes a single broker or a cluster enforce the graph."""

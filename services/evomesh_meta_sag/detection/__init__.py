@@ -1,0 +1,1 @@
+"""Finding faulty agents, and letting them return."""

@@ -1,0 +1,148 @@
+"""The first stage of detection: a CUSUM test on ordinary tasks, which says whom to examine.
+
+It costs no model call. It decides nothing: teammates differ in memory, and so in what they can do.
+"""
+
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from evomesh.api.agents import FaultKind
+from evomesh.messages.learning import Graded
+from evomesh.messages.monitoring import Observation, Suspect
+from evomesh.messages.work import PASSING_REWARD, TaskSpec
+
+FAULTY_SUCCESS = 0.05  # how often a faulty agent still does well
+RATE_STEP = 0.05
+WEAK_LOSSES = 10  # with this many on its record, a subject is held to its own rate
+MEMORY = 0.95  # what is left of a subject's record after each further pass
+
+Subject = tuple[Literal["agent", "endpoint"], str]
+
+
+class Track(NamedTuple):
+    subject: Subject
+    hard: bool  # of errors, hangs and malformed replies, and not of wrong answers
+    drill: bool
+
+
+def surprise(succeeded: bool, usual_success: float) -> float:
+    """The log-likelihood ratio of one outcome: faulty against usual."""
+    usual = min(0.9, max(0.15, usual_success))
+    if succeeded:
+        return math.log(FAULTY_SUCCESS / usual)
+    return math.log((1 - FAULTY_SUCCESS) / (1 - usual))
+
+
+@dataclass
+class Tally:
+    last_good: float
+    score: float = 0
+    passes: float = 0
+    losses: float = 0  # before its latest pass
+    streak: int = 0  # losses since then
+
+    @property
+    def usual(self) -> float | None:
+        """How it did before its present run of losses. None if it never did well."""
+        return self.passes / (self.passes + self.losses + 1) if self.passes else None
+
+    def count(self, passed: bool) -> None:
+        if passed:
+            self.passes = MEMORY * self.passes + 1
+            self.losses, self.streak = MEMORY * self.losses + self.streak, 0
+        else:
+            self.streak += 1
+
+
+class Screen:
+    def __init__(self, threshold: float) -> None:
+        self._threshold = threshold
+        self._tallies: dict[Track, Tally] = {}
+        self._rates: dict[tuple[str, str], float] = {}
+
+    def hear_session(self, observation: Observation) -> list[Suspect]:
+        """Errors, hangs and malformed replies need no reference."""
+        members = observation.members
+        faults = {member: outcome.fault for member, outcome in members.items()}
+        models = {member: outcome.model for member, outcome in members.items()}
+        return self._weigh(faults, models, observation.spec, hard=True)
+
+    def hear_grade(self, graded: Graded, models: Mapping[str, str]) -> list[Suspect]:
+        answered = graded.answered
+        faults: dict[str, FaultKind | None] = {
+            member: None if reward >= PASSING_REWARD else "wrong"
+            for member, reward in graded.own_rewards.items()
+            if member in models and answered.attempts[member].answer is not None
+        }
+        suspects = self._weigh(faults, models, answered.spec, hard=False)
+        # A critic or the solver of a part gives no answer of its own, so the team's stands for it.
+        fault: FaultKind | None = None if graded.reward >= PASSING_REWARD else "wrong"
+        for member in sorted(models.keys() & graded.rewards.keys() - graded.own_rewards.keys()):
+            suspects += self._weigh({member: fault}, models, answered.spec, hard=False)
+        return suspects
+
+    def start_over(self, suspect: Suspect, *, passed: bool) -> None:
+        """After an examination."""
+        key = Track((suspect.kind, suspect.name), suspect.fault != "wrong", suspect.drill)
+        if tally := self._tallies.get(key):
+            tally.score = 0
+            if passed:
+                tally.count(passed)
+                tally.last_good = time.time()
+
+    def drop_grades(self) -> None:
+        """What is known of hard faults stays."""
+        self._tallies = {key: tally for key, tally in self._tallies.items() if key.hard}
+
+    def forget(self, agent: str) -> None:
+        self._tallies = {
+            k: tally for k, tally in self._tallies.items() if k.subject != ("agent", agent)
+        }
+
+    def _weigh(
+        self,
+        faults: Mapping[str, FaultKind | None],
+        models: Mapping[str, str],
+        spec: TaskSpec,
+        *,
+        hard: bool,
+    ) -> list[Suspect]:
+        suspects, niche, drill = [], "" if hard else spec.niche, spec.drill
+        for member, fault in faults.items():
+            able = {models[other] for other in faults if other != member and not faults[other]}
+            alone = len(faults) == 1
+            # Where everybody fails, the task or an outage is to blame.
+            if (fault and not able and not alone) or drill not in (None, member):
+                continue
+            rate = (niche, "hard" if hard else "alone" if alone else "in company")
+            usual = self._rates.get(rate, 0.9 if hard or drill else 0.6)
+            if (able or alone) and not drill:
+                self._rates[rate] = usual + RATE_STEP * ((fault is None) - usual)
+            subjects: list[Subject] = [("agent", member)]
+            if not drill and (fault is None or able - {models[member]}):
+                subjects.insert(0, ("endpoint", models[member]))
+            for subject in subjects:
+                key = Track(subject, hard, drill is not None)
+                tally = self._tallies.setdefault(key, Tally(spec.submitted))
+                is_weak = not hard and tally.losses >= WEAK_LOSSES
+                expected = min(usual, tally.usual or usual) if is_weak else usual
+                tally.score = max(0, tally.score + surprise(fault is None, expected))
+                tally.count(fault is None)
+                if tally.score == 0:
+                    tally.last_good = spec.submitted
+                elif fault and tally.score >= self._threshold:
+                    kind, name = subject
+                    suspects.append(
+                        Suspect(
+                            kind=kind,
+                            name=name,
+                            fault=fault,
+                            since=tally.last_good,
+                            usual=tally.usual or 0.5,
+                            drill=bool(drill),
+                        )
+                    )
+        return suspects

@@ -1,0 +1,1 @@
+"""Meta-SAG's loop: evaluate, generate, validate and deploy."""

@@ -1,0 +1,128 @@
+"""One turn of Meta-SAG: evaluate, generate, validate, deploy."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from evomesh.api.graph import Change, Decision, Rejection, Trigger
+from evomesh.llm.types import Call
+from evomesh.runtime.service import Service
+from evomesh.storage import store, tables
+from evomesh.storage.token_budget import Budget
+from evomesh_meta_sag.loop.deploy import Deployer
+from evomesh_meta_sag.loop.evaluate import Activity, Finding, Report, evaluate, still_standing
+from evomesh_meta_sag.loop.generate import apply_rules, ask_model
+from evomesh_meta_sag.loop.validate import omissions, validate
+from evomesh_meta_sag.topology.graph import Graph, apply
+
+if TYPE_CHECKING:
+    from evomesh.llm.client import ModelClient
+
+
+class Reviewer:
+    def __init__(self, service: Service, deployer: Deployer, activity: Activity) -> None:
+        self._service = service
+        self._rules = service.settings.meta
+        self._deployer = deployer
+        self._activity = activity
+
+    async def review(self, trigger: Trigger, findings: Mapping[str, Finding]) -> None:
+        """A hard fault, and probation's course, wait for no model."""
+        graph, report = await self._evaluate(findings)
+        if not (apply_rules(graph, report) or trigger == "periodic"):  # nothing could be mended
+            if trigger == "backlog":
+                self._activity.note_relief()
+            return
+        rejections: list[Rejection] = []
+        by_rules_alone = trigger in ("fault", "probation") or self._rules.generate == "rules"
+        for _ in range(0 if by_rules_alone else self._rules.tries):
+            proposal = await self._propose(report, rejections)
+            if isinstance(proposal, str):
+                rejections.append(Rejection(changes=(), errors=(proposal,)))
+                break
+            if await self._try(trigger, "model", proposal, report, rejections):
+                return
+            _, report = await self._evaluate(findings)  # another review may have mended some
+        graph, report = await self._evaluate(findings)
+        await self._try(trigger, "rules", apply_rules(graph, report), report, rejections)
+
+    async def _evaluate(self, findings: Mapping[str, Finding]) -> tuple[Graph, Report]:
+        graph = await self._deployer.graph()
+        if not self._rules.evaluate:
+            return graph, Report(redundant_edges=tuple(sorted(graph.edges)))
+        profiles = await tables.PROFILES.some(self._service.redis, graph.statuses)
+        return graph, evaluate(graph, self._activity, profiles, findings, self._rules)
+
+    async def _propose(
+        self, report: Report, rejections: Sequence[Rejection]
+    ) -> tuple[Change, ...] | str:
+        calls: list[Call] = []
+        proposal = await ask_model(
+            self._model, report, rejections, self._rules.model_seconds, calls
+        )
+        await Budget(self._service.redis, store.GRAPH).charge(
+            sum(call.tokens.total for call in calls)
+        )
+        return proposal
+
+    async def _try(
+        self,
+        trigger: Trigger,
+        proposer: Literal["model", "rules"],
+        changes: tuple[Change, ...],
+        report: Report,
+        rejections: list[Rejection],
+    ) -> bool:
+        """Validated against the graph as it is now, which may not be the one that was reported."""
+        async with self._deployer.lock:
+            graph = await self._deployer.graph()
+            report = report.replace(findings=still_standing(report.findings, graph))
+            errors = []
+            if self._rules.validate_changes:
+                errors = validate(graph, changes, report)
+                errors += omissions(changes, report) if proposer == "model" else []
+            if errors:
+                rejections.append(Rejection(changes=changes, errors=tuple(errors[:10])))
+                if proposer == "model":
+                    return False
+                changes = ()  # nothing is deployed, but the history says why
+            if changes or rejections:
+                await self._deploy(
+                    graph,
+                    report,
+                    Decision(
+                        trigger=trigger,
+                        proposer=proposer,
+                        changes=changes,
+                        rejections=tuple(rejections),
+                    ),
+                )
+        return True
+
+    async def _deploy(self, graph: Graph, report: Report, decision: Decision) -> None:
+        evidence = {agent: finding.evidence for agent, finding in report.findings.items()}
+        for agent in report.bottlenecks:
+            evidence.setdefault(
+                agent, f"{report.agents[agent].waited_for} recent tasks waited for it."
+            )
+        isolations = {a: found.isolation for a, found in report.findings.items() if found.isolation}
+        after = apply(graph, decision.changes, isolations)
+        await self._deployer.deploy(graph, after, decision.replace(evidence=evidence))
+        if report.bottlenecks:
+            self._activity.note_relief()
+        for change in decision.changes:
+            reason = evidence.get(change.agent)
+            await self._service.bus.emit(
+                change.op, agent=change.agent, to=change.to, evidence=reason
+            )
+
+    @cached_property
+    def _model(self) -> "ModelClient":
+        from evomesh.llm.client import ModelClient  # slow to import, and seldom needed
+
+        endpoints = self._service.settings.endpoints(self._service.name)
+        client = ModelClient(
+            next((e for e in endpoints if e.name == self._rules.model), endpoints[0])
+        )
+        self._service.closing.push_async_callback(client.close)
+        return client

@@ -1,0 +1,1 @@
+"""The graph, and requests to change it."""

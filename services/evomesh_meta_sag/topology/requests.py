@@ -1,0 +1,77 @@
+"""What needs no judgement: leases, the operator's orders, and edges that expire."""
+
+import contextlib
+import logging
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from evomesh.api.graph import Change, Decision, Topology
+from evomesh.errors import UserError
+from evomesh.messages.agent import Denial
+from evomesh.messages.graph import Grant, Lease, Order
+from evomesh.runtime.service import Service
+from evomesh.storage import tables
+from evomesh_meta_sag.detection.triggers import Watch
+from evomesh_meta_sag.loop.deploy import Deployer
+from evomesh_meta_sag.loop.validate import may_lease
+from evomesh_meta_sag.topology.graph import obey
+
+log = logging.getLogger(__name__)
+
+
+class GraphRequests:
+    def __init__(self, service: Service, deployer: Deployer, watch: Watch) -> None:
+        self._redis = service.redis
+        self._bus = service.bus
+        self._deployer = deployer
+        self._watch = watch
+
+    @contextlib.asynccontextmanager
+    async def importing(self) -> AsyncIterator[None]:
+        async with self._deployer.lock:
+            yield
+            statuses = await tables.AGENT_STATUSES.all(self._redis)
+            await self._deployer.write_statuses(
+                {a: s.replace(suspended=False) for a, s in statuses.items()}
+            )
+            await self._deployer.settle()
+            self._watch.after_rollback()
+
+    async def on_tick(self) -> None:
+        async with self._deployer.lock:
+            await self._deployer.settle()
+
+    async def on_lease(self, lease: Lease) -> Grant:
+        """The lease is already stored, so one reload serves all who are waiting for their turn."""
+        async with self._deployer.lock:
+            graph = await self._deployer.graph()
+            if not (self._deployer.is_published and graph.edges.issuperset(lease.edges)):
+                await self._deployer.settle()
+                graph = await self._deployer.graph()
+        granted = may_lease(lease, graph) and graph.edges.issuperset(lease.edges)
+        if not granted:
+            await self._watch.ask_for_review("blocked")
+        return Grant(granted=granted)
+
+    async def on_order(self, order: Order) -> Topology:
+        async with self._deployer.lock:
+            graph = await self._deployer.graph()
+            status = graph.statuses.get(order.agent)
+            if status is None or status.state == "retired":
+                raise UserError(f"{order.agent} is no longer in the pool.")
+            after = replace(graph, statuses={order.agent: obey(order, status)})
+            decision = Decision(
+                trigger="operator",
+                proposer="operator",
+                evidence={
+                    order.agent: "The operator ordered it" + (", at once." if order.now else ".")
+                },
+                changes=(Change(op=order.action, agent=order.agent),),
+            )
+            topology = await self._deployer.deploy(graph, after, decision)
+        await self._bus.emit(order.action, agent=order.agent, now=order.now)
+        return topology
+
+    async def on_denial(self, denial: Denial, agent: str) -> None:
+        log.info("The broker refused a message from %s to %r", agent, denial.receiver[:100])
+        await self._bus.emit("denied", sender=agent, receiver=denial.receiver[:100])

@@ -1,0 +1,1 @@
+"""Exports, rollbacks and erasure."""

@@ -1,0 +1,1 @@
+"""Decides whether two answers are the same."""

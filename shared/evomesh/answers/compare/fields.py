@@ -1,0 +1,69 @@
+"""JSON answers field by field. Objects are opened at any depth; a list is one field's value."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+
+from pydantic import JsonValue
+
+from evomesh.answers.compare.sameness import json_difference
+
+Fields = dict[str, JsonValue]
+FieldPath = tuple[str, ...]
+
+
+def field_name(path: FieldPath) -> str:
+    """As in customer.name. A key that holds a dot is quoted, so no two fields share a name."""
+    return ".".join(
+        json.dumps(key, ensure_ascii=False) if "." in key or '"' in key else key for key in path
+    )
+
+
+def field_grades(
+    reference: Fields, answer: JsonValue, declared: Collection[str]
+) -> dict[str, bool]:
+    """Whether each field is right. A `declared` one that the reference leaves out is not marked."""
+    return {field_name(path): right for path, right in _marks(reference, answer, declared, ())}
+
+
+def _marks(
+    reference: Fields, answer: JsonValue, declared: Collection[str], above: FieldPath
+) -> Iterator[tuple[FieldPath, bool]]:
+    given = answer if isinstance(answer, dict) else {}
+    for key, expected in reference.items():
+        if isinstance(expected, dict) and expected:
+            yield from _marks(expected, given.get(key), declared, (*above, key))
+        else:
+            yield (*above, key), isinstance(answer, dict) and _same(expected, given.get(key))
+    for key, value in given.items():
+        if key not in reference and key not in declared and value is not None:
+            yield (*above, key), False
+
+
+def overlaid(answer: JsonValue, named: JsonValue) -> JsonValue:
+    """The answer, with the named fields in place of its own."""
+    if isinstance(answer, dict) and isinstance(named, dict) and named:
+        return answer | {key: overlaid(answer.get(key), value) for key, value in named.items()}
+    return named
+
+
+def majority_by_field(answers: Sequence[Fields], favourite: Fields) -> Fields:
+    """A field without a majority is the favourite's. To leave a field out is to vote for null."""
+    merged: Fields = {}
+    for key in dict.fromkeys(key for answer in (*answers, favourite) for key in answer):
+        votes, own = [answer.get(key) for answer in answers], favourite.get(key)
+        objects = [vote for vote in votes if isinstance(vote, dict)]
+        if 2 * len(objects) > len(votes):
+            merged[key] = majority_by_field(objects, own if isinstance(own, dict) else objects[0])
+            continue
+        winners = [
+            answer
+            for answer in answers
+            if 2 * sum(_same(answer.get(key), vote) for vote in votes) > len(votes)
+        ]
+        if key in (source := winners[0] if winners else favourite):
+            merged[key] = source[key]
+    return merged
+
+
+def _same(one: JsonValue, other: JsonValue) -> bool:
+    return json_difference(one, other) is None

@@ -1,0 +1,144 @@
+"""Telling which of a task's choices a reply picks."""
+
+import re
+from string import ascii_uppercase
+
+from evomesh.answers.parse.numbers import plain_number
+from evomesh.answers.parse.statements import emphasised, statements, undecorated, unfolded
+from evomesh.answers.parse.wording import normalised, option_letter
+from evomesh.answers.spec.form import AnswerForm
+
+_OPTION = re.compile(r"(?<!\S)(\([A-Z]\)|[A-Z][.):])[ \t]++")
+_LETTER_IN_PROSE = re.compile(
+    r"\(([A-Z])\)|\b(?i:option|choice) ([A-Z])\b"
+    r"|(?<![\w'-])([B-HJ-Z]|A(?! (?!is|or|and)[a-z]))(?![\w'-])"
+)
+_NEGATION = re.compile(r"(?:\bnot|n't|\bnon|\bneither|\bnor|\brather than) (?:an? |the )?$")
+_DISCUSSED = re.compile(r"is (?!correct|right|the (?:correct|right|answer))")
+_REASON = re.compile(r",? (?:because|since) ")
+_PLAIN_REPLY = re.compile(r'\{\s*"answer":\s*"([^"\\]+)"\s*\}')
+_SHOWN_CHOICES = 20
+
+
+def listed_options(prompt: str) -> dict[str, str]:
+    """The last run of options lettered from A in a prompt: {"(A)": "Paris", "(B)": "Rome"}."""
+    runs: list[list[re.Match[str]]] = [[]]
+    for mark in _OPTION.finditer(prompt):
+        envelope = mark[1].strip("().:")
+        if envelope == "A":
+            runs.append([mark])
+        elif runs[-1] and ascii_uppercase.index(envelope) == len(runs[-1]):
+            runs[-1].append(mark)
+    run = next((run for run in reversed(runs) if len(run) > 1), None)
+    if run is None:
+        return {}
+    ends = [mark.start() for mark in run[1:]] + [len(prompt)]
+    return {
+        mark[1] if mark[1].startswith("(") else mark[1][0]: (
+            prompt[mark.end() : end].partition("\n")[0].strip()
+        )
+        for mark, end in zip(run, ends, strict=True)
+    }
+
+
+def read_choice(reply: str, form: AnswerForm) -> str:
+    plain = _PLAIN_REPLY.fullmatch(reply)  # as endpoints give it under a schema
+    if plain and plain[1] in form.choices and reply not in form.choices:
+        return plain[1]
+    if choice := _spelled(reply, form) or _picked(reply, form):
+        return choice
+    listed = f": {', '.join(form.choices)}" if len(form.choices) <= _SHOWN_CHOICES else ""
+    raise ValueError(f"The answer must be exactly one of the choices{listed}.")
+
+
+def choice_named(text: str, form: AnswerForm) -> str | None:
+    """The choice that the whole text names: by its spelling, its value or its letter."""
+    if choice := _spelled(text, form):
+        return choice
+    envelope, rest = option_letter(text.strip())
+    if "\n" in rest or _DISCUSSED.match(rest):
+        return None
+    if envelope and rest and not _are_lettered(form):
+        # The model's lettering may not be the task's order, so its words count for more.
+        return _mentioned(rest, form)
+    return _letters(form).get(envelope)
+
+
+def _picked(reply: str, form: AnswerForm) -> str | None:
+    # A stated answer that is no choice is not made good by a choice named on the way to it.
+    if stated := statements(reply):
+        return _in_sentence(stated[0], form)
+    text = unfolded(reply)
+    lines = text.splitlines() or [""]
+    for places in ([lines[0], lines[-1]], emphasised(text)):
+        named = {choice_named(undecorated(place), form) for place in set(places)} - {None}
+        if len(named) == 1:
+            return named.pop()
+    return _mentioned(text, form) or _in_sentence(lines[-1], form)
+
+
+def _in_sentence(sentence: str, form: AnswerForm) -> str | None:
+    for text in (sentence, _REASON.split(sentence, maxsplit=1)[0]):
+        if choice := choice_named(undecorated(undecorated(text)), form) or _mentioned(text, form):
+            return choice
+    return None
+
+
+def _spelled(text: str, form: AnswerForm) -> str | None:
+    for spelling in (text, text.strip()):
+        if spelling in form.choices:
+            return spelling
+    names = _names(form)
+    for fold in (str.casefold, _label, plain_number):
+        folded = fold(text.strip())
+        same = {choice for name, choice in names if folded is not None and fold(name) == folded}
+        if len(same) == 1:
+            return same.pop()
+    return None
+
+
+def _label(text: str) -> str:
+    return re.sub(r"(?<=\w)-(?=\w)", " ", normalised(text))
+
+
+def _are_lettered(form: AnswerForm) -> bool:
+    letters = [option_letter(choice)[0] for choice in form.choices]
+    return all(letters) and len(set(letters)) == len(letters)
+
+
+def _letters(form: AnswerForm) -> dict[str, str]:
+    if _are_lettered(form):
+        return {option_letter(choice)[0]: choice for choice in form.choices}
+    return dict(zip(ascii_uppercase, form.choices, strict=False))
+
+
+def _names(form: AnswerForm) -> list[tuple[str, str]]:
+    """Each way to spell a choice out, with that choice."""
+    names = [(choice, choice) for choice in form.choices]
+    if _are_lettered(form):
+        names += [(option_letter(choice)[1], choice) for choice in form.choices]
+    names += zip(form.option_texts, form.choices, strict=False)
+    return [(name, choice) for name, choice in names if name]
+
+
+def _mentioned(text: str, form: AnswerForm) -> str | None:
+    """The one choice that a sentence names and does not deny."""
+    letters, found = _letters(form), set()
+    for mark in _LETTER_IN_PROSE.finditer(text) if _are_lettered(form) else ():
+        if not _denied(text, mark.start()):
+            found.add(letters.get(next(filter(None, mark.groups()))))
+    found.discard(None)
+    if not found:
+        names = {_label(name): choice for name, choice in _names(form) if len(_label(name)) > 1}
+        names |= {choice: choice for choice in form.choices if choice.isdigit()}
+        # Longest first, so that "very positive" is not also "positive".
+        either = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
+        words = _label(text)
+        for mark in re.finditer(rf"(?<![\w.-])(?:{either})(?![\w+#]|\.\d)", words):
+            if not _denied(words, mark.start()):
+                found.add(names[mark[0]])
+    return found.pop() if len(found) == 1 else None
+
+
+def _denied(text: str, position: int) -> bool:
+    return bool(_NEGATION.search(text[max(0, position - 20) : position]))

@@ -1,0 +1,89 @@
+"""From an answer and the fields that it should have had, to a whole right answer."""
+
+import json
+from collections.abc import Sequence
+
+from pydantic import JsonValue
+
+from evomesh.answers.compare.fields import field_grades, overlaid
+from evomesh.answers.compare.free_text import free_fields
+from evomesh.answers.parse.json_text import decoded, parse_json
+from evomesh.answers.spec.form import AnswerForm
+from evomesh.answers.spec.key import AnswerKey
+from evomesh.answers.spec.partial import stray_field, without_refused_nulls
+from evomesh.answers.spec.schemas import Schema, declared_fields, misfit
+from evomesh.errors import UserError
+from evomesh.task import GraderName
+
+
+def whole_correction(
+    correction: JsonValue,
+    answer: str | None,
+    form: AnswerForm,
+    grader: GraderName | None,
+    references: Sequence[str],
+) -> JsonValue:
+    """A correction need name only the fields that were wrong, and so vouches for the rest.
+
+    Where the task's own `references` name a field, they outrank the answer.
+    """
+    if form.kind != "json" or grader not in (None, "json") or answer is None:
+        return correction
+    given, named, schema = parse_json(answer), decoded(correction), form.json_schema
+    if isinstance(given, dict) and isinstance(named, list):  # several right answers
+        return [whole_correction(one, answer, form, grader, references) for one in named]
+    if not isinstance(named, dict):
+        return correction
+    whole = overlaid(given, named)
+    problem = stray_field(named, schema, given) or misfit(
+        without_refused_nulls(whole, schema), schema
+    )
+    if problem:
+        raise UserError(f"reference: the corrected answer does not fit the schema ({problem})")
+    if own := [one for one in map(parse_json, references) if isinstance(one, dict) and one]:
+        declared = declared_fields(schema)
+        nearest = min(
+            own, key=lambda one: [*field_grades(one, whole, declared).values()].count(False)
+        )
+        whole = overlaid(overlaid(_lent(given, nearest, declared), nearest), named)
+    return whole  # with its nulls, or the fields that they remove would go ungraded
+
+
+def with_unchecked(key: AnswerKey, stated: Sequence[JsonValue], form: AnswerForm) -> AnswerKey:
+    """Notes the key's free text that the user has not `stated`, as no member need match it."""
+    if key.grader != "json" or form.kind != "json":
+        return key
+    free = {
+        name for one in key.references for name in free_fields(parse_json(one), form.json_schema)
+    }
+    for one in map(decoded, stated):
+        for named in map(decoded, one if isinstance(one, list) else [one]):
+            if isinstance(named, dict):
+                free -= field_grades(named, None, ()).keys()
+    return key.replace(unchecked=tuple(sorted(free)))
+
+
+def right_answers(key: AnswerKey, answer: str | None, form: AnswerForm) -> tuple[str, ...]:
+    """The references as agents may be shown them: whole, and valid."""
+    if key.grader != "json":
+        return () if key.is_custom else key.references
+    schema = form.json_schema
+    given = parse_json(answer) if answer and form.kind == "json" else None
+    wholes = (_completed(parse_json(one), given, schema) for one in key.references)
+    return tuple(json.dumps(one, ensure_ascii=False) for one in wholes if not misfit(one, schema))
+
+
+def _completed(reference: JsonValue, answer: JsonValue, schema: Schema | None) -> JsonValue:
+    """The answer lends the fields that the reference does not grade, and no others."""
+    lent = _lent(answer, reference, declared_fields(schema))
+    return without_refused_nulls(overlaid(lent, reference), schema)
+
+
+def _lent(answer: JsonValue, reference: JsonValue, declared: frozenset[str]) -> JsonValue:
+    if not (isinstance(answer, dict) and isinstance(reference, dict)):
+        return answer
+    return {
+        key: _lent(value, reference.get(key), declared)
+        for key, value in answer.items()
+        if key in reference or key in declared
+    }

@@ -1,0 +1,156 @@
+"""What a task expects: the form that agents are told, and the key that only the grader sees."""
+
+import json
+from contextlib import suppress
+
+from pydantic import JsonValue
+
+from evomesh.answers.parse.choices import choice_named, listed_options
+from evomesh.answers.parse.formulas import read_math
+from evomesh.answers.parse.json_text import decoded
+from evomesh.answers.parse.wording import is_letter, option_letter
+from evomesh.answers.spec.form import AnswerForm
+from evomesh.answers.spec.grader_choice import choose_grader
+from evomesh.answers.spec.key import AnswerKey
+from evomesh.answers.spec.partial import partial_violation
+from evomesh.answers.spec.python_tests import runnable_tests
+from evomesh.answers.spec.schemas import Schema, check_schema, read_json
+from evomesh.errors import UserError
+from evomesh.task import BUILT_IN_GRADERS, GraderName, Task
+
+_SHORT_WORDS = 20
+
+
+def answer_form(task: Task) -> AnswerForm:
+    grader = task.grader or choose_grader(task)
+    if grader == "code":
+        return AnswerForm(kind="code")
+    if task.choices or (grader == "choice" and listed_options(task.prompt)):
+        return _choice_form(task)
+    if task.json_schema is not None or grader == "json":
+        return AnswerForm(kind="json", json_schema=task.json_schema)
+    if grader == "math":
+        return AnswerForm(kind="math")
+    if grader in ("exact", "f1", "choice") and all(map(_is_short, task.references)):
+        return AnswerForm(kind="short")
+    return AnswerForm(kind="text")
+
+
+def answer_key(task: Task) -> AnswerKey | None:
+    """None if there is nothing to grade against; UserError if the task could never be graded."""
+    grader = task.grader or choose_grader(task)
+    _check_fields(task, grader)
+    if grader is None:
+        return None
+    if grader == "code":
+        return AnswerKey(grader=grader, tests=runnable_tests(task.tests)) if task.tests else None
+    if grader not in BUILT_IN_GRADERS:
+        return AnswerKey(grader=grader, references=task.references)
+    references = _references(task, answer_form(task), by_field=grader == "json")
+    # A schema alone shapes the answer. To fit it earns a reward only where the task asks so.
+    if references or grader == "judge" or (task.grader == "json" and task.json_schema is not None):
+        return AnswerKey(grader=grader, references=references)
+    return None
+
+
+def _check_fields(task: Task, grader: GraderName | None) -> None:
+    if task.json_schema is not None:
+        check_schema(task.json_schema)
+    shapes = {"tests": task.tests, "choices": task.choices, "schema": task.json_schema}
+    if len(given := [name for name, value in shapes.items() if value]) > 1:
+        raise UserError(f"{given[0]}: a task cannot have both {given[0]} and {given[1]}")
+    if task.tests and grader != "code":
+        raise UserError(f"grader: only the code grader runs tests, not {grader}")
+    if grader == "code" and not task.tests and task.references:
+        raise UserError("tests: the code grader needs tests to run, not a reference")
+    if task.json_schema is not None and answer_form(task).kind != "json":
+        raise UserError(f"schema: the {grader} grader wants an answer that is not JSON")
+    if grader == "json" and task.choices:
+        raise UserError("grader: json cannot grade choices; use choice")
+    if task.json_schema is None and any(not one.strip() for one in task.references):
+        raise UserError("reference: must not be blank; leave it out if there is none")
+
+
+def _is_short(reference: str) -> bool:
+    return "\n" not in reference.strip() and len(reference.split()) <= _SHORT_WORDS
+
+
+def _choice_form(task: Task) -> AnswerForm:
+    options = listed_options(task.prompt)
+    choices = tuple(dict.fromkeys(task.choices or options))
+    by_letter = {option_letter(label)[0]: text for label, text in options.items()}
+    texts: tuple[str, ...] = ()
+    if by_letter and all(map(is_letter, choices)):
+        texts = tuple(by_letter.get(option_letter(choice)[0], "") for choice in choices)
+    return AnswerForm(kind="choice", choices=choices, option_texts=texts)
+
+
+def _references(task: Task, form: AnswerForm, *, by_field: bool) -> tuple[str, ...]:
+    """Each reference, spelt as a right answer would be read."""
+    match form.kind:
+        case "choice":
+            return tuple(_choice(one, form) for one in task.references)
+        case "json":
+            return _json_references(task.reference, form.json_schema, by_field=by_field)
+        case "math":
+            return tuple(map(_math, task.references))
+        case _:
+            return tuple(one.strip() for one in task.references)
+
+
+def _choice(reference: str, form: AnswerForm) -> str:
+    if choice := choice_named(reference, form):
+        return choice
+    raise UserError(f"reference: {reference!r:.80} is not one of the choices")
+
+
+def _math(reference: str) -> str:
+    for text in (reference, f"Answer: {reference}"):
+        with suppress(ValueError):
+            return read_math(text)
+    raise UserError("reference: the math grader finds no number or formula in it")
+
+
+def _json_references(
+    reference: JsonValue, schema: Schema | None, *, by_field: bool
+) -> tuple[str, ...]:
+    read = _named_fields if by_field else _json
+    if reference is None:
+        return ()
+    if not isinstance(reference, list):
+        return (read(reference, schema),)
+    # A list is one answer if it can be. With no schema to tell, a list of objects is several.
+    if schema is not None or not any(isinstance(decoded(one), dict | list) for one in reference):
+        with suppress(UserError):
+            return (_json(reference, schema),)
+    try:
+        return tuple(read(one, schema) for one in reference)
+    except UserError:
+        if schema is not None and schema.get("type") == "array":
+            return (_json(reference, schema),)  # fails too, with the more telling message
+        raise
+
+
+def _named_fields(reference: JsonValue, schema: Schema | None) -> str:
+    """A whole answer, or only some of its fields."""
+    try:
+        return _json(reference, schema)
+    except UserError:
+        if not isinstance(named := decoded(reference), dict) or not named:
+            raise
+    if problem := partial_violation(named, schema):
+        raise UserError(f"reference: it does not fit the schema ({problem})")
+    return json.dumps(named, ensure_ascii=False)
+
+
+def _json(reference: JsonValue, schema: Schema | None) -> str:
+    unread = decoded(reference)
+    if schema is None and isinstance(unread, str) and unread.lstrip().startswith(("{", "[")):
+        raise UserError("reference: it starts like JSON, but is not valid JSON")
+    problems = []
+    for value in (decoded(reference), reference):
+        try:
+            return read_json(json.dumps(value), schema)
+        except ValueError as error:
+            problems.append(str(error).partition(": ")[2].removesuffix("."))
+    raise UserError(f"reference: it does not fit the schema ({problems[0] or 'not valid JSON'})")

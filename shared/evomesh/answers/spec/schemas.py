@@ -1,0 +1,135 @@
+"""A task's JSON schema: checking it, checking answers against it, and nesting it in a reply's."""
+
+import json
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError, ValidationError
+from jsonschema.exceptions import best_match
+from jsonschema.validators import validator_for
+from pydantic import JsonValue
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from evomesh.answers.parse.json_text import find_json
+from evomesh.errors import UserError
+
+Schema = dict[str, Any]
+
+UNCHECKABLE = (RecursionError, Unresolvable, OverflowError)
+_DEFINITIONS = ("$defs", "definitions")
+
+
+def check_schema(schema: Schema) -> None:
+    try:
+        if not isinstance(schema.get("$schema", ""), str):
+            raise SchemaError("$schema must be text")
+        validator_for(schema, Draft202012Validator).check_schema(schema)
+        resolver = Registry().resolver_with_root(_resource(schema))
+        for part in _parts(schema):
+            for target in filter(None, (part.get("$ref"), part.get("$dynamicRef"))):
+                if not str(target).startswith("#"):
+                    raise UserError(f"schema: {target!r:.80} is never fetched; put it in $defs")
+                if not isinstance(resolver.lookup(target).contents, dict | bool):
+                    raise UserError(f"schema: {target!r:.80} does not point to a schema")
+        violation(None, schema)
+    except SchemaError as error:
+        raise UserError(f"schema: not a valid JSON schema ({error.message:.200})") from error
+    except (Unresolvable, ValueError) as error:
+        raise UserError("schema: a $ref points to nothing in this schema") from error
+    except RecursionError as error:
+        raise UserError("schema: it is nested too deeply, or a $ref points to itself") from error
+
+
+def violation(value: JsonValue, schema: Schema | None) -> str | None:
+    return None if schema is None else worded(errors_in(value, schema))
+
+
+def errors_in(value: JsonValue, schema: Schema) -> Iterator[ValidationError]:
+    # An empty registry, because the default one fetches what it does not know.
+    validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    yield from validator.iter_errors(value)
+
+
+def with_branches(errors: Iterable[ValidationError]) -> Iterator[ValidationError]:
+    for error in errors:
+        yield error
+        yield from with_branches(error.context)
+
+
+def worded(errors: Iterable[ValidationError]) -> str | None:
+    error = best_match(errors)
+    return f"at {error.json_path:.100}, {error.message:.200}" if error else None
+
+
+def read_json(reply: str, schema: Schema | None) -> str:
+    layers = [find_json(reply)]
+    while isinstance(outer := layers[-1], dict) and outer.keys() == {"answer"}:
+        layers.append(outer["answer"])
+    # The task's own schema may have a field named answer, so the schema says which layer is meant.
+    if isinstance(outer, dict) and "answer" in outer and misfit(outer, schema):
+        return read_json(json.dumps({"answer": outer["answer"]}), schema)
+    for value in reversed(layers):
+        if not misfit(value, schema):
+            return json.dumps(value, ensure_ascii=False)
+    raise ValueError(f"The answer does not fit the schema: {misfit(outer, schema)}.")
+
+
+def nested_as_answer(schema: Schema) -> Schema:
+    """The schema of {"answer": ...}. Definitions move to its root, where endpoints look."""
+    inner = deepcopy(schema)
+    parts = list(_parts(inner))
+    for word in ("$schema", "$id"):
+        inner.pop(word, None)
+    root = {word: inner.pop(word) for word in _DEFINITIONS if word in inner}
+    moved = tuple(f"#/{word}/" for word in root)
+    name = "answer"
+    while name in root.get("$defs", ()):
+        name += "_"
+    answer = inner
+    for part in parts:
+        target = part.get("$ref", "")
+        if (target == "#" or target.startswith("#/")) and not target.startswith(moved):
+            part["$ref"] = f"#/$defs/{name}{target[1:]}"
+            root.setdefault("$defs", {})[name] = inner
+            answer = {"$ref": f"#/$defs/{name}"}
+    closed = {"required": ["answer"], "additionalProperties": False}
+    return {"type": "object", "properties": {"answer": answer}} | closed | root
+
+
+def misfit(value: JsonValue, schema: Schema | None) -> str | None:
+    try:
+        return violation(value, schema)
+    except UNCHECKABLE:
+        return "it is too deep or too large to check"
+
+
+def declared_fields(schema: Schema | None) -> frozenset[str]:
+    """The names of its properties, at any depth."""
+    return frozenset(name for part in _parts(schema or {}) for name in part.get("properties", ()))
+
+
+def has_free_keys(schema: Schema) -> bool:
+    """Whether some object in it is meant to hold keys that it does not name."""
+    return any(
+        part.get("additionalProperties", False) is not False
+        or "patternProperties" in part
+        or (part.get("type") == "object" and "properties" not in part)
+        for part in _parts(schema)
+    )
+
+
+def _resource(schema: Schema) -> Resource[Any]:
+    return Resource.from_contents(schema, default_specification=DRAFT202012)
+
+
+def _parts(schema: Schema) -> Iterator[Schema]:
+    """The schema and each schema inside it, but not data such as a `const` that holds "$ref"."""
+    waiting = [_resource(schema)]
+    while waiting:
+        resource = waiting.pop()
+        if isinstance(resource.contents, dict):
+            yield resource.contents
+            waiting.extend(resource.subresources())

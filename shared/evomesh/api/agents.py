@@ -1,0 +1,37 @@
+"""What the HTTP API shows of agents."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import StringConstraints
+
+from evomesh.data import Data
+
+AgentId = Annotated[str, StringConstraints(pattern=r"^[a-z0-9]{1,32}$")]  # a token of a subject
+State = Literal["active", "isolated", "probation", "retired"]
+FaultKind = Literal["errors", "hangs", "malformed", "wrong"]
+Role = Literal["manager", "executor", "reviewer"]
+ROLES = get_args(Role)
+Operator = Literal[
+    "found", "fork", "merge", "prune", "genesis", "specialize", "remodel", "dismiss", "retire"
+]
+
+
+class Milestone(Data):
+    operator: Operator
+    at_task: int  # how many tasks had been graded
+    niche: str | None = None
+    other: AgentId | None = None  # the parent of a fork, or the other side of a merge
+
+
+class AgentView(Data):
+    id: str
+    model: str
+    state: State
+    role: Role
+    competence: dict[str, float]
+    tasks: dict[str, int]
+    lessons: int
+    experiences: int
+    reason: str | None  # why it is isolated
+    persona: str
+    lineage: tuple[Milestone, ...]

@@ -1,0 +1,51 @@
+"""What the HTTP API shows and takes for freezes, snapshots and `forget`."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from evomesh.data import Data
+from evomesh.task import ID_PATTERN, Label
+
+SnapshotKind = Literal["scheduled", "manual", "undo"]
+
+
+class Freeze(Data):
+    frozen: bool
+    feedback: int  # pieces that wait for the thaw, or that this thaw has passed on
+
+
+class NewSnapshot(Data):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")] | None = None
+
+
+class Snapshot(Data):
+    name: str
+    kind: SnapshotKind
+    time: float
+    size: int  # in bytes
+
+
+class Rollback(Data):
+    restored: Snapshot
+    undo: Snapshot  # of the pool just before
+
+
+class ToForget(Data):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    ids: tuple[Annotated[str, Field(pattern=ID_PATTERN)], ...] = ()
+    tags: tuple[Label, ...] = ()
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not (self.ids or self.tags):
+            raise ValueError("name a task's id, or a tag")
+        return self
+
+
+class Forgotten(Data):
+    tasks: tuple[str, ...]  # those of which something was found
+    done: bool  # False: work in flight has yet to end, and the stores' files to be cleared

@@ -1,0 +1,59 @@
+"""What the HTTP API shows and takes of lessons."""
+
+import time
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from evomesh.data import Data
+from evomesh.task import Label, Text
+
+
+class NewLesson(Data):
+    """The operator's own lesson, for every agent."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    text: Annotated[Text, Field(max_length=1000)]
+    niche: Label | None = None  # None: it holds in every niche
+
+
+LessonKind = Literal["experience", "correction", "principle", "insight", "added"]
+
+
+class Case(Data):
+    """A graded task."""
+
+    prompt: str
+    instruction: str | None = None
+    answer: str
+    right: bool = True
+    worked: bool = False  # its answer takes working out, so it is no model for a reply
+
+
+class Source(Data):
+    task: str | None = None  # None: the operator added it
+    tags: tuple[str, ...] = ()  # digests of that task's
+    origin: str | None = None  # a digest of that task, with which its lessons' ids begin
+    agents: tuple[str, ...] = ()
+    dreamt: bool = False  # its text is those agents' own
+    time: float = Field(default_factory=time.time)
+
+
+class Record(Data):
+    """How tasks went while a lesson was in a prompt."""
+
+    uses: int = 0
+    earned: float = 0
+    expected: float = 0  # what the niche's tasks were earning at those times
+
+
+class LessonView(Data):
+    id: str
+    kind: LessonKind
+    niche: str | None  # None: it holds across niches
+    text: str = ""
+    case: Case | None = None
+    source: Source
+    record: Record = Record()
+    holders: tuple[str, ...]

@@ -1,0 +1,82 @@
+"""What the HTTP API shows of the pool's health and its work."""
+
+import time
+from datetime import datetime
+
+from pydantic import Field, JsonValue
+
+from evomesh.data import Data
+
+
+class Health(Data):
+    name: str
+    pid: int | None = None
+    healthy: bool
+    url: str | None = None  # of its own /healthz and /metrics
+
+
+class LogLine(Data):
+    time: datetime
+    level: str
+    service: str
+    pid: int
+    message: str
+    task: str | None = None
+    trace_id: str | None = None
+    error: str | None = None
+    stack: tuple[str, ...] = ()
+
+
+class Event(Data):
+    kind: str
+    time: float = Field(default_factory=time.time)
+    detail: dict[str, JsonValue]
+
+
+class Learning(Data):
+    stored: bool  # within the wait, all that earlier results teach was stored
+    tokens: int  # spent on dreams, reflections, personas and examinations, ever
+
+
+class PoolStatus(Data):
+    backlog: int | None  # unhandled messages; None while the broker cannot say
+    capacity: int  # tasks worked on at once
+    dormant: bool = False
+    frozen: bool = False
+    held_feedback: int = 0  # pieces that wait for the thaw
+    forgetting: bool = False
+    services: tuple[Health, ...]
+
+    @property
+    def unhealthy(self) -> list[str]:
+        return [service.name for service in self.services if not service.healthy]
+
+
+class Tally(Data):
+    """What some tasks came to."""
+
+    tasks: int
+    failed: int
+    graded: int
+    reward: float | None  # the mean over those that are graded
+    tokens: int
+
+
+class Period(Data):
+    end: float  # when its last task finished
+    all: Tally
+    niches: dict[str, Tally]
+
+
+class Progress(Period):
+    """The latest results as a whole, and in periods of equally many tasks."""
+
+    periods: tuple[Period, ...]  # oldest first
+
+
+class Hop(Data):
+    """A message on an edge, without its words."""
+
+    sender: str
+    receiver: str
+    task: str

@@ -1,0 +1,1 @@
+"""NATS: connections, subjects, consumers and permissions."""

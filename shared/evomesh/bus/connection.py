@@ -1,0 +1,131 @@
+"""One identity's typed connection to NATS."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable
+
+import nats.errors
+import nats.js.errors
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
+from pydantic import JsonValue, ValidationError
+
+from evomesh.api.status import Event
+from evomesh.bus import subjects
+from evomesh.bus.subjects import M, Queue, R, Rpc, Subject
+from evomesh.config.tls import Tls
+from evomesh.errors import Unavailable, UserError, explain
+
+REFUSAL_HEADER = "Evomesh-Refusal"
+CLOSE_SECONDS = 2
+_STREAM_FULL = 10077
+_DENIED = re.compile(r'permissions violation for publish to "([^"]+)"')
+
+log = logging.getLogger(__name__)
+
+
+class Bus:
+    def __init__(
+        self,
+        name: str,
+        on_denied: Callable[[str], Awaitable[None]] | None = None,
+        on_disconnect: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        self.name = name
+        self.client = Client()
+        self.jetstream = self.client.jetstream()
+        self._on_denied = on_denied
+        self._on_disconnect = on_disconnect
+        self._closing: asyncio.Task[None] | None = None
+
+    async def connect(self, urls: str, seed: str, tls: Tls) -> None:
+        """Waits for the broker, and reconnects for as long as the process lives."""
+        await self.client.connect(
+            [url.strip() for url in urls.split(",")],
+            tls=tls.context if urls.startswith("tls:") else None,
+            ping_interval=10,  # so that a node which has gone without a word is soon left
+            name=self.name,
+            nkeys_seed_str=seed,
+            inbox_prefix=subjects.inbox(self.name),
+            max_reconnect_attempts=-1,
+            reconnect_time_wait=0.25,  # type: ignore[arg-type]
+            pending_size=32 * 1024 * 1024,
+            error_cb=self._on_error,
+            disconnected_cb=self._on_disconnect,
+        )
+
+    async def close(self) -> None:
+        """In a task of its own: amid a reconnect, nats-py may cancel whichever task closes it."""
+        self._closing = asyncio.create_task(self.client.close())
+        await asyncio.wait([self._closing], timeout=CLOSE_SECONDS)
+
+    async def publish(self, subject: Subject[M], message: M, *tokens: str) -> None:
+        await self.client.publish(subject.at(*tokens), message.model_dump_json().encode())
+
+    async def emit(self, kind: str, **detail: JsonValue) -> None:
+        await self.publish(subjects.EVENT, Event(kind=kind, detail=detail), kind)
+
+    async def enqueue(self, queue: Queue[M], message: M, key: str) -> None:
+        """Returns once the message is on disk. The broker drops a repeat of the same key."""
+        pause = 0.01
+        while not await self.offer(queue, message, key):
+            await asyncio.sleep(pause := min(1.5 * pause, 0.25))
+
+    async def offer(self, queue: Queue[M], message: M, key: str) -> bool:
+        """False if the queue is full."""
+        body = message.model_dump_json().encode()
+        try:
+            await self.jetstream.publish(queue.at(), body, headers={"Nats-Msg-Id": key})
+        except nats.js.errors.APIError as error:
+            if error.err_code == _STREAM_FULL and "maximum messages" in str(error):
+                return False
+            raise Unavailable(f"The broker stores nothing now: {error.description}.") from error
+        return True
+
+    async def subscribe(
+        self,
+        subject: Subject[M],
+        handle: Callable[[M, str], Awaitable[None]],
+        *tokens: str,
+        shared: bool = False,
+    ) -> Subscription:
+        """The handler also gets the subject's second token: on `mesh` and `up`, the sender.
+
+        `shared`: of several connections under this name, only one gets each message.
+        """
+
+        async def deliver(received: Msg) -> None:
+            try:
+                message = subject.message.model_validate_json(received.data)
+            except ValidationError as error:
+                log.warning("Ignored a message on %s: %s", received.subject, explain(error))
+            else:
+                await handle(message, received.subject.split(".")[1])
+
+        group = self.name if shared else ""
+        return await self.client.subscribe(subject.at(*tokens), group, cb=deliver)
+
+    async def ask(self, question: Rpc[M, R], message: M, *tokens: str, seconds: float) -> R:
+        body = message.model_dump_json().encode()
+        try:
+            reply = await self.client.request(question.at(*tokens), body, timeout=seconds)
+        except (nats.errors.NoRespondersError, TimeoutError) as error:
+            asked = tokens[0] if tokens else question.subscribers[0]
+            raise Unavailable(f"The {asked} service does not answer.") from error
+        if reply.headers and REFUSAL_HEADER in reply.headers:
+            raise UserError(reply.data.decode())
+        return question.reply.model_validate_json(reply.data)
+
+    async def _on_error(self, error: Exception) -> None:
+        if self._closing and asyncio.current_task() is not self._closing:
+            raise asyncio.CancelledError  # a reconnect loop that missed its cancellation
+        # A denied publish returns normally; the broker's refusal arrives here, later.
+        denied = _DENIED.search(str(error))
+        if denied and self._on_denied:
+            await self._on_denied(denied[1])
+        elif isinstance(error, OSError):
+            log.debug("%s cannot reach the broker: %r", self.name, error)
+        else:
+            log.warning("%s: %r", self.name, error)

@@ -1,0 +1,54 @@
+"""What each identity may publish and subscribe to, derived from the table of subjects."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from evomesh.bus import subjects
+from evomesh.bus.subjects import Queue, Rpc
+from evomesh.identities import CLIENT, GATEWAY, OBSERVER, SERVICES
+
+
+@dataclass(frozen=True)
+class Permissions:
+    publish: frozenset[str]
+    subscribe: frozenset[str]
+
+
+def agent_permissions(agent: str, receivers: Iterable[str]) -> Permissions:
+    """An edge is a permission. No inbox and no JetStream: either would be a way around it."""
+    edges = {subjects.MESH.at(agent, receiver) for receiver in receivers}
+    return Permissions(
+        publish=frozenset({f"up.{agent}.*", *edges}),
+        subscribe=frozenset({f"down.{agent}.*", subjects.MESH.at("*", agent)}),
+    )
+
+
+def permissions_of(identity: str) -> Permissions:
+    """For a service, the client or the observer."""
+    publish = {s.at() for s in subjects.ALL if identity in s.publishers}
+    heard = [subject for subject in subjects.ALL if identity in subject.subscribers]
+    subscribe = {subject.at() for subject in heard if not isinstance(subject, Queue)}
+    for subject in heard:
+        if isinstance(subject, Queue):
+            publish |= _consuming(subject.stream, identity)
+        elif isinstance(subject, Rpc):
+            publish |= {f"{subjects.inbox(asker)}.>" for asker in subject.publishers}
+    if identity in SERVICES:
+        subscribe.add(f"{subjects.inbox(identity)}.>")
+    if identity == CLIENT:
+        subscribe.add(f"{subjects.CLIENT_INBOX}.>")
+    if identity == OBSERVER:
+        subscribe |= {"events.>", "mesh.>", "tasks.done.>"}
+    if identity == GATEWAY:
+        # It declares the streams, and answers a client that submits a task as a request.
+        publish |= {"$JS.API.STREAM.>", "$JS.API.CONSUMER.>", f"{subjects.CLIENT_INBOX}.>"}
+        subscribe |= {queue.at() for queue in subjects.QUEUES if CLIENT in queue.publishers}
+    return Permissions(frozenset(publish), frozenset(subscribe))
+
+
+def _consuming(stream: str, consumer: str) -> set[str]:
+    return {
+        f"$JS.API.CONSUMER.MSG.NEXT.{stream}.{consumer}",
+        f"$JS.ACK.{stream}.{consumer}.>",
+        f"$JS.ACK.*.*.{stream}.{consumer}.>",  # newer servers put a domain and an account first
+    }

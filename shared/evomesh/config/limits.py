@@ -1,0 +1,51 @@
+"""How much a pool takes on, and how long it keeps it. Each class is a section of the settings."""
+
+import time
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from evomesh.config.method import Count, Positive, Section
+
+DAY_SECONDS = 86_400
+Days = Annotated[float, Field(gt=0, le=36_500)]
+
+
+class Limits(Section):
+    queue: Positive = 10_000  # tasks that are accepted and have no result yet
+    task_tokens: Positive = 500_000
+    day_tokens: Positive = 100_000_000
+    free_megabytes: Count = 200
+
+
+class Retention(Section):
+    result_days: Days = 30
+    trace_days: Days = 7
+
+    @property
+    def result_seconds(self) -> int:
+        return max(1, round(self.result_days * DAY_SECONDS))
+
+    @property
+    def trace_seconds(self) -> int:
+        return max(1, min(round(self.trace_days * DAY_SECONDS), self.result_seconds))
+
+    @property
+    def mark_seconds(self) -> int:
+        """For the marks that make a task count once: they outlast feedback still in a queue."""
+        return self.result_seconds + DAY_SECONDS
+
+
+class FeedbackSettings(Section):
+    covers: Literal["auto", "all", "mistakes"] = "auto"
+    window: Positive = 30
+    accept_after_days: Days | None = None
+
+
+class SnapshotSettings(Section):
+    every_hours: float = Field(default=24, ge=0)  # 0: only by command
+    keep: Positive = 7  # of each kind
+
+
+def today() -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime())

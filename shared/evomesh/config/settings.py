@@ -1,0 +1,213 @@
+"""Every setting, from EVOMESH_* variables first and `evomesh.toml` second."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, FilePath, ValidationError, field_validator, model_validator
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from evomesh.config import method
+from evomesh.config.custom_graders import Webhook
+from evomesh.config.endpoint import CALLS_AT_ONCE, OPENAI_URL, Endpoint
+from evomesh.config.limits import FeedbackSettings, Limits, Retention, SnapshotSettings
+from evomesh.config.paths import MODEL_KEY, Home
+from evomesh.config.tls import Tls
+from evomesh.errors import UserError, explain
+from evomesh.identities import SERVICES
+from evomesh.task import BUILT_IN_GRADERS, GraderName
+
+EMBEDDED = "embedded"
+Shape = Literal["adaptive", "star", "tree", "ring", "full"]
+Preset = Literal["default", "paper"]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="EVOMESH_", env_nested_delimiter="__", env_ignore_empty=True, frozen=True
+    )
+
+    model: str | None = None
+    models: tuple[Endpoint, ...] = ()
+    agents: int = Field(default=20, ge=1, le=1000)  # how many the pool is founded with
+    gguf: Path | None = None
+    embedding: Endpoint | None = None
+    graders: dict[GraderName, Webhook] = Field(default_factory=dict)
+    grader_seconds: float = Field(default=30, gt=0, le=3600)
+
+    preset: Preset = "default"
+    seed: int = 0
+    learning: bool = True
+    frozen: bool = False  # it uses what it knows, and learns nothing more
+    recall: bool = True
+    solo: bool = True
+    structure: str | None = None  # None: LeadLearn chooses
+    rounds: int = Field(default=1, ge=1, le=20)
+    task_seconds: float = Field(default=900, gt=0)
+    tasks_at_once: int | None = Field(default=None, gt=0)
+    agent_tasks_at_once: int | None = Field(default=None, gt=0)
+    topology: Shape = "adaptive"
+    edge_idle_seconds: float = Field(default=300, ge=0)
+    teams: method.TeamSettings = method.TeamSettings()
+    paths: method.PathSettings = method.PathSettings()
+    niches: method.NicheSettings = method.NicheSettings()
+    memory: method.MemorySettings = method.MemorySettings()
+    leadlearn: method.LeadLearnSettings = method.LeadLearnSettings()
+    codream: method.CoDreamSettings = method.CoDreamSettings()
+    lifecycle: method.LifecycleSettings = method.LifecycleSettings()
+    meta: method.MetaSettings = method.MetaSettings()
+    limits: Limits = Limits()
+    retention: Retention = Retention()
+    feedback: FeedbackSettings = FeedbackSettings()
+    snapshots: SnapshotSettings = SnapshotSettings()
+
+    home: Path = Path(".evomesh")
+    host: str = "127.0.0.1"
+    port: int = Field(default=8420, ge=1, le=65535)
+    replicas: dict[str, method.Positive] = Field(default_factory=dict)  # for `evomesh up`
+    nats_nodes: method.Positive = 1  # more than one: a cluster, with a warden beside each node
+    node_config: FilePath | None = None  # a warden's own node
+    tls: Tls = Tls()
+    dashboard: bool = True
+    # Containers set these. `evomesh up` keeps its own ports in the home folder.
+    gateway_url: str | None = None
+    nats_url: str | None = None
+    redis_url: str | None = None
+    model_url: str | None = None
+    dashboard_url: str | None = None
+    health_port: int | None = None
+    process: str | None = None  # the launcher's name for this one, such as agents-2
+    nats_server: str = "nats-server"
+    # Set while a command has started services only to read or edit records: no task is taken up.
+    dormant: bool = False
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().resolve()
+
+    @field_validator("embedding", mode="before")
+    @classmethod
+    def _named_for_its_job(cls, embedding: object) -> object:
+        return {"name": "embedding", **embedding} if isinstance(embedding, dict) else embedding
+
+    @field_validator("replicas")
+    @classmethod
+    def _of_services(cls, replicas: dict[str, int]) -> dict[str, int]:
+        if unknown := replicas.keys() - {*SERVICES}:
+            raise ValueError(f"{min(unknown)} is not a service")
+        return replicas
+
+    @model_validator(mode="after")
+    def _models_make_a_pool(self) -> Self:
+        names = [endpoint.name for endpoint in self.models]
+        if len(set(names)) < len(names):
+            raise ValueError("each [[models]] entry needs a name of its own")
+        if self.meta.model not in (None, *self.founders()):
+            raise ValueError("meta.model must be the name of a [[models]] entry")
+        if taken := self.graders.keys() & BUILT_IN_GRADERS:
+            raise ValueError(f"graders.{min(taken)} is built in; give yours another name")
+        if not sum(self.founders().values()):
+            raise ValueError("the [[models]] entries leave the pool with no agents")
+        return self
+
+    @model_validator(mode="after")
+    def _silence_ends_in_time(self) -> Self:
+        if (self.feedback.accept_after_days or 0) >= self.retention.result_days:
+            raise ValueError("feedback.accept_after_days must be under retention.result_days")
+        return self
+
+    @property
+    def folder(self) -> Home:
+        return Home(self.home)
+
+    @property
+    def embedded(self) -> bool:
+        """A key in the environment does not name a model, so it never causes spending."""
+        return not self.models and self.model is None
+
+    @property
+    def paper(self) -> bool:
+        return self.preset == "paper"
+
+    @property
+    def capacity(self) -> int:
+        """How many tasks are worked on at once. The embedded model gains nothing from more."""
+        calls = sum(endpoint.calls_at_once for endpoint in self.models) or CALLS_AT_ONCE
+        return self.tasks_at_once or (1 if self.embedded else min(max(1, calls // 2), 256))
+
+    def address(self, name: Literal["gateway", "nats", "redis", "model", "dashboard"]) -> str:
+        if url := getattr(self, f"{name}_url"):
+            return str(url)
+        scheme = name if name in ("nats", "redis") else "http"
+        reachable = name in ("gateway", "nats") and self.host != "0.0.0.0"
+        host = self.host if reachable else "127.0.0.1"
+        return f"{scheme}://{host}:{getattr(self.folder.ports(), name)}"
+
+    def founders(self) -> dict[str, int]:
+        """How many of the first agents use each model. Entries with no count share the rest."""
+        if not self.models:
+            return {self.model or EMBEDDED: self.agents}
+        counts = {endpoint.name: endpoint.agents or 0 for endpoint in self.models}
+        sharing = [endpoint.name for endpoint in self.models if endpoint.agents is None]
+        for place in range(self.agents - sum(counts.values()) if sharing else 0):
+            counts[sharing[place % len(sharing)]] += 1
+        return counts
+
+    def endpoints(self, service: str) -> tuple[Endpoint, ...]:
+        """The models, as one service reaches them."""
+        if self.models:
+            return self.models
+        if self.model is None:
+            return (self._embedded_endpoint(service),)
+        base_url = os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
+        needs_key = base_url == OPENAI_URL or os.environ.get("OPENAI_API_KEY")
+        key = "OPENAI_API_KEY" if needs_key else None
+        try:
+            named = Endpoint(name=self.model, model=self.model, base_url=base_url, api_key_env=key)
+        except ValidationError:
+            advice = "OPENAI_BASE_URL must be an address such as http://127.0.0.1:8000/v1."
+            raise UserError(advice) from None
+        return (named,)
+
+    def _embedded_endpoint(self, service: str) -> Endpoint:
+        return Endpoint(
+            name=EMBEDDED,
+            model=EMBEDDED,
+            base_url=f"{self.address('model')}/v1",
+            api_key_file=self.folder.secret_file(service, MODEL_KEY),
+            temperature=0.3,
+            calls_at_once=4,  # it works on one at a time, so only one can be for learning
+            max_tokens=512 if self.gguf is None else None,
+        )
+
+
+def load_settings() -> Settings:
+    named = os.environ.get("EVOMESH_CONFIG")
+    path = Path(named or "evomesh.toml")
+    try:
+        from_file = tomllib.loads(path.read_text("utf-8-sig")) if named or path.exists() else {}
+        return Settings(**from_file)
+    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
+        raise UserError(f"Cannot read the settings in {path}: {error}.") from error
+    except ValidationError as error:
+        raise UserError(f"Bad setting in {path} or EVOMESH_*: {explain(error)}.") from error
+    except SettingsError as error:
+        raise UserError(f"Bad setting in EVOMESH_*: {error}.") from error

@@ -1,0 +1,1 @@
+"""Vectors, and the files of the default embedder."""

@@ -1,0 +1,46 @@
+"""What an endpoint's list of models proves, free of charge."""
+
+import asyncio
+
+from evomesh.config.endpoint import Endpoint
+from evomesh.llm import error_messages
+from evomesh.llm.api_key import read_key
+from evomesh.llm.error_kinds import ApiError, Cause
+from evomesh.llm.transport import Connection
+
+CHECK_SECONDS = 8.0
+
+
+async def served_models(endpoint: Endpoint, connection: Connection) -> list[str]:
+    """Empty if the server keeps no list or hides it from this key. Raises if nothing answers."""
+    listing = await _listing(endpoint, connection, read_key(endpoint))
+    if isinstance(listing, list):
+        return listing
+    if listing.cause is Cause.UNREACHABLE:
+        raise error_messages.refused(endpoint, listing, has_answered=False)
+    return []
+
+
+async def is_settled(endpoint: Endpoint, connection: Connection, served: list[str]) -> bool:
+    # Ollama lists a model named without a tag under its default tag.
+    if endpoint.model not in served and f"{endpoint.model}:latest" not in served:
+        return False
+    if read_key(endpoint) is None:
+        return True
+    # llama.cpp shows its list to anyone, and then the list says nothing of the key.
+    keyless = await _listing(endpoint, connection, None)
+    return isinstance(keyless, ApiError) and keyless.cause is Cause.KEY
+
+
+def check_seconds(endpoint: Endpoint) -> float:
+    return min(CHECK_SECONDS, endpoint.call_seconds)
+
+
+async def _listing(
+    endpoint: Endpoint, connection: Connection, key: str | None
+) -> list[str] | ApiError:
+    try:
+        async with asyncio.timeout(check_seconds(endpoint)):
+            return await connection.models(key)
+    except TimeoutError:
+        return ApiError(None, f"no answer in {check_seconds(endpoint):g} seconds")

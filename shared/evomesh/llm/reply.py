@@ -1,0 +1,83 @@
+"""Read a chat completion, in the shapes that servers really send."""
+
+import re
+from dataclasses import dataclass
+
+from evomesh.llm.reasoning import is_past_reasoning, is_whole_json, without_reasoning
+from evomesh.llm.request import ChatRequest
+from evomesh.task import Tokens
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_JSON_ESCAPE = re.compile(
+    r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?P<lone>\\ud[89a-f][0-9a-f]{2})", re.I
+)
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    tokens: Tokens
+    cut_off: bool = False
+    declined: bool = False
+
+
+def read_reply(body: object, request: ChatRequest) -> Reply | None:
+    """None if the body is not a chat completion."""
+    match body:
+        case {"choices": [{"message": dict(message)} as choice, *_], **rest}:
+            finish = choice.get("finish_reason")
+        case {"choices": [{"finish_reason": "length" | "content_filter" as finish}, *_], **rest}:
+            message = {}
+        case _:
+            return None
+    content = _text_of(message.get("content"))
+    reasoning = _text_of(message.get("reasoning_content") or message.get("reasoning"))
+    text = well_formed(without_reasoning(content))
+    if request.schema:
+        text = _JSON_ESCAPE.sub(lambda found: "\ufffd" if found["lone"] else found[0], text)
+    # A model held to a grammar may finish its JSON and then write blanks up to the limit.
+    cut_off = finish == "length" and not (request.schema and is_whole_json(text))
+    if cut_off and not (reasoning or is_past_reasoning(content)):
+        text = ""
+    return Reply(
+        text=text,
+        tokens=_tokens(rest.get("usage"), request, len(content) + len(reasoning)),
+        cut_off=cut_off,
+        declined=finish == "content_filter" or bool(message.get("refusal") and not text),
+    )
+
+
+def estimate_tokens(characters: int) -> int:
+    return (characters + 3) // 4
+
+
+def well_formed(text: str) -> str:
+    """A lone surrogate could be neither stored nor sent on."""
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def _text_of(content: object) -> str:
+    match content:
+        case str():
+            return content
+        case list():
+            return "".join(map(_text_of, content))
+        case {"type": "text", "text": str(text)}:
+            return text
+    return ""
+
+
+def _tokens(usage: object, request: ChatRequest, written: int) -> Tokens:
+    match usage:
+        case {"prompt_tokens": int(prompt), "completion_tokens": int(completion), **rest} if (
+            min(prompt, completion) >= 0 and prompt + completion > 0
+        ):
+            # Some servers count reasoning in the total alone.
+            if isinstance(total := rest.get("total_tokens"), int):
+                completion = max(completion, total - prompt)
+            return Tokens(prompt=prompt, completion=completion)
+    return Tokens(
+        prompt=estimate_tokens(request.prompt_characters),
+        completion=estimate_tokens(written),
+        estimated=True,
+    )

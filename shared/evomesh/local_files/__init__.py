@@ -1,0 +1,1 @@
+"""Atomic writes, the cache folder and downloads."""

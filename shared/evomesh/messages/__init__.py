@@ -1,0 +1,1 @@
+"""What services and agents send each other."""

@@ -1,0 +1,116 @@
+"""What agents say and hear: to each other, and to the service that convened them."""
+
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from evomesh.api.tasks import TraceEntry
+from evomesh.data import Data
+from evomesh.messages.learning import Graded
+from evomesh.messages.work import TaskSpec, Team
+from evomesh.task import Route, Tokens
+
+HEARTBEAT_SECONDS = 1.0
+
+
+class Note(Data):
+    """One member's words to another. An empty note says that it has nothing to offer."""
+
+    text: str = ""
+    answer: str | None = None
+    accepts: bool = False
+
+
+class Envelope(Data):
+    """A note on the mesh. It names no sender: the subject does, and the broker vouches for it."""
+
+    task_id: str
+    session: str
+    note: Note
+
+
+class Solving(Data):
+    kind: Literal["solving"] = "solving"
+    spec: TaskSpec
+    path: Route
+    structure: str
+    rounds: int
+    allowance: int | None = None  # the tokens that each member may spend
+    patience: float | None = None  # times the usual limit on a hanging call; None for no limit
+    borrowed: tuple[str, ...] | None = None  # in an examination, the lessons to use for its own
+    urgent: Literal[True] = True
+
+
+class Dreaming(Data):
+    kind: Literal["dreaming"] = "dreaming"
+    graded: Graded
+    principles: int
+    urgent: Literal[False] = False
+
+
+class Consultation(Data):
+    kind: Literal["consultation"] = "consultation"
+    request: str
+    reply_schema: dict[str, JsonValue]
+    urgent: bool  # a task is waiting for it
+    task: str | None = None  # whose log lines and trace it belongs to
+
+
+Work = Solving | Dreaming | Consultation
+
+
+class Assignment(Data):
+    session: str  # one team's one try at a piece of work
+    dispatcher: str
+    team: Team
+    seconds: float
+    work: Work = Field(discriminator="kind")
+
+
+class DreamResult(Data):
+    """What a dream comes to."""
+
+    lesson: str = Field(min_length=1)
+    everywhere: bool
+    authors: Team
+
+
+class Absence(Data):
+    """Nothing more will come from this member, so nobody need wait for it."""
+
+    session: str
+    member: str
+
+
+class Dismissal(Data):
+    session: str
+
+
+class Heartbeat(Data):
+    sessions: tuple[str, ...]
+
+
+class Denial(Data):
+    """The broker refused this agent's publish to a teammate."""
+
+    receiver: str
+
+
+class Fault(Data):
+    """Why a member's model gave nothing usable."""
+
+    kind: Literal["errors", "hangs", "malformed", "limit"]  # the last: of time or of tokens
+    error: str
+
+
+class Report(Data):
+    session: str
+    answer: str | None = None  # the team's, from the anchor
+    own: Note | None = None  # its answer before it read a teammate, if its role gives one
+    lessons_used: tuple[str, ...] = ()
+    recalled: str | None = None
+    model: str
+    model_seconds: float = 0
+    fault: Fault | None = None
+    tokens: Tokens = Tokens()
+    trace: tuple[TraceEntry, ...] = ()

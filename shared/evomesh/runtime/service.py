@@ -1,0 +1,208 @@
+"""The skeleton of every service: connect, run the handlers that it lists, report health, stop."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import os
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+from nats.aio.msg import Msg
+
+from evomesh.admin.archive import take_staged_tables
+from evomesh.admin.erasing import erase_tables
+from evomesh.admin.forgetting import Forgetting
+from evomesh.admin.marks import RENEWAL_SECONDS, Marks
+from evomesh.api.status import Health
+from evomesh.bus import subjects
+from evomesh.bus.connection import REFUSAL_HEADER, Bus
+from evomesh.bus.consumer import OUTAGES, Consumer
+from evomesh.bus.subjects import M, Queue, R, Rpc
+from evomesh.config.paths import BUS_SEED, STORE_PASSWORD
+from evomesh.config.settings import Settings
+from evomesh.errors import UserError
+from evomesh.messages.admin import Erasure, Ping, Receipt
+from evomesh.messages.work import Step
+from evomesh.runtime.health import LOOPBACK, HealthEndpoint
+from evomesh.runtime.leader_election import ELECTION_PREFIXES, lead
+from evomesh.runtime.log_relay import LogRelay
+from evomesh.storage.client import open_store
+from evomesh.storage.flags import FORGETTING_KEY
+from evomesh.storage.store import Prefix, read_one
+from evomesh.telemetry.steps import taking_up
+
+log = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(
+        self, name: str, settings: Settings, tasks: asyncio.TaskGroup, main: asyncio.Task[Any]
+    ) -> None:
+        self.name = name
+        self.settings = settings
+        self.bus = Bus(name)
+        self.redis = open_store(
+            settings.address("redis"), name, self.secret(STORE_PASSWORD), settings.tls
+        )
+        self.closing = contextlib.AsyncExitStack()
+        self.endpoint = HealthEndpoint(self.healthy)
+        self.standing_by = self.started = False
+        self.ready: Callable[[], bool] = lambda: True
+        # Entered while an import replaces this service's tables.
+        self.importing: Callable[[], AbstractAsyncContextManager[None]] = contextlib.nullcontext
+        # Entered while forgotten tasks leave its tables, to erase whatever else it holds of them.
+        self.erasing: Callable[[Forgetting], AbstractAsyncContextManager[object]] = (
+            contextlib.nullcontext
+        )
+        self._tasks = tasks
+        self._main = main
+
+    def secret(self, name: str) -> str:
+        return self.settings.folder.secret(self.name, name)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """An error in `work` ends the process, which is then started again."""
+        return self._tasks.create_task(work)
+
+    def keep_running(self, work: Coroutine[Any, Any, None]) -> None:
+        """If `work` ever ends, so does the process: it must not live on without it."""
+        self.spawn(work).add_done_callback(lambda _: self._main.cancelling() or self._main.cancel())
+
+    def every(self, seconds: float, work: Callable[[], Awaitable[object]]) -> None:
+        async def repeat() -> None:
+            last_outage = None
+            while True:
+                try:
+                    await work()
+                    last_outage = None
+                except OUTAGES as outage:
+                    if repr(outage) != last_outage:
+                        log.warning("Waiting: %s", str(outage) or repr(outage))
+                    last_outage = repr(outage)
+                await asyncio.sleep(seconds)
+
+        self.keep_running(repeat())
+
+    def open_marks(self, prefix: Prefix, name: str, kind: type[M]) -> Marks[M]:
+        """Those that held feedback will need are kept from expiring."""
+        marks = Marks(prefix, name, kind, self.settings.retention.mark_seconds)
+        self.every(RENEWAL_SECONDS, lambda: marks.renew_held(self.redis))
+        return marks
+
+    def consume(
+        self, queue: Queue[M], handle: Callable[[M], Awaitable[None]], at_once: int = 1
+    ) -> None:
+        async def decode_and_handle(received: Msg) -> None:
+            message = queue.message.model_validate_json(received.data)
+            with taking_up(queue.pattern, message):
+                await handle(message)
+
+        give_up = self._fail_task if issubclass(queue.message, Step) else None
+        self.work_through(Consumer(self.bus, queue, decode_and_handle, give_up), at_once)
+
+    def work_through(self, consumer: Consumer, at_once: int = 1) -> None:
+        if not self.settings.dormant:
+            self.keep_running(consumer.run(at_once))
+
+    async def answer(
+        self, question: Rpc[M, R], handle: Callable[[M], Awaitable[R]], *tokens: str
+    ) -> None:
+        async def reply_to(received: Msg) -> None:
+            send = self.bus.client.publish
+            with contextlib.suppress(*OUTAGES):
+                try:
+                    message = question.message.model_validate_json(received.data)
+                    with taking_up(question.pattern, message):
+                        reply = await handle(message)
+                    await send(received.reply, reply.model_dump_json().encode())
+                except UserError as error:
+                    await send(received.reply, str(error).encode(), headers={REFUSAL_HEADER: "1"})
+
+        async def deliver(received: Msg) -> None:
+            self.spawn(reply_to(received))
+
+        await self.bus.client.subscribe(question.at(*tokens), queue=self.name, cb=deliver)
+
+    async def store_is_up(self) -> bool:
+        with contextlib.suppress(*OUTAGES):
+            async with asyncio.timeout(2):
+                return bool(await self.redis.ping())
+        return False
+
+    async def healthy(self) -> bool:
+        able = self.standing_by or (self.started and self.ready())
+        return able and self.bus.client.is_connected and await self.store_is_up()
+
+    async def report_health(self, _: Ping) -> Health:
+        url = f"http://{self.endpoint.address}"
+        return Health(name=self.name, pid=os.getpid(), healthy=await self.healthy(), url=url)
+
+    @contextlib.asynccontextmanager
+    async def own_endpoint(self) -> AsyncIterator[None]:
+        """It takes no token, so it leaves loopback only on a port that the operator names."""
+        settings = self.settings
+        named = settings.health_port and not settings.process
+        place = (settings.host, settings.health_port or 0) if named else (LOOPBACK, 0)
+        async with self.endpoint.listening(*place):
+            if settings.process:
+                self.endpoint.write_target(settings.folder.target_file(settings.process), self.name)
+            yield
+
+    async def take_import(self, _: Ping) -> Receipt:
+        async with self.importing():
+            await take_staged_tables(self.redis, self.name)
+        return Receipt()
+
+    async def take_erasure(self, erasure: Erasure) -> Receipt:
+        if forgetting := await read_one(self.redis, FORGETTING_KEY, Forgetting):
+            async with self.erasing(forgetting):
+                await erase_tables(self.redis, self.name, forgetting, erasure.niches)
+        return Receipt()
+
+    async def _fail_task(self, received: Msg, error: Exception) -> None:
+        cause = f"The {self.name} service failed on this task ({type(error).__name__}: {error})."
+        finished = Step.model_validate_json(received.data).failed("internal", cause)
+        await self.bus.enqueue(subjects.FINISHED, finished, finished.key)
+
+
+async def run_service(
+    name: str, settings: Settings, start: Callable[[Service], Awaitable[None]]
+) -> None:
+    """Runs until SIGTERM or SIGINT."""
+    running = asyncio.current_task()
+    assert running is not None
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(stop, running.cancel)
+    with contextlib.suppress(asyncio.CancelledError):
+        async with contextlib.AsyncExitStack() as connections, asyncio.TaskGroup() as tasks:
+            service = Service(name, settings, tasks, running)
+            await connections.enter_async_context(service.own_endpoint())
+            log.info("Connecting to NATS and Redis")
+            connections.push_async_callback(service.redis.aclose)
+            await service.bus.connect(
+                settings.address("nats"), service.secret(BUS_SEED), settings.tls
+            )
+            connections.push_async_callback(service.bus.close)
+            await connections.enter_async_context(service.closing)
+            while not await service.store_is_up():
+                await asyncio.sleep(0.1)
+            relay = LogRelay(service.bus)
+            service.keep_running(relay.run())
+            await service.bus.subscribe(subjects.LOG_WANTED, relay.on_watcher, name)
+            if name in ELECTION_PREFIXES:
+                service.standing_by = True
+                leadership = await connections.enter_async_context(lead(service.redis, name))
+                service.standing_by = False
+                service.keep_running(leadership.keep())
+            await start(service)
+            service.started = True
+            await service.answer(subjects.IMPORT, service.take_import, name)
+            await service.answer(subjects.ERASE, service.take_erasure, name)
+            await service.answer(subjects.HEALTH, service.report_health, name)
+            gc.freeze()  # what start-up made stays, so the collector need not walk it again
+            gc.set_threshold(10_000)
+            log.info("Serving")
+            await asyncio.Event().wait()

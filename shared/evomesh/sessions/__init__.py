@@ -1,0 +1,1 @@
+"""Giving agents work, and leasing the edges that it needs."""

@@ -1,0 +1,1 @@
+"""Redis: its client, its key prefixes and the tables that several services read."""

@@ -1,0 +1,121 @@
+"""A Redis client that sends the commands of concurrent tasks together.
+
+They then share one round trip and one sync to disk, which cost far more than the commands do.
+"""
+
+import asyncio
+from typing import Any
+
+from redis.asyncio import BlockingConnectionPool, ConnectionPool, Redis
+from redis.asyncio.client import Pipeline
+from redis.exceptions import ResponseError, WatchError
+
+from evomesh.config.tls import Tls
+from evomesh.errors import Unavailable
+
+TIMEOUT_SECONDS = 30
+LINGER_SECONDS = 0.002
+# Redis is loading, out of memory or disk, or no longer the primary.
+PASSING_ERRORS = ("MISCONF", "maxmemory", "read only", "BUSY", "NOREPLICAS", "MASTERDOWN")
+
+Command = tuple[tuple[Any, ...], dict[str, Any]]
+
+
+class PipeliningRedis(Redis):
+    def __init__(self, pool: ConnectionPool, sender: ConnectionPool) -> None:
+        """`pool` is for transactions that watch keys, which need a connection each."""
+        super().__init__(connection_pool=pool)
+        self.auto_close_connection_pool = True
+        # While set, nothing is sent unless this key still holds this value.
+        self.fence: tuple[str, str] | None = None
+        self._sender = Redis.from_pool(sender)
+        self._waiting: list[tuple[list[Command], asyncio.Future[list[Any]]]] = []
+        self._sending: asyncio.Task[None] | None = None
+
+    async def execute_command(self, *args: Any, **options: Any) -> Any:
+        [reply] = await self.send([(args, options)])
+        return reply
+
+    def pipeline(self, transaction: bool = True, shard_hint: str | None = None) -> Pipeline:
+        return _Group(self)
+
+    async def send(self, commands: list[Command]) -> list[Any]:
+        """The commands take effect together or not at all."""
+        replies: asyncio.Future[list[Any]] = asyncio.get_running_loop().create_future()
+        self._waiting.append((commands, replies))
+        if self._sending is None or self._sending.done():
+            self._sending = asyncio.create_task(self._send_all())
+        return await replies
+
+    async def get_unfenced(self, key: str) -> str | bytes | None:
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            return await self._sender.get(key)
+
+    async def aclose(self, close_connection_pool: bool | None = None) -> None:
+        if self._sending:
+            self._sending.cancel()
+        await self._sender.aclose()
+        await super().aclose(close_connection_pool)
+
+    async def _send_all(self) -> None:
+        while self._waiting:
+            groups, self._waiting = self._waiting, []
+            commands = [command for group, _ in groups for command in group]
+            try:
+                replies = await self._round_trip(commands, atomic=len(commands) > len(groups))
+            except Exception as error:  # noqa: BLE001 - it is raised in each caller
+                replies = [error] * len(commands)
+            place = 0
+            for group, future in groups:
+                own, place = replies[place : place + len(group)], place + len(group)
+                failure = next((reply for reply in own if isinstance(reply, Exception)), None)
+                if future.cancelled():
+                    continue
+                if failure:
+                    future.set_exception(_as_outage(failure))
+                else:
+                    future.set_result(own)
+            if self._waiting:  # tasks overlap, so a moment's wait makes the next batch larger
+                await asyncio.sleep(LINGER_SECONDS)
+
+    async def _round_trip(self, commands: list[Command], *, atomic: bool) -> list[Any]:
+        """Lone commands go without MULTI, in which a Redis that is full would refuse even reads."""
+        transaction = self._sender.pipeline(transaction=atomic or self.fence is not None)
+        async with asyncio.timeout(TIMEOUT_SECONDS), transaction:
+            if self.fence:
+                await transaction.watch(self.fence[0])
+                if await transaction.get(self.fence[0]) != self.fence[1]:
+                    raise WatchError
+            transaction.command_stack = list(commands)
+            return await transaction.execute(raise_on_error=False)
+
+
+class _Group(Pipeline):
+    def __init__(self, client: PipeliningRedis) -> None:
+        super().__init__(client.connection_pool, client.response_callbacks, True, None)
+        self._client = client
+
+    async def execute(self, raise_on_error: bool = True) -> list[Any]:
+        if self.watching:
+            return await super().execute(raise_on_error)
+        commands, self.command_stack = self.command_stack, []
+        return await self._client.send(commands) if commands else []  # type: ignore[arg-type]
+
+
+def _as_outage(error: Exception) -> Exception:
+    if isinstance(error, WatchError):
+        return Unavailable("Redis is away, or another replica has taken over.")
+    if isinstance(error, ResponseError) and any(sign in str(error) for sign in PASSING_ERRORS):
+        return Unavailable(f"Redis takes no writes now: {str(error).rpartition('error: ')[2]}")
+    return error
+
+
+def open_store(url: str, service: str, password: str, tls: Tls) -> PipeliningRedis:
+    options: dict[str, Any] = {"username": service, "password": password, "decode_responses": True}
+    if url.startswith("rediss:"):
+        options |= {"ssl_ca_certs": tls.ca, "ssl_certfile": tls.cert, "ssl_keyfile": tls.key}
+    return PipeliningRedis(
+        BlockingConnectionPool.from_url(url, max_connections=16, socket_timeout=30, **options),
+        # One timeout for a whole batch is cheaper than one for each reply.
+        sender=ConnectionPool.from_url(url, socket_timeout=None, **options),
+    )

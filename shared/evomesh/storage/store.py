@@ -1,0 +1,169 @@
+"""Redis. Each key prefix has one writer; the server's ACLs are derived from this table."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from evomesh.data import Data
+from evomesh.identities import (
+    AGENTS,
+    CODREAM,
+    GATEWAY,
+    GRADER,
+    LIFECYCLE,
+    META_SAG,
+    SERVICES,
+    STRUCTURES,
+    TEAMS,
+    WARDEN,
+)
+
+if TYPE_CHECKING:  # the command line needs the table, and would pay for importing the client
+    from redis.asyncio import Redis
+    from redis.asyncio.client import Pipeline
+
+D = TypeVar("D", bound=Data)
+T = TypeVar("T")
+_IF_UNCHANGED = """
+if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end
+for _, command in ipairs(cjson.decode(ARGV[2])) do redis.call(unpack(command)) end
+return 1
+"""
+
+
+@dataclass(frozen=True)
+class Prefix:
+    name: str
+    writer: str
+    readers: tuple[str, ...] = ()
+
+    def key(self, *parts: str) -> str:
+        return ":".join((self.name, *parts))
+
+
+TASKS = Prefix("task", GATEWAY)
+ANSWER_KEYS = Prefix("answer-key", GATEWAY, (GRADER,))
+SPENDING = Prefix("spending", GATEWAY, (TEAMS,))
+NICHES = Prefix("niche", GATEWAY, (LIFECYCLE,))
+IMPORTS = Prefix("import", GATEWAY, SERVICES)
+CONTROL = Prefix("control", GATEWAY, SERVICES)
+COMPETENCE = Prefix("competence", TEAMS, (GATEWAY, STRUCTURES, CODREAM, LIFECYCLE, META_SAG))
+TRACES = Prefix("trace", STRUCTURES, (GATEWAY,))
+LEADLEARN = Prefix("leadlearn", STRUCTURES, (GATEWAY,))
+TEAM_LEASES = Prefix("team-lease", STRUCTURES, (META_SAG,))
+HOSTED = Prefix("hosted", AGENTS, (TEAMS, LIFECYCLE))
+MEMORY = Prefix("memory", AGENTS, (GATEWAY, LIFECYCLE))
+GRADES = Prefix("grade", GRADER)
+DREAMS = Prefix("dream", CODREAM, (GATEWAY,))
+DREAM_LEASES = Prefix("dream-lease", CODREAM, (META_SAG,))
+ROSTER = Prefix("roster", LIFECYCLE, (GATEWAY, TEAMS, STRUCTURES, AGENTS, CODREAM, META_SAG))
+GRAPH = Prefix("graph", META_SAG, (GATEWAY, TEAMS, STRUCTURES, AGENTS, CODREAM, LIFECYCLE))
+RULES = Prefix("rules", META_SAG, (WARDEN,))
+NODES = Prefix("node", WARDEN, (META_SAG,))
+
+PREFIXES = tuple(value for value in list(globals().values()) if isinstance(value, Prefix))
+
+
+@dataclass(frozen=True)
+class Table(Generic[D]):
+    """A hash whose values are of one type."""
+
+    prefix: Prefix
+    name: str
+    kind: type[D]
+    cached: bool = False  # its rows are small and read far more often than they change
+
+    @cached_property
+    def parse(self) -> Callable[[str | bytes], D]:
+        parse = self.kind.model_validate_json
+        return lru_cache(maxsize=2048)(parse) if self.cached else parse
+
+    @cached_property
+    def key(self) -> str:
+        return self.prefix.key(self.name)
+
+    async def get(self, redis: Redis, field: str) -> D | None:
+        return (await self.some(redis, [field])).get(field)
+
+    async def some(self, redis: Redis, fields: Iterable[str]) -> dict[str, D]:
+        """Those of the fields that exist."""
+        wanted = list(fields)
+        stored = zip(wanted, await redis.hmget(self.key, wanted) if wanted else [], strict=True)
+        return {field: self.parse(value) for field, value in stored if value}
+
+    async def all(self, redis: Redis) -> dict[str, D]:
+        return self.rows(await redis.hgetall(self.key))
+
+    def rows(self, stored: Mapping[Any, Any]) -> dict[str, D]:
+        """From the reply to HGETALL."""
+        return {field: self.parse(stored[field]) for field in sorted(stored)}
+
+    async def fields(self, redis: Redis) -> list[str]:
+        return sorted(map(str, await redis.hkeys(self.key)))
+
+    def put(self, transaction: Pipeline, rows: Mapping[str, D]) -> None:
+        if rows:
+            transaction.hset(
+                self.key, mapping={f: row.model_dump_json() for f, row in rows.items()}
+            )
+
+    def remove(self, transaction: Pipeline, fields: Iterable[str]) -> None:
+        if doomed := list(fields):
+            transaction.hdel(self.key, *doomed)
+
+    async def write(self, redis: Redis, rows: Mapping[str, D]) -> None:
+        async with redis.pipeline() as transaction:
+            self.put(transaction, rows)
+            await transaction.execute()
+
+
+def key_rights(service: str) -> list[str]:
+    written = [prefix for prefix in PREFIXES if prefix.writer == service]
+    read = [prefix for prefix in PREFIXES if service in prefix.readers and prefix not in written]
+    return [f"%RW~{p.key('*')}" for p in written] + [f"%R~{p.key('*')}" for p in read]
+
+
+async def read_one(redis: Redis, key: str, kind: type[D]) -> D | None:
+    stored = await redis.get(key)
+    return None if stored is None else kind.model_validate_json(stored)
+
+
+async def read_together(redis: Redis, *tables: Table[Any]) -> list[dict[str, Any]]:
+    """As of one moment, so a row that moves between them is seen exactly once."""
+    async with redis.pipeline() as moment:
+        for table in tables:
+            moment.hgetall(table.key)
+        return [t.rows(stored) for t, stored in zip(tables, await moment.execute(), strict=True)]
+
+
+async def delete_all(redis: Redis, keys: Iterable[str]) -> None:
+    if doomed := list(keys):
+        await redis.delete(*doomed)
+
+
+async def transact(redis: Redis, change: Callable[[Pipeline], Awaitable[T]], *watched: str) -> T:
+    """`change` reads, calls `begin_writes`, and writes. It runs again if a watched key changed."""
+    from redis.exceptions import WatchError
+
+    while True:
+        async with redis.pipeline() as transaction:
+            with contextlib.suppress(WatchError):
+                await transaction.watch(*watched)
+                outcome = await change(transaction)
+                await transaction.execute()
+                return outcome
+
+
+def begin_writes(transaction: Pipeline) -> None:
+    transaction.multi()  # type: ignore[no-untyped-call]
+
+
+async def execute_if(redis: Redis, writes: Pipeline, key: str, expected: str | None) -> bool:
+    """Carries out the writes if the key still holds what was read. Cheaper than `transact`."""
+    commands = [[str(word) for word in words] for words, _ in writes.command_stack]
+    return bool(await redis.eval(_IF_UNCHANGED, 1, key, expected or "", json.dumps(commands)))

@@ -1,0 +1,73 @@
+"""Tokens: what learning spends against what the answers took, and what a day has cost."""
+
+from collections.abc import Iterable
+
+from redis.asyncio import Redis
+from redis.asyncio.client import Pipeline
+
+from evomesh.config.limits import DAY_SECONDS, Limits, today
+from evomesh.errors import DaySpent
+from evomesh.storage import store
+
+SPENDERS = (store.LEADLEARN, store.DREAMS, store.ROSTER, store.GRAPH)
+
+
+def day_key(spender: store.Prefix) -> str:
+    return spender.key("tokens", today())
+
+
+def count_today(transaction: Pipeline, spender: store.Prefix, tokens: int) -> None:
+    transaction.incrby(day_key(spender), tokens)
+    transaction.expire(day_key(spender), 2 * DAY_SECONDS)
+
+
+def learning_day_key() -> str:
+    return store.SPENDING.key("learning", today())
+
+
+def day_keys() -> list[str]:
+    """Of the answers, and of all learning."""
+    return [day_key(store.SPENDING), learning_day_key()]
+
+
+def total(counts: Iterable[str | bytes | None]) -> int:
+    return sum(int(count or 0) for count in counts)
+
+
+def check_day(counts: Iterable[str | None], limits: Limits) -> None:
+    if total(counts) >= limits.day_tokens:
+        raise DaySpent(
+            f"Today's {limits.day_tokens:,} tokens are spent; wait for midnight UTC, or raise "
+            "limits.day_tokens."
+        )
+
+
+def within_share(learning: int, answers: int, share: float) -> bool:
+    return share > 0 and learning <= share * (learning + answers)
+
+
+class Budget:
+    def __init__(self, redis: Redis, spender: store.Prefix) -> None:
+        self._redis = redis
+        self._spender = spender
+        self._key = spender.key("tokens")
+
+    async def count_answer(self, tokens: int) -> None:
+        await self._redis.hincrby(self._key, "answers", tokens)
+
+    async def charge(self, tokens: int) -> None:
+        async with self._redis.pipeline() as transaction:
+            transaction.hincrby(self._key, "learning", tokens)
+            count_today(transaction, self._spender, tokens)
+            await transaction.execute()
+
+    async def spent(self) -> int:
+        return int(await self._redis.hget(self._key, "learning") or 0)
+
+    async def allows(self, share: float) -> bool:
+        learning, answers = await self._redis.hmget(self._key, ["learning", "answers"])
+        return within_share(int(learning or 0), int(answers or 0), share)
+
+
+async def spent_on_learning(redis: Redis) -> int:
+    return sum([await Budget(redis, spender).spent() for spender in SPENDERS])
