@@ -53,8 +53,8 @@ def _claim_to_be_judged(score: Score) -> tuple[bool, ...]:
 
 
 def _finding(pool: Score, other: Score, lead: Difference) -> str:
-    status = "ahead of" if lead.low > 0 else "behind" if lead.high < 0 else "within chance of"
+    verb = "ahead of" if lead.low > 0 else "behind" if lead.high < 0 else "within chance of"
     cost = f"{pool.tokens:,.0f} tokens a task against none"
     if other.tokens:
         cost = f"{pool.tokens / other.tokens:.2f} times the tokens"
-    return f"{pool.arm} is {status} {other.arm}: {lead} points, at {cost}."
+    return f"{pool.arm} is {verb} {other.arm}: {lead} points, at {cost}."

@@ -105,17 +105,17 @@ def test_fifty_wrong_corrections_are_undone_by_replacing_them_and_by_a_rollback(
         return accuracy(route(pool, tickets(12, name), niche="wrong", **VOTE), tickets(12, name))
 
     def send(desk_of):
-        for ticket, task_service in fifty:
-            tell(pool, ticket["id"], reference=desk_of(task_service))
+        for ticket, desk in fifty:
+            tell(pool, ticket["id"], reference=desk_of(desk))
 
     route(pool, seeds := tickets(12, "seed"), niche="wrong", **VOTE)
-    for ticket, task_service in seeds:  # with a comment, it reaches every agent
-        tell(pool, ticket["id"], reference=task_service, comment="Checked.")
+    for ticket, desk in seeds:  # with a comment, it reaches every agent
+        tell(pool, ticket["id"], reference=desk, comment="Checked.")
     pool.settle()
     route(pool, fifty := tickets(50, "fifty"), niche="wrong", **VOTE)
     pool.post("/v1/snapshots", {"name": "sound"})
     assert score("before") == 1
-    send(lambda task_service: DESKS[DESKS.index(task_service) - 1])
+    send(lambda desk: DESKS[DESKS.index(desk) - 1])
     assert score("spoilt") < 0.5
     undo = roll_back(pool, "sound")
     assert score("rolled") == 1
@@ -171,9 +171,7 @@ def test_new_feedback_withdraws_the_old_reference_and_comment(pool):
 def test_bad_rows_are_named_before_any_is_sent(pool):
     task_id = pool.solve("tax", choices=DESKS, niche="rows", **VOTE)["id"]
     rows = [(task_id, "login"), ("expired", "login"), (task_id, "nowhere")]
-    name = pool.place.write_tasks(
-        [{"id": one, "reference": task_service} for one, task_service in rows]
-    )
+    name = pool.place.write_tasks([{"id": one, "reference": desk} for one, desk in rows])
     refusal = pool.place.call("feedback", "--file", name).stderr
     assert re.search(r"line 2: .* open to feedback, for 30 days.*\n.*line 3: .*choices", refusal)
     assert answers_held(pool, "rows") == set()

@@ -40,15 +40,13 @@ def route(pool, some, **fields):
 
 
 def accuracy(results, some):
-    return fmean(
-        r["answer"] == task_service for r, (_, task_service) in zip(results, some, strict=True)
-    )
+    return fmean(r["answer"] == desk for r, (_, desk) in zip(results, some, strict=True))
 
 
 def correct_mistakes(pool, results, some):
-    for result, (_, task_service) in zip(results, some, strict=True):
-        if result["answer"] != task_service:
-            pool.post(f"/v1/tasks/{result['id']}/feedback", {"reference": task_service})
+    for result, (_, desk) in zip(results, some, strict=True):
+        if result["answer"] != desk:
+            pool.post(f"/v1/tasks/{result['id']}/feedback", {"reference": desk})
 
 
 def run_with_late_corrections(pool, count, lag, step, **fields):

@@ -24,7 +24,7 @@ FAILED = 502  # the status of a task that got no answer
 MODEL_CARD = {"id": MODEL, "object": "model", "created": 0, "owned_by": MODEL}
 
 
-def openai_routes(task_service: TaskService) -> APIRouter:
+def openai_routes(tasks: TaskService) -> APIRouter:
     routes = APIRouter(prefix="/v1", route_class=OpenAIRoute, responses=ERRORS)
 
     @routes.get("/models")
@@ -41,14 +41,14 @@ def openai_routes(task_service: TaskService) -> APIRouter:
         chat = read_chat(decode_fields(await bounded_body(request), "the request"))
         result = Result(id=chat.task.id or secrets.token_hex(8), status="queued")
         with contextlib.suppress(Deferred):
-            result = await task_service.accept(result.id, chat.task)
+            result = await tasks.accept(result.id, chat.task)
         head = {"id": result.id, "created": int(time.time()), "model": MODEL}
         headers = {"x-request-id": result.id}
         if chat.stream:
-            events = _stream(task_service, result, head, with_usage=chat.stream_usage)
+            events = _stream(tasks, result, head, with_usage=chat.stream_usage)
             return StreamingResponse(events, headers=headers, media_type="text/event-stream")
         while not result.final:
-            result = await _later(task_service, result)
+            result = await _later(tasks, result)
         if result.status == "failed":
             return JSONResponse(_failure(result), FAILED, headers | NO_RETRY)
         return JSONResponse(head | _completion(result), headers=headers)
@@ -62,10 +62,10 @@ def openai_routes(task_service: TaskService) -> APIRouter:
     return routes
 
 
-async def _later(task_service: TaskService, result: Result) -> Result:
+async def _later(tasks: TaskService, result: Result) -> Result:
     """Rides out an outage: the task is on disk, and a caller who tried again would pay twice."""
     try:
-        return await task_service.result(result.id, KEEP_ALIVE_SECONDS)
+        return await tasks.result(result.id, KEEP_ALIVE_SECONDS)
     except OUTAGES:
         await asyncio.sleep(1)
         return result
@@ -82,7 +82,7 @@ def _completion(result: Result) -> dict[str, object]:
 
 
 async def _stream(
-    task_service: TaskService, result: Result, head: dict[str, object], *, with_usage: bool
+    tasks: TaskService, result: Result, head: dict[str, object], *, with_usage: bool
 ) -> AsyncIterator[str]:
     """No word of the answer is known until the team agrees, so it comes in one piece."""
 
@@ -93,7 +93,7 @@ async def _stream(
         return [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish_reason}]
 
     yield chunk(choices=choice(role="assistant", content=""))
-    while not (result := await _later(task_service, result)).final:
+    while not (result := await _later(tasks, result)).final:
         yield ": working\n\n"
     if result.status == "failed":
         yield _event(_failure(result))

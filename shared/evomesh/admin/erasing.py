@@ -74,7 +74,7 @@ def erasures(
         tables.DEPARTED: lambda _, row: _agent(row, forgetting, niches),
         tables.LIFECYCLE_STATE: lambda _, row: _ledger(row, niches),
         tables.FORMS: lambda _, row: row.replace(rewards=elsewhere(row.rewards)),
-        tables.AGENT_STATUSES: lambda _, row: _standing(row),
+        tables.AGENT_STATUSES: lambda _, row: _status(row),
         tables.PROFILES: lambda _, row: row.replace(niches=elsewhere(row.niches)),
         tables.SYNERGIES: lambda pair, row: unless_emptied(pair.split(":", 2)[2], row),
         tables.PATHS: unless_emptied,
@@ -123,7 +123,7 @@ def _ledger(ledger: LifecycleState, niches: Collection[str]) -> LifecycleState:
     )
 
 
-def _standing(status: AgentStatus) -> AgentStatus:
+def _status(status: AgentStatus) -> AgentStatus:
     if (isolation := status.isolation) is None:
         return status
     return status.replace(isolation=isolation.replace(reason=without_quote(isolation.reason)))

@@ -1,6 +1,6 @@
 """Spans, if the standard OTEL_* variables ask for them. Otherwise the SDK is never imported.
 
-A trace's id and its root span's id are hashes of `Brief.key`, so no header has to carry them.
+A trace's id and its root span's id are hashes of `TaskSpec.key`, so no header has to carry them.
 """
 
 import contextlib

@@ -8,7 +8,7 @@ from evomesh.messages.learning import Graded, Teaching, Verdict
 from evomesh.messages.monitoring import ExamAnswer
 from evomesh.messages.work import Finished, Step
 
-# A `Brief.key`, or the bare id where the run is not known. Each message is handled in an asyncio
+# A `TaskSpec.key`, or the bare id where the run is not known. Each message is handled in an asyncio
 # task of its own, so this is set once and never reset.
 current_task: ContextVar[str | None] = ContextVar("current_task", default=None)
 

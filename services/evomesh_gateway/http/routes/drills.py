@@ -23,9 +23,7 @@ from evomesh_gateway.tasks.service import TaskService
 REFUSAL_SECONDS = 5
 
 
-def drill_routes(
-    service: Service, task_service: TaskService, events: Broadcast[Event]
-) -> APIRouter:
+def drill_routes(service: Service, tasks: TaskService, events: Broadcast[Event]) -> APIRouter:
     routes = APIRouter(prefix="/v1/agents/{agent}/drill")
 
     async def require(agent: str) -> None:
@@ -43,7 +41,7 @@ def drill_routes(
     @routes.post("/task", status_code=202)
     async def submit_drill_task(agent: str) -> Result:
         await require(agent)
-        return await task_service.accept(f"drill-{secrets.token_hex(8)}", EASY_TASK, drill=agent)
+        return await tasks.accept(f"drill-{secrets.token_hex(8)}", EASY_TASK, drill=agent)
 
     @routes.post("/probe", openapi_extra=takes(Probe))
     async def probe_edge(agent: str, request: Request) -> ProbeResult:

@@ -24,10 +24,10 @@ def listed_options(prompt: str) -> dict[str, str]:
     """The last run of options lettered from A in a prompt: {"(A)": "Paris", "(B)": "Rome"}."""
     runs: list[list[re.Match[str]]] = [[]]
     for mark in _OPTION.finditer(prompt):
-        envelope = mark[1].strip("().:")
-        if envelope == "A":
+        letter = mark[1].strip("().:")
+        if letter == "A":
             runs.append([mark])
-        elif runs[-1] and ascii_uppercase.index(envelope) == len(runs[-1]):
+        elif runs[-1] and ascii_uppercase.index(letter) == len(runs[-1]):
             runs[-1].append(mark)
     run = next((run for run in reversed(runs) if len(run) > 1), None)
     if run is None:
@@ -55,13 +55,13 @@ def choice_named(text: str, form: AnswerForm) -> str | None:
     """The choice that the whole text names: by its spelling, its value or its letter."""
     if choice := _spelled(text, form):
         return choice
-    envelope, rest = option_letter(text.strip())
+    letter, rest = option_letter(text.strip())
     if "\n" in rest or _DISCUSSED.match(rest):
         return None
-    if envelope and rest and not _are_lettered(form):
+    if letter and rest and not _are_lettered(form):
         # The model's lettering may not be the task's order, so its words count for more.
         return _mentioned(rest, form)
-    return _letters(form).get(envelope)
+    return _letters(form).get(letter)
 
 
 def _picked(reply: str, form: AnswerForm) -> str | None:

@@ -44,8 +44,8 @@ def option_letter(text: str) -> tuple[str, str]:
 
 
 def is_letter(text: str) -> bool:
-    envelope, rest = option_letter(text.strip())
-    return bool(envelope) and not rest
+    letter, rest = option_letter(text.strip())
+    return bool(letter) and not rest
 
 
 def same_words(a: str, b: str) -> bool:
