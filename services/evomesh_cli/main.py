@@ -33,6 +33,23 @@ app.add_typer(control_app)
 app.add_typer(lessons_app, name="lessons")
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"evomesh {version('evomesh')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def up(
     port: Annotated[int | None, Option(min=1, max=65535, help="The gateway's port (8420).")] = None,

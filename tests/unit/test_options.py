@@ -1,5 +1,7 @@
 """From the options of a command to its arguments."""
 
+import tomllib
+
 import pytest
 from openpyxl import Workbook
 from typer.testing import CliRunner
@@ -9,6 +11,7 @@ from evomesh.task import Feedback
 from evomesh_cli.commands import compare, feedback, run
 from evomesh_cli.inputs.layout import Layout
 from evomesh_cli.main import app
+from tests.support.manual import ROOT
 
 
 def arguments_of(monkeypatch, module, command, *words):
@@ -72,3 +75,9 @@ def test_feedback_on_one_task_refuses_the_options_of_a_file(monkeypatch, option)
     monkeypatch.delattr(feedback, "for_task")
     with pytest.raises(UserError, match="need --file"):
         CliRunner().invoke(app, ["feedback", "t1", "--reward=1", option], catch_exceptions=False)
+
+
+def test_version_is_the_projects():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    shown = CliRunner().invoke(app, ["--version"])
+    assert (shown.exit_code, shown.output) == (0, f"evomesh {version}\n")
