@@ -4,7 +4,7 @@ import asyncio
 import ctypes
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cache
 from typing import TYPE_CHECKING
 
 from evomesh.config.endpoint import Endpoint
@@ -32,11 +32,12 @@ class LocalEmbedder:
 
     def _embed(self, texts: Sequence[str]) -> tuple[Vector, ...]:
         return tuple(
-            pack(REPOSITORY, row) for row in self._model.embed(_bounded(texts), batch_size=1)
+            pack(REPOSITORY, row) for row in self._model().embed(_bounded(texts), batch_size=1)
         )
 
-    @cached_property
-    def _model(self) -> "TextEmbedding":
+    @staticmethod
+    @cache  # fastembed lets a process register a model only once
+    def _model() -> "TextEmbedding":
         from fastembed import TextEmbedding  # slow to import
         from fastembed.common.model_description import ModelSource, PoolingType
 

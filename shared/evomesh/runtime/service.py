@@ -176,6 +176,15 @@ async def run_service(
     assert running is not None
     for stop in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(stop, running.cancel)
+    await run_until_cancelled(name, settings, start)
+
+
+async def run_until_cancelled(
+    name: str, settings: Settings, start: Callable[[Service], Awaitable[None]]
+) -> None:
+    """Runs one service in the current task, so several can share an event loop."""
+    running = asyncio.current_task()
+    assert running is not None
     with contextlib.suppress(asyncio.CancelledError):
         async with contextlib.AsyncExitStack() as connections, asyncio.TaskGroup() as tasks:
             service = Service(name, settings, tasks, running)
