@@ -1,5 +1,8 @@
 """The failures that every part of evomesh tells apart from a bug."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from pydantic import ValidationError
 
 
@@ -52,8 +55,12 @@ HTTP_STATUSES: dict[type[UserError], int] = {
 
 def explain(error: ValidationError) -> str:
     """Name each bad field and what is wrong with it, without repeating its value."""
+    return explain_problems(error.errors(include_input=False))
+
+
+def explain_problems(found: Sequence[Mapping[str, Any]]) -> str:
     problems = []
-    for problem in error.errors(include_input=False)[:5]:
+    for problem in found[:5]:
         field = ".".join(str(part) for part in problem["loc"])
         message = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden":

@@ -21,6 +21,10 @@ MAX_BODY_BYTES = 4 * MAX_TASK_BYTES
 def decode_fields(body: bytes, what: str = "the task") -> Mapping[str, object]:
     if len(body) > MAX_BODY_BYTES:
         raise TooLarge(TOO_LARGE)
+    return decode_object(body, what)
+
+
+def decode_object(body: bytes, what: str) -> Mapping[str, object]:
     try:
         fields = from_json(body, allow_inf_nan=False)
     except ValueError as error:
@@ -31,11 +35,13 @@ def decode_fields(body: bytes, what: str = "the task") -> Mapping[str, object]:
 
 
 def parse_task(fields: Mapping[str, object]) -> Task:
+    return check_task(validated(Task, fields))
+
+
+def check_task(task: Task) -> Task:
+    """Refuses a task that has the right fields, but is too large or cannot be run or graded."""
     try:
-        task = Task.model_validate(fields)
         size = len(task.model_dump_json(exclude_defaults=True).encode())
-    except ValidationError as error:
-        raise UserError(explain(error)) from error
     except PydanticSerializationError as error:
         raise UserError("the task holds text that is not valid Unicode") from error
     if size > MAX_TASK_BYTES:

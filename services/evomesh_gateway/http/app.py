@@ -3,31 +3,47 @@
 import contextlib
 import hmac
 import socket
+import warnings
 from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Annotated, Any
 
 import uvicorn
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
+from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic.warnings import UnsupportedFieldAttributeWarning
+from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
 
 from evomesh.bus.consumer import OUTAGES
 from evomesh.config.paths import TOKEN
-from evomesh.errors import HTTP_STATUSES, QueueFull, Unavailable, UserError
+from evomesh.errors import HTTP_STATUSES, QueueFull, Unavailable, UserError, explain_problems
 from evomesh.runtime.service import Service
+from evomesh.validation import MAX_BODY_BYTES, TOO_LARGE
+from evomesh_gateway.http.body import JsonBodies
 from evomesh_gateway.http.openapi import REFUSALS
 from evomesh_gateway.queries.pool import view_status
 
-Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+BEARER = HTTPBearer(auto_error=False)
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(BEARER)]
 
 
 def build_app(service: Service, *routers: APIRouter) -> FastAPI:
     token = service.secret(TOKEN).encode()
     app = FastAPI(
-        title="evomesh", version=version("evomesh"), openapi_url=None, redirect_slashes=False
+        title="evomesh",
+        version=version("evomesh"),
+        openapi_url=None,
+        redirect_slashes=False,
     )
+    app.add_middleware(JsonBodies)
+    # FastAPI silences this one too, but our models build their validators only when first used.
+    warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
+
+    async def authenticate(request: Request) -> None:
+        await require_token(await BEARER(request))
 
     async def require_token(bearer: Bearer) -> None:
         if bearer is None or not hmac.compare_digest(bearer.credentials.encode(), token):
@@ -43,10 +59,17 @@ def build_app(service: Service, *routers: APIRouter) -> FastAPI:
     async def openapi() -> dict[str, Any]:
         return app.openapi()
 
+    app.state.authenticate = authenticate  # FastAPI would read a stranger's body first
     for router in routers:
-        app.include_router(router, dependencies=[Depends(require_token)], responses=REFUSALS)
+        app.include_router(
+            router,
+            dependencies=[Depends(require_token)],
+            responses=REFUSALS,
+            max_body_size=MAX_BODY_BYTES,
+        )
+    app.exception_handler(HTTPException)(_http_error)
     app.exception_handler(UserError)(_refusal)
-    app.exception_handler(RequestValidationError)(_bad_parameter)
+    app.exception_handler(RequestValidationError)(_invalid)
     for outage in OUTAGES:
         app.add_exception_handler(outage, _outage)
     return app
@@ -77,9 +100,19 @@ async def _refusal(_: Request, error: UserError) -> JSONResponse:
     return JSONResponse({"detail": str(error)}, HTTP_STATUSES.get(type(error), 422), headers)
 
 
-async def _bad_parameter(_: Request, error: RequestValidationError) -> JSONResponse:
-    causes = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
-    return JSONResponse({"detail": "; ".join(causes)}, 422)
+async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+    # A problem's place begins with "body", "query" or "path".
+    problems = [problem | {"loc": problem["loc"][1:]} for problem in error.errors()]
+    return JSONResponse({"detail": explain_problems(problems)}, 422)
+
+
+async def _http_error(request: Request, error: HTTPException) -> JSONResponse:
+    cause = error.detail
+    if error.status_code == 413:
+        limit = request.scope[MAX_BODY_SIZE_SCOPE_KEY]
+        larger = f"the request is larger than the limit of {limit // 2**20} MiB"
+        cause = TOO_LARGE if limit == MAX_BODY_BYTES else larger
+    return JSONResponse({"detail": cause}, error.status_code, error.headers)
 
 
 async def _outage(_: Request, error: Exception) -> JSONResponse:

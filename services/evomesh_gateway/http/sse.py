@@ -4,18 +4,17 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
+from fastapi.sse import ServerSentEvent
+
 T = TypeVar("T")
 
-QUIET_SECONDS = 15
-LISTENING = ": listening\n\n"  # a comment, by which a reader knows that the stream is alive
+LISTENING = ServerSentEvent(comment="listening")  # from here on, a reader misses nothing
 
 
-async def server_sent(items: asyncio.Queue[T], as_sent: Callable[[T], str]) -> AsyncIterator[str]:
+async def server_sent(
+    items: asyncio.Queue[T], name: Callable[[T], str | None] = lambda _: None
+) -> AsyncIterator[ServerSentEvent]:
     yield LISTENING
     while True:
-        try:
-            item = await asyncio.wait_for(items.get(), QUIET_SECONDS)
-        except TimeoutError:
-            yield LISTENING
-        else:
-            yield as_sent(item)
+        item = await items.get()
+        yield ServerSentEvent(data=item, event=name(item))

@@ -14,7 +14,6 @@ from evomesh.bus.consumer import OUTAGES
 from evomesh.errors import NotFound
 from evomesh.task import Result
 from evomesh.validation import decode_fields
-from evomesh_gateway.http.body import bounded_body
 from evomesh_gateway.openai.errors import ERRORS, NO_RETRY, OpenAIRoute, error_body
 from evomesh_gateway.openai.request import MODEL, check_model, read_chat
 from evomesh_gateway.tasks.service import Deferred, TaskService
@@ -38,7 +37,7 @@ def openai_routes(tasks: TaskService) -> APIRouter:
 
     @routes.post("/chat/completions")
     async def complete_chat(request: Request) -> Response:
-        chat = read_chat(decode_fields(await bounded_body(request), "the request"))
+        chat = read_chat(decode_fields(await request.body(), "the request"))
         result = Result(id=chat.task.id or secrets.token_hex(8), status="queued")
         with contextlib.suppress(Deferred):
             result = await tasks.accept(result.id, chat.task)

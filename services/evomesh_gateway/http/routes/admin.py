@@ -3,25 +3,23 @@
 import asyncio
 import contextlib
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter
 
 from evomesh.api.control import Forgotten, Freeze, NewSnapshot, Rollback, Snapshot, ToForget
 from evomesh.bus import subjects
 from evomesh.errors import Conflict
 from evomesh.runtime.service import Service
 from evomesh.storage.flags import FROZEN_KEY
-from evomesh.validation import parse_as
 from evomesh_gateway.admin.forget import Forgetter
 from evomesh_gateway.admin.restore import Mover
 from evomesh_gateway.admin.snapshots import Snapshots
-from evomesh_gateway.http.body import Wait, bounded_body
-from evomesh_gateway.http.openapi import takes
+from evomesh_gateway.http.body import Wait, api_router
 from evomesh_gateway.nats.backlog import wait_for_chain
 from evomesh_gateway.tasks.feedback import FeedbackPost, count_held
 
 
 def freeze_routes(service: Service, feedback: FeedbackPost) -> APIRouter:
-    routes, redis = APIRouter(prefix="/v1"), service.redis
+    routes, redis = api_router(), service.redis
 
     @routes.post("/freeze")
     async def freeze(wait: Wait = 30) -> Freeze:
@@ -46,18 +44,17 @@ def freeze_routes(service: Service, feedback: FeedbackPost) -> APIRouter:
 
 
 def snapshot_routes(snapshots: Snapshots, mover: Mover) -> APIRouter:
-    routes = APIRouter(prefix="/v1/snapshots")
+    routes = api_router("/v1/snapshots")
 
     @routes.get("")
     async def list_snapshots() -> list[Snapshot]:
         return snapshots.all()
 
-    @routes.post("", status_code=201, openapi_extra=takes(NewSnapshot))
-    async def take_snapshot(request: Request) -> Snapshot:
-        new = parse_as(NewSnapshot, await bounded_body(request) or b"{}", "the snapshot")
+    @routes.post("", status_code=201)
+    async def take_snapshot(snapshot: NewSnapshot | None = None) -> Snapshot:
         async with snapshots.turn():
             await mover.hand_over()
-            return await snapshots.take("manual", new.name)
+            return await snapshots.take("manual", snapshot.name if snapshot else None)
 
     @routes.post("/{name}/rollback")
     async def roll_back(name: str) -> Rollback:
@@ -67,11 +64,11 @@ def snapshot_routes(snapshots: Snapshots, mover: Mover) -> APIRouter:
 
 
 def forget_routes(forgetter: Forgetter) -> APIRouter:
-    routes = APIRouter(prefix="/v1")
+    routes = api_router()
 
-    @routes.post("/forget", openapi_extra=takes(ToForget))
-    async def forget(request: Request, wait: Wait = 20) -> Forgotten:
-        found = await forgetter.begin(parse_as(ToForget, await bounded_body(request), "the order"))
+    @routes.post("/forget")
+    async def forget(order: ToForget, wait: Wait = 20) -> Forgotten:
+        found = await forgetter.begin(order)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(wait):
                 while not await forgetter.is_done():

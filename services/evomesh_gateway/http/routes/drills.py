@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import secrets
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter
 
 from evomesh.api.graph import InjectedFault, Probe, ProbeResult
 from evomesh.api.status import Event
@@ -13,10 +13,8 @@ from evomesh.errors import UserError
 from evomesh.messages.monitoring import EASY_TASK
 from evomesh.runtime.service import Service
 from evomesh.task import Result
-from evomesh.validation import parse_as
-from evomesh_gateway.http.body import bounded_body
+from evomesh_gateway.http.body import api_router
 from evomesh_gateway.http.broadcast import Broadcast
-from evomesh_gateway.http.openapi import takes
 from evomesh_gateway.queries.pool import require_admitted
 from evomesh_gateway.tasks.service import TaskService
 
@@ -24,29 +22,27 @@ REFUSAL_SECONDS = 5
 
 
 def drill_routes(service: Service, tasks: TaskService, events: Broadcast[Event]) -> APIRouter:
-    routes = APIRouter(prefix="/v1/agents/{agent}/drill")
+    routes = api_router("/v1/agents/{agent}/drill")
 
     async def require(agent: str) -> None:
         if service.settings.topology != "adaptive" or not service.settings.meta.evaluate:
             raise UserError("A drill needs the adaptive topology and meta.evaluate.")
         await require_admitted(service.redis, agent)
 
-    @routes.post("/fault", openapi_extra=takes(InjectedFault))
-    async def set_fault(agent: str, request: Request) -> InjectedFault:
+    @routes.post("/fault")
+    async def set_fault(agent: str, fault: InjectedFault) -> InjectedFault:
         await require(agent)
-        injection = parse_as(InjectedFault, await bounded_body(request), "the fault")
-        await service.bus.publish(subjects.INJECT_FAULT, injection, agent)
-        return injection
+        await service.bus.publish(subjects.INJECT_FAULT, fault, agent)
+        return fault
 
     @routes.post("/task", status_code=202)
     async def submit_drill_task(agent: str) -> Result:
         await require(agent)
         return await tasks.accept(f"drill-{secrets.token_hex(8)}", EASY_TASK, drill=agent)
 
-    @routes.post("/probe", openapi_extra=takes(Probe))
-    async def probe_edge(agent: str, request: Request) -> ProbeResult:
+    @routes.post("/probe")
+    async def probe_edge(agent: str, probe: Probe) -> ProbeResult:
         await require(agent)
-        probe = parse_as(Probe, await bounded_body(request), "the probe")
         with events.listen() as heard, contextlib.suppress(TimeoutError):
             await service.bus.publish(subjects.PROBE, probe, agent)
             async with asyncio.timeout(REFUSAL_SECONDS):

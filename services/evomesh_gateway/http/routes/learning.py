@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import sys
 
 from fastapi import APIRouter, Request, Response
 
@@ -15,17 +16,15 @@ from evomesh.messages.learning import LessonRef
 from evomesh.runtime.service import Service
 from evomesh.storage import tables
 from evomesh.storage.token_budget import spent_on_learning
-from evomesh.validation import parse_as
 from evomesh_gateway.admin.restore import Mover
 from evomesh_gateway.admin.snapshots import Snapshots
-from evomesh_gateway.http.body import Wait, bounded_body
-from evomesh_gateway.http.openapi import takes
+from evomesh_gateway.http.body import Wait, api_router
 from evomesh_gateway.nats.backlog import is_idle, wait_for_chain
 from evomesh_gateway.queries.pool import view_agents, view_lessons
 
 
 def learning_routes(service: Service, snapshots: Snapshots, mover: Mover) -> APIRouter:
-    routes, redis, bus = APIRouter(prefix="/v1"), service.redis, service.bus
+    routes, redis, bus = api_router(), service.redis, service.bus
 
     @routes.get("/learning")
     async def get_learning(wait: Wait = 0, cases_only: bool = False) -> Learning:
@@ -67,14 +66,13 @@ def learning_routes(service: Service, snapshots: Snapshots, mover: Mover) -> API
             return lesson
         raise NotFound(f"No lesson has the id {lesson_id[:128]!r}.")
 
-    @routes.post("/lessons", status_code=201, openapi_extra=takes(NewLesson))
-    async def add_lesson(request: Request) -> LessonView:
-        new = parse_as(NewLesson, await bounded_body(request), "the lesson")
+    @routes.post("/lessons", status_code=201)
+    async def add_lesson(lesson: NewLesson) -> LessonView:
         if not await redis.exists(tables.AGENTS.key):
             raise NotFound("The pool has no agents yet to hold a lesson.")
-        lesson = make_lesson("added", new.niche, Source(), new.text)
-        await bus.ask(subjects.ADD_LESSON, lesson, seconds=120)
-        return await get_lesson(lesson.id)
+        made = make_lesson("added", lesson.niche, Source(), lesson.text)
+        await bus.ask(subjects.ADD_LESSON, made, seconds=120)
+        return await get_lesson(made.id)
 
     @routes.delete("/lessons/{lesson_id}")
     async def delete_lesson(lesson_id: str) -> list[str]:
@@ -87,9 +85,9 @@ def learning_routes(service: Service, snapshots: Snapshots, mover: Mover) -> API
         export = (await snapshots.present()).replace(histories={})
         return Response(export.model_dump_json(), media_type="application/json")
 
-    @routes.post("/import")
+    @routes.post("/import", max_body_size=sys.maxsize)  # unbounded, as an export is
     async def import_export(request: Request) -> list[AgentView]:
-        await mover.import_pool(await request.body())  # unbounded, as an export is
+        await mover.import_pool(await request.body())
         return await view_agents(redis)
 
     return routes

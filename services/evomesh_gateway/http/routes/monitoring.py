@@ -1,9 +1,10 @@
 """The calls under `/v1` for those who watch the pool, as the dashboard does."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from fastapi.responses import StreamingResponse
+from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from evomesh.api.status import Progress
 from evomesh.api.tasks import PromptView
@@ -46,8 +47,9 @@ def watching_routes(service: Service, task_service: TaskService) -> APIRouter:
             for spec in (record.spec for record in records if record)
         }
 
-    @routes.get("/traffic")
-    async def stream_traffic() -> StreamingResponse:
-        return StreamingResponse(stream_hops(service.bus.client), media_type="text/event-stream")
+    @routes.get("/traffic", response_class=EventSourceResponse)
+    async def stream_traffic() -> AsyncIterator[ServerSentEvent]:
+        async for event in stream_hops(service.bus.client):
+            yield event
 
     return routes

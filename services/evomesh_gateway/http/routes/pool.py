@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 
 from fastapi import APIRouter
-from fastapi.responses import StreamingResponse
+from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from evomesh.api.agents import AgentView
 from evomesh.api.graph import Decision, Topology, TopologyView
@@ -54,18 +54,10 @@ def pool_routes(service: Service, events: Broadcast[Event]) -> APIRouter:
     async def restore_agent(agent: str) -> Topology:
         return await pass_on(Order(agent=agent, action="restore"))
 
-    @routes.get("/events")
-    async def stream_events() -> StreamingResponse:
-        return StreamingResponse(_follow(events), media_type="text/event-stream")
+    @routes.get("/events", response_class=EventSourceResponse)
+    async def stream_events() -> AsyncIterator[ServerSentEvent]:
+        with events.listen() as heard:
+            async for sent in server_sent(heard, name=lambda event: event.kind):
+                yield sent
 
     return routes
-
-
-async def _follow(events: Broadcast[Event]) -> AsyncIterator[str]:
-    with events.listen() as heard:
-        async for text in server_sent(heard, _as_sent):
-            yield text
-
-
-def _as_sent(event: Event) -> str:
-    return f"event: {event.kind}\ndata: {event.model_dump_json()}\n\n"

@@ -3,25 +3,24 @@
 import secrets
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query
 
 from evomesh.api.tasks import TraceEntry
 from evomesh.errors import UserError
 from evomesh.runtime.service import Service
 from evomesh.storage.traces import read_trace
 from evomesh.task import Feedback, Result, Status, Task
-from evomesh.validation import decode_fields, parse_as, parse_task
-from evomesh_gateway.http.body import Wait, bounded_body
-from evomesh_gateway.http.openapi import takes
+from evomesh.validation import check_task
+from evomesh_gateway.http.body import Wait, api_router
 from evomesh_gateway.tasks.service import TaskService
 
 
 def task_routes(service: Service, tasks: TaskService) -> APIRouter:
-    routes = APIRouter(prefix="/v1/tasks")
+    routes = api_router("/v1/tasks")
 
-    @routes.post("", status_code=202, openapi_extra=takes(Task))
-    async def submit_task(request: Request, unhurried: bool = False) -> Result:
-        task = parse_task(decode_fields(await bounded_body(request)))
+    @routes.post("", status_code=202)
+    async def submit_task(task: Task, unhurried: bool = False) -> Result:
+        check_task(task)
         return await tasks.accept(task.id or secrets.token_hex(8), task, unhurried=unhurried)
 
     @routes.get("")
@@ -38,9 +37,8 @@ def task_routes(service: Service, tasks: TaskService) -> APIRouter:
     async def get_result(task_id: str, wait: Wait = 0) -> Result:
         return await tasks.result(task_id, wait)
 
-    @routes.post("/{task_id}/feedback", status_code=202, openapi_extra=takes(Feedback))
-    async def give_feedback(task_id: str, request: Request, check_only: bool = False) -> Result:
-        feedback = parse_as(Feedback, await bounded_body(request), "the feedback")
+    @routes.post("/{task_id}/feedback", status_code=202)
+    async def give_feedback(task_id: str, feedback: Feedback, check_only: bool = False) -> Result:
         if feedback.id not in (None, task_id):
             raise UserError("id: it names another task than the path does")
         return await tasks.take_feedback(task_id, feedback, check_only=check_only)

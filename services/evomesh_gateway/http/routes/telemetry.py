@@ -4,10 +4,12 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator
+from typing import Annotated
 
 import nats.errors
-from fastapi import APIRouter, Response
-from fastapi.responses import PlainTextResponse, StreamingResponse
+from fastapi import APIRouter, Depends, Response
+from fastapi.responses import PlainTextResponse
+from fastapi.sse import EventSourceResponse, ServerSentEvent
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from evomesh.api.status import LogLine
@@ -29,16 +31,21 @@ def telemetry_routes(gateway: Service) -> APIRouter:
     async def get_metrics() -> Response:
         return Response(await pool_metrics(gateway), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    @routes.get("/v1/logs/{service}")
-    async def stream_log(service: str) -> StreamingResponse:
-        if service not in SERVICES:
-            raise NotFound(f"{service[:128]!r} is not one of {', '.join(SERVICES)}.")
-        return StreamingResponse(_follow(gateway.bus, service), media_type="text/event-stream")
+    @routes.get("/v1/logs/{service}", response_class=EventSourceResponse)
+    async def stream_log(name: Annotated[str, Depends(_known)]) -> AsyncIterator[ServerSentEvent]:
+        async for event in _follow(gateway.bus, name):
+            yield event
 
     return routes
 
 
-async def _follow(bus: Bus, service: str) -> AsyncIterator[str]:
+async def _known(service: str) -> str:
+    if service not in SERVICES:
+        raise NotFound(f"{service[:128]!r} is not one of {', '.join(SERVICES)}.")
+    return service
+
+
+async def _follow(bus: Bus, service: str) -> AsyncIterator[ServerSentEvent]:
     lines: asyncio.Queue[LogLine] = asyncio.Queue(maxsize=1000)
 
     async def hear(line: LogLine, _: str) -> None:
@@ -54,7 +61,7 @@ async def _follow(bus: Bus, service: str) -> AsyncIterator[str]:
             with contextlib.suppress(TimeoutError):
                 while (left := renewal - time.monotonic()) > 0:
                     line = await asyncio.wait_for(lines.get(), left)
-                    yield f"data: {line.model_dump_json(exclude_defaults=True)}\n\n"
+                    yield ServerSentEvent(raw_data=line.model_dump_json(exclude_defaults=True))
     finally:
         with contextlib.suppress(nats.errors.Error):
             await asyncio.shield(subscription.unsubscribe())

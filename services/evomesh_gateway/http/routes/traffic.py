@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncGenerator
 
+from fastapi.sse import ServerSentEvent
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from pydantic import ValidationError
@@ -15,7 +16,7 @@ from evomesh.messages.agent import Envelope
 from evomesh_gateway.http.sse import server_sent
 
 
-async def stream_hops(bus: Client) -> AsyncGenerator[str, None]:
+async def stream_hops(bus: Client) -> AsyncGenerator[ServerSentEvent, None]:
     """Server-sent events. What the agents say is not passed on."""
     hops: asyncio.Queue[Hop] = asyncio.Queue(maxsize=1000)
 
@@ -27,8 +28,8 @@ async def stream_hops(bus: Client) -> AsyncGenerator[str, None]:
 
     subscription = await bus.subscribe(subjects.MESH.at(), cb=note)
     try:
-        async for text in server_sent(hops, lambda hop: f"data: {hop.model_dump_json()}\n\n"):
-            yield text
+        async for event in server_sent(hops):
+            yield event
     finally:
         with contextlib.suppress(*OUTAGES):
             await asyncio.shield(subscription.unsubscribe())  # the request is being cancelled
