@@ -42,7 +42,9 @@ async def conclude(
         error=" ".join(["No member gave an answer.", *causes]) if answer is None else None,
         attempts={
             member: Attempt(
-                answer=report.own.answer, reply=clipped(report.own.text, CASE_CHARACTERS)
+                answer=report.own.answer,
+                reply=clipped(report.own.text, CASE_CHARACTERS),
+                witness=report.own.witness,
             )
             for member, report in used.items()
             if report.own and member not in unheard

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, ConfigDict, Field, JsonValue, field_validat
 
 from evomesh.console_tests import as_python
 from evomesh.data import Data
+from evomesh.tools import ToolCall, Toolset
 
 MAX_TASK_BYTES = 256 * 1024
 ID_PATTERN = r"^[A-Za-z0-9_-]{1,128}$"  # one token of a subject, a key or a URL
@@ -31,8 +32,36 @@ Label = Annotated[Text, Field(max_length=200)]
 class Turn(Data):
     model_config = ConfigDict(extra="forbid")
 
-    role: Literal["user", "assistant"]
+    role: Literal["user", "assistant", "tool"]
     content: str
+    # The call whose result a tool's turn holds.
+    call: ToolCall | None = Field(default=None, exclude_if=lambda call: call is None)
+
+    @model_validator(mode="after")
+    def _tool_names_its_call(self) -> Self:
+        if (self.role == "tool") != (self.call is not None):
+            raise ValueError("a turn has a call if, and only if, its role is tool")
+        return self
+
+
+class Sampling(Data):
+    """OpenAI's parameters for a model call. Each takes the place of the model's own setting."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, ge=0, le=1)
+    seed: int | None = Field(default=None, ge=-(2**63), lt=2**63)
+    stop: tuple[Annotated[str, Field(min_length=1)], ...] | None = None
+    frequency_penalty: float | None = Field(default=None, ge=-2, le=2)
+    presence_penalty: float | None = Field(default=None, ge=-2, le=2)
+    reasoning_effort: Label | None = None
+    verbosity: Label | None = None
+
+    @field_validator("stop", mode="before")
+    @classmethod
+    def _one_or_many(cls, stop: object) -> object:
+        return ((stop,) if isinstance(stop, str) else stop) or None
 
 
 class Task(Data):
@@ -51,6 +80,11 @@ class Task(Data):
     tests: tuple[Text, ...] = ()
     structure: str | None = None
     max_tokens: int | None = Field(default=None, gt=0, le=1_000_000)
+    sampling: Sampling | None = None
+    tools: Toolset | None = None  # the caller's own: a call of them is an answer
+    later_turns: tuple[Turn, ...] = ()  # since the prompt: the caller's tools' results
+    context: str | None = None  # read for this task, and stored only until it ends
+    user: Annotated[str, Field(min_length=1, max_length=256)] | None = None
 
     @field_validator("tags", "choices", "tests", mode="before")
     @classmethod
@@ -63,6 +97,19 @@ class Task(Data):
     @classmethod
     def _exchanges_as_python(cls, tests: object) -> object:
         return list(map(as_python, tests)) if isinstance(tests, list | tuple) else tests
+
+    @field_validator("later_turns")
+    @classmethod
+    def _end_with_a_result(cls, turns: tuple[Turn, ...]) -> tuple[Turn, ...]:
+        if turns and turns[-1].role != "tool":
+            raise ValueError("the last must be a tool's")
+        return turns
+
+    @property
+    def has_context(self) -> bool:
+        """Tells whether it holds text that must not outlast it: context, or a tool's result."""
+        turns = (*self.earlier_turns, *self.later_turns)
+        return bool(self.context) or any(turn.role == "tool" for turn in turns)
 
     @property
     def references(self) -> tuple[str, ...]:

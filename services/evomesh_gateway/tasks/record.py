@@ -82,6 +82,7 @@ def check_feedback(feedback: Feedback, record: TaskRecord, old_key: AnswerKey | 
             grader=record.grader,
             choices=spec.form.choices,
             json_schema=spec.form.json_schema,
+            tools=spec.form.tools,
         )
         if key := answer_key(task):
             key = with_unchecked(key, (feedback.reference, *own), spec.form)

@@ -79,6 +79,11 @@ class TaskService:
                 tags=source.tags,
                 structure=task.structure,
                 max_tokens=task.max_tokens,
+                sampling=task.sampling,
+                user=task.user,
+                later_turns=task.later_turns,
+                context=task.context,
+                has_context=task.has_context,
                 unhurried=unhurried,
                 drill=drill,
             )

@@ -5,9 +5,10 @@ from statistics import fmean
 from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import field_grades
-from evomesh.answers.compare.sameness import json_difference, same_math
+from evomesh.answers.compare.sameness import json_difference, same_calls, same_math
 from evomesh.answers.parse.json_text import parse_json
 from evomesh.answers.parse.reading import read_answer
+from evomesh.answers.parse.tool_calls import calls_in
 from evomesh.answers.parse.wording import same_words
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.key import AnswerKey
@@ -45,11 +46,15 @@ async def grade(
 def _form_for(key: AnswerKey, form: AnswerForm) -> AnswerForm:
     """A reference that comes late, as feedback, finds an answer that was asked for as prose."""
     if form.kind in ("text", "short") and key.grader in ("math", "code", "json"):
-        return AnswerForm(kind=key.grader)
+        return AnswerForm(kind=key.grader, tools=form.tools)
     return form
 
 
 async def _against(reference: str, given: str, key: AnswerKey, form: AnswerForm) -> Grade:
+    if calls_in(reference, form.tools) or calls_in(given, form.tools):
+        return _verdict(
+            same_calls(reference, given, form), "The tool calls are not the right ones."
+        )
     if key.grader == "json":
         return _by_field(parse_json(reference), parse_json(given), form)
     try:

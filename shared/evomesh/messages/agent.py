@@ -19,6 +19,7 @@ class Note(Data):
     text: str = ""
     answer: str | None = None
     accepts: bool = False
+    witness: str | None = None  # equal for identical calls to a model that samples no differently
 
 
 class Envelope(Data):

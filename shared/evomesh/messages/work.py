@@ -1,13 +1,14 @@
 """A task's messages, in the order of its way through the services."""
 
 import time
+from typing import Self
 
 from pydantic import Field
 
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.data import Data
 from evomesh.records import TaskRef, Vector
-from evomesh.task import Failure, Result, Route, Tokens, Turn
+from evomesh.task import Failure, Result, Route, Sampling, Tokens, Turn
 
 Team = tuple[str, ...]  # anchor first
 PASSING_REWARD = 0.6
@@ -28,6 +29,12 @@ class TaskSpec(Data):
     tags: tuple[str, ...] = ()  # digests
     structure: str | None = None
     max_tokens: int | None = None
+    sampling: Sampling | None = None
+    user: str | None = None
+    later_turns: tuple[Turn, ...] = ()
+    context: str | None = None
+    # Stays set once that text is gone. Such a task is never recalled, shown or dreamt about.
+    has_context: bool = False
     unhurried: bool = False  # its sender waits for its learning, so none of that is skipped
     drill: str | None = None  # the agent that a drill's task is for
 
@@ -38,6 +45,11 @@ class TaskSpec(Data):
     @property
     def ref(self) -> TaskRef:
         return TaskRef(task=self.id, tags=self.tags)
+
+    def without_context(self) -> Self:
+        """Returns what may be kept once the task has ended."""
+        spoken = tuple(turn for turn in self.earlier_turns if turn.role != "tool")
+        return self.replace(context=None, earlier_turns=spoken, later_turns=())
 
 
 class Step(Data):
@@ -82,6 +94,7 @@ class Attempt(Data):
 
     answer: str | None  # None: its reply held no answer
     reply: str = ""
+    witness: str | None = None  # equal for members whose calls were identical, and so count as one
 
 
 class Answered(Step):

@@ -10,6 +10,7 @@ from pydantic import BaseModel, create_model
 from evomesh.answers.compare.fields import majority_by_field
 from evomesh.answers.compare.sameness import same_answer
 from evomesh.answers.parse.json_text import parse_json
+from evomesh.answers.parse.tool_calls import calls_in
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.schemas import misfit
 from evomesh.messages.agent import Note
@@ -50,7 +51,7 @@ async def decide(seat: Seat, notes: Sequence[Note]) -> str | None:
 
 def _merged(notes: Sequence[Note], favourite: Note, form: AnswerForm) -> str | None:
     """Each field's majority, if the answers are JSON objects and the outcome fits the schema."""
-    if form.kind != "json":
+    if form.kind != "json" or any(calls_in(note.answer, form.tools) for note in notes):
         return None
     values = [parse_json(note.answer) for note in (favourite, *notes) if note.answer is not None]
     objects = [value for value in values if isinstance(value, dict)]

@@ -11,6 +11,7 @@ from evomesh.answers.parse.numbers import plain_number, same_number
 from evomesh.answers.parse.python_text import parsed
 from evomesh.answers.parse.reading import read_answer
 from evomesh.answers.parse.statements import statements, undecorated
+from evomesh.answers.parse.tool_calls import calls_in
 from evomesh.answers.parse.wording import normalised, same_words
 from evomesh.answers.spec.form import AnswerForm
 
@@ -22,6 +23,8 @@ async def same_answer(a: str, b: str, form: AnswerForm) -> bool:
         a, b = read_answer(a, form), read_answer(b, form)
     except ValueError:
         return False
+    if calls_in(a, form.tools) or calls_in(b, form.tools):
+        return same_calls(a, b, form)
     match form.kind:
         case "choice":
             return a == b
@@ -35,6 +38,22 @@ async def same_answer(a: str, b: str, form: AnswerForm) -> bool:
             return same_words(a, b)
         case "text":
             return same_words(_conclusion(a), _conclusion(b))
+
+
+def same_calls(a: str, b: str, form: AnswerForm) -> bool:
+    """Tells whether both answers make the same tool calls, in any order."""
+    first, second = calls_in(a, form.tools), calls_in(b, form.tools)
+    if first is None or second is None:
+        return False
+    unmatched = [call.model_dump() for call in second.tool_calls]
+    for call in first.tool_calls:
+        like = [
+            n for n, other in enumerate(unmatched) if not json_difference(call.model_dump(), other)
+        ]
+        if not like:
+            return False
+        del unmatched[like[0]]
+    return not unmatched
 
 
 async def same_math(reference: str, answer: str) -> bool:

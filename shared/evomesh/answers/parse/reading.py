@@ -6,6 +6,7 @@ from typing import Any
 from evomesh.answers.parse.choices import read_choice
 from evomesh.answers.parse.formulas import read_math
 from evomesh.answers.parse.python_text import read_code
+from evomesh.answers.parse.tool_calls import read_calls
 from evomesh.answers.parse.wording import read_short
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.schemas import nested_as_answer, read_json
@@ -15,6 +16,8 @@ def read_answer(reply: str, form: AnswerForm) -> str:
     """An answer reads as itself. The ValueError is a sentence that the model can act on."""
     if not reply.strip():
         raise ValueError("The reply is empty. Give your answer.")
+    if form.tools and (calls := read_calls(reply, form.tools)):
+        return calls.text
     match form.kind:
         case "choice":
             return read_choice(reply, form)

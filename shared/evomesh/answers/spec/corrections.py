@@ -8,6 +8,7 @@ from pydantic import JsonValue
 from evomesh.answers.compare.fields import field_grades, overlaid
 from evomesh.answers.compare.free_text import free_fields
 from evomesh.answers.parse.json_text import decoded, parse_json
+from evomesh.answers.parse.tool_calls import calls_in
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.answers.spec.partial import stray_field, without_refused_nulls
@@ -30,6 +31,8 @@ def whole_correction(
     if form.kind != "json" or grader not in (None, "json") or answer is None:
         return correction
     given, named, schema = parse_json(answer), decoded(correction), form.json_schema
+    if calls_in(answer, form.tools) or calls_in(json.dumps(named), form.tools):
+        return correction  # a call is right or wrong as a whole
     if isinstance(given, dict) and isinstance(named, list):  # several right answers
         return [whole_correction(one, answer, form, grader, references) for one in named]
     if not isinstance(named, dict):
@@ -68,7 +71,8 @@ def right_answers(key: AnswerKey, answer: str | None, form: AnswerForm) -> tuple
     if key.grader != "json":
         return () if key.is_custom else key.references
     schema = form.json_schema
-    given = parse_json(answer) if answer and form.kind == "json" else None
+    lends = form.kind == "json" and not calls_in(answer, form.tools)
+    given = parse_json(answer) if answer and lends else None
     wholes = (_completed(parse_json(one), given, schema) for one in key.references)
     return tuple(json.dumps(one, ensure_ascii=False) for one in wholes if not misfit(one, schema))
 

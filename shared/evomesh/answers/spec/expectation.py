@@ -8,6 +8,7 @@ from pydantic import JsonValue
 from evomesh.answers.parse.choices import choice_named, listed_options
 from evomesh.answers.parse.formulas import read_math
 from evomesh.answers.parse.json_text import decoded
+from evomesh.answers.parse.tool_calls import read_calls
 from evomesh.answers.parse.wording import is_letter, option_letter
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.grader_choice import choose_grader
@@ -17,11 +18,15 @@ from evomesh.answers.spec.python_tests import runnable_tests
 from evomesh.answers.spec.schemas import Schema, check_schema, read_json
 from evomesh.errors import UserError
 from evomesh.task import BUILT_IN_GRADERS, GraderName, Task
+from evomesh.tools import Toolset
 
 _SHORT_WORDS = 20
 
 
 def answer_form(task: Task) -> AnswerForm:
+    if task.tools:  # the form must not give away whether the reference is a call
+        plain = task.replace(tools=None, reference=None)
+        return answer_form(plain).replace(tools=task.tools)
     grader = task.grader or choose_grader(task)
     if grader == "code":
         return AnswerForm(kind="code")
@@ -38,6 +43,8 @@ def answer_form(task: Task) -> AnswerForm:
 
 def answer_key(task: Task) -> AnswerKey | None:
     """None if there is nothing to grade against; UserError if the task could never be graded."""
+    if task.tools and (key := _key_of_calls(task, task.tools)):
+        return key
     grader = task.grader or choose_grader(task)
     _check_fields(task, grader)
     if grader is None:
@@ -51,6 +58,27 @@ def answer_key(task: Task) -> AnswerKey | None:
     if references or grader == "judge" or (task.grader == "json" and task.json_schema is not None):
         return AnswerKey(grader=grader, references=references)
     return None
+
+
+def _key_of_calls(task: Task, tools: Toolset) -> AnswerKey | None:
+    """Checks the tools, and returns the key if the right answer is to call them."""
+    for tool in tools.functions:
+        try:
+            check_schema(tool.parameters)
+        except UserError as error:
+            raise UserError(f"tools: {tool.name}'s {error}") from error
+    if task.grader not in (None, *BUILT_IN_GRADERS):
+        return None
+    try:
+        called = [read_calls(one, tools) for one in task.references]
+    except ValueError as error:
+        raise UserError(f"reference: it does not fit the tools. {error}") from error
+    if not any(called):
+        return None
+    answer_key(task.replace(tools=None, reference=None))
+    pairs = zip(called, task.references, strict=True)
+    references = tuple(calls.text if calls else words for calls, words in pairs)
+    return AnswerKey(grader="judge" if task.grader == "judge" else "exact", references=references)
 
 
 def _check_fields(task: Task, grader: GraderName | None) -> None:

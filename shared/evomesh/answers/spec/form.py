@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from evomesh.data import Data
+from evomesh.tools import Toolset
 
 Kind = Literal["choice", "json", "math", "code", "short", "text"]
 
@@ -15,3 +16,5 @@ class AnswerForm(Data):
     json_schema: dict[str, JsonValue] | None = None
     # When the choices are the letters of options that the prompt lists: what each stands for.
     option_texts: tuple[str, ...] = ()
+    # The caller's tools. Calls of them are an answer too, whatever the kind.
+    tools: Toolset | None = Field(default=None, exclude_if=lambda tools: tools is None)
