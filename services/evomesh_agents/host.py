@@ -18,6 +18,7 @@ from evomesh.storage import pool, store, tables
 from evomesh_agents.agent import HostedAgent
 from evomesh_agents.memory.store import MemoryStore
 from evomesh_agents.model_caller import TimedEndpoint
+from evomesh_agents.outage_watch import REPORT_SECONDS, OutageWatch
 from evomesh_agents.sharding import host_of
 
 JOIN_SECONDS = 3
@@ -47,6 +48,9 @@ class Host:
             await self._wait_for_embedded_model()
         self._service.every(0.25, self._follow_roster)
         self._service.every(HEARTBEAT_SECONDS, self._beat)
+        for model in self.models.values():
+            self._service.every(REPORT_SECONDS, OutageWatch(self._service.redis, model).report)
+            self._service.every(REPORT_SECONDS, model.probe)
 
     async def close(self) -> None:
         with contextlib.suppress(*OUTAGES):

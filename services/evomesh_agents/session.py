@@ -10,7 +10,7 @@ from evomesh.api.tasks import TraceEntry
 from evomesh.bus import subjects
 from evomesh.bus.connection import Bus
 from evomesh.llm.reply import estimate_tokens
-from evomesh.llm.types import Call, EndpointError, Message, ReplyError
+from evomesh.llm.types import Call, EndpointError, Message, OutageError, ReplyError
 from evomesh.messages.agent import Assignment, Envelope, Fault, Note, Report
 from evomesh.task import Tokens
 from evomesh_agents.mailbox import Mailbox
@@ -67,7 +67,8 @@ class AgentSession:
                     self.assignment.work, messages, read_bounded, schema, calls, room
                 )
         except EndpointError as error:
-            self._fault = Fault(kind="errors", error=str(error))
+            may_pass = isinstance(error, OutageError)
+            self._fault = Fault(kind="errors", error=str(error), may_pass=may_pass)
         except Hang as error:
             self._fault = Fault(kind="hangs", error=str(error))
         except ReplyError as error:

@@ -64,7 +64,7 @@ class Frame:
 
     async def _describe_health(self) -> str:
         try:
-            down = (await self._gateway.api.status()).unhealthy
+            status = await self._gateway.api.status()
         except (Unavailable, UserError):
-            down = ["gateway"]
-        return render("health", down=down)
+            return render("health", down=["gateway"])
+        return render("health", down=[*status.unhealthy, *(f"model {m}" for m in status.outages)])

@@ -86,6 +86,7 @@ def _second_try(task: Teamed, used: Mapping[str, Report], lost: Collection[str])
         (member, report.model, report.fault) for member, report in used.items() if report.fault
     ]
     outages = {model: fault.error for _, model, fault in faults if fault.kind == "errors"}
+    may_recover = {model for _, model, fault in faults if fault.may_pass}
     hung = {model for _, model, fault in faults if fault.kind == "hangs"}
     malformed = [member for member, _, fault in faults if fault.kind == "malformed"]
     others_untried = len(malformed) < max(2, len(task.team)) and not task.passed_over
@@ -93,6 +94,7 @@ def _second_try(task: Teamed, used: Mapping[str, Report], lost: Collection[str])
         return None
     return for_new_team(task).replace(
         outages=task.outages | outages,
+        may_recover=(*task.may_recover, *may_recover),
         hung=(*task.hung, *hung),
         passed_over=(*task.passed_over, *malformed),
         collapses=task.collapses + bool(lost),

@@ -14,6 +14,10 @@ class Eligible:
     may_move: bool  # another model could take over, so a hanging one need not be waited out
 
 
+def active_agents(roster: Mapping[str, Agent], statuses: Mapping[str, AgentStatus]) -> list[Agent]:
+    return [a for a in roster.values() if a.id in statuses and statuses[a.id].state == "active"]
+
+
 def find_eligible(
     task: Accepted,
     roster: Mapping[str, Agent],
@@ -21,8 +25,7 @@ def find_eligible(
     hosted: Collection[str],
 ) -> Eligible:
     """Active and running, on a model that has not already failed this task."""
-    active = [a for a in roster.values() if a.id in statuses and statuses[a.id].state == "active"]
-    able = [agent for agent in active if agent.model not in task.outages]
+    able = [agent for agent in active_agents(roster, statuses) if agent.model not in task.outages]
     ready = [agent for agent in able if agent.id in hosted and statuses[agent.id].takes_work]
     if not statuses or (able and not ready):
         raise Unavailable("No agent is ready yet.")

@@ -1,6 +1,7 @@
 """The teams service's handlers."""
 
 import logging
+import time
 from random import Random
 
 from evomesh.admin.marks import RENEWAL_SECONDS
@@ -10,10 +11,12 @@ from evomesh.messages.graph import Lease
 from evomesh.messages.learning import Graded
 from evomesh.messages.work import Accepted, Finished, Team, Teamed
 from evomesh.runtime.service import Service
-from evomesh.storage import pool, token_budget
+from evomesh.storage import pool, store, token_budget
+from evomesh.storage.outages import read_outages
+from evomesh.storage.tables import AGENT_STATUSES, AGENTS
 from evomesh.structures.registry import structure_named
 from evomesh.task import Route
-from evomesh_teams.eligibility import drill_team, find_eligible
+from evomesh_teams.eligibility import active_agents, drill_team, find_eligible
 from evomesh_teams.formation import (
     TEAM_SIZE,
     Candidate,
@@ -23,11 +26,14 @@ from evomesh_teams.formation import (
     pick_anchor,
 )
 from evomesh_teams.load_sharing import share_out
+from evomesh_teams.outages import Wait, all_down, wait_for_model
 from evomesh_teams.routing import choose_path
 from evomesh_teams.shrinkage import share_evidence
 from evomesh_teams.store import PoolState, TeamStore
 from evomesh_teams.topology_fit import Fit
+from evomesh_teams.waiting_tasks import WaitingTasks
 
+RELEASE_SECONDS = 0.5
 ALL_ISOLATED = "Every agent is isolated; restore one with `evomesh restore AGENT`."
 
 NO_EDGES = Lease(members=(), edges=(), expires=0)  # asked for only to hear if meta_sag is there
@@ -39,6 +45,9 @@ async def start(service: Service) -> None:
     records = TeamStore(service.redis, service.settings)
     teams = Teams(service, records)
     service.consume(subjects.ACCEPTED, teams.on_task, at_once=min(8, service.settings.capacity))
+    service.erasing = teams.waiting.erasing
+    if not service.settings.dormant:
+        service.every(RELEASE_SECONDS, teams.release_waiting)
     service.consume(subjects.GRADED, teams.on_graded)
     service.every(RENEWAL_SECONDS, lambda: records.marks.renew_held(service.redis))
     await service.answer(subjects.INHERIT, records.hand_down, service.name)
@@ -50,6 +59,7 @@ class Teams:
         self._bus = service.bus
         self._settings = service.settings
         self._records = records
+        self.waiting = WaitingTasks(service.redis)
         # Tasks in flight count as taken, or one scout would be picked for all of them.
         self._taken: dict[str, dict[str, int]] = {}
 
@@ -68,10 +78,29 @@ class Teams:
         if isinstance(outcome, Teamed):
             await self._bus.enqueue(subjects.TEAMED, outcome, outcome.key)
             log.info("Task %s goes to %s (%s)", task.spec.id, ", ".join(outcome.team), outcome.path)
+        elif isinstance(outcome, Wait):
+            await self.waiting.add(outcome)
+            await self._records.return_draw()
+            log.info("Task %s waits for a model", task.spec.id)
         else:
             await self._bus.enqueue(subjects.FINISHED, outcome, outcome.key)
 
-    async def _staff(self, task: Accepted, pool_state: PoolState) -> Teamed | Finished:
+    async def release_waiting(self) -> None:
+        if await self.waiting.any():
+            roster, statuses = await store.read_together(self._redis, AGENTS, AGENT_STATUSES)
+            models = {agent.model for agent in active_agents(roster, statuses)}
+            down = await read_outages(self._redis, self._settings.founders())
+            await self.waiting.release(
+                lambda task: self._bus.enqueue(subjects.ACCEPTED, task, task.key),
+                time.time(),
+                recovered=not all_down(models, down),
+            )
+
+    async def _staff(self, task: Accepted, pool_state: PoolState) -> Teamed | Finished | Wait:
+        models = {agent.model for agent in active_agents(pool_state.roster, pool_state.statuses)}
+        seconds = 3600 * self._settings.limits.outage_hours
+        if wait := wait_for_model(task, models, pool_state.outages, seconds, time.time()):
+            return wait
         eligible = find_eligible(task, pool_state.roster, pool_state.statuses, pool_state.hosted)
         if not eligible.agents:
             outages = " ".join(task.outages.values())

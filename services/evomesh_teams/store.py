@@ -17,6 +17,7 @@ from evomesh.messages.work import TaskSpec
 from evomesh.records import Agent, AgentStatus, Competence, Operation, PathRecord, Profile, Synergy
 from evomesh.storage import pool, store, token_budget
 from evomesh.storage.flags import forgotten_key
+from evomesh.storage.outages import outage_key, outages_from
 from evomesh.storage.tables import AGENT_STATUSES, AGENTS, PATHS, PROFILES, SYNERGIES
 from evomesh_teams.competence import (
     amend_competence,
@@ -53,6 +54,7 @@ class PoolState:
     tokens_today: list[str | None]
     draw: int
     forgotten: bool
+    outages: Mapping[str, str]
 
 
 class TeamStore:
@@ -69,6 +71,8 @@ class TeamStore:
         reads.zrangebyscore(pool.HOSTED_KEY, time.time(), "+inf")
         reads.hget(PATHS.key, spec.niche)
         reads.mget(forgotten_key(spec.id), *token_budget.day_keys())
+        models = self._settings.founders()
+        reads.mget(map(outage_key, models))
         reads.incr(DRAWS_KEY)
         (
             roster,
@@ -77,6 +81,7 @@ class TeamStore:
             hosted,
             paths,
             (forgotten, *tokens),
+            outages,
             draw,
         ) = await reads.execute()
         return PoolState(
@@ -88,6 +93,7 @@ class TeamStore:
             tokens_today=tokens,
             draw=draw,
             forgotten=bool(forgotten),
+            outages=outages_from(models, outages),
         )
 
     async def return_draw(self) -> None:

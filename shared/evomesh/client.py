@@ -54,9 +54,15 @@ class Client:
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def submit(self, task: Task, *, unhurried: bool = False) -> Result:
-        """Returns once the task is on disk. `unhurried`: no budget limits its learning."""
-        path, body = f"/v1/tasks?unhurried={unhurried}", task.model_dump_json(exclude_defaults=True)
+    async def submit(
+        self, task: Task, *, unhurried: bool = False, wait_for_model: bool = True
+    ) -> Result:
+        """Returns once the task is on disk. `unhurried`: no budget limits its learning.
+
+        Without `wait_for_model`, the task fails if every model is down.
+        """
+        path = f"/v1/tasks?unhurried={unhurried}&wait_for_model={wait_for_model}"
+        body = task.model_dump_json(exclude_defaults=True)
         return Result.model_validate_json(await self._call("POST", path, body))
 
     async def result(self, task_id: str, wait: float = 0) -> Result:

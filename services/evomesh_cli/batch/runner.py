@@ -8,7 +8,9 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVarTuple
 
-from evomesh.client import Client
+from cachetools import TTLCache, cached
+
+from evomesh.client import POLL_SECONDS, Client
 from evomesh.errors import AtLimit, Conflict, TooLarge, Unavailable, UserError
 from evomesh.local_files.cache_dir import announce
 from evomesh.task import Result, Task
@@ -75,12 +77,14 @@ async def solve_in_order(
         raise UserError(f"{str(refusals[0]).rstrip('.')}; {GO_ON}") from refusals[0]
 
 
-async def solve_patiently(client: Client, task: Task, *, unhurried: bool = False) -> Result:
+async def solve_patiently(
+    client: Client, task: Task, *, unhurried: bool = False, wait_for_model: bool = True
+) -> Result:
     """The task has an id from the start, so sending it again is harmless."""
     task = task.replace(id=task.id or secrets.token_hex(8))
     while True:
         try:
-            return await patiently(_solve, client, task, unhurried)
+            return await patiently(_solve, client, task, unhurried, wait_for_model)
         except TooLarge as refusal:  # for this pool's limits; it must not block the rows after it
             return Result(id=str(task.id), status="failed", error=str(refusal), failure="invalid")
         except Conflict:
@@ -89,13 +93,26 @@ async def solve_patiently(client: Client, task: Task, *, unhurried: bool = False
             task = task.replace(id=f"{str(task.id)[:100]}-{digest.hexdigest()[:8]}")
 
 
-async def _solve(client: Client, task: Task, unhurried: bool) -> Result:
-    result = await client.submit(task, unhurried=unhurried)
+async def _solve(client: Client, task: Task, unhurried: bool, wait_for_model: bool) -> Result:
+    result = await client.submit(task, unhurried=unhurried, wait_for_model=wait_for_model)
     if result.status == "done" and result.error:  # answered before, and now being graded again
         await wait_for_learning(client)
     elif result.final:
         return result
-    return await client.final_result(result.id)
+    return await final_result(client, result.id)
+
+
+async def final_result(client: Client, task_id: str) -> Result:
+    """Waits for the task to end, and says so if it is waiting for a model."""
+    while not (result := await client.result(task_id, POLL_SECONDS)).final:
+        if result.error:
+            _announce_wait(result.error)
+    return result
+
+
+@cached(TTLCache(maxsize=1, ttl=300), key=lambda _: "any reason")  # once for all tasks in flight
+def _announce_wait(reason: str) -> None:
+    announce(f"{reason} The tasks go on when it is back; Ctrl-C loses none of them.")
 
 
 async def patiently(call: Callable[[*Ts], Awaitable[Result]], *arguments: *Ts) -> Result:

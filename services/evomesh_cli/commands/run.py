@@ -32,7 +32,7 @@ def ask(fields: Mapping[str, object], as_json: bool) -> None:
 
     async def solve() -> Result:
         async with reach_pool(settings) as client:
-            result = await solve_patiently(client, task)
+            result = await solve_patiently(client, task, wait_for_model=False)
             if as_json:
                 print_json(result)
             elif result.answer is not None:

@@ -49,6 +49,10 @@ def status(as_json: bool) -> None:
         say(f"frozen   yes; feedback kept for the thaw: {pool.held_feedback}")
     if pool.forgetting:
         say("forget   under way")
+    if pool.waiting:
+        say(f"waiting  {pool.waiting:,} tasks, for a model")
+    for reason in pool.outages.values():
+        say(f"outage   {reason}")
     shown = {one.name: one for one in (*pool.services, *processes)}.values()
     rows = [(s.name, s.pid, "healthy" if s.healthy else "down", s.url) for s in shown]
     print_table(("service", "pid", "state", "/healthz and /metrics"), rows)

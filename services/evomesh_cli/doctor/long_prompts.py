@@ -20,7 +20,7 @@ async def check_long_prompts(endpoint: Endpoint) -> Finding:
         return ok(CHECK, f"{who} is not tried: OpenAI refuses a prompt that is too long.")
     # New each time, since some servers do not count what they have cached.
     prompt = " ".join(random.choices(_VOCABULARY, k=WORDS)) + "\nReply with only: OK"
-    client, api_error = ModelClient(endpoint), ""
+    client, refusal = ModelClient(endpoint), ""
     calls: list[Call] = []
     try:
         async with asyncio.timeout(WAIT_SECONDS):
@@ -32,11 +32,11 @@ async def check_long_prompts(endpoint: Endpoint) -> Finding:
     except EndpointError as error:
         return wrong("model", str(error))
     except ReplyError as error:  # a reply that ran out of tokens has still been counted
-        api_error = str(error)
+        refusal = str(error)
     finally:
         await client.close()
     if not calls:
-        return note(CHECK, f"A prompt of {WORDS:,} words is refused, and not cut. {api_error}")
+        return note(CHECK, f"A prompt of {WORDS:,} words is refused, and not cut. {refusal}")
     counted = calls[0].tokens
     if counted.estimated:
         return note(CHECK, f"Unknown: {who} reports no usage. Check its server's context length.")

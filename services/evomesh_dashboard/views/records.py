@@ -46,7 +46,7 @@ def show_services(gateway: Gateway, _: str) -> None:
             return render("refusal", cause=outage)
         with contextlib.suppress(Unavailable):  # while the broker is down, health matters most
             backlogs = await gateway.backlogs()
-        return render("services", services=status.services, backlogs=backlogs)
+        return render("services", status=status, backlogs=backlogs)
 
     with card("Services", "a backlog is the messages that wait or are being handled"):
         live(2, describe)

@@ -40,7 +40,7 @@ def openai_routes(tasks: TaskService) -> APIRouter:
         chat = read_chat(decode_fields(await request.body(), "the request"))
         result = Result(id=chat.task.id or secrets.token_hex(8), status="queued")
         with contextlib.suppress(Deferred):
-            result = await tasks.accept(result.id, chat.task)
+            result = await tasks.accept(result.id, chat.task, waits_for_model=False)
         head = {"id": result.id, "created": int(time.time()), "model": MODEL}
         headers = {"x-request-id": result.id}
         if chat.stream:

@@ -21,6 +21,7 @@ from evomesh.records import Agent, AgentStatus, Profile
 from evomesh.runtime.service import Service
 from evomesh.storage import pool, store, tables
 from evomesh.storage.flags import FORGETTING_KEY, FROZEN_KEY
+from evomesh.storage.outages import count_waiting, read_outages
 from evomesh.storage.pool import DECISIONS_KEY, ROUTINE_KEY
 from evomesh_gateway.nats.backlog import count_backlog
 from evomesh_gateway.tasks.feedback import count_held
@@ -101,7 +102,8 @@ async def view_status(gateway: Service) -> PoolStatus:
     services = await asyncio.gather(*(_health_of(name, gateway) for name in SERVICES))
     nats = Health(name="nats", healthy=connected)
     redis = Health(name="redis", healthy=await gateway.store_is_up())
-    frozen = forgetting = held = 0
+    frozen = forgetting = held = waiting = 0
+    outages = {}
     if redis.healthy:
         reads = gateway.redis.pipeline()
         reads.exists(FROZEN_KEY)
@@ -109,8 +111,12 @@ async def view_status(gateway: Service) -> PoolStatus:
         (frozen, forgetting), held = await asyncio.gather(
             reads.execute(), count_held(gateway.redis)
         )
+        outages = await read_outages(gateway.redis, gateway.settings.founders())
+        waiting = await count_waiting(gateway.redis)
     return PoolStatus(
-        backlog=backlog,
+        backlog=None if backlog is None else backlog + waiting,
+        outages=outages,
+        waiting=waiting,
         capacity=gateway.settings.capacity,
         dormant=gateway.settings.dormant,
         frozen=gateway.settings.frozen or bool(frozen),

@@ -38,7 +38,8 @@ def record_retry(known: TaskRecord) -> TaskRecord:
         raise Conflict(
             f"Task {known.spec.id} is {known.result.status}; only a failed one is retried."
         )
-    return _queued(known.digest, known.spec.replace(submitted=time.time()), known.grader, known)
+    spec = known.spec.replace(submitted=time.time(), waits_for_model=True)
+    return _queued(known.digest, spec, known.grader, known)
 
 
 def _queued(

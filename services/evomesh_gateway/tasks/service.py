@@ -16,6 +16,7 @@ from evomesh.messages.work import Accepted, Finished, TaskSpec
 from evomesh.records import TaskRef
 from evomesh.runtime.service import Service
 from evomesh.storage import store
+from evomesh.storage.outages import read_wait_reason
 from evomesh.storage.traces import Started, started_key
 from evomesh.task import Feedback, Result, Status, Task
 from evomesh.telemetry.steps import record_result
@@ -35,6 +36,7 @@ from evomesh_gateway.tasks.record import (
 from evomesh_gateway.tasks.store import FAILED_KEY, LATEST_KEY, MOST_LATEST, OPEN_KEY, TaskStore
 
 RECHECK_SECONDS = 2  # an announcement is lost if the broker restarts at that moment
+WAITING_POLL_SECONDS = 5  # how soon an open call hears that its task waits for a model
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +58,13 @@ class TaskService:
         self._results: Broadcast[Result] = Broadcast()
 
     async def accept(
-        self, task_id: str, task: Task, *, unhurried: bool = False, drill: str | None = None
+        self,
+        task_id: str,
+        task: Task,
+        *,
+        unhurried: bool = False,
+        waits_for_model: bool = True,
+        drill: str | None = None,
     ) -> Result:
         current_task.set(task_id)
         reading = await self.tasks.read_for_submission(task_id)
@@ -85,11 +93,14 @@ class TaskService:
                 context=task.context,
                 has_context=task.has_context,
                 unhurried=unhurried,
+                waits_for_model=waits_for_model,
                 drill=drill,
             )
             record = record_submission(task, spec, record)
             if not await self.tasks.open(record, answer_key(task), reading):
-                return await self.accept(task_id, task, unhurried=unhurried, drill=drill)
+                return await self.accept(
+                    task_id, task, unhurried=unhurried, waits_for_model=waits_for_model, drill=drill
+                )
             await self._forward(record)
         elif record.result.status == "done" and record.result.error:  # it could not be graded
             await self._bus.enqueue(
@@ -150,14 +161,17 @@ class TaskService:
         await self._results.send(result, result.id)
 
     async def result(self, task_id: str, wait: float = 0) -> Result:
-        deadline = time.monotonic() + wait
+        began = time.monotonic()
         with self._results.listen(task_id) as announced:
             while True:
                 record = await self._record(task_id)
                 if record.result.final:
                     return record.result
-                if (left := deadline - time.monotonic()) <= 0:
-                    return await self._progress(record)
+                left = began + wait - time.monotonic()
+                if left <= 0 or wait - left >= WAITING_POLL_SECONDS:
+                    so_far = await self._progress(record)
+                    if left <= 0 or so_far.error:
+                        return so_far
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(announced.get(), min(left, RECHECK_SECONDS))
 
@@ -174,6 +188,8 @@ class TaskService:
     async def _progress(self, record: TaskRecord) -> Result:
         if record.result.final:
             return record.result
+        if reason := await read_wait_reason(self._redis, record.spec.key):
+            return record.result.replace(error=reason)
         started = await store.read_one(self._redis, started_key(record.spec.id), Started)
         if started is None or started.run != record.spec.run:
             return record.result

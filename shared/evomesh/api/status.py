@@ -45,6 +45,8 @@ class PoolStatus(Data):
     frozen: bool = False
     held_feedback: int = 0  # pieces that wait for the thaw
     forgetting: bool = False
+    outages: dict[str, str] = Field(default_factory=dict)  # each model that is down, and why
+    waiting: int = 0  # tasks that wait for a model; the backlog counts them too
     services: tuple[Health, ...]
 
     @property

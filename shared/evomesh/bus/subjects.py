@@ -81,7 +81,7 @@ class Rpc(Subject[M], Generic[M, R]):
 
 
 SUBMIT = Queue("tasks.submit", Task, (CLIENT,), (GATEWAY,))
-ACCEPTED = Queue("work.accepted", Accepted, (GATEWAY, STRUCTURES), (TEAMS,))
+ACCEPTED = Queue("work.accepted", Accepted, (GATEWAY, TEAMS, STRUCTURES), (TEAMS,))
 TEAMED = Queue("work.teamed", Teamed, (TEAMS,), (STRUCTURES,))
 ANSWERED = Queue("work.answered", Answered, (STRUCTURES,), (GRADER,))
 FINISHED = Queue("work.finished", Finished, (TEAMS, STRUCTURES, GRADER), (GATEWAY,))

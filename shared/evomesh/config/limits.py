@@ -16,6 +16,7 @@ class Limits(Section):
     task_tokens: Positive = 500_000
     day_tokens: Positive = 100_000_000
     free_megabytes: Count = 200
+    outage_hours: float = Field(default=24, ge=0, le=8760)  # how long a task waits for a model
 
 
 class Retention(Section):

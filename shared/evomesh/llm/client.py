@@ -14,15 +14,16 @@ from evomesh.llm.compat import Compatibility
 from evomesh.llm.error_kinds import ApiError, Cause
 from evomesh.llm.reply import Reply, estimate_tokens
 from evomesh.llm.request import ChatRequest
-from evomesh.llm.retry import OUTAGE_SECONDS, RetryPolicy
+from evomesh.llm.retry import RetryPolicy
 from evomesh.llm.telemetry import ObservedChat
 from evomesh.llm.transport import Connection
-from evomesh.llm.types import Call, Message, ReplyError
+from evomesh.llm.types import Call, EndpointError, Message, OutageError, ReplyError
 from evomesh.task import Tokens
 
 T = TypeVar("T")
 
 _GREETING = ChatRequest((Message(role="user", content="Hi"),), max_tokens=16)
+PROBE_SECONDS = 2.0
 
 
 class ModelClient:
@@ -31,7 +32,8 @@ class ModelClient:
         self._connection = Connection(endpoint)
         self._chat = ObservedChat(endpoint, self._connection.chat)
         self._compatibility = Compatibility(endpoint)
-        self._has_answered = False
+        self.outage: OutageError | None = None  # set until the endpoint next answers
+        self._last_answer = self._next_probe = 0.0
         self._share = 0
         self.share_among(1)
 
@@ -90,7 +92,7 @@ class ModelClient:
         # Wrong settings are refused at once. A slow server is loading the model, or is busy.
         with suppress(TimeoutError):
             async with asyncio.timeout(preflight.check_seconds(self.endpoint)):
-                _, outcome = await self._negotiate(_GREETING, RetryPolicy(0, 1), [])
+                _, outcome = await self._negotiate(_GREETING, RetryPolicy(0), [])
             if isinstance(outcome, ApiError) and outcome.cause is not Cause.BUSY:
                 error = error_messages.refused(
                     self.endpoint, outcome, has_answered=False, served=served
@@ -98,20 +100,35 @@ class ModelClient:
                 if not isinstance(error, ReplyError):
                     raise error
 
+    async def probe(self) -> None:
+        """Ends an outage if a minimal request shows that it is over, when one is due."""
+        if self.outage and time.monotonic() >= self._next_probe:
+            try:
+                await self._finished_reply(_GREETING, None, [])
+            except OutageError:
+                return
+            except (EndpointError, ReplyError):
+                pass  # Waiting will not mend this, so the tasks are to hear of it.
+            self.outage = None
+
     async def close(self) -> None:
         await self._connection.close()
 
     async def _finished_reply(
         self, request: ChatRequest, limit: int | None, calls: list[Call]
     ) -> tuple[ChatRequest, str]:
-        seconds = self.endpoint.call_seconds
-        patience = RetryPolicy(busy_seconds=seconds, outage_seconds=min(OUTAGE_SECONDS, seconds))
+        patience = RetryPolicy(self.endpoint.call_seconds)
         try:
             request, outcome = await self._negotiate(request, patience, calls)
         except TimeoutError:
-            raise error_messages.too_slow(self.endpoint) from None
+            raise EndpointError(str(error_messages.too_slow(self.endpoint))) from None
         if isinstance(outcome, ApiError):
-            raise error_messages.refused(self.endpoint, outcome, has_answered=self._has_answered)
+            has_answered = bool(self._last_answer)
+            error = error_messages.refused(self.endpoint, outcome, has_answered=has_answered)
+            if isinstance(error, OutageError):
+                self.outage = error
+                self._next_probe = time.monotonic() + max(PROBE_SECONDS, outcome.retry_after or 0)
+            raise error
         if outcome.cut_off:
             raise error_messages.cut_off(self.endpoint, limit, outcome.tokens.completion)
         if outcome.declined:
@@ -126,7 +143,8 @@ class ModelClient:
         mended_for: list[ApiError] = []
         while isinstance(outcome := await self._send(request, calls), ApiError):
             if self._may_pass(outcome):
-                if (pause := patience.pause_after(outcome, time.monotonic())) is None:
+                pause = patience.pause_after(outcome, time.monotonic(), self._last_answer)
+                if pause is None or self.outage:  # another call has already waited in vain
                     return request, outcome
                 await asyncio.sleep(pause)
             elif mended := self._compatibility.mend(request, outcome):
@@ -134,14 +152,14 @@ class ModelClient:
                 request = mended
             else:
                 return request, outcome
-        self._has_answered = True
+        self._last_answer, self.outage = time.monotonic(), None
         self._compatibility.learn(first, request, mended_for)
         return request, outcome
 
     def _may_pass(self, api_error: ApiError) -> bool:
         # Once the address has proved right, a strange page is a proxy covering for a restart.
         if api_error.cause in (Cause.NOT_CHAT, Cause.NO_ROUTE):
-            return self._has_answered
+            return bool(self._last_answer)
         return api_error.cause in (Cause.UNREACHABLE, Cause.BROKEN, Cause.BUSY)
 
     async def _send(self, request: ChatRequest, calls: list[Call]) -> Reply | ApiError:

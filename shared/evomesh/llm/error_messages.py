@@ -8,7 +8,7 @@ from evomesh.config.endpoint import Endpoint
 from evomesh.llm.api_key import key_source, read_key
 from evomesh.llm.error_kinds import ApiError, Cause
 from evomesh.llm.reply import well_formed
-from evomesh.llm.types import EndpointError, ModelError, ReplyError
+from evomesh.llm.types import EndpointError, ModelError, OutageError, ReplyError
 
 _BASE_URL = "base_url (or OPENAI_BASE_URL)"
 
@@ -19,9 +19,11 @@ def refused(
     who, said = _who(endpoint), _quote(endpoint, api_error)
     match api_error.cause:
         case Cause.UNREACHABLE:
-            sentence = (
+            return OutageError(
                 f"{who} cannot be reached ({said}): start its server, or correct {_BASE_URL}."
             )
+        case Cause.NOT_CHAT | Cause.NO_ROUTE if has_answered:
+            return OutageError(f"{who} no longer answers as a chat API (HTTP {api_error.status}).")
         case Cause.NOT_CHAT | Cause.NO_ROUTE | Cause.MOVED:
             has_version = endpoint.address.rstrip("/").endswith("/v1")
             hint = "" if has_version else ", which usually ends in /v1"
@@ -48,9 +50,9 @@ def refused(
                 f"model (or EVOMESH_MODEL) to one that it serves{f' ({names})' if names else ''}."
             )
         case Cause.BUSY:
-            sentence = f"{who} stays rate-limited or busy ({said}): lower calls_at_once, or wait."
+            return OutageError(f"{who} stays rate-limited or busy ({said}).")
         case Cause.BROKEN:
-            sentence = f"{who} keeps failing ({said}): see its server's log or status page."
+            return OutageError(f"{who} keeps failing ({said}): see its log or status page.")
         case Cause.TOO_LONG:
             return ReplyError(
                 f"The task, with any earlier_turns, is too long for model '{endpoint.name}' even "
@@ -66,8 +68,8 @@ def refused(
     return EndpointError(sentence)
 
 
-def too_slow(endpoint: Endpoint) -> EndpointError:
-    return EndpointError(
+def too_slow(endpoint: Endpoint) -> OutageError:
+    return OutageError(
         f"{_who(endpoint)} gave no reply within {endpoint.call_seconds:g} seconds: "
         "raise call_seconds, or lower calls_at_once."
     )

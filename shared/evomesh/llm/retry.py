@@ -1,33 +1,33 @@
-"""How long one call waits for an endpoint that is busy or down."""
+"""How long one call waits for an endpoint that is busy or down. After that, its task waits."""
 
 import random
 from dataclasses import dataclass
 
 from evomesh.llm.error_kinds import ApiError, Cause
 
+# How long an endpoint may answer nobody before it counts as down.
 OUTAGE_SECONDS = 8.0
+BUSY_SECONDS = 20.0
+RATE_LIMIT_SECONDS = 80.0  # most limits are by the minute
 _FIRST_PAUSE = 0.1
 
 
 @dataclass
 class RetryPolicy:
-    busy_seconds: float
-    outage_seconds: float
+    seconds: float  # in all, however many other calls get through meanwhile
     _tries: int = 0
-    _busy_since: float | None = None
-    _down_since: float | None = None
+    _began: float | None = None
 
-    def pause_after(self, api_error: ApiError, now: float) -> float | None:
-        """The seconds until the next try, or None to give up."""
-        if api_error.cause is Cause.BUSY:
-            self._down_since = None
-            self._busy_since = now if self._busy_since is None else self._busy_since
-            left, longest = self._busy_since + self.busy_seconds - now, 20.0
-        else:
-            self._down_since = now if self._down_since is None else self._down_since
-            left, longest = self._down_since + self.outage_seconds - now, 1.5
+    def pause_after(self, error: ApiError, now: float, last_answer: float = 0) -> float | None:
+        """Gives the seconds until the next try, or None to give up."""
+        self._began = since = now if self._began is None else self._began
+        patience, longest = OUTAGE_SECONDS, 1.5
+        if error.cause is Cause.BUSY:
+            patience = RATE_LIMIT_SECONDS if error.status == 429 else BUSY_SECONDS
+            since, longest = max(since, last_answer), patience / 4
+        left = min(since + patience, self._began + self.seconds) - now
         backoff = min(_FIRST_PAUSE * 2 ** min(self._tries, 10), longest)
         self._tries += 1
         # The jitter keeps calls that failed together from coming back together.
-        pause = max(api_error.retry_after or 0, backoff) * random.uniform(1, 1.25)
+        pause = max(error.retry_after or 0, backoff) * random.uniform(1, 1.25)
         return pause if pause < left else None

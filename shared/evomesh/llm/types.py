@@ -29,5 +29,9 @@ class EndpointError(ModelError):
     """The endpoint or its settings are at fault, so no agent is to blame."""
 
 
+class OutageError(EndpointError):
+    """The endpoint is down or busy, and the same call may succeed later."""
+
+
 class ReplyError(ModelError):
     """The endpoint works, but this prompt got no usable reply."""

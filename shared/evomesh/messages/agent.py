@@ -102,6 +102,7 @@ class Fault(Data):
 
     kind: Literal["errors", "hangs", "malformed", "limit"]  # the last: of time or of tokens
     error: str
+    may_pass: bool = False  # an outage, and not a wrong setting
 
 
 class Report(Data):

@@ -36,6 +36,7 @@ class TaskSpec(Data):
     # Stays set once that text is gone. Such a task is never recalled, shown or dreamt about.
     has_context: bool = False
     unhurried: bool = False  # its sender waits for its learning, so none of that is skipped
+    waits_for_model: bool = True  # False: its sender is told of an outage, and it ends there
     drill: str | None = None  # the agent that a drill's task is for
 
     @property
@@ -77,6 +78,9 @@ class Step(Data):
 
 class Accepted(Step):
     outages: dict[str, str] = Field(default_factory=dict)  # model name: how it failed this task
+    may_recover: tuple[str, ...] = ()  # those of them whose failure may pass
+    waiting_since: float | None = None  # when it first waited for a model
+    waits: int = 0
     hung: tuple[str, ...] = ()  # models that seemed to hang on it
     passed_over: Team = ()  # agents whose reply to it was of no use
     collapses: int = 0  # teams that were lost with it

@@ -12,8 +12,8 @@ CLOSED = {
 ODD = {"type": "object", "properties": {"odd": {"not": {}}}}
 
 
-def refusing(field, api_error):
-    return lambda request: api_error if field in request.body else "42"
+def refusing(field, refusal):
+    return lambda request: refusal if field in request.body else "42"
 
 
 async def test_settings_reach_the_request_and_the_asker_may_change_the_limit(model):
@@ -68,8 +68,8 @@ async def test_endpoint_without_schemas_is_asked_in_words_from_then_on(model):
         Raw(400, "Bad Request"),
     ],
 )
-async def test_one_odd_schema_does_not_switch_schemas_off(model, api_error):
-    local = model(lambda request: api_error if request.schema == ODD else "42")
+async def test_one_odd_schema_does_not_switch_schemas_off(model, refusal):
+    local = model(lambda request: refusal if request.schema == ODD else "42")
     for schema in (ODD, CLOSED, ODD):
         await local.ask(schema=schema)
     assert [request.schema for request in local.server.requests] == [ODD, None, CLOSED, None]
@@ -105,8 +105,8 @@ async def test_refused_system_turn_joins_the_user_turn(model):
 
 
 async def test_nothing_is_learned_from_a_request_that_never_passed(model):
-    api_error = error(400, "response_format is not supported")
-    local = model(api_error, api_error, "42")
+    refusal = error(400, "response_format is not supported")
+    local = model(refusal, refusal, "42")
     with pytest.raises(EndpointError, match="extra_body"):
         await local.ask(schema=CLOSED)
     await local.ask(schema=CLOSED)

@@ -11,8 +11,8 @@ def optional(role, content):
     return Message(role=role, content=content, optional=True)
 
 
-def fitting(characters, api_error=TOO_LONG):
-    return lambda request: api_error if len(request.text) > characters else "42"
+def fitting(characters, refusal=TOO_LONG):
+    return lambda request: refusal if len(request.text) > characters else "42"
 
 
 @pytest.mark.parametrize(
@@ -28,8 +28,8 @@ def fitting(characters, api_error=TOO_LONG):
         Raw(400, ""),
     ],
 )
-async def test_history_shrinks_until_the_prompt_fits(model, api_error):
-    local = model(fitting(1000, api_error))
+async def test_history_shrinks_until_the_prompt_fits(model, refusal):
+    local = model(fitting(1000, refusal))
     history = [optional("user", f"Ann: {'hmm ' * 2000}so 42."), optional("user", "Bob: 41.")]
     assert await local.ask([TASK, *history]) == "42"
     sizes = [len(request.text) for request in local.server.requests]
@@ -59,10 +59,8 @@ async def test_task_that_cannot_fit_is_never_cut_or_sent_twice(model):
 
 
 async def test_limit_that_leaves_no_room_shrinks_before_history(model):
-    api_error = error(
-        400, "'max_tokens' is too large: this model's maximum context length is 4096."
-    )
-    local = model(lambda request: api_error if request.body["max_tokens"] > 4000 else "42")
+    refusal = error(400, "'max_tokens' is too large: this model's maximum context length is 4096.")
+    local = model(lambda request: refusal if request.body["max_tokens"] > 4000 else "42")
     await local.ask([TASK, optional("user", "Bob: 41.")], max_tokens=10_000)
     last = local.server.requests[-1]
     assert last.body["max_tokens"] == 2500

@@ -5,7 +5,7 @@ import pytest
 
 from evomesh.llm.error_kinds import ApiError, Cause, read_refusal
 from evomesh.llm.retry import RetryPolicy
-from evomesh.llm.types import EndpointError
+from evomesh.llm.types import EndpointError, OutageError
 from tests.support.scripted_model import Raw, ScriptedModel, error
 
 
@@ -56,17 +56,38 @@ async def test_restart_is_ridden_out(model):
         assert await asking == "42"
 
 
-def pauses_until_giving_up(api_error):
-    patience, pauses = RetryPolicy(busy_seconds=600, outage_seconds=8), []
-    while (pause := patience.pause_after(api_error, now=sum(pauses))) is not None:
+def pauses_until_giving_up(api_error, others_pass=False):
+    patience, pauses = RetryPolicy(600), []
+    while (
+        pause := patience.pause_after(api_error, sum(pauses), sum(pauses) * others_pass)
+    ) is not None:
         pauses.append(pause)
     return pauses
 
 
-def test_rate_limit_is_obeyed_for_as_long_as_a_call_may_take():
-    pauses = pauses_until_giving_up(read_refusal(429, {"retry-after": "2"}, ""))
+def test_rate_limit_is_obeyed_for_as_long_as_a_call_may_take_while_others_pass():
+    pauses = pauses_until_giving_up(read_refusal(429, {"retry-after": "2"}, ""), others_pass=True)
     assert min(pauses) >= 2
     assert 570 < sum(pauses) < 600
+
+
+def test_busy_endpoint_that_answers_nobody_is_soon_down():
+    assert 13 < sum(pauses_until_giving_up(ApiError(503, "Loading model"))) < 20
+
+
+async def test_outage_lasts_until_a_probe_is_answered(model, monkeypatch):
+    monkeypatch.setattr("evomesh.llm.client.PROBE_SECONDS", 0)
+    down = error(503, "Restarting")
+    local = model(down, down, "Hello", call_seconds=60)
+    monkeypatch.setattr("evomesh.llm.retry.OUTAGE_SECONDS", 0)
+    with pytest.raises(OutageError, match="Restarting"):
+        await local.ask()
+    await local.client.probe()
+    assert "Restarting" in str(local.client.outage)
+    await local.client.probe()
+    await local.client.probe()
+    assert local.client.outage is None
+    assert len(local.server.requests) == 3
 
 
 def test_dead_endpoint_is_given_a_few_seconds():

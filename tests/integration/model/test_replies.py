@@ -95,7 +95,7 @@ async def test_second_empty_reply_ends_the_asking(model):
 @pytest.mark.parametrize(
     "reply",
     [
-        completion(None, api_error="I cannot help."),
+        completion(None, refusal="I cannot help."),
         completion("Step 1", "content_filter"),
         error(400, "The prompt was filtered.", "content_filter"),
     ],

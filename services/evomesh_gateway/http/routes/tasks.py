@@ -19,9 +19,14 @@ def task_routes(service: Service, tasks: TaskService) -> APIRouter:
     routes = api_router("/v1/tasks")
 
     @routes.post("", status_code=202)
-    async def submit_task(task: Task, unhurried: bool = False) -> Result:
+    async def submit_task(
+        task: Task, unhurried: bool = False, wait_for_model: bool = True
+    ) -> Result:
         check_task(task)
-        return await tasks.accept(task.id or secrets.token_hex(8), task, unhurried=unhurried)
+        task_id = task.id or secrets.token_hex(8)
+        return await tasks.accept(
+            task_id, task, unhurried=unhurried, waits_for_model=wait_for_model
+        )
 
     @routes.get("")
     async def list_tasks(

@@ -1,0 +1,33 @@
+"""Which models are down, as the agents' hosts report, and why each waiting task waits."""
+
+from collections.abc import Collection
+
+from redis.asyncio import Redis
+
+from evomesh.storage import store
+
+WAIT_REASONS_KEY = store.WAITING.key("reasons")  # a hash, by `TaskSpec.key`
+
+
+def outage_key(model: str) -> str:
+    return store.HOSTED.key("outage", model)
+
+
+def outages_from(models: Collection[str], stored: Collection[str | bytes | None]) -> dict[str, str]:
+    """Pairs the models with the values of their keys, leaving out those that are up."""
+    return {model: str(reason) for model, reason in zip(models, stored, strict=True) if reason}
+
+
+async def read_outages(redis: Redis, models: Collection[str]) -> dict[str, str]:
+    """Gives the reason for each of these models that is down."""
+    return outages_from(models, await redis.mget(map(outage_key, models)))
+
+
+async def read_wait_reason(redis: Redis, spec_key: str) -> str | None:
+    """Gives None unless the task is waiting for a model."""
+    reason = await redis.hget(WAIT_REASONS_KEY, spec_key)
+    return str(reason) if reason else None
+
+
+async def count_waiting(redis: Redis) -> int:
+    return await redis.hlen(WAIT_REASONS_KEY)

@@ -1,0 +1,62 @@
+import openai
+import pytest
+
+from tests.support.pools import until
+from tests.support.scripted_model import error
+from tests.support.scripts import agreeable
+
+
+def test_tasks_wait_out_an_outage_and_those_on_the_line_are_told(new_pool, own_model, monkeypatch):
+    monkeypatch.setattr("evomesh.llm.retry.OUTAGE_SECONDS", 0.3)
+    monkeypatch.setattr("evomesh_gateway.tasks.service.WAITING_POLL_SECONDS", 0.1)
+    pool, model = new_pool(agents=3), own_model
+    model.script = lambda _: error(503, "The server is restarting.")
+    ids = [pool.submit(f"Task {n}: 2 + 2?", reference="4", niche="outage") for n in range(8)]
+    until(lambda: pool.get("/v1/status")["waiting"] == 8)
+    until(lambda: "restarting" in str(pool.get("/v1/status")["outages"]))
+    so_far = pool.get(f"/v1/tasks/{ids[0]}", wait=300)  # it returns long before the client's limit
+    assert so_far["status"] == "queued"
+    assert "restarting" in so_far["error"]
+    assert "restarting" in pool.place.call("status").stdout
+    pool.kill("teams")
+
+    forgotten = pool.submit("Forget me")
+    until(lambda: pool.get(f"/v1/tasks/{forgotten}")["error"])
+    assert pool.post("/v1/forget", {"ids": [forgotten]})["done"]
+
+    key = pool.http.headers["Authorization"].removeprefix("Bearer ")
+    with (
+        openai.OpenAI(base_url=f"{pool.http.base_url}/v1", api_key=key) as client,
+        pytest.raises(openai.InternalServerError, match="restarting"),
+    ):
+        client.chat.completions.create(
+            model="evomesh", messages=[{"role": "user", "content": "On the line"}]
+        )
+    asked = pool.place.call("ask", "On the line")
+    assert asked.returncode == 1
+    assert "restarting" in asked.stderr
+
+    with pool.place.start("run", pool.place.write_tasks([{"prompt": "In a file"}])) as run:
+        assert any("restarting" in line for line in run.stderr)
+        model.requests.clear()
+        model.script = agreeable
+        run.communicate()
+    assert run.returncode == 0
+    pool.settle()
+    assert {(r["status"], r["reward"], r["error"]) for r in map(pool.result, ids)} == {
+        ("done", 1, None)
+    }
+    assert not [r for r in model.requests if "On the line" in r.text or "Forget me" in r.text]
+    assert all(agent["competence"].get("outage", 1) > 0.5 for agent in pool.agents().values())
+    assert pool.get("/v1/status")["outages"] == {}
+    assert {agent["state"] for agent in pool.agents().values()} == {"active"}
+
+
+def test_task_fails_once_it_has_waited_for_the_stated_time(new_pool, own_model, monkeypatch):
+    monkeypatch.setattr("evomesh.llm.retry.OUTAGE_SECONDS", 0)
+    pool = new_pool(agents=3, limits={"outage_hours": 0.0005})
+    own_model.script = lambda _: error(503, "The server is restarting.")
+    task_id = pool.submit("2 + 2?")
+    until(lambda: pool.result(task_id)["status"] == "failed")
+    assert "limits.outage_hours" in pool.result(task_id)["error"]
+    assert pool.get("/v1/status")["waiting"] == 0
