@@ -34,7 +34,7 @@ class CoDream:
         self._settings = service.settings
         self._dispatcher = dispatcher
         self._leases = Leases(service, store.DREAM_LEASES)
-        self._budget = Budget(service.redis, store.DREAMS)
+        self._budget = Budget(service.redis, store.DREAMS, service.settings.limits)
 
     async def on_graded(self, graded: Graded) -> None:
         answered = graded.answered
@@ -46,7 +46,7 @@ class CoDream:
             await self._teach(graded, correction(graded) if graded.commented else ())
         elif answered.path == "recall":  # no model made an attempt to reflect on
             await self._teach(graded, correction(graded))
-        elif answered.spec.unhurried:
+        elif answered.spec.unhurried and await self._budget.allows():
             await self._teach(graded, correction(graded) + await self._dream(graded))
         else:
             await self._teach(graded, correction(graded))
@@ -65,7 +65,8 @@ class CoDream:
             await self._teach(graded, lessons, late=True)
 
     async def _affordable(self) -> bool:
-        return self._settings.paper or await self._budget.allows(self._settings.codream.token_share)
+        share = None if self._settings.paper else self._settings.codream.token_share
+        return await self._budget.allows(share)
 
     async def _dream(self, graded: Graded) -> tuple[Lesson, ...]:
         spec, active = graded.answered.spec, await pool.read_active(self._redis)

@@ -2,7 +2,6 @@
 
 from evomesh.api.status import Event
 from evomesh.bus import subjects
-from evomesh.bus.consumer import Consumer
 from evomesh.messages.work import Finished
 from evomesh.runtime.service import Service
 from evomesh_gateway.admin.forget import Forgetter
@@ -49,13 +48,10 @@ async def start(service: Service) -> None:
 
     for queue in (subjects.SUBMIT, subjects.FEEDBACK):
         await bus.client.subscribe(queue.at(), cb=ingress.note_asker)
-    service.work_through(Consumer(bus, subjects.SUBMIT, ingress.admit, ingress.refuse), at_once=16)
-    service.work_through(
-        Consumer(bus, subjects.FEEDBACK, ingress.take_feedback, ingress.refuse_feedback)
-    )
+    service.consume_raw(subjects.SUBMIT, ingress.admit, ingress.refuse, at_once=16)
+    service.consume_raw(subjects.FEEDBACK, ingress.take_feedback, ingress.refuse_feedback)
     service.consume(subjects.FINISHED, finish, at_once=32)
     service.every(2, task_service.forward_unsent)
-    service.every(1, task_service.admission.count_learning)
     service.every(60, task_service.tasks.trim_indexes)
     service.every(1, forgetter.carry_on)
     if not settings.dormant:

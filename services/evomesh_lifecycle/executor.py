@@ -39,7 +39,7 @@ class Executor:
         self._redis = service.redis
         self._roster = roster
         self._dispatcher = dispatcher
-        self._budget = Budget(service.redis, store.ROSTER)
+        self._budget = Budget(service.redis, store.ROSTER, service.settings.limits)
 
     async def carry_out_pending(self) -> None:
         while operation := await self._next(ledger := await self._roster.ledger()):
@@ -119,8 +119,10 @@ class Executor:
         known = await tables.NICHES.get(self._redis, niche)
         examples = known.examples[:EXAMPLES] if known and known.examples else (niche,)
         request = prompts.render("persona", examples=examples, persona=agent.persona)
-        reply, tokens = await self._dispatcher.consult(agent.id, request, Persona)
-        await self._budget.charge(tokens.total)
+        reply = None
+        if await self._budget.allows():
+            reply, tokens = await self._dispatcher.consult(agent.id, request, Persona)
+            await self._budget.charge(tokens.total)
         if reply and reply.persona.lower().startswith("you"):
             shown = (*agent.persona_sources, *(known.sources[:EXAMPLES] if known else ()))
             persona, sources = reply.persona, tuple(dict.fromkeys(shown))

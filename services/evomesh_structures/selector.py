@@ -37,7 +37,7 @@ class StructureSelector:
         self._settings = service.settings
         self._dispatcher = dispatcher
         self._bank = Bank(service)
-        self._budget = Budget(service.redis, store.LEADLEARN)
+        self._budget = Budget(service.redis, store.LEADLEARN, service.settings.limits)
 
     async def choose(self, task: Teamed) -> tuple[Structure, Tokens]:
         spec, rules, known = task.spec, self._settings.leadlearn, all_structures()
@@ -96,7 +96,8 @@ class StructureSelector:
         if self._settings.structure:  # no choice is left for a reflection to inform
             return ""
         unlimited = spec.unhurried or self._settings.paper
-        affordable = unlimited or await self._budget.allows(self._settings.leadlearn.token_share)
+        share = None if unlimited else self._settings.leadlearn.token_share
+        affordable = await self._budget.allows(share)
         if not affordable or anchor not in await pool.read_active(self._redis):
             return ""
         prompt = clipped(spec.prompt, PROMPT_CHARACTERS)

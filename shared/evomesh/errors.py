@@ -42,6 +42,10 @@ class Unavailable(Exception):
     """Another part of the system is not there yet. The same work will succeed later."""
 
 
+class RemoteError(Unavailable):
+    """Another service failed on this request, and may fail on it again."""
+
+
 # The gateway answers with these, and the client raises them again. Any other UserError is 422.
 HTTP_STATUSES: dict[type[UserError], int] = {
     DaySpent: 402,

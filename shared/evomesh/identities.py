@@ -11,6 +11,7 @@ META_SAG = "meta_sag"
 
 # The table of services: `evomesh up` runs these, and a test holds docker-compose.yml to it.
 SERVICES = (GATEWAY, TEAMS, STRUCTURES, AGENTS, GRADER, CODREAM, LIFECYCLE, META_SAG)
+SERVING = tuple(name for name in SERVICES if name not in (CODREAM, LIFECYCLE))  # a task needs them
 DISPATCHERS = (STRUCTURES, CODREAM, LIFECYCLE, META_SAG)  # they give agents work
 MODEL_USERS = (AGENTS, GRADER, META_SAG)
 

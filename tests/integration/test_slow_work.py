@@ -29,7 +29,9 @@ async def test_work_that_takes_three_times_the_ack_wait_is_done_once(tmp_path, m
                 f"127.0.0.1:{port}", reconnect_time_wait=0.05, max_reconnect_attempts=-1
             )
             await streams.declare_streams(bus.jetstream, Settings())
-            working = asyncio.create_task(consumer.Consumer(bus, subjects.ACCEPTED, work).run(4))
+            working = asyncio.create_task(
+                consumer.Consumer(bus, subjects.ACCEPTED, work, None).run(4)
+            )
             await bus.enqueue(subjects.ACCEPTED, Accepted(spec=spec()), "once")
             await backlog.wait_for_chain(bus.jetstream, [(subjects.ACCEPTED, "teams")])
             working.cancel()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from datetime import datetime
 
 from evomesh.api.status import Health, PoolStatus
 from evomesh.client import Client
@@ -53,6 +54,10 @@ def status(as_json: bool) -> None:
         say(f"waiting  {pool.waiting:,} tasks, for a model")
     for reason in pool.outages.values():
         say(f"outage   {reason}")
+    for letter in pool.dead_letters:
+        when = f"{datetime.fromtimestamp(letter.time):%Y-%m-%d %H:%M:%S}"
+        what = f"{letter.service} gave up on a message of {letter.queue} ({letter.error})"
+        say(f"dead     {when}  {what}", "yellow")
     shown = {one.name: one for one in (*pool.services, *processes)}.values()
     rows = [(s.name, s.pid, "healthy" if s.healthy else "down", s.url) for s in shown]
     print_table(("service", "pid", "state", "/healthz and /metrics"), rows)

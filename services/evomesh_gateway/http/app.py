@@ -24,7 +24,7 @@ from evomesh.runtime.service import Service
 from evomesh.validation import MAX_BODY_BYTES, TOO_LARGE
 from evomesh_gateway.http.body import JsonBodies
 from evomesh_gateway.http.openapi import REFUSALS
-from evomesh_gateway.queries.pool import view_status
+from evomesh_gateway.queries.readiness import Readiness
 
 BEARER = HTTPBearer(auto_error=False)
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(BEARER)]
@@ -50,9 +50,11 @@ def build_app(service: Service, *routers: APIRouter) -> FastAPI:
             advice = "Send `Authorization: Bearer` with the contents of $EVOMESH_HOME/token."
             raise HTTPException(401, advice, headers={"WWW-Authenticate": "Bearer"})
 
+    readiness = Readiness(service)
+
     @app.get("/healthz")
     async def healthz() -> JSONResponse:
-        waiting_for = (await view_status(service)).unhealthy
+        waiting_for = await readiness.waiting_for()
         return JSONResponse({"waiting_for": waiting_for}, 503 if waiting_for else 200)
 
     @app.get("/openapi.json", dependencies=[Depends(require_token)], include_in_schema=False)

@@ -10,7 +10,7 @@ from redis.asyncio import Redis
 from evomesh.api.agents import AgentView
 from evomesh.api.graph import Decision, Topology, TopologyView
 from evomesh.api.lessons import LessonView
-from evomesh.api.status import Health, PoolStatus
+from evomesh.api.status import DeadLetter, Health, PoolStatus
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
 from evomesh.errors import NotFound, Unavailable
@@ -20,6 +20,7 @@ from evomesh.messages.admin import Ping
 from evomesh.records import Agent, AgentStatus, Profile
 from evomesh.runtime.service import Service
 from evomesh.storage import pool, store, tables
+from evomesh.storage.dead_letters import read_dead_letters
 from evomesh.storage.flags import FORGETTING_KEY, FROZEN_KEY
 from evomesh.storage.outages import count_waiting, read_outages
 from evomesh.storage.pool import DECISIONS_KEY, ROUTINE_KEY
@@ -99,17 +100,18 @@ async def view_status(gateway: Service) -> PoolStatus:
     if connected:
         with contextlib.suppress(*OUTAGES):
             backlog = await count_backlog(gateway.bus.jetstream)
-    services = await asyncio.gather(*(_health_of(name, gateway) for name in SERVICES))
+    services = await asyncio.gather(*(health_of(name, gateway) for name in SERVICES))
     nats = Health(name="nats", healthy=connected)
     redis = Health(name="redis", healthy=await gateway.store_is_up())
     frozen = forgetting = held = waiting = 0
     outages = {}
+    dead_letters: tuple[DeadLetter, ...] = ()
     if redis.healthy:
         reads = gateway.redis.pipeline()
         reads.exists(FROZEN_KEY)
         reads.exists(FORGETTING_KEY)
-        (frozen, forgetting), held = await asyncio.gather(
-            reads.execute(), count_held(gateway.redis)
+        (frozen, forgetting), held, dead_letters = await asyncio.gather(
+            reads.execute(), count_held(gateway.redis), read_dead_letters(gateway.redis)
         )
         outages = await read_outages(gateway.redis, gateway.settings.founders())
         waiting = await count_waiting(gateway.redis)
@@ -122,6 +124,7 @@ async def view_status(gateway: Service) -> PoolStatus:
         frozen=gateway.settings.frozen or bool(frozen),
         held_feedback=held,
         forgetting=bool(forgetting),
+        dead_letters=dead_letters,
         services=(nats, redis, *services),
     )
 
@@ -137,7 +140,7 @@ async def view_backlogs(jetstream: JetStreamContext) -> dict[str, dict[str, int]
     return backlogs
 
 
-async def _health_of(name: str, gateway: Service) -> Health:
+async def health_of(name: str, gateway: Service) -> Health:
     if gateway.bus.client.is_connected:
         with contextlib.suppress(*OUTAGES):
             return await gateway.bus.ask(subjects.HEALTH, Ping(), name, seconds=3)

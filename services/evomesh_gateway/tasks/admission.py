@@ -2,7 +2,6 @@
 
 import shutil
 
-from evomesh.config.limits import DAY_SECONDS
 from evomesh.config.paths import TOKEN
 from evomesh.errors import DiskFull, QueueFull, TooLarge
 from evomesh.llm.reply import estimate_tokens
@@ -17,11 +16,9 @@ TEAM_SIZE = 3
 
 class Admission:
     def __init__(self, service: Service) -> None:
-        self._redis = service.redis
         self._limits = service.settings.limits
         # Under compose this is a volume, so it is on the same disk as the stores' volumes.
         self._on_disk = service.settings.folder.secret_file(service.name, TOKEN)
-        self._learning = 0
 
     def check(self, task: Task | TaskSpec, load: Load) -> None:
         limits = self._limits
@@ -40,10 +37,3 @@ class Admission:
         token_budget.check_day(load.tokens_today, limits)
         if load.open_tasks >= limits.queue:
             raise QueueFull(f"{limits.queue:,} tasks are waiting (limits.queue); try again soon.")
-
-    async def count_learning(self) -> None:
-        """Gathers today's counts from the services that spend on learning."""
-        counts = await self._redis.mget(map(token_budget.day_key, token_budget.SPENDERS))
-        if (total := token_budget.total(counts)) != self._learning:
-            await self._redis.set(token_budget.learning_day_key(), total, ex=2 * DAY_SECONDS)
-            self._learning = total

@@ -44,7 +44,7 @@ class Examiner:
     def __init__(self, service: Service, dispatcher: SessionDispatcher) -> None:
         self._bus = service.bus
         self._dispatcher = dispatcher
-        self._budget = Budget(service.redis, store.GRAPH)
+        self._budget = Budget(service.redis, store.GRAPH, service.settings.limits)
         self._cases: dict[CaseKind, deque[ExamCase]] = defaultdict(lambda: deque(maxlen=EXAM_CASES))
         self._forgotten: Collection[str] = ()
 

@@ -23,6 +23,7 @@ class Reviewer:
     def __init__(self, service: Service, deployer: Deployer, activity: Activity) -> None:
         self._service = service
         self._rules = service.settings.meta
+        self._budget = Budget(service.redis, store.GRAPH, service.settings.limits)
         self._deployer = deployer
         self._activity = activity
 
@@ -56,13 +57,13 @@ class Reviewer:
     async def _propose(
         self, report: Report, rejections: Sequence[Rejection]
     ) -> tuple[Change, ...] | str:
+        if not await self._budget.allows():
+            return "Today's tokens are spent, so the model was not asked."
         calls: list[Call] = []
         proposal = await ask_model(
             self._model, report, rejections, self._rules.model_seconds, calls
         )
-        await Budget(self._service.redis, store.GRAPH).charge(
-            sum(call.tokens.total for call in calls)
-        )
+        await self._budget.charge(sum(call.tokens.total for call in calls))
         return proposal
 
     async def _try(

@@ -38,6 +38,15 @@ class Learning(Data):
     tokens: int  # spent on dreams, reflections, personas and examinations, ever
 
 
+class DeadLetter(Data):
+    """A message that a service gave up on. Its log at that time names the task."""
+
+    time: float
+    service: str
+    queue: str
+    error: str  # only its class, since its words may quote a task
+
+
 class PoolStatus(Data):
     backlog: int | None  # unhandled messages; None while the broker cannot say
     capacity: int  # tasks worked on at once
@@ -47,6 +56,7 @@ class PoolStatus(Data):
     forgetting: bool = False
     outages: dict[str, str] = Field(default_factory=dict)  # each model that is down, and why
     waiting: int = 0  # tasks that wait for a model; the backlog counts them too
+    dead_letters: tuple[DeadLetter, ...] = ()  # the latest, newest first
     services: tuple[Health, ...]
 
     @property

@@ -1,6 +1,7 @@
 """One identity's typed connection to NATS."""
 
 import asyncio
+import contextlib
 import logging
 import re
 from collections.abc import Awaitable, Callable
@@ -16,9 +17,10 @@ from evomesh.api.status import Event
 from evomesh.bus import subjects
 from evomesh.bus.subjects import M, Queue, R, Rpc, Subject
 from evomesh.config.tls import Tls
-from evomesh.errors import Unavailable, UserError, explain
+from evomesh.errors import HTTP_STATUSES, RemoteError, Unavailable, UserError, explain
 
-REFUSAL_HEADER = "Evomesh-Refusal"
+ERROR_HEADER = "Evomesh-Error"  # names the class that the asker is to raise
+_ERRORS = {kind.__name__: kind for kind in (*HTTP_STATUSES, RemoteError, Unavailable, UserError)}
 CLOSE_SECONDS = 2
 _STREAM_FULL = 10077
 _DENIED = re.compile(r'permissions violation for publish to "([^"]+)"')
@@ -114,9 +116,16 @@ class Bus:
         except (nats.errors.NoRespondersError, TimeoutError) as error:
             asked = tokens[0] if tokens else question.subscribers[0]
             raise Unavailable(f"The {asked} service does not answer.") from error
-        if reply.headers and REFUSAL_HEADER in reply.headers:
-            raise UserError(reply.data.decode())
+        if reply.headers and ERROR_HEADER in reply.headers:
+            raise _ERRORS[reply.headers[ERROR_HEADER]](reply.data.decode())
         return question.reply.model_validate_json(reply.data)
+
+    async def refuse(self, request: Msg, error: UserError | Unavailable) -> None:
+        """Makes the asker's `ask` raise the same error."""
+        kind = next(name for name, kind in _ERRORS.items() if isinstance(error, kind))
+        body = str(error).encode(errors="replace")
+        with contextlib.suppress(nats.errors.Error):  # the asker then runs out of time
+            await self.client.publish(request.reply, body, headers={ERROR_HEADER: kind})
 
     async def _on_error(self, error: Exception) -> None:
         if self._closing and asyncio.current_task() is not self._closing:

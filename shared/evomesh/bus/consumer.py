@@ -11,16 +11,18 @@ from typing import Any
 import nats.errors
 import nats.js.errors
 import redis.exceptions
+from cachetools import LRUCache
 from nats.aio.msg import Msg
 
 from evomesh.bus.connection import Bus
 from evomesh.bus.subjects import Queue
-from evomesh.errors import Unavailable
+from evomesh.errors import RemoteError, Unavailable
 from evomesh.telemetry import metrics
 
 ACK_WAIT_SECONDS = 10
 RENEW_SECONDS = 2  # a request for messages dies with the broker, and nobody says so
-TRIES = 5
+TRIES = 10
+BACKOFF_SECONDS = 0.1  # times the square of the tries so far
 
 # These say nothing about the message, so it waits for as long as they last.
 OUTAGES = (
@@ -45,13 +47,17 @@ class Consumer:
         bus: Bus,
         queue: Queue[Any],
         handle: Callable[[Msg], Awaitable[None]],
-        give_up: Callable[[Msg, Exception], Awaitable[None]] | None = None,
+        give_up: Callable[[Msg, Exception], Awaitable[None]],
+        tries: int = TRIES,
     ) -> None:
-        """Without `give_up`, a failing message stays in the backlog and is tried again."""
+        """A message that has failed `tries` times goes to `give_up`, and leaves the queue."""
         self._bus = bus
         self._queue = queue
         self._handle = handle
         self._give_up = give_up
+        self._most_tries = tries
+        # The broker's own count of deliveries includes every wait for an outage.
+        self._failures: LRUCache[int, int] = LRUCache(maxsize=10_000)
         self._working: dict[int, Msg] = {}
         self._at_once = self._asked = 0
         self._renewal = 0.0
@@ -127,17 +133,18 @@ class Consumer:
         """How it went, and the seconds until the next try: None when the message is dealt with."""
         try:
             await self._handle(message)
-        except OUTAGES as outage:
-            log.warning("%s waits: %s", self._queue.pattern, outage)
-            return "waiting", 1
         except Exception as error:
-            tries = message.metadata.num_delivered
+            if isinstance(error, OUTAGES) and not isinstance(error, RemoteError):
+                log.warning("%s waits: %s", self._queue.pattern, error)
+                return "waiting", 1
+            number = message.metadata.sequence.stream
+            tries = self._failures[number] = self._failures.get(number, 0) + 1
             log.exception("%s failed on try %d", self._queue.pattern, tries)
-            if self._give_up and tries >= TRIES:
+            if tries >= self._most_tries:
                 with contextlib.suppress(*OUTAGES):
                     await self._give_up(message, error)
                     return "given_up", None
-            return "failed", min(tries**2 / 10, 60)
+            return "failed", min(BACKOFF_SECONDS * tries**2, 60)
         return "handled", None
 
 

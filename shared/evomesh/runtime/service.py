@@ -6,6 +6,7 @@ import gc
 import logging
 import os
 import signal
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager
 from typing import Any
@@ -16,23 +17,26 @@ from evomesh.admin.archive import take_staged_tables
 from evomesh.admin.erasing import erase_tables
 from evomesh.admin.forgetting import Forgetting
 from evomesh.admin.marks import RENEWAL_SECONDS, Marks
-from evomesh.api.status import Health
+from evomesh.api.status import DeadLetter, Health
 from evomesh.bus import subjects
-from evomesh.bus.connection import REFUSAL_HEADER, Bus
-from evomesh.bus.consumer import OUTAGES, Consumer
+from evomesh.bus.connection import Bus
+from evomesh.bus.consumer import OUTAGES, TRIES, Consumer
 from evomesh.bus.subjects import M, Queue, R, Rpc
 from evomesh.config.paths import BUS_SEED, STORE_PASSWORD
 from evomesh.config.settings import Settings
-from evomesh.errors import UserError
+from evomesh.errors import RemoteError, Unavailable, UserError
 from evomesh.messages.admin import Erasure, Ping, Receipt
 from evomesh.messages.work import Step
 from evomesh.runtime.health import LOOPBACK, HealthEndpoint
 from evomesh.runtime.leader_election import ELECTION_PREFIXES, lead
 from evomesh.runtime.log_relay import LogRelay
 from evomesh.storage.client import open_store
+from evomesh.storage.dead_letters import add_dead_letter
 from evomesh.storage.flags import FORGETTING_KEY
 from evomesh.storage.store import Prefix, read_one
 from evomesh.telemetry.steps import taking_up
+
+TRIES_IF_AWAITED = 5  # somebody waits for the result, and can send the task again
 
 log = logging.getLogger(__name__)
 
@@ -100,26 +104,54 @@ class Service:
             with taking_up(queue.pattern, message):
                 await handle(message)
 
-        give_up = self._fail_task if issubclass(queue.message, Step) else None
-        self.work_through(Consumer(self.bus, queue, decode_and_handle, give_up), at_once)
+        tell = self._fail_task if issubclass(queue.message, Step) else None
+        self.consume_raw(queue, decode_and_handle, tell, at_once)
 
-    def work_through(self, consumer: Consumer, at_once: int = 1) -> None:
+    def consume_raw(
+        self,
+        queue: Queue[Any],
+        handle: Callable[[Msg], Awaitable[None]],
+        tell: Callable[[Msg, Exception], Awaitable[None]] | None = None,
+        at_once: int = 1,
+    ) -> None:
+        """A message that keeps failing becomes a dead letter, and `tell` lets its sender know."""
+
+        async def give_up(received: Msg, error: Exception) -> None:
+            try:
+                if tell:
+                    await tell(received, error)
+            except OUTAGES:
+                raise
+            except Exception:
+                log.exception("Nobody could be told of the failure on %s", queue.pattern)
+            letter = DeadLetter(
+                time=time.time(), service=self.name, queue=queue.pattern, error=type(error).__name__
+            )
+            await add_dead_letter(self.redis, letter)
+
         if not self.settings.dormant:
-            self.keep_running(consumer.run(at_once))
+            tries = TRIES_IF_AWAITED if tell else TRIES
+            self.keep_running(Consumer(self.bus, queue, handle, give_up, tries).run(at_once))
 
     async def answer(
         self, question: Rpc[M, R], handle: Callable[[M], Awaitable[R]], *tokens: str
     ) -> None:
+        """Replies to requests. An error in `handle` goes to the asker, and ends nothing."""
+
         async def reply_to(received: Msg) -> None:
-            send = self.bus.client.publish
-            with contextlib.suppress(*OUTAGES):
-                try:
-                    message = question.message.model_validate_json(received.data)
-                    with taking_up(question.pattern, message):
-                        reply = await handle(message)
-                    await send(received.reply, reply.model_dump_json().encode())
-                except UserError as error:
-                    await send(received.reply, str(error).encode(), headers={REFUSAL_HEADER: "1"})
+            try:
+                message = question.message.model_validate_json(received.data)
+                with taking_up(question.pattern, message):
+                    reply = await handle(message)
+                await self.bus.client.publish(received.reply, reply.model_dump_json().encode())
+            except (UserError, Unavailable) as error:
+                await self.bus.refuse(received, error)
+            except OUTAGES:
+                await self.bus.refuse(received, Unavailable("NATS or Redis does not answer."))
+            except Exception as error:
+                log.exception("%s failed", question.pattern)
+                cause = f"The {self.name} service failed ({type(error).__name__}); see its log."
+                await self.bus.refuse(received, RemoteError(cause))
 
         async def deliver(received: Msg) -> None:
             self.spawn(reply_to(received))

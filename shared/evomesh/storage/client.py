@@ -9,6 +9,7 @@ from typing import Any
 from redis.asyncio import BlockingConnectionPool, ConnectionPool, Redis
 from redis.asyncio.client import Pipeline
 from redis.exceptions import ResponseError, WatchError
+from redis.typing import KeyT
 
 from evomesh.config.tls import Tls
 from evomesh.errors import Unavailable
@@ -83,10 +84,10 @@ class PipeliningRedis(Redis):
         transaction = self._sender.pipeline(transaction=atomic or self.fence is not None)
         async with asyncio.timeout(TIMEOUT_SECONDS), transaction:
             if self.fence:
-                await transaction.watch(self.fence[0])
-                if await transaction.get(self.fence[0]) != self.fence[1]:
-                    raise WatchError
-            transaction.command_stack = list(commands)
+                await _watch_fence(transaction, *self.fence)
+                transaction.multi()  # type: ignore[no-untyped-call]
+            for words, options in commands:
+                transaction.execute_command(*words, **options)
             return await transaction.execute(raise_on_error=False)
 
 
@@ -95,6 +96,16 @@ class _Group(Pipeline):
         super().__init__(client.connection_pool, client.response_callbacks, True, None)
         self._client = client
 
+    async def __aexit__(self, kind: object, error: Exception | None, trace: object) -> None:
+        await self.reset()  # type: ignore[no-untyped-call]
+        if isinstance(error, ResponseError):
+            raise _as_outage(error) from None
+
+    async def watch(self, *names: KeyT) -> None:  # type: ignore[override]
+        if self._client.fence:
+            await _watch_fence(self, *self._client.fence)
+        await super().watch(*names)
+
     async def execute(self, raise_on_error: bool = True) -> list[Any]:
         if self.watching:
             return await super().execute(raise_on_error)
@@ -102,11 +113,18 @@ class _Group(Pipeline):
         return await self._client.send(commands) if commands else []  # type: ignore[arg-type]
 
 
+async def _watch_fence(transaction: Pipeline, key: str, term: str) -> None:
+    await Pipeline.watch(transaction, key)
+    if await transaction.get(key) != term:
+        raise Unavailable("Another replica has taken over.")
+
+
 def _as_outage(error: Exception) -> Exception:
     if isinstance(error, WatchError):
         return Unavailable("Redis is away, or another replica has taken over.")
-    if isinstance(error, ResponseError) and any(sign in str(error) for sign in PASSING_ERRORS):
-        return Unavailable(f"Redis takes no writes now: {str(error).rpartition('error: ')[2]}")
+    cause = str(error).rpartition("error: ")[2]  # what comes before quotes the command
+    if isinstance(error, ResponseError) and any(sign in cause for sign in PASSING_ERRORS):
+        return Unavailable(f"Redis takes no writes now: {cause}")
     return error
 
 

@@ -48,7 +48,8 @@ class Prefix:
 
 TASKS = Prefix("task", GATEWAY)
 ANSWER_KEYS = Prefix("answer-key", GATEWAY, (GRADER,))
-SPENDING = Prefix("spending", GATEWAY, (TEAMS,))
+SPENDING = Prefix("spending", GATEWAY, SERVICES)
+PROBES = Prefix("probe", GATEWAY)
 NICHES = Prefix("niche", GATEWAY, (LIFECYCLE,))
 IMPORTS = Prefix("import", GATEWAY, SERVICES)
 CONTROL = Prefix("control", GATEWAY, SERVICES)
@@ -67,7 +68,15 @@ GRAPH = Prefix("graph", META_SAG, (GATEWAY, TEAMS, STRUCTURES, AGENTS, CODREAM, 
 RULES = Prefix("rules", META_SAG, (WARDEN,))
 NODES = Prefix("node", WARDEN, (META_SAG,))
 
-PREFIXES = tuple(value for value in list(globals().values()) if isinstance(value, Prefix))
+DEAD_LETTERS = {name: Prefix(f"dead-letter:{name}", name, (GATEWAY,)) for name in SERVICES}
+SPENDERS = (LEADLEARN, DREAMS, ROSTER, GRAPH)  # of tokens on learning
+
+PREFIXES = (
+    *(value for value in list(globals().values()) if isinstance(value, Prefix)),
+    *DEAD_LETTERS.values(),
+    # Each day's count is read by all, since they share one limit.
+    *(Prefix(spender.key("tokens"), spender.writer, SERVICES) for spender in SPENDERS),
+)
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,6 @@ from evomesh.config.limits import DAY_SECONDS, Limits, today
 from evomesh.errors import DaySpent
 from evomesh.storage import store
 
-SPENDERS = (store.LEADLEARN, store.DREAMS, store.ROSTER, store.GRAPH)
-
 
 def day_key(spender: store.Prefix) -> str:
     return spender.key("tokens", today())
@@ -21,13 +19,9 @@ def count_today(transaction: Pipeline, spender: store.Prefix, tokens: int) -> No
     transaction.expire(day_key(spender), 2 * DAY_SECONDS)
 
 
-def learning_day_key() -> str:
-    return store.SPENDING.key("learning", today())
-
-
 def day_keys() -> list[str]:
-    """Of the answers, and of all learning."""
-    return [day_key(store.SPENDING), learning_day_key()]
+    """Lists the keys of today's counts: of the answers, and of each kind of learning."""
+    return [day_key(spender) for spender in (store.SPENDING, *store.SPENDERS)]
 
 
 def total(counts: Iterable[str | bytes | None]) -> int:
@@ -47,8 +41,9 @@ def within_share(learning: int, answers: int, share: float) -> bool:
 
 
 class Budget:
-    def __init__(self, redis: Redis, spender: store.Prefix) -> None:
+    def __init__(self, redis: Redis, spender: store.Prefix, limits: Limits) -> None:
         self._redis = redis
+        self._limits = limits
         self._spender = spender
         self._key = spender.key("tokens")
 
@@ -61,13 +56,16 @@ class Budget:
             count_today(transaction, self._spender, tokens)
             await transaction.execute()
 
-    async def spent(self) -> int:
-        return int(await self._redis.hget(self._key, "learning") or 0)
-
-    async def allows(self, share: float) -> bool:
+    async def allows(self, share: float | None = None) -> bool:
+        """Says whether learning may call a model: within the day's limit, and any share given."""
+        if total(await self._redis.mget(day_keys())) >= self._limits.day_tokens:
+            return False
+        if share is None:
+            return True
         learning, answers = await self._redis.hmget(self._key, ["learning", "answers"])
         return within_share(int(learning or 0), int(answers or 0), share)
 
 
 async def spent_on_learning(redis: Redis) -> int:
-    return sum([await Budget(redis, spender).spent() for spender in SPENDERS])
+    keys = (spender.key("tokens") for spender in store.SPENDERS)
+    return total([await redis.hget(key, "learning") for key in keys])
