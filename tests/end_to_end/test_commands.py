@@ -1,3 +1,4 @@
+import csv
 import json
 import signal
 import socket
@@ -5,19 +6,11 @@ import socket
 import pytest
 
 from evomesh.identities import SERVICES
-from tests.support.pools import Workplace, free_port, until
-from tests.support.scripted_model import ScriptedModel
+from tests.support.own_graders import install_graders
+from tests.support.pools import Workplace, assert_one_sentence, free_port, until
+from tests.support.scripted_model import Raw, ScriptedModel
 from tests.support.scripts import Gate, agreeable
-
-
-def lines_of(path):
-    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
-
-
-def assert_one_sentence(done, *words):
-    assert done.returncode == 1
-    assert len(done.stderr.strip().splitlines()) == 1, done.stderr
-    assert all(word in done.stderr for word in words), done.stderr
+from tests.support.web_server import WebServer
 
 
 def test_run_starts_the_pool_answers_a_file_and_keeps_the_records(place):
@@ -36,34 +29,6 @@ def test_run_starts_the_pool_answers_a_file_and_keeps_the_records(place):
     assert place.processes() == []
 
 
-def test_result_is_written_as_soon_as_those_before_it_are(pool, model):
-    model.script = gate = Gate(holds=lambda request: "slow" in request.last_user)
-    tasks = [{"id": f"order-{name}", "prompt": name} for name in ("quick", "slow", "last")]
-    target = pool.place.folder / "ordered.jsonl"
-    with pool.place.start("run", pool.place.write_tasks(tasks), "--out", target, "--json") as run:
-        until(lambda: lines_of(target) and pool.http.get("/v1/tasks/order-last").is_success)
-        assert pool.result("order-last")["status"] == "done"
-        assert [result["id"] for result in lines_of(target)] == ["order-quick"]
-        gate.open()
-        summary = json.loads(run.communicate()[0])
-    assert [result["id"] for result in lines_of(target)] == [task["id"] for task in tasks]
-    assert summary["tokens"]["prompt"] == sum(r["tokens"]["prompt"] for r in lines_of(target))
-
-
-def test_second_file_with_the_same_ids_gets_its_own_answers(pool, model):
-    model.script = lambda request: request.last_user.upper()
-    for prompt in ("one", "two"):
-        file = pool.place.write_tasks([{"id": "row-1", "prompt": prompt}])
-        done = pool.place.call("run", file)
-        result = json.loads(done.stdout)
-        assert (result["answer"], result["input_id"]) == (prompt.upper(), "row-1")
-        assert (f"row-1 is now {result['id']}." in done.stderr) == (prompt == "two")
-    rows = [{"id": one, "prompt": "two", "reward": 1} for one in ("row-1", result["id"])]
-    told = pool.place.json("feedback", "--file", pool.place.write_tasks(rows), "--skip-bad")
-    assert (told["sent"], list(told["bad"])) == (1, ["1"])
-    assert (pool.result("row-1")["reward"], pool.result(result["id"])["reward"]) == (None, 1)
-
-
 def test_bad_row_is_named_before_any_token_is_spent(place, own_model):
     file = place.write_tasks([{"prompt": "Fine"}, {"prompt": "Odd", "grader": "vibes"}])
     assert_one_sentence(place.call("run", file), "line 2", "grader")
@@ -76,34 +41,13 @@ def test_run_does_not_write_over_its_own_tasks(place):
     assert "Keep me" in (place.folder / file).read_text()
 
 
-def test_models_text_is_printed_as_text(pool, model):
-    model.script = lambda _: "[bold]hi[/oops] \x1b[2J"
-    assert pool.place.output("ask", "Hi") == "[bold]hi[/oops] \\x1b[2J\n"
-
-
-def test_status_lists_each_service_as_its_own_process(pool):
-    pool.learn("Hi")  # it takes along the reports of earlier sessions, which wait outside the queue
-    status = pool.place.json("status")
-    until(lambda: pool.get("/v1/learning")["stored"])
+def test_status_lists_each_service_as_its_own_process(place):
+    with place.up() as pool:
+        status, pids = place.json("status"), pool.pids()
     assert (status["nats"], status["backlog"]) == (pool.nats_url, 0)
     assert {service["name"] for service in status["services"]} == {"nats", "redis", *SERVICES}
     assert all(service["healthy"] for service in status["services"])
-    assert {service["pid"] for service in status["services"]} == set(pool.pids().values())
-
-
-def test_topology_prints_what_the_api_gives(pool):
-    anchor, complement, _ = pool.solve("Hi")["team"]
-    pool.settle()
-    assert pool.place.json("topology") == pool.get("/v1/topology")
-    lines = pool.place.output("topology").splitlines()
-    assert any(line.startswith(f"{complement} →") and anchor in line for line in lines)
-
-
-def test_mistakes_on_a_running_pool_get_one_sentence(pool):
-    assert_one_sentence(pool.place.call("up"), "already running")
-    assert_one_sentence(pool.place.call("key", "a99"), "a99")
-    assert_one_sentence(pool.place.call("isolate", "a99"), "a99")
-    assert_one_sentence(pool.place.call("show", ".."), "No task")
+    assert {service["pid"] for service in status["services"]} == set(pids.values())
 
 
 def test_wrong_key_gets_one_sentence_that_does_not_hold_it(tmp_path):
@@ -152,3 +96,24 @@ def test_stopped_run_leaves_no_process_behind(place, own_model, stop):
         until(lambda: not place.processes())
     assert place.processes() == []
     gate.open()
+
+
+def test_own_graders_grade_a_file_and_one_that_fails_leaves_the_answer(place, own_model):
+    own_model.script = lambda _: "=please"
+    place.env["PYTHONPATH"] = str(install_graders(place.folder / "site"))
+    rows = "Spring;;\n\nText;Grader;Ticket\nHi;polite;007\nHi;tone;NA\nBye;tone;3\n"
+    (place.folder / "tasks.csv").write_text(rows)
+    with WebServer(lambda ask: Raw(200 if ask.body["prompt"] == "Hi" else 500, "0.5")) as hook:
+        settings = f'learning = false\nagents = 3\n[graders.tone]\nurl = "{hook.url}"\n'
+        (place.folder / "evomesh.toml").write_text(settings)
+        done = place.call("run", "tasks.csv", "--out", "out.csv")
+    assert done.returncode == 1, done.stderr
+    results = list(csv.DictReader((place.folder / "out.csv").read_text("utf-8-sig").splitlines()))
+    assert [(r["Ticket"], r["reward"]) for r in results] == [
+        ("007", "1.0"),
+        ("NA", "0.5"),
+        ("3", ""),
+    ]
+    assert {(r["status"], r["answer"]) for r in results} == {("done", "'=please")}
+    assert "status 500" in results[2]["error"]
+    assert place.processes() == []

@@ -1,5 +1,6 @@
 """A pool in the test's own process: the real services, on a real nats-server and Redis."""
 
+import asyncio
 import contextlib
 import functools
 import gc
@@ -28,8 +29,14 @@ _nats_server = functools.cache(programs.nats_server)  # finding it hashes the wh
 _redis_server = functools.cache(programs.redis_server)
 
 
+def _in_event_loop():
+    with contextlib.suppress(RuntimeError):
+        return bool(asyncio.get_running_loop())
+    return False
+
+
 class LocalWorkplace(Workplace):
-    """Runs commands in this process too, which saves a start of Python. Not for async tests."""
+    """Runs commands in this process too, which saves a start of Python."""
 
     @contextlib.contextmanager
     def entered(self):
@@ -37,6 +44,8 @@ class LocalWorkplace(Workplace):
             yield
 
     def call(self, *arguments):
+        if _in_event_loop():  # a command needs an event loop of its own
+            return super().call(*arguments)
         argv, status = ["evomesh", *map(str, arguments)], 0
         with self.entered(), patch.object(sys, "argv", argv), CliRunner().isolation() as streams:
             try:

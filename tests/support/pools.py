@@ -44,6 +44,12 @@ def until(condition, seconds=60):
     return value
 
 
+def assert_one_sentence(done, *words):
+    assert done.returncode == 1
+    assert len(done.stderr.strip().splitlines()) == 1, done.stderr
+    assert all(word in done.stderr for word in words), done.stderr
+
+
 class Workplace:
     """A user's working folder and environment."""
 
@@ -151,6 +157,26 @@ class Pool:
         )
         self.settle()
         return result
+
+    def tell(self, task_id, **feedback):
+        return self.post(f"/v1/tasks/{task_id}/feedback", feedback)
+
+    def snapshot(self, name=None):
+        return self.post("/v1/snapshots", {"name": name})["name"]
+
+    def roll_back(self, name):
+        """Returns the name of the snapshot that undoes it."""
+        return self.post(f"/v1/snapshots/{name}/rollback")["undo"]["name"]
+
+    def files_with(self, text):
+        """Every file of the home that holds this text."""
+
+        def has_it(file):
+            with contextlib.suppress(FileNotFoundError):  # the servers delete and rename files
+                return file.is_file() and text.encode() in file.read_bytes()
+
+        folders = os.walk(self.place.home)
+        return list(filter(has_it, (Path(at, name) for at, _, names in folders for name in names)))
 
     def edges(self):
         return {tuple(edge) for edge in self.get("/v1/topology")["edges"]}

@@ -2,6 +2,9 @@
 
 import threading
 
+# The fields of a task that `agreeable` answers with "red".
+COLOURS = {"choices": ["red", "green", "blue"], "structure": "voting"}
+
 
 def agreeable(request, answer="4"):
     """Plays every role without objecting."""

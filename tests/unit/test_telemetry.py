@@ -116,12 +116,12 @@ def test_the_standard_variables_decide_on_export(environment, wanted):
 
 def test_the_sdk_is_not_imported_unless_it_is_asked_for():
     code = """
-import sys, evomesh_cli.commands.serving, evomesh.model.client
+import sys, evomesh_cli.commands.serve, evomesh.llm.client
 from evomesh.telemetry import spans
 with spans.exporting("agents"), spans.span("any", "INTERNAL", {}, "first:1"):
     print([name for name in sys.modules if name.startswith("opentelemetry.sdk")])
 """
-    lean = "from evomesh_cli.lean_imports import import_leanly; import_leanly('teams')"
+    lean = "from evomesh_launcher.lean_imports import import_leanly; import_leanly('teams')"
     assert subprocess.check_output([sys.executable, "-c", lean + code], text=True) == "[]\n"
 
 

@@ -1,7 +1,8 @@
 import itertools
 
 from tests.support.fault_world import FaultWorld, sums
-from tests.support.pools import Workplace, until
+from tests.support.local_pool import LocalPool
+from tests.support.pools import until
 from tests.support.scripted_model import ScriptedModel
 from tests.support.scripts import models_toml
 
@@ -12,12 +13,10 @@ meta = {probation_seconds = 1, strikes = 3}
 
 
 def test_probation_restores_the_recovered_retires_the_hopeless_and_leaves_the_operators(tmp_path):
-    place, numbers = Workplace(tmp_path), itertools.count(1)
+    numbers = itertools.count(1)
     with FaultWorld().running() as world, ScriptedModel(world, name=None) as model:
-        (tmp_path / "evomesh.toml").write_text(
-            SETTINGS + models_toml(model.url, sound=4, flaky=1, dead=1)
-        )
-        with place.up() as pool:
+        toml = SETTINGS + models_toml(model.url, sound=4, flaky=1, dead=1)
+        with LocalPool(tmp_path, model, toml) as pool:
 
             def work_until(agent, state):
                 until(

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import redis
 
-from tests.support.pools import Workplace
+from tests.support.local_pool import LocalPool
 from tests.support.scripted_model import ScriptedModel, error
 from tests.support.scripts import agreeable
 
@@ -25,11 +25,11 @@ def model():
 
 @pytest.fixture(scope="module")
 def pool(tmp_path_factory, model):
-    embedding = json.dumps({"model": "words", "base_url": model.url})
-    place = Workplace(tmp_path_factory.mktemp("safety"), model, agents=4, embedding=embedding)
-    place.env["OPENAI_API_KEY"] = KEY
-    with place.up() as running:
-        yield running
+    keyed = {"name": model.name, "model": model.name, "base_url": model.url, "api_key_env": "KEY"}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KEY", KEY)
+        with LocalPool(tmp_path_factory.mktemp("safety"), model, agents=4, models=[keyed]) as pool:
+            yield pool
 
 
 @pytest.mark.parametrize("login", [{}, {"username": "gateway", "password": "guess"}])
@@ -71,6 +71,7 @@ async def test_no_key_reaches_a_log_an_event_a_trace_or_an_export(pool, model):
     assert [secret for secret in (KEY, *secrets) if secret in "\n".join(shown)] == []
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_fault(pool):
     known = f'[parameters]\ntask_id = "{pool.solve("2 + 2?")["id"]}"\n'
     (pool.place.folder / "schemathesis.toml").write_text(known)

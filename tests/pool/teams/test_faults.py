@@ -1,15 +1,14 @@
-"""One pool for all of these: six agents on a sound endpoint, and three on one that fails."""
+"""Six agents on a sound endpoint, and three on one that fails."""
 
 import itertools
-import os
-import signal
 
 import pytest
 
 from evomesh.bus.nkeys import agent_seed
 from tests.support.fault_world import POISON, FaultWorld, sums
-from tests.support.pools import Workplace, until
-from tests.support.scripted_model import ScriptedModel, error
+from tests.support.learned import knowledge
+from tests.support.pools import until
+from tests.support.scripted_model import error
 from tests.support.scripts import models_toml
 
 SETTINGS = """
@@ -22,35 +21,21 @@ SHAKY = {"a07", "a08", "a09"}
 numbers = itertools.count(100)
 
 
-@pytest.fixture(scope="module")
-def setting(tmp_path_factory):
-    place = Workplace(tmp_path_factory.mktemp("faults"))
-    with FaultWorld().running() as world, ScriptedModel(world, name=None) as model:
-        (place.folder / "evomesh.toml").write_text(
-            SETTINGS + models_toml(model.url, sound=6, shaky=3)
-        )
-        with place.up() as running:
-            # A head start, so that sound agents lead and no team is ever wholly shaky by luck.
-            for agent in SHAKY:
-                running.post(f"/v1/agents/{agent}/isolate")
-            work(running, 20)
-            restore_all(running)
-            yield running, world
+@pytest.fixture
+def world(own_model):
+    with FaultWorld().running() as own_model.script:
+        yield own_model.script
 
 
 @pytest.fixture
-def world(setting):
-    return setting[1]
-
-
-@pytest.fixture
-def pool(setting, world):
-    running = setting[0]
-    yield running
-    world.faults.clear()
-    world.meta = FaultWorld().meta
-    running.settle()
+def pool(new_pool, own_model, world):
+    running = new_pool(SETTINGS + models_toml(own_model.url, sound=6, shaky=3))
+    # A head start, so that sound agents lead and no team is ever wholly shaky by luck.
+    for agent in SHAKY:
+        running.post(f"/v1/agents/{agent}/isolate")
+    work(running, 20)
     restore_all(running)
+    return running
 
 
 def restore_all(pool):
@@ -102,9 +87,8 @@ async def test_wrong_agent_cannot_send_still_receives_and_stays_cut_across_resta
     work(pool, 12, structure="debate")
     world.faults["shaky"] = "wrong"
     work_until_cut(pool)
-    for name in ("meta_sag", "nats"):
-        pool.kill(name)
-    until(pool.healthy)
+    pool.kill("meta_sag", "nats")
+    pool.wait_until_healthy()
     until(lambda: SHAKY.isdisjoint(sender for sender, _ in pool.edges()))
     teammate, cut = next(
         edge for edge in sorted(pool.edges()) if edge[1] in SHAKY and edge[0] not in SHAKY
@@ -123,8 +107,6 @@ async def test_wrong_agent_cannot_send_still_receives_and_stays_cut_across_resta
         assert f"mesh.{cut}.{teammate}" in isolated.refusals[0]
     assert "was wrong on 13 tasks" in pool.place.output("why", cut)
     assert f"isolate {cut}" in pool.place.output("topology")
-    world.faults.clear()
-    work(pool, 20)  # the restart has emptied the stock of papers
 
 
 def test_model_may_isolate_only_on_evidence_and_hears_why_it_was_rejected(pool, world):
@@ -185,28 +167,24 @@ def test_faulty_agents_lessons_are_recalled_and_their_cases_kept(pool, world):
 
 @pytest.mark.parametrize("fault", ["errors", "wrong"])
 def test_drill_cuts_and_restores_an_agent_and_leaves_what_was_learned(pool, world, fault):
-    before = pool.get("/v1/export")
+    before = knowledge(pool)
     story = pool.place.output("drill", "a03", "--fault", fault)
     for step in ("Evidence:", "isolates a03", "the broker refuses it", "a03 is restored"):
         assert step in story
-    pool.settle()
-    assert pool.get("/v1/export") == before
+    assert knowledge(pool) == before
 
 
 def test_with_meta_sag_away_tasks_that_fit_the_graph_go_on_and_the_rest_wait(pool):
-    pid = pool.pids()["meta_sag"]
     for agent in sorted(pool.agents()):  # isolation takes their edges
         pool.post(f"/v1/agents/{agent}/isolate")
     for agent in sorted(pool.agents()):
         pool.post(f"/v1/agents/{agent}/restore")
     work(pool, 1)
     edges = pool.edges()
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        waiting = pool.submit("What is 1 + 0?", structure="debate")
-        fitting = [pool.submit(**task) for task in sums(range(6))]
-        assert {pool.result(task_id)["reward"] for task_id in fitting} == {1}
-        assert (pool.get(f"/v1/tasks/{waiting}")["status"], pool.edges()) == ("queued", edges)
-    finally:
-        os.kill(pid, signal.SIGCONT)
+    pool.stop("meta_sag")
+    waiting = pool.submit("What is 1 + 0?", structure="debate")
+    fitting = [pool.submit(**task) for task in sums(range(6))]
+    assert {pool.result(task_id)["reward"] for task_id in fitting} == {1}
+    assert (pool.get(f"/v1/tasks/{waiting}")["status"], pool.edges()) == ("queued", edges)
+    pool.start("meta_sag")
     assert pool.result(waiting)["status"] == "done"

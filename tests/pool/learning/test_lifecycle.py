@@ -6,9 +6,13 @@ import nats
 import pytest
 
 from evomesh.bus.nkeys import agent_seed
-from tests.support.pools import Workplace, until
+from tests.support.learned import seats
+from tests.support.local_pool import LocalPool
+from tests.support.pools import until
 from tests.support.scripted_model import ScriptedModel
 from tests.support.scripts import filled, models_toml
+
+pytestmark = pytest.mark.slow
 
 TOPICS = {
     "sums": "Add seventeen and twenty-five, exercise",
@@ -49,14 +53,13 @@ def tasks(topics, numbers):
 @pytest.fixture(scope="module")
 def evolved(tmp_path_factory):
     """The pool after a stream whose third niche comes late, and the stream's results."""
-    place = Workplace(tmp_path_factory.mktemp("evolved"))
     with ScriptedModel(experts, name=None) as model:
         models = models_toml(model.url, sums=2, wine=2, code=2, dunce=2)
-        (place.folder / "evomesh.toml").write_text(SETTINGS + models)
-        with place.up() as pool:
+        folder = tmp_path_factory.mktemp("evolved")
+        with LocalPool(folder, model, SETTINGS + models, embedding=None) as pool:
             ungraded = [pool.solve(f"{TOPICS['sums']} 999", niche="early") for _ in range(8)]
             stream = tasks(["sums", "wine"], range(1, 16)) + tasks(list(TOPICS), range(16, 200))
-            printed = place.output("run", place.write_tasks(stream))
+            printed = pool.place.output("run", pool.place.write_tasks(stream))
             pool.settle()
             yield pool, [json.loads(line) for line in printed.splitlines()], ungraded, model
 
@@ -74,7 +77,7 @@ def test_every_operator_fires_with_tasks_in_flight_and_no_task_is_lost(evolved):
     }
     assert [result["status"] for result in results] == ["done"] * 199
     assert 6 <= len(pool.living()) <= 12
-    counted = sum(sum(agent["tasks"].values()) for agent in pool.agents().values())
+    counted = sum(seats(pool, topic) for topic in TOPICS)
     assert counted == sum(len(result["team"]) for result in results)
 
 

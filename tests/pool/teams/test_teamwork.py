@@ -1,6 +1,5 @@
 import pytest
 
-from tests.support.pools import Workplace
 from tests.support.scripted_model import completion, error
 from tests.support.scripts import Gate, agreeable
 
@@ -101,12 +100,12 @@ def test_error_names_the_limit_when_reasoning_uses_it_up(trio, model):
     assert result["tokens"]["completion"] == 150
 
 
-def test_team_answers_with_what_it_has_when_time_is_up(tmp_path, own_model):
-    with Workplace(tmp_path, own_model, learning=False, task_seconds=3).up() as pool:
-        pool.solve("Hello?")  # the first calls are slow, and must not use up the three seconds
-        first = iter([True])
-        own_model.script = gate = Gate(holds=lambda _: next(first, False))
-        result = pool.solve("2 + 2?", reference="4")
-        gate.open()
-        assert result["reward"] == 1
-        assert "Its time ran out" in remarks(pool.trace(result["id"]))
+def test_team_answers_with_what_it_has_when_time_is_up(new_pool, own_model):
+    pool = new_pool(learning=False, task_seconds=3)
+    pool.solve("Hello?")  # the first calls are slow, and must not use up the three seconds
+    first = iter([True])
+    own_model.script = gate = Gate(holds=lambda _: next(first, False))
+    result = pool.solve("2 + 2?", reference="4")
+    gate.open()
+    assert result["reward"] == 1
+    assert "Its time ran out" in remarks(pool.trace(result["id"]))

@@ -1,32 +1,29 @@
-"""One pool with tight limits. Each test leaves it able to serve."""
+"""A pool with tight limits."""
 
 import asyncio
 import json
 
 import pytest
 
-from evomesh.config.limits import today
-from tests.support.pools import Workplace
 from tests.support.scripted_model import completion, error
-from tests.support.scripts import Gate, agreeable, models_toml
+from tests.support.scripts import Gate, agreeable
 
 SETTINGS = """
 meta.evaluate = false
 tasks_at_once = 1
 limits = {queue = 6, task_tokens = 3000, day_tokens = 1_000_000}
-retention = {result_days = 2, trace_days = 1}
-embedding = {model = "words", base_url = "%s"}
+agents = 3
 """
-DAY = 86_400
 
 
-@pytest.fixture(scope="module")
-def pool(tmp_path_factory, shared_model):
-    place = Workplace(tmp_path_factory.mktemp("limits"))
-    settings = SETTINGS % shared_model.url + models_toml(shared_model.url, scripted=3)
-    (place.folder / "evomesh.toml").write_text(settings)
-    with place.up() as running:
-        yield running
+@pytest.fixture
+def model(own_model):
+    return own_model
+
+
+@pytest.fixture
+def pool(new_pool):
+    return new_pool(SETTINGS)
 
 
 def refusal(pool, prompt="2 + 2?"):
@@ -73,16 +70,14 @@ def test_spent_day_refuses_new_tasks_and_fails_waiting_ones_until_they_are_retri
     later = Gate(lambda _: costly, holds=lambda request: "Task 0" not in request.last_user)
     model.script = gate = Gate(later)
     ids = [pool.submit(f"Task {n}: 2 + 2?", structure="voting") for n in range(6)]
-    with pool.store("gateway") as store:
-        key = f"spending:tokens:{today()}"
-        gate.open()
-        pool.result(ids[0])  # its tokens are counted before the queue moves on
-        later.open()
-        results = [pool.result(task_id) for task_id in ids]
-        status, cause = refusal(pool)
-        assert (status, "limits.day_tokens" in cause) == (402, True)
-        assert results[-1]["failure"] == "limit"
-        store.delete(key)
+    gate.open()
+    pool.result(ids[0])  # its tokens are counted before the queue moves on
+    later.open()
+    results = [pool.result(task_id) for task_id in ids]
+    status, cause = refusal(pool)
+    assert (status, "limits.day_tokens" in cause) == (402, True)
+    assert results[-1]["failure"] == "limit"
+    pool.restart(limits={"day_tokens": 10**9})
     model.script = agreeable
     assert ids[-1] in [result["id"] for result in pool.get("/v1/tasks", status="failed")]
     pool.post(f"/v1/tasks/{ids[-1]}/retry")
@@ -100,19 +95,11 @@ def test_hopeless_task_fails_with_its_cause_and_blocks_no_other(pool, model):
     assert pool.get("/v1/tasks", limit=1) == [pool.result(other)]
 
 
-def test_what_a_task_leaves_expires_and_what_it_taught_does_not(pool, model):
-    pool.learn("What is 2 + 2?", id="kept", reference="5", niche="kept")
-    with pool.store("gateway") as store:
-        days = {
-            key: round(store.ttl(key) / DAY, 2)
-            for key in ("task:record:kept", "answer-key:kept", "trace:entries:kept")
-        }
-        assert list(days.values()) == [2, 2, 1]
-        assert store.ttl("memory:lessons") == store.ttl("competence:profiles") == -1
-        store.delete("task:record:kept", "answer-key:kept")
-    assert "for 2 days" in pool.http.get("/v1/tasks/kept").json()["detail"]
-    assert pool.get("/v1/lessons", search="kept", experiences=True)
-
-    before = sum(agent["tasks"].get("kept", 0) for agent in pool.agents().values())
-    assert pool.learn("What is 1 + 3?", id="kept", reference="4", niche="kept")["reward"] == 1
-    assert sum(agent["tasks"].get("kept", 0) for agent in pool.agents().values()) > before
+@pytest.mark.parametrize("field", ["instruction", "earlier_turns"])
+def test_retried_task_is_sized_by_all_that_its_team_reads(new_pool, model, field):
+    pool, long = new_pool(agents=3), "word " * 1000
+    fields = {"instruction": long, "earlier_turns": [{"role": "user", "content": long}]}
+    model.script = lambda _: error(401, "No.")
+    failed = pool.solve("2 + 2?", **{field: fields[field]})
+    pool.restart(limits={"task_tokens": 1000})
+    assert pool.http.post(f"/v1/tasks/{failed['id']}/retry").status_code == 413

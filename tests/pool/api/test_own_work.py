@@ -1,6 +1,5 @@
-"""A user's own files, graders and programs, against a running pool."""
+"""A user's own files and programs, against a running pool."""
 
-import csv
 import json
 import signal
 import subprocess
@@ -9,11 +8,9 @@ from collections import Counter
 
 from evomesh_cli.inputs.cells import task_id
 from tests.support.manual import ROOT
-from tests.support.own_graders import install_graders
 from tests.support.pools import until
-from tests.support.scripted_model import Raw, error
+from tests.support.scripted_model import error
 from tests.support.scripts import Gate, agreeable
-from tests.support.web_server import WebServer
 
 
 def results_of(printed):
@@ -58,27 +55,6 @@ def test_failed_tasks_are_retried_by_id_or_all_at_once(pool, model):
     retried = json.loads(pool.place.call("retry", "--all", "--json").stdout)
     statuses = {result["id"]: result["status"] for result in retried}
     assert (statuses.get(first), statuses[second]) == (None, "done")
-
-
-def test_own_graders_grade_a_file_and_one_that_fails_leaves_the_answer(place, own_model):
-    own_model.script = lambda _: "=please"
-    place.env["PYTHONPATH"] = str(install_graders(place.folder / "site"))
-    rows = "Spring;;\n\nText;Grader;Ticket\nHi;polite;007\nHi;tone;NA\nBye;tone;3\n"
-    (place.folder / "tasks.csv").write_text(rows)
-    with WebServer(lambda ask: Raw(200 if ask.body["prompt"] == "Hi" else 500, "0.5")) as hook:
-        settings = f'learning = false\nagents = 3\n[graders.tone]\nurl = "{hook.url}"\n'
-        (place.folder / "evomesh.toml").write_text(settings)
-        done = place.call("run", "tasks.csv", "--out", "out.csv")
-    assert done.returncode == 1, done.stderr
-    results = list(csv.DictReader((place.folder / "out.csv").read_text("utf-8-sig").splitlines()))
-    assert [(r["Ticket"], r["reward"]) for r in results] == [
-        ("007", "1.0"),
-        ("NA", "0.5"),
-        ("3", ""),
-    ]
-    assert {(r["status"], r["answer"]) for r in results} == {("done", "'=please")}
-    assert "status 500" in results[2]["error"]
-    assert place.processes() == []
 
 
 def test_client_example_gets_an_answer(pool):

@@ -1,0 +1,78 @@
+import json
+import re
+
+import pytest
+
+from tests.support.learned import answers_held, knowledge
+from tests.support.pools import until
+from tests.support.scripts import Gate, agreeable, filled
+from tests.support.ticket_world import (
+    DESKS,
+)
+
+
+def parrot(request):
+    """Repeats a marker in every lesson, reflection and persona that it could have come into."""
+    marker = re.search(r"zq\w+", request.text)
+    if marker and request.fields & {"reflection", "differences", "principle", "lesson", "persona"}:
+        return filled(request.schema, f"You are told {marker[0]}.")
+    return agreeable(request)
+
+
+def test_forgotten_text_is_nowhere_and_no_rollback_brings_it_back(pool, own_model):
+    own_model.script, marker = parrot, "zqxjkvwmarker"
+    task = {"choices": DESKS, "tags": [f"{marker}@example.com"]}
+    pool.learn(f"{marker} wrote", id="own", reference="login", niche=f"of {marker}", **task)
+    pool.learn(f"{marker} again", id="shared", reference="billing", niche="shared", **task)
+    pool.tell("shared", reference="billing", comment=f"{marker} is a regular.")
+    for _ in range(12):  # a round of the lifecycle, which writes a persona from these tasks
+        pool.learn("tax", choices=DESKS, reference="billing", niche="shared", tags=["filler"])
+    assert marker in json.dumps([agent["persona"] for agent in pool.agents().values()])
+    pool.learn("untouched", id="other", choices=DESKS, niche="shared")
+    pool.snapshot("knowing")
+    assert pool.files_with(marker)
+
+    forgotten = pool.place.json("forget", "--tag", task["tags"][0], "--tag", "filler")
+    assert {"own", "shared"} <= set(forgotten["tasks"])
+    assert pool.files_with(marker) == []
+    pool.roll_back("knowing")
+    own_model.requests.clear()
+    pool.learn("wrote again", choices=DESKS, reference="login", niche="shared")
+    paths = ("export", "agents", "lessons?experiences=1", "tasks", "progress", "topology/history")
+    seen = [pool.http.get(f"/v1/{path}").text for path in (*paths, "tasks/shared/trace")]
+    assert marker not in "".join([*seen, *(request.text for request in own_model.requests)])
+    assert pool.result("other")["status"] == "done"
+    assert "shared" in pool.get("/v1/progress")["niches"]
+    assert answers_held(pool, "shared") == {"login"}
+
+
+@pytest.mark.parametrize("held", ["answer", "reflection"])
+def test_task_or_dream_in_flight_is_forgotten_even_across_a_crash(pool, own_model, held):
+    marker = f"zqflying{held}"
+    own_model.script = gate = Gate(parrot, lambda request: held in request.fields)
+    task = {"prompt": marker, "choices": DESKS, "reference": "login", "niche": "shared"}
+    task_id = pool.post("/v1/tasks", task, unhurried=True)["id"]
+    until(lambda: gate.held)
+    assert pool.post("/v1/forget", {"ids": [task_id]}, wait=0) == {
+        "tasks": [task_id],
+        "done": False,
+    }
+    assert pool.http.post("/v1/tasks", json={"id": task_id, "prompt": "?"}).status_code == 409
+    if held == "reflection":
+        pool.kill("gateway")
+    gate.open()
+    pool.wait_until_healthy()
+    until(lambda: not pool.get("/v1/status")["forgetting"])
+    assert pool.files_with(marker) == []
+    assert marker not in json.dumps(knowledge(pool))
+
+
+@pytest.mark.parametrize("waiting_for", ["teams", "structures"])
+def test_forgotten_task_that_was_still_queued_is_never_run(pool, own_model, waiting_for):
+    pool.stop(waiting_for)
+    task_id = pool.submit("zqqueued", choices=DESKS)
+    until(lambda: any(pool.get("/v1/backlog")[waiting_for].values()))
+    assert pool.post("/v1/forget", {"ids": [task_id]}, wait=0)["tasks"] == [task_id]
+    pool.start(waiting_for)
+    until(lambda: not pool.get("/v1/status")["forgetting"])
+    assert (own_model.requests, pool.files_with("zqqueued")) == ([], [])

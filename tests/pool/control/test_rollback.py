@@ -1,0 +1,92 @@
+from tests.support.learned import answers_held, cases, knowledge, seats
+from tests.support.pools import until
+from tests.support.scripts import Gate, agreeable
+from tests.support.ticket_world import DESKS, accuracy, follow_examples, route, tickets
+
+
+def test_fifty_wrong_corrections_are_undone_by_replacing_them_and_by_a_rollback(pool):
+    def score(name):
+        pool.settle()
+        return accuracy(route(pool, tickets(12, name), niche="wrong"), tickets(12, name))
+
+    def send(desk_of):
+        for ticket, desk in fifty:
+            pool.tell(ticket["id"], reference=desk_of(desk))
+
+    route(pool, seeds := tickets(12, "seed"), niche="wrong")
+    for ticket, desk in seeds:  # with a comment, it reaches every agent
+        pool.tell(ticket["id"], reference=desk, comment="Checked.")
+    pool.settle()
+    route(pool, fifty := tickets(50, "fifty"), niche="wrong")
+    pool.snapshot("sound")
+    assert score("before") == 1
+    send(lambda desk: DESKS[DESKS.index(desk) - 1])
+    assert score("spoilt") < 0.5
+    undo = pool.roll_back("sound")
+    assert score("rolled") == 1
+    pool.roll_back(undo)
+    assert score("undone") < 0.5
+    send(str)
+    assert score("replaced") == 1
+
+
+def test_task_counts_once_across_a_rollback_and_its_undoing(pool):
+    [result] = route(pool, [({"prompt": "invoice"}, "billing")], niche="marks")
+    before = knowledge(pool)
+    name = pool.snapshot()
+    pool.tell(result["id"], reference=result["answer"])
+    after = knowledge(pool)
+    undo = pool.roll_back(name)
+    assert (knowledge(pool), seats(pool, "marks")) == (before, 0)
+    pool.tell(result["id"], reference=result["answer"])
+    assert (seats(pool, "marks"), answers_held(pool, "marks")) == (3, {result["answer"]})
+    pool.roll_back(undo)
+    assert knowledge(pool) == after
+    pool.tell(result["id"], reference="login")
+    assert (seats(pool, "marks"), answers_held(pool, "marks")) == (3, {"login"})
+
+
+def test_rollback_keeps_isolations_and_tasks_in_flight(pool, own_model):
+    name = pool.snapshot()
+    agent = next(iter(pool.living()))
+    pool.post(f"/v1/agents/{agent}/isolate")
+    own_model.script = gate = Gate(follow_examples)
+    task_id = pool.submit("parcel", choices=DESKS, reference="shipping", niche="flight")
+    until(lambda: gate.held)
+    assert "To undo" in pool.place.output("rollback", name)
+    gate.open()
+    assert (pool.result(task_id)["status"], seats(pool, "flight")) == ("done", 3)
+    assert pool.agents()[agent]["state"] == "isolated"
+
+
+def test_correction_that_a_rollback_undid_is_not_replaced_by_silence(ticket_pool):
+    pool = ticket_pool(feedback={"accept_after_days": 2e-5})
+    name = pool.snapshot()
+    pool.tell(pool.solve("invoice", choices=DESKS, niche="undone")["id"], reference="login")
+    pool.settle()
+    pool.roll_back(name)
+    later = pool.solve("parcel", choices=DESKS, niche="later")["id"]
+    until(lambda: pool.result(later)["reward"] == 1)
+    assert (seats(pool, "later"), seats(pool, "undone"), cases(pool, "undone")) == (3, 0, set())
+
+
+def test_correction_from_before_a_snapshot_still_counts_once_its_sample_is_fair(pool, own_model):
+    own_model.script = agreeable
+    first, second, third, fourth = (pool.solve(t, choices=DESKS, niche="n")["id"] for t in "tuvw")
+    pool.tell(first, reward=0)
+    assert seats(pool, "n") == 0
+    name = pool.snapshot()
+    pool.tell(third, reward=0)
+    pool.tell(fourth, reward=1)
+    pool.tell(second, reward=1)
+    all_four = seats(pool, "n")
+    pool.roll_back(name)
+    assert seats(pool, "n") == 0
+    pool.tell(second, reward=1)
+    assert (all_four, seats(pool, "n")) == (12, 6)
+
+
+def test_snapshots_are_taken_on_schedule(ticket_pool):
+    pool = ticket_pool(snapshots={"every_hours": 1e-4})
+    pool.learn("invoice", choices=DESKS, reference="billing")
+    assert until(lambda: {one["kind"] for one in pool.get("/v1/snapshots")}) == {"scheduled"}

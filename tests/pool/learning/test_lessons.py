@@ -1,0 +1,54 @@
+from tests.support.learned import cases
+from tests.support.scripts import COLOURS, agreeable, filled
+
+
+def answering(model):
+    return [request for request in model.requests if request.fields <= {"answer"}]
+
+
+def test_corrected_case_is_shown_just_as_a_task_and_its_answer_are(pool, model):
+    pool.learn("The colour of grass?", reference="green", niche="turns", **COLOURS)
+    pool.solve("The colour of leaves?", niche="turns", **COLOURS)
+    turns = [(message["role"], message["content"]) for message in answering(model)[-1].messages]
+    assert turns[1:] == [
+        ("user", "The colour of grass?"),
+        ("assistant", '{"answer": "green"}'),
+        ("user", "The colour of leaves?"),
+    ]
+
+
+def test_schema_alone_earns_no_reward_so_no_guess_is_learned(pool, model):
+    model.script = lambda request: filled(request.schema, "a guess")
+    schema = {"type": "object", "properties": {"name": {"type": "string"}}}
+    assert pool.learn("Who?", schema=schema, niche="guess")["reward"] is None
+    assert cases(pool, "guess") == set()
+
+
+def test_added_lesson_reaches_every_prompt_until_it_is_deleted(pool, model):
+    added = pool.place.json("lessons", "add", "Mind the gap.", "--niche", "added")
+    assert "the operator" in pool.place.output("lessons", "search", "GAP mind")
+    pool.solve("Hello?", niche="added", structure="voting")
+    assert ["Mind the gap." in request.text for request in model.requests] == [True] * 3
+    assert pool.place.json("lessons", "delete", added["id"]) == [added["id"]]
+    pool.solve("Hello?", niche="added", structure="voting")
+    assert not any("Mind the gap." in request.text for request in model.requests[3:])
+
+
+def test_deleted_lesson_takes_its_case_out_of_every_memory(pool):
+    pool.learn("A secret colour?", reference="blue", niche="deleted", **COLOURS)
+    [lesson] = pool.get("/v1/lessons", niche="deleted")
+    pool.http.delete(f"/v1/lessons/{lesson['id']}").raise_for_status()
+    assert cases(pool, "deleted") == set()
+
+
+def test_harmful_lesson_is_dropped(pool, model):
+    model.script = lambda r: agreeable(r, "0" if "Say zero." in r.text else "4")
+    task = {"reference": "4", "niche": "harm", "structure": "voting"}
+    task_id = pool.learn("2 + 2?", **task)["id"]
+    for _ in range(11):
+        pool.learn("2 + 2?", **task)
+    pool.tell(task_id, reward=1, comment="Say zero.")
+    pool.settle()
+    rewards = [pool.learn(f"{n} + {4 - n}?", **task)["reward"] for n in range(8)]
+    assert (rewards[0], rewards[-1]) == (0, 1)
+    assert pool.get("/v1/lessons", search="zero") == []

@@ -1,0 +1,39 @@
+from tests.support.scripts import agreeable
+
+
+def test_recall_takes_over_where_it_beats_the_model_and_spends_nothing(learner):
+    pool = learner(embedding=None)
+    topics = {"red": "My card was stolen", "green": "Where is my parcel", "blue": "The app crashes"}
+    results = [
+        pool.learn(f"{text} on day {day}", reference=colour, niche="recall", choices=list(topics))
+        for day in range(8)
+        for colour, text in topics.items()
+    ]
+    recalled = [result for result in results[-9:] if result["path"] == "recall"]
+    assert len(recalled) >= 5
+    assert {(r["reward"], sum(r["tokens"].values()), len(r["team"])) for r in recalled} == {
+        (1, 0, 1)
+    }
+    newcomer = {"niche": "recall", "choices": [*topics, "stolen phone"]}
+    answers = (pool.solve("A stolen phone", **newcomer) for _ in range(20))
+    assert next(r for r in answers if r["path"] == "recall")["answer"] == "stolen phone"
+
+
+def test_unnamed_tasks_of_a_kind_share_a_niche(learner):
+    pool = learner(embedding=None)
+    prompts = [
+        "Write a Python function that reverses a linked list.",
+        "Write a Python function that sorts a list of tuples.",
+        "Which wine goes well with roast lamb?",
+    ]
+    reverse, sort, wine = (pool.solve(prompt)["niche"] for prompt in prompts)
+    assert reverse == sort != wine
+
+
+def test_bank_steers_an_anchor_that_always_picks_what_is_listed_first(pool, model):
+    model.script = lambda r: agreeable(r, "4" if "solved parts" in r.last_user else "0")
+    results = [pool.learn(f"Puzzle {n}?", reference="4", niche="lead") for n in range(14)]
+    assert results[0]["structure"] == "voting"
+    assert [result["structure"] for result in results[-5:]].count("decompose") >= 4
+    choosing = [request for request in model.requests if "structure" in request.fields]
+    assert "Noted." in choosing[-1].last_user  # the anchor reads earlier reflections
