@@ -13,10 +13,11 @@ from starlette.exceptions import HTTPException
 from evomesh.bus.consumer import OUTAGES
 from evomesh.data import Data
 from evomesh.errors import UserError
+from evomesh.task import Result
 
 TYPES = {401: "authentication_error", 402: "insufficient_quota", 429: "rate_limit_error"}
 CODES = {401: "invalid_api_key", 402: "insufficient_quota", 429: "rate_limit_exceeded"}
-PARAMETERS = {"schema": "response_format"}  # by the task's field
+FAILED = 502  # the status of a task that got no answer
 # The official client would send these again, and for a failed task pay again.
 NO_RETRY = {"x-should-retry": "false"}
 _NAMED_FIRST = re.compile(r"([\w.\[\]]+)(?:, \w+)*: ")
@@ -39,14 +40,16 @@ ERRORS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def error_body(status: int, message: str, code: str | None = None) -> dict[str, object]:
-    """A refusal starts with the name of the field at fault."""
+def error_body(status: int, message: str, code: str | None = None) -> OpenAIError:
+    """Builds an error. A refusal's message starts with the name of the field at fault."""
     named = _NAMED_FIRST.match(message) if status < 500 else None
-    parameter = named and PARAMETERS.get(named[1], named[1])
     kind = TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
-    code = "model_not_found" if parameter == "model" else code or CODES.get(status)
-    problem = Problem(message=message, type=kind, param=parameter, code=code)
-    return OpenAIError(error=problem).model_dump()
+    parameter, code = named[1] if named else None, code or CODES.get(status)
+    return OpenAIError(error=Problem(message=message, type=kind, param=parameter, code=code))
+
+
+def failure_body(result: Result) -> OpenAIError:
+    return error_body(FAILED, f"Task {result.id} failed: {result.error}", result.failure)
 
 
 class OpenAIRoute(APIRoute):
@@ -75,5 +78,5 @@ async def _usual_response(request: Request, error: Exception) -> Response:
 def _reshaped(usual: Response) -> Response:
     status = 400 if usual.status_code == 422 else usual.status_code
     headers = {name: v for name, v in usual.headers.items() if not name.startswith("content-")}
-    body = error_body(status, json.loads(bytes(usual.body))["detail"])
+    body = error_body(status, json.loads(bytes(usual.body))["detail"]).model_dump()
     return JSONResponse(body, status, headers | (NO_RETRY if status == 409 else {}))

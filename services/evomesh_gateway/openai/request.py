@@ -1,120 +1,113 @@
-"""A chat completion request as a task. What the pool cannot honour is refused by name."""
+"""A request as a task. What the pool cannot honour is refused by name."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
-from evomesh.errors import NotFound, UserError
-from evomesh.task import Task
-from evomesh.validation import parse_task
+from evomesh.errors import UserError
+from evomesh.openai_format.chat import chat_task_fields
+from evomesh.openai_format.conversation import Fields
+from evomesh.openai_format.responses import responses_task_fields, section
+from evomesh.task import Sampling, Task
+from evomesh.validation import parse_task, validated
 
 MODEL = "evomesh"
 # The official client sends these through `extra_body`.
-TASK_FIELDS = ("id", "reference", "grader", "choices", "tests", "niche", "structure", "tags")
-HONOURED = (
-    *("model", "messages", "stream", "stream_options", "response_format"),
-    *("max_tokens", "max_completion_tokens", *TASK_FIELDS),
+TASK_FIELDS = (
+    *("id", "reference", "grader", "choices", "tests", "niche", "structure", "tags"),
+    "context",
 )
-NO_BEARING = ("user", "safety_identifier", "metadata", "prompt_cache_key", "parallel_tool_calls")
+HONOURED = (
+    *("model", "stream", "stream_options", "tools", "tool_choice", "parallel_tool_calls"),
+    *("user", "safety_identifier", *Sampling.model_fields, *TASK_FIELDS),
+)
+CHAT = (
+    *("messages", "response_format", "max_tokens", "max_completion_tokens"),
+    *("functions", "function_call", "prediction"),  # a prediction is only a hint for speed
+)
+RESPONSES = (
+    *("input", "instructions", "text", "reasoning", "max_output_tokens", "include"),
+    *("truncation", "max_tool_calls"),  # the pool cuts no turn, and has no built-in tool to count
+)
+# These say how OpenAI should file, cache or schedule a call, and do not change its answer.
+NO_BEARING = (
+    *("metadata", "store", "service_tier", "storage_routing"),
+    *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
+)
 # Many libraries spell out OpenAI's defaults, which is to ask for nothing.
-DEFAULTS: dict[str, tuple[object, ...]] = {
-    **dict.fromkeys(("n", "temperature", "top_p"), (1,)),
-    **dict.fromkeys(("frequency_penalty", "presence_penalty", "top_logprobs"), (0,)),
-    **dict.fromkeys(("tools", "functions", "stop"), ([],)),
-    **dict.fromkeys(("tool_choice", "function_call"), ("none", "auto")),
-    "logprobs": (False,),
-    "store": (False, True),  # every task is stored
-    "logit_bias": ({},),
-    "modalities": (["text"],),
-    "service_tier": ("auto", "default"),
+DEFAULTS: Fields = {
+    "n": 1,
+    "logprobs": False,
+    "top_logprobs": 0,
+    "logit_bias": {},
+    "modalities": ["text"],
+    "background": False,
 }
-ENDPOINT_SETTINGS = ("temperature", "top_p", "seed", "reasoning_effort")
 
 
 @dataclass(frozen=True)
-class Chat:
+class ApiCall:
+    """A request as a task, and how its reply is to be sent."""
+
     task: Task
+    model: str  # whatever the caller named; the pool answers to any name
     stream: bool
     stream_usage: bool
+    single_function: bool = False  # it used `functions`, the forerunner of `tools`
 
 
-def read_chat(fields: Mapping[str, object]) -> Chat:
+def read_chat(body: Fields) -> ApiCall:
+    given = _given(body, CHAT)
+    limit = "max_completion_tokens" if "max_completion_tokens" in given else "max_tokens"
+    spelt = {"schema": "response_format", "max_tokens": limit}
+    call = _api_call(given, chat_task_fields(given), spelt)
+    return replace(call, single_function=bool(given.get("functions")))
+
+
+def read_responses(body: Fields) -> ApiCall:
+    task_fields, given = responses_task_fields(body), _given(body, RESPONSES)
+    if "logprobs" in str(given.get("include")):
+        raise UserError("include: log probabilities cannot be given by a team of agents")
+    sampling = {
+        "verbosity": section(given, "text").get("verbosity"),
+        "reasoning_effort": section(given, "reasoning").get("effort"),
+    }
+    spelt = {"schema": "text.format", "max_tokens": "max_output_tokens"}
+    return _api_call({**sampling, **given}, task_fields, spelt)
+
+
+def _given(fields: Fields, own: Collection[str]) -> Fields:
+    """Returns the parameters that are not null, or refuses those that cannot be honoured."""
     given = {name: value for name, value in fields.items() if value is not None}
-    check_model(given.get("model"))
-    _refuse_unhonoured(given)
-    stream, options = given.get("stream", False), given.get("stream_options", {})
+    known = {*HONOURED, *NO_BEARING, *own}
+    refused = [n[:64] for n, value in given.items() if n not in known and value != DEFAULTS.get(n)]
+    if refused:
+        raise UserError(f"{', '.join(refused[:10])}: cannot be honoured by a team of agents")
+    return given
+
+
+def _api_call(given: Fields, task_fields: Fields, spelt: Mapping[str, str]) -> ApiCall:
+    """Completes the task. A refusal names each field in `spelt` as the request does."""
+    model, stream = given.get("model", MODEL), given.get("stream", False)
+    if not isinstance(model, str) or len(model) > 256:
+        raise UserError("model: must be a name of at most 256 characters")
     if not isinstance(stream, bool):
         raise UserError("stream: must be true or false")
-    if not isinstance(options, dict):
-        raise UserError("stream_options: must be an object")
-    task = parse_task(
-        {
-            **{name: given[name] for name in TASK_FIELDS if name in given},
-            **_conversation(given.get("messages")),
-            "schema": _schema(given.get("response_format")),
-            "max_tokens": given.get("max_completion_tokens", given.get("max_tokens")),
-        }
-    )
-    return Chat(task, stream, stream_usage=bool(options.get("include_usage")))
-
-
-def check_model(name: object) -> None:
-    if name != MODEL:
-        raise NotFound(f"model: the pool is the one model here, and its name is {MODEL!r}")
-
-
-def _refuse_unhonoured(given: Mapping[str, object]) -> None:
-    refused = [
-        name[:64]
-        for name, value in given.items()
-        if name not in (*HONOURED, *NO_BEARING) and value not in DEFAULTS.get(name, ())
-    ][:10]
-    if refused:
-        is_setting = any(name in ENDPOINT_SETTINGS for name in refused)
-        advice = "; sampling is set for each model in evomesh.toml" if is_setting else ""
-        raise UserError(f"{', '.join(refused)}: cannot be honoured by a team of agents{advice}")
-
-
-def _conversation(messages: object) -> dict[str, object]:
-    if not isinstance(messages, list):
-        raise UserError("messages: must be a list")
-    said = [_message(message, f"messages[{place}]") for place, message in enumerate(messages)]
-    turns = [{"role": role, "content": text} for role, text in said if role != "system"]
-    if not turns or turns[-1]["role"] != "user" or not turns[-1]["content"].strip():
-        raise UserError("messages: the last turn must be the user's, and not blank")
-    return {
-        "instruction": "\n\n".join(text for role, text in said if role == "system") or None,
-        "earlier_turns": turns[:-1],
-        "prompt": turns[-1]["content"],
+    stream_usage = bool(section(given, "stream_options").get("include_usage"))
+    sampling = validated(Sampling, _only(Sampling.model_fields, given))
+    shared = {
+        **_only(TASK_FIELDS, given),
+        "sampling": None if sampling == Sampling() else sampling,
+        "user": given.get("safety_identifier") or given.get("user") or None,
     }
+    try:
+        task = parse_task({**shared, **task_fields})
+    except UserError as error:
+        field, _, problem = str(error).partition(": ")
+        if field in spelt:
+            raise UserError(f"{spelt[field]}: {problem}") from error
+        raise
+    return ApiCall(task, model, stream, stream_usage)
 
 
-def _message(message: object, where: str) -> tuple[str, str]:
-    match message:
-        case {"tool_calls": [_, *_]} | {"function_call": dict()} | {"role": "tool" | "function"}:
-            raise UserError(f"{where}: tool calls cannot be honoured by a team of agents")
-        case {"role": "system" | "developer", "content": content}:
-            return "system", _text(content, where)
-        case {"role": "user" | "assistant" as role, "content": content}:
-            return role, _text(content, where)
-    raise UserError(f"{where}: needs content, and the role system, developer, user or assistant")
-
-
-def _text(content: object, where: str) -> str:
-    match content:
-        case str(text) | {"type": "text", "text": str(text)}:
-            return text
-        case list(parts):
-            return "\n".join(_text(part, where) for part in parts)
-    raise UserError(f"{where}.content: only text is supported, not images, sound or files")
-
-
-def _schema(response_format: object) -> object:
-    match response_format:
-        case None | {"type": "text"}:
-            return None
-        case {"type": "json_object"}:
-            return {"type": "object"}
-        case {"type": "json_schema", "json_schema": {"schema": dict(schema), **labels}}:
-            purpose = labels.get("description")
-            return {"description": purpose} | schema if purpose else schema
-    raise UserError("response_format: must be text, json_object, or json_schema with a schema")
+def _only(names: Collection[str], given: Fields) -> Fields:
+    return {name: given[name] for name in names if name in given}

@@ -72,13 +72,12 @@ def test_task_fields_go_in_extra_body(client):
     assert (completion.id, completion.evomesh["reward"]) == ("by-openai", 1)
 
 
-def test_pool_is_the_one_model(client):
+def test_pool_answers_to_any_model_name(client):
     assert [model.id for model in client.models.list()] == ["evomesh"]
-    with pytest.raises(openai.NotFoundError) as refusal:
-        client.chat.completions.create(model="gpt-4o", messages=HELLO)
-    assert refusal.value.code == "model_not_found"
+    assert client.models.retrieve("meta/llama-4").id == "meta/llama-4"
+    assert client.chat.completions.create(model="gpt-4o", messages=HELLO).model == "gpt-4o"
     with pytest.raises(openai.NotFoundError, match="chat/completions"):
-        client.responses.create(model="evomesh", input="Hello")
+        client.embeddings.create(model="evomesh", input="Hello")
 
 
 def test_refusals_have_openais_shape_and_cost_nothing(client, model):

@@ -1,0 +1,132 @@
+"""A task's result as a Responses object, whole or as a stream of events."""
+
+import json
+import time
+from collections.abc import Iterator
+from itertools import count
+from typing import Any, get_args
+
+import openai
+from fastapi.sse import ServerSentEvent
+from openai.types import responses as api
+from openai.types.responses.response_usage import InputTokensDetails, OutputTokensDetails
+
+from evomesh.task import Result, Sampling
+from evomesh_gateway.openai.call_ids import calls_by_id
+from evomesh_gateway.openai.errors import failure_body
+from evomesh_gateway.openai.request import ApiCall
+
+Item = api.ResponseOutputMessage | api.ResponseFunctionToolCall
+
+
+class ResponsesReply:
+    def __init__(self, call: ApiCall, task_id: str) -> None:
+        self._task = call.task
+        self._numbers = count()
+        tools, sampling = call.task.tools, call.task.sampling or Sampling()
+        self._begun = api.Response(
+            id=task_id,
+            object="response",
+            created_at=int(time.time()),
+            model=call.model,
+            status="in_progress",
+            output=[],
+            error=None,
+            incomplete_details=None,
+            instructions=call.task.instruction,
+            metadata={},
+            temperature=sampling.temperature,
+            top_p=sampling.top_p,
+            parallel_tool_calls=tools is None or tools.parallel,
+            tool_choice="required" if tools and tools.required else "auto",
+            tools=[
+                api.FunctionTool(type="function", strict=True, **tool.model_dump())
+                for tool in (tools.functions if tools else ())
+            ],
+        )
+
+    def whole(self, result: Result) -> api.Response:
+        usage = api.ResponseUsage(
+            input_tokens=result.tokens.prompt,
+            input_tokens_details=InputTokensDetails(cached_tokens=0, cache_write_tokens=0),
+            output_tokens=result.tokens.completion,
+            output_tokens_details=OutputTokensDetails(reasoning_tokens=0),
+            total_tokens=result.tokens.total,
+        )
+        ended = {"status": "completed", "output": self._items(result), "usage": usage}
+        return self._begun.model_copy(update=ended | {"evomesh": result.model_dump(mode="json")})
+
+    def first_events(self) -> Iterator[ServerSentEvent]:
+        yield self._event(api.ResponseCreatedEvent, response=self._begun)
+        yield self._event(api.ResponseInProgressEvent, response=self._begun)
+
+    def last_events(self, result: Result) -> Iterator[ServerSentEvent]:
+        if result.status == "failed":
+            yield from self._failure_events(result)
+            return
+        for index, item in enumerate(self._items(result)):
+            empty: dict[str, Any] = {"content": []} if item.type == "message" else {"arguments": ""}
+            begun = item.model_copy(update={"status": "in_progress", **empty})
+            yield self._event(api.ResponseOutputItemAddedEvent, output_index=index, item=begun)
+            if item.type == "message":
+                yield from self._text_events(result, item_id=item.id, output_index=index)
+            else:
+                yield from self._call_events(item, item_id=item.id, output_index=index)
+            yield self._event(api.ResponseOutputItemDoneEvent, output_index=index, item=item)
+        yield self._event(api.ResponseCompletedEvent, response=self.whole(result))
+
+    def _items(self, result: Result) -> list[Item]:
+        calls: list[Item] = [
+            api.ResponseFunctionToolCall(
+                type="function_call",
+                id=f"fc_{call_id}",
+                call_id=call_id,
+                name=call.name,
+                arguments=json.dumps(call.arguments, ensure_ascii=False),
+                status="completed",
+            )
+            for call_id, call in calls_by_id(self._task, result).items()
+        ]
+        return calls or [
+            api.ResponseOutputMessage(
+                type="message",
+                id=f"msg_{result.id}",
+                role="assistant",
+                content=[_text(result.answer or "")],
+                status="completed",
+            )
+        ]
+
+    def _text_events(self, result: Result, **place: object) -> Iterator[ServerSentEvent]:
+        text, place = result.answer or "", place | {"content_index": 0}
+        yield self._event(api.ResponseContentPartAddedEvent, part=_text(""), **place)
+        yield self._event(api.ResponseTextDeltaEvent, delta=text, logprobs=[], **place)
+        yield self._event(api.ResponseTextDoneEvent, text=text, logprobs=[], **place)
+        yield self._event(api.ResponseContentPartDoneEvent, part=_text(text), **place)
+
+    def _call_events(
+        self, call: api.ResponseFunctionToolCall, **place: object
+    ) -> Iterator[ServerSentEvent]:
+        done = {"name": call.name, "arguments": call.arguments, **place}
+        yield self._event(
+            api.ResponseFunctionCallArgumentsDeltaEvent, delta=call.arguments, **place
+        )
+        yield self._event(api.ResponseFunctionCallArgumentsDoneEvent, **done)
+
+    def _failure_events(self, result: Result) -> Iterator[ServerSentEvent]:
+        problem = failure_body(result).error
+        # The official client raises an error only for an event with the field `error`.
+        said = problem.model_dump(exclude={"type"}) | {"error": problem.model_dump()}
+        yield self._event(api.ResponseErrorEvent, **said)
+        error = api.ResponseError(code="server_error", message=problem.message)
+        failed = self._begun.model_copy(update={"status": "failed", "error": error})
+        yield self._event(api.ResponseFailedEvent, response=failed)
+
+    def _event(self, kind: type[openai.BaseModel], **fields: object) -> ServerSentEvent:
+        [name] = get_args(kind.model_fields["type"].annotation)
+        event = kind.model_validate(fields | {"type": name, "sequence_number": next(self._numbers)})
+        return ServerSentEvent(event=name, raw_data=event.to_json(indent=None))
+
+
+def _text(text: str) -> api.ResponseOutputText:
+    return api.ResponseOutputText(type="output_text", text=text, annotations=[], logprobs=[])
