@@ -92,8 +92,8 @@ async def test_a_tower_of_powers_is_a_mismatch_and_the_next_comparison_works():
 def test_the_worker_starts_only_for_formulas_and_dies_with_its_parent():
     script = """
 import asyncio, multiprocessing, sys
-import evomesh.answers.expectation
-from evomesh.answers.sameness import same_math
+import evomesh.answers.spec.expectation
+from evomesh.answers.compare.sameness import same_math
 assert asyncio.run(same_math("$29.00", "29")) and not multiprocessing.active_children()
 assert asyncio.run(same_math("1/2", "0.5")) and "sympy" not in sys.modules
 print("compared", flush=True)

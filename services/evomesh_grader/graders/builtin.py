@@ -1,11 +1,13 @@
 """One answer against its key, by any of the seven graders."""
 
+import asyncio
 from statistics import fmean
 
 from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import field_grades
 from evomesh.answers.compare.sameness import json_difference, same_calls, same_math
+from evomesh.answers.compare.sets import with_sets_sorted
 from evomesh.answers.parse.json_text import parse_json
 from evomesh.answers.parse.reading import read_answer
 from evomesh.answers.parse.tool_calls import calls_in
@@ -39,7 +41,10 @@ async def grade(
         return Grade(reward=failure is None, detail=failure or "")
     if key.grader == "json" and not key.references:
         return Grade(reward=1)  # reading it has checked it against the schema
-    grades = [await _against(reference, given, key, form) for reference in key.references]
+    grades = []
+    for reference in key.references:
+        grades.append(await _against(reference, given, key, form))
+        await asyncio.sleep(0)  # thousands of references must not hold the event loop
     return max(grades, key=lambda one: one.reward)
 
 
@@ -56,7 +61,7 @@ async def _against(reference: str, given: str, key: AnswerKey, form: AnswerForm)
             same_calls(reference, given, form), "The tool calls are not the right ones."
         )
     if key.grader == "json":
-        return _by_field(parse_json(reference), parse_json(given), form)
+        return _by_field(_value(reference, form), _value(given, form), form)
     try:
         expected = read_answer(reference, form)
     except ValueError:
@@ -64,7 +69,7 @@ async def _against(reference: str, given: str, key: AnswerKey, form: AnswerForm)
     if form.kind == "choice" and key.grader != "f1":
         return _verdict(given == expected, "The answer is not the right choice.")
     if form.kind == "json" and key.grader != "f1":
-        return _as_a_whole(parse_json(expected), parse_json(given))
+        return _as_a_whole(_value(expected, form), _value(given, form))
     if key.grader == "math":
         return _verdict(await same_math(expected, given), "The answer has another value.")
     if form.kind == "text" and states_in_passing(given, reference):
@@ -75,6 +80,10 @@ async def _against(reference: str, given: str, key: AnswerKey, form: AnswerForm)
         detail = "" if overlap == 1 else f"The words overlap the reference's with F1 {overlap:.2f}."
         return Grade(reward=overlap, detail=detail)
     return _verdict(any(same_words(*pair) for pair in pairs), "The answer is not the reference.")
+
+
+def _value(text: str, form: AnswerForm) -> JsonValue:
+    return with_sets_sorted(parse_json(text), form.json_schema)
 
 
 def _by_field(reference: JsonValue, given: JsonValue, form: AnswerForm) -> Grade:

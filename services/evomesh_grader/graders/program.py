@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from textwrap import dedent, indent
 
 from evomesh.answers.parse.fences import fences
-from evomesh.answers.parse.python_text import parsed
+from evomesh.answers.parse.python_text import cuts_to_try, parsed
 from evomesh.answers.spec.python_tests import names_used, uncalled_checks
 from evomesh_grader.sandbox.job import Program
 
@@ -18,7 +18,6 @@ _CODE_START = re.compile(
 )
 _UNINDENTED = re.compile(r"^(?=\S)", re.MULTILINE)
 _STARTS_TRIED = 4
-_CUTS_TRIED = 40
 
 
 def program_for(answer: str, tests: Sequence[str], question: str) -> Program:
@@ -52,7 +51,7 @@ def _code_in(question: str) -> list[ast.stmt]:
 
 def _statements(text: str) -> list[ast.stmt]:
     """The longest start of the text that is Python, though it may end in a bare signature."""
-    cuts = [line.start() for line in _UNINDENTED.finditer(text)][:_CUTS_TRIED]
+    cuts = [line.start() for line in _UNINDENTED.finditer(text)][: cuts_to_try(text)]
     for end in [len(text), *reversed(cuts)]:
         if tree := parsed(text[:end]) or parsed(f"{text[:end].rstrip()}\n    pass"):
             return tree.body

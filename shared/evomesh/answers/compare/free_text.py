@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import field_name
+from evomesh.answers.compare.sets import Place
 from evomesh.answers.spec.schemas import UNCHECKABLE, Schema, errors_in, with_branches
-
-Place = tuple[str | int, ...]
 
 
 def free_fields(answer: JsonValue, schema: Schema | None) -> set[str]:

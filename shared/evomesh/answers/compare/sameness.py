@@ -6,6 +6,7 @@ from contextlib import suppress
 from pydantic import JsonValue
 
 from evomesh.answers.compare.algebra import equivalent
+from evomesh.answers.compare.sets import with_sets_sorted
 from evomesh.answers.parse.json_text import parse_json
 from evomesh.answers.parse.numbers import plain_number, same_number
 from evomesh.answers.parse.python_text import parsed
@@ -13,6 +14,8 @@ from evomesh.answers.parse.reading import read_answer
 from evomesh.answers.parse.statements import statements, undecorated
 from evomesh.answers.parse.tool_calls import calls_in
 from evomesh.answers.parse.wording import normalised, same_words
+from evomesh.answers.schema.time_limit import time_limit
+from evomesh.answers.schema.validator import canonical
 from evomesh.answers.spec.form import AnswerForm
 
 
@@ -29,7 +32,8 @@ async def same_answer(a: str, b: str, form: AnswerForm) -> bool:
         case "choice":
             return a == b
         case "json":
-            return json_difference(parse_json(a), parse_json(b)) is None
+            x, y = (with_sets_sorted(parse_json(one), form.json_schema) for one in (a, b))
+            return json_difference(x, y) is None
         case "math":
             return await same_math(a, b) or await same_math(b, a)
         case "code":
@@ -40,20 +44,21 @@ async def same_answer(a: str, b: str, form: AnswerForm) -> bool:
             return same_words(_conclusion(a), _conclusion(b))
 
 
+@time_limit()
 def same_calls(a: str, b: str, form: AnswerForm) -> bool:
     """Tells whether both answers make the same tool calls, in any order."""
     first, second = calls_in(a, form.tools), calls_in(b, form.tools)
-    if first is None or second is None:
+    if first is None or second is None or form.tools is None:
         return False
-    unmatched = [call.model_dump() for call in second.tool_calls]
-    for call in first.tool_calls:
-        like = [
-            n for n, other in enumerate(unmatched) if not json_difference(call.model_dump(), other)
-        ]
-        if not like:
-            return False
-        del unmatched[like[0]]
-    return not unmatched
+    schemas = {tool.name: tool.parameters for tool in form.tools.functions}
+    x, y = (
+        sorted(
+            (call.name, canonical(with_sets_sorted(call.arguments, schemas.get(call.name))))
+            for call in calls.tool_calls
+        )
+        for calls in (first, second)
+    )
+    return x == y
 
 
 async def same_math(reference: str, answer: str) -> bool:

@@ -1,23 +1,38 @@
 """Telling which of a task's choices a reply picks."""
 
 import re
+from itertools import islice
 from string import ascii_uppercase
 
 from evomesh.answers.parse.numbers import plain_number
 from evomesh.answers.parse.statements import emphasised, statements, undecorated, unfolded
-from evomesh.answers.parse.wording import normalised, option_letter
+from evomesh.answers.parse.wording import normalised, option_letter, without_text_commands
 from evomesh.answers.spec.form import AnswerForm
 
 _OPTION = re.compile(r"(?<!\S)(\([A-Z]\)|[A-Z][.):])[ \t]++")
 _LETTER_IN_PROSE = re.compile(
-    r"\(([A-Z])\)|\b(?i:option|choice) ([A-Z])\b"
-    r"|(?<![\w'-])([B-HJ-Z]|A(?! (?!is|or|and)[a-z]))(?![\w'-])"
+    r"(?<!\w)\(([A-Z])\)|\b(?i:option|choice) ([A-Z])\b"
+    r"|(?<![\w'-])(?<!\w\()([B-HJ-Z]|A(?! (?!is|or|and)[a-z]))(?![\w'-])"
+)
+_BOXED_OR_EQUATION = re.compile(r"\\boxed\{(?:[^{}\n]|\{[^{}\n]*+\})*+\}|\$[^$\n=]*+=[^$\n]*+\$")
+_LETTERS_ALONE = re.compile(r"\(?[A-Z]\)?(?:(?:, ?| or | and )\(?[A-Z]\)?)*+")
+_FORMULA = re.compile(r"[\d=^<>+/\\]|\w\(|_\{|\A.{1,3}\Z")
+_CLAUSE_END = re.compile(r"[,;.](?= )| \(| [-\u2013] |\u2014")
+_REJECTIONS = r"wrong|incorrect|rul(?:ed?|es|ing)[ -]out|eliminat|exclud|reject|discard"
+_REJECTION = re.compile(rf"\b(?:{_REJECTIONS}|not\b|false|fail|neither|unlike)|n't\b", re.I)
+# A list of letters, a hedge or a second thought: what leads is not the answer.
+_GOES_ON = re.compile(r", \(?[A-Z]\b|(?i:\W++(?:or|no|wait|actually|maybe|which is)\b)")
+_RESUMES = re.compile(r"\banswer(?::| is\b)|\\boxed|\b(?:wait|actually|instead)\b", re.I)
+_RULED_OUT_HEADING = re.compile(
+    rf"^[^\n]{{0,30}}\b(?:{_REJECTIONS}|why not|other options)[^\n]{{0,30}}$", re.I | re.M
 )
 _NEGATION = re.compile(r"(?:\bnot|n't|\bnon|\bneither|\bnor|\brather than) (?:an? |the )?$")
 _DISCUSSED = re.compile(r"is (?!correct|right|the (?:correct|right|answer))")
+_WORD = re.compile(r"\w++")
 _REASON = re.compile(r",? (?:because|since) ")
 _PLAIN_REPLY = re.compile(r'\{\s*"answer":\s*"([^"\\]+)"\s*\}')
 _SHOWN_CHOICES = 20
+_MAX_BOLD_SPANS = 30
 
 
 def listed_options(prompt: str) -> dict[str, str]:
@@ -65,12 +80,25 @@ def choice_named(text: str, form: AnswerForm) -> str | None:
 
 
 def _picked(reply: str, form: AnswerForm) -> str | None:
+    def is_option(box: str) -> bool:
+        words = without_text_commands(box)
+        return bool(_LETTERS_ALONE.fullmatch(words) or choice_named(words, form))
+
+    # What stands under a heading such as "Ruled out:" is not the answer that came before it.
+    if (heading := _RULED_OUT_HEADING.search(reply)) and not _RESUMES.search(reply, heading.end()):
+        first = reply[: heading.start()].strip()
+        if "\n" not in first and (choice := choice_named(undecorated(first), form)):
+            return choice
+    # A boxed formula is working, whatever capital letters it holds.
+    stated = statements(reply, is_option) or statements(
+        reply, lambda box: not _FORMULA.search(without_text_commands(box))
+    )
     # A stated answer that is no choice is not made good by a choice named on the way to it.
-    if stated := statements(reply):
-        return _in_sentence(stated[0], form)
+    if stated:
+        return _in_sentence(without_text_commands(stated[0]), form)
     text = unfolded(reply)
     lines = text.splitlines() or [""]
-    for places in ([lines[0], lines[-1]], emphasised(text)):
+    for places in ([lines[0], lines[-1]], emphasised(text)[-_MAX_BOLD_SPANS:]):
         named = {choice_named(undecorated(place), form) for place in set(places)} - {None}
         if len(named) == 1:
             return named.pop()
@@ -78,9 +106,22 @@ def _picked(reply: str, form: AnswerForm) -> str | None:
 
 
 def _in_sentence(sentence: str, form: AnswerForm) -> str | None:
+    if choice := _spelled(sentence, form) or _before_rejections(sentence, form):
+        return choice
     for text in (sentence, _REASON.split(sentence, maxsplit=1)[0]):
         if choice := choice_named(undecorated(undecorated(text)), form) or _mentioned(text, form):
             return choice
+    return None
+
+
+def _before_rejections(sentence: str, form: AnswerForm) -> str | None:
+    """Finds the choice that leads a sentence such as "B (A and C are wrong)"."""
+    for end in islice(_CLAUSE_END.finditer(sentence), 2):
+        rest = sentence[end.start() :]
+        if _REJECTION.search(rest) and not _GOES_ON.match(rest):
+            head = undecorated(undecorated(sentence[: end.start()]))
+            if choice := choice_named(head, form):
+                return choice
     return None
 
 
@@ -124,16 +165,19 @@ def _names(form: AnswerForm) -> list[tuple[str, str]]:
 def _mentioned(text: str, form: AnswerForm) -> str | None:
     """The one choice that a sentence names and does not deny."""
     letters, found = _letters(form), set()
-    for mark in _LETTER_IN_PROSE.finditer(text) if _are_lettered(form) else ():
-        if not _denied(text, mark.start()):
+    prose = _BOXED_OR_EQUATION.sub(" ", text)
+    for mark in _LETTER_IN_PROSE.finditer(prose) if _are_lettered(form) else ():
+        if not _denied(prose, mark.start()):
             found.add(letters.get(next(filter(None, mark.groups()))))
     found.discard(None)
     if not found:
         names = {_label(name): choice for name, choice in _names(form) if len(_label(name)) > 1}
         names |= {choice: choice for choice in form.choices if choice.isdigit()}
-        # Longest first, so that "very positive" is not also "positive".
-        either = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
         words = _label(text)
+        used = set(_WORD.findall(words))
+        likely = [name for name in names if used.issuperset(_WORD.findall(name))]
+        # Longest first, so that "very positive" is not also "positive".
+        either = "|".join(map(re.escape, sorted(likely, key=len, reverse=True))) or "(?!)"
         for mark in re.finditer(rf"(?<![\w.-])(?:{either})(?![\w+#]|\.\d)", words):
             if not _denied(words, mark.start()):
                 found.add(names[mark[0]])

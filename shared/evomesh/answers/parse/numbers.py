@@ -17,11 +17,14 @@ _NUMBER = re.compile(
     rf"(?: ({'|'.join(_SCALES)}))?",
     re.ASCII,
 )
+_MINUS = re.compile(r"[\u2010-\u2013\u2212\uff0d]")
+_AMOUNT = r"[$€£¥₹]?\s?\.?\d(?:[\d.,']|\s(?=\d{3}))*+\s?[%€]?"
+_ACCOUNTING = re.compile(rf"([$€£¥₹]?)\s*+(?:\(\s?({_AMOUNT})\s?\)|({_AMOUNT})-)(\s?[%€])?")
 _FLOAT_NOISE = Decimal("1e-12")
 
 
 def plain_number(text: str) -> Decimal | None:
-    text = text.lower().replace("\N{MINUS SIGN}", "-").replace(",\\! ", ",")
+    text = _MINUS.sub("-", text.lower()).replace(",\\! ", ",")
     text = " ".join(_DRESS.sub("", text).split())
     if text in _NAMES:
         return Decimal(_NAMES.index(text))
@@ -30,6 +33,14 @@ def plain_number(text: str) -> Decimal | None:
     if not (number := _NUMBER.fullmatch(text)):
         return None
     return Decimal(number[1]) * _SCALES[number[2]] if number[2] else Decimal(number[1])
+
+
+def with_leading_minus(text: str) -> str | None:
+    """Rewrites an accountant's negative number, `(40)` or `40-`, as -40. None for other text."""
+    if not (found := _ACCOUNTING.fullmatch(_MINUS.sub("-", text.strip()))):
+        return None
+    currency, bracketed, trailed, unit = found.groups("")
+    return f"-{currency}{(bracketed or trailed).strip()}{unit}"
 
 
 def same_number(a: Decimal, b: Decimal) -> bool:

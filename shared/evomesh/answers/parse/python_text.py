@@ -15,6 +15,7 @@ _DEFINITION = re.compile(
 _CODE = re.compile(r"^[ \t]*+(?:def |class |import |from \S+ import|return\b|pass$)|=|\w\(", re.M)
 _PROSE_LINE = re.compile(r"^(?=[A-Za-z*#`])", re.MULTILINE)
 _CUTS_TRIED = 40
+_CHARACTERS_TRIED = 100_000  # over all cuts, since each is parsed
 
 
 def parsed(source: str) -> ast.Module | None:
@@ -23,6 +24,11 @@ def parsed(source: str) -> ast.Module | None:
             return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+def cuts_to_try(text: str) -> int:
+    """Returns how many starts of a text may be parsed in the search for where its code ends."""
+    return min(_CUTS_TRIED, 1 + _CHARACTERS_TRIED // (1 + len(text)))
 
 
 def read_code(reply: str) -> str:
@@ -62,7 +68,7 @@ def _without_prose(text: str) -> str:
         return text
     code = text[start.start() :]
     cuts = [line.start() for line in _PROSE_LINE.finditer(code)][1:]
-    for end in [len(code), *reversed(cuts[-_CUTS_TRIED:])]:
+    for end in [len(code), *reversed(cuts[-cuts_to_try(code) :])]:
         if parsed(code[:end]) and not _DEFINITION.match(code, end):
             return code[:end]
     return code

@@ -8,10 +8,12 @@ from evomesh.answers.parse.formulas import read_math
 from evomesh.answers.parse.python_text import read_code
 from evomesh.answers.parse.tool_calls import read_calls
 from evomesh.answers.parse.wording import read_short
+from evomesh.answers.schema.time_limit import time_limit
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.schemas import nested_as_answer, read_json
 
 
+@time_limit()
 def read_answer(reply: str, form: AnswerForm) -> str:
     """An answer reads as itself. The ValueError is a sentence that the model can act on."""
     if not reply.strip():

@@ -8,17 +8,23 @@ from contextlib import suppress
 from evomesh.answers.parse.fences import fences
 from evomesh.answers.parse.json_text import find_json
 
+_NOT_REJECTED = "".join(
+    f"(?<!{word} )"
+    for word in ("wrong", "incorrect", "rejected", "eliminated", "tempting", "ruled.out")
+)
 _DECLARED = re.compile(
-    r"\banswer[*_]{0,3}(?: ?\([^()\n]{1,30}\))? ?[:\uff1a]"
+    rf"\b{_NOT_REJECTED}answer[*_]{{0,3}}(?: ?\((?![a-z]\))[^()\n]{{1,30}}\))? ?[:\uff1a]"
     r"|\bfinal answer[*_]{0,3} (?:is\b:?|=)"
     r"|^[#*_ ]{0,9}(?:final )?answer[*_ ]{0,9}$"
     r"|^ ?####(?= ?[-$\d.,/]++ *+$|[^\n#]{1,200}+\Z)"
     r"|<answer>|答案[是为:\uff1a]{1,2}",
     re.IGNORECASE | re.MULTILINE,
 )
-_MENTIONED = re.compile(
-    r"(?i:\b(?:answer|correct (?:option|choice)) (?:is|would be|should be)\b:?)|^A:", re.MULTILINE
-)
+_IS = rf"(?i:\b{_NOT_REJECTED}(?:answer|correct (?:option|choice)) (?:is|would be|should be)\b:?)"
+_MENTIONED = re.compile(rf"{_IS}(?! not\b)")
+_MENTIONED_OR_REPLIED = re.compile(rf"{_MENTIONED.pattern}|^A:", re.MULTILINE)
+_OPTION_LINE = re.compile(r"^[B-J]:", re.MULTILINE)  # beside these, "A:" is an option too
+_DISCUSSED = re.compile(rf"{_IS}(?= not\b)|(?i:\banswer ?\([a-z]\) ?:)")
 _NEXT_LINE = re.compile(r"(?:[*_]{1,3}(?=\s))?\s*+(.*)")
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*+\{")
 _BETWEEN_BOXES = re.compile(r"(?:[\s$,]|\\[()]|and|or)*+")
@@ -57,15 +63,22 @@ def answer_field(reply: str) -> str | None:
     return None
 
 
-def statements(reply: str) -> list[str]:
-    """What the reply gives as its answer, likeliest first: a later word overrules an earlier."""
+def statements(reply: str, is_answer: Callable[[str], object] = bool) -> list[str]:
+    """Lists what the reply gives as its answer, likeliest first. A later word overrules an earlier.
+
+    A box counts only if `is_answer` accepts what it holds.
+    """
     if (field := answer_field(reply)) is not None:
         return [field]
     text = unfolded(reply)
-    declared = sorted(_lines_after(_DECLARED, text) + _boxes(text), reverse=True)
-    return [
-        said for _, said in declared + _lines_after(_MENTIONED, text)[::-1] if undecorated(said)
-    ]
+    boxes = [box for box in _boxes(text) if is_answer(box[1])]
+    mentioned = _MENTIONED if _OPTION_LINE.search(text) else _MENTIONED_OR_REPLIED
+    ranks = (
+        _lines_after(_DECLARED, text) + boxes,
+        _lines_after(mentioned, text),
+        _lines_after(_DISCUSSED, text),
+    )
+    return [said for rank in ranks for _, said in sorted(rank, reverse=True) if undecorated(said)]
 
 
 def unfolded(reply: str) -> str:

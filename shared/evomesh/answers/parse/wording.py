@@ -23,15 +23,20 @@ def _peel(text: str) -> str:
         text = stated[0]
     elif len(bold := emphasised(text)) == 1:
         text = bold[0]
-    answer = undecorated(_TEXT_COMMAND.sub(r"\1", unfolded(text)))
+    answer = undecorated(without_text_commands(unfolded(text)))
     if not answer or answer.lower().endswith("answer:"):
         raise ValueError('The reply holds no answer. End it with "Answer: " and the answer.')
     return answer
 
 
+def without_text_commands(text: str) -> str:
+    """Replaces LaTeX such as \\text{Paris} by its words."""
+    return _TEXT_COMMAND.sub(r"\1", text)
+
+
 def normalised(text: str) -> str:
     """Without case, spacing and outer punctuation. Signs stay: -5 is not 5, nor C++ C."""
-    text = unicodedata.normalize("NFKC", _TEXT_COMMAND.sub(r"\1", text)).casefold()
+    text = unicodedata.normalize("NFKC", without_text_commands(text)).casefold()
     text = " ".join(text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace("_", " ").split())
     return text.rstrip(_EDGES).lstrip(_EDGES.replace(".", "")).removeprefix("the ") or text
 

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 from pydantic import JsonValue
 
-from evomesh.answers.compare.fields import field_grades, overlaid
+from evomesh.answers.compare.fields import Fields, field_grades, overlaid
 from evomesh.answers.compare.free_text import free_fields
+from evomesh.answers.compare.sets import with_sets_sorted
 from evomesh.answers.parse.json_text import decoded, parse_json
 from evomesh.answers.parse.tool_calls import calls_in
+from evomesh.answers.schema.time_limit import seconds_left, time_limit
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.answers.spec.partial import stray_field, without_refused_nulls
@@ -17,6 +19,7 @@ from evomesh.errors import UserError
 from evomesh.task import GraderName
 
 
+@time_limit()
 def whole_correction(
     correction: JsonValue,
     answer: str | None,
@@ -45,13 +48,12 @@ def whole_correction(
         raise UserError(f"reference: the corrected answer does not fit the schema ({problem})")
     if own := [one for one in map(parse_json, references) if isinstance(one, dict) and one]:
         declared = declared_fields(schema)
-        nearest = min(
-            own, key=lambda one: [*field_grades(one, whole, declared).values()].count(False)
-        )
+        nearest = min(own, key=lambda one: _wrong_fields(one, whole, schema, declared))
         whole = overlaid(overlaid(_lent(given, nearest, declared), nearest), named)
     return whole  # with its nulls, or the fields that they remove would go ungraded
 
 
+@time_limit()
 def with_unchecked(key: AnswerKey, stated: Sequence[JsonValue], form: AnswerForm) -> AnswerKey:
     """Notes the key's free text that the user has not `stated`, as no member need match it."""
     if key.grader != "json" or form.kind != "json":
@@ -66,6 +68,7 @@ def with_unchecked(key: AnswerKey, stated: Sequence[JsonValue], form: AnswerForm
     return key.replace(unchecked=tuple(sorted(free)))
 
 
+@time_limit()
 def right_answers(key: AnswerKey, answer: str | None, form: AnswerForm) -> tuple[str, ...]:
     """The references as agents may be shown them: whole, and valid."""
     if key.grader != "json":
@@ -75,6 +78,16 @@ def right_answers(key: AnswerKey, answer: str | None, form: AnswerForm) -> tuple
     given = parse_json(answer) if answer and lends else None
     wholes = (_completed(parse_json(one), given, schema) for one in key.references)
     return tuple(json.dumps(one, ensure_ascii=False) for one in wholes if not misfit(one, schema))
+
+
+def _wrong_fields(
+    reference: Fields, answer: JsonValue, schema: Schema | None, declared: frozenset[str]
+) -> int:
+    seconds_left()
+    grades = field_grades(
+        with_sets_sorted(reference, schema), with_sets_sorted(answer, schema), declared
+    )
+    return [*grades.values()].count(False)
 
 
 def _completed(reference: JsonValue, answer: JsonValue, schema: Schema | None) -> JsonValue:

@@ -1,6 +1,7 @@
 """What a task expects: the form that agents are told, and the key that only the grader sees."""
 
 import json
+import re
 from contextlib import suppress
 
 from pydantic import JsonValue
@@ -8,8 +9,10 @@ from pydantic import JsonValue
 from evomesh.answers.parse.choices import choice_named, listed_options
 from evomesh.answers.parse.formulas import read_math
 from evomesh.answers.parse.json_text import decoded
+from evomesh.answers.parse.numbers import with_leading_minus
 from evomesh.answers.parse.tool_calls import read_calls
 from evomesh.answers.parse.wording import is_letter, option_letter
+from evomesh.answers.schema.time_limit import seconds_left, time_limit
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.grader_choice import choose_grader
 from evomesh.answers.spec.key import AnswerKey
@@ -21,6 +24,8 @@ from evomesh.task import BUILT_IN_GRADERS, GraderName, Task
 from evomesh.tools import Toolset
 
 _SHORT_WORDS = 20
+# Such as (3,5), but not (1,234), whose comma may group thousands.
+_POINT = re.compile(r"\((?![1-9]\d{0,2}(?:,\d{3})++[.)])[\d.]++(?:,[\d.]++)++\)")
 
 
 def answer_form(task: Task) -> AnswerForm:
@@ -41,6 +46,7 @@ def answer_form(task: Task) -> AnswerForm:
     return AnswerForm(kind="text")
 
 
+@time_limit()
 def answer_key(task: Task) -> AnswerKey | None:
     """None if there is nothing to grade against; UserError if the task could never be graded."""
     if task.tools and (key := _key_of_calls(task, task.tools)):
@@ -53,7 +59,10 @@ def answer_key(task: Task) -> AnswerKey | None:
         return AnswerKey(grader=grader, tests=runnable_tests(task.tests)) if task.tests else None
     if grader not in BUILT_IN_GRADERS:
         return AnswerKey(grader=grader, references=task.references)
-    references = _references(task, answer_form(task), by_field=grader == "json")
+    form = answer_form(task)
+    if form.kind not in ("choice", "json") and grader != "judge":
+        _check_signs(task)
+    references = _references(task, form, by_field=grader == "json")
     # A schema alone shapes the answer. To fit it earns a reward only where the task asks so.
     if references or grader == "judge" or (task.grader == "json" and task.json_schema is not None):
         return AnswerKey(grader=grader, references=references)
@@ -99,6 +108,19 @@ def _check_fields(task: Task, grader: GraderName | None) -> None:
         raise UserError("reference: must not be blank; leave it out if there is none")
 
 
+def _check_signs(task: Task) -> None:
+    """Refuses `(40)` and `40-`, which a spreadsheet means as -40 and a grader would read as 40."""
+    for reference in map(str.strip, task.references):
+        is_point = _POINT.fullmatch(reference)
+        is_literal = task.grader == "exact" and reference.endswith("-")
+        if (negative := with_leading_minus(reference)) and not (is_point or is_literal):
+            raise UserError(
+                f"reference: cannot tell whether {reference!r:.40} is negative; write "
+                f"{negative:.40} or {negative[1:]:.40}, or read the file with --accounting"
+                + ("; a point needs a space after its comma" if "," in reference else "")
+            )
+
+
 def _is_short(reference: str) -> bool:
     return "\n" not in reference.strip() and len(reference.split()) <= _SHORT_WORDS
 
@@ -127,6 +149,7 @@ def _references(task: Task, form: AnswerForm, *, by_field: bool) -> tuple[str, .
 
 
 def _choice(reference: str, form: AnswerForm) -> str:
+    seconds_left()  # there may be thousands of references, and of choices
     if choice := choice_named(reference, form):
         return choice
     raise UserError(f"reference: {reference!r:.80} is not one of the choices")

@@ -1,56 +1,96 @@
-"""A task's JSON schema: checking it, checking answers against it, and nesting it in a reply's."""
+"""Checks a task's JSON schema, checks answers against it, and nests it in a reply's."""
 
 import json
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
+from functools import lru_cache
 from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError, ValidationError
+from jsonschema import SchemaError, ValidationError
 from jsonschema.exceptions import best_match
-from jsonschema.validators import validator_for
 from pydantic import JsonValue
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from evomesh.answers.parse.json_text import find_json
+from evomesh.answers.schema.patterns import compiled
+from evomesh.answers.schema.time_limit import TooSlow, seconds_left, time_limit
+from evomesh.answers.schema.validator import PATTERN_FORMAT, validator_class
 from evomesh.errors import UserError
 
 Schema = dict[str, Any]
 
-UNCHECKABLE = (RecursionError, Unresolvable, OverflowError)
+UNCHECKABLE = (RecursionError, Unresolvable, OverflowError, TooSlow)
 _DEFINITIONS = ("$defs", "definitions")
 
 
 def check_schema(schema: Schema) -> None:
+    """Raises a UserError that says why answers could not be checked against this schema."""
+    _check_schema_text(json.dumps(schema))
+
+
+@lru_cache(maxsize=64)
+@time_limit()
+def _check_schema_text(text: str) -> None:
+    schema = json.loads(text)
     try:
         if not isinstance(schema.get("$schema", ""), str):
             raise SchemaError("$schema must be text")
-        validator_for(schema, Draft202012Validator).check_schema(schema)
-        resolver = Registry().resolver_with_root(_resource(schema))
-        for part in _parts(schema):
-            for target in filter(None, (part.get("$ref"), part.get("$dynamicRef"))):
-                if not str(target).startswith("#"):
-                    raise UserError(f"schema: {target!r:.80} is never fetched; put it in $defs")
-                if not isinstance(resolver.lookup(target).contents, dict | bool):
-                    raise UserError(f"schema: {target!r:.80} does not point to a schema")
-        violation(None, schema)
+        words = {word for part in _checked_parts(schema) for word in part}
+        # jsonschema would match those patterns itself, with no limit.
+        if {"patternProperties", "unevaluatedProperties"} <= words:
+            raise UserError(
+                "schema: it cannot have both patternProperties and unevaluatedProperties; "
+                "use additionalProperties"
+            )
+        errors_in(None, schema)
     except SchemaError as error:
-        raise UserError(f"schema: not a valid JSON schema ({error.message:.200})") from error
+        cause = f": {error.cause}" if error.cause else ""
+        raise UserError(f"schema: not a valid JSON schema ({error.message:.200}{cause})") from error
     except (Unresolvable, ValueError) as error:
         raise UserError("schema: a $ref points to nothing in this schema") from error
     except RecursionError as error:
         raise UserError("schema: it is nested too deeply, or a $ref points to itself") from error
 
 
-def violation(value: JsonValue, schema: Schema | None) -> str | None:
-    return None if schema is None else worded(errors_in(value, schema))
+def _checked_parts(schema: Schema) -> Iterator[Schema]:
+    """Checks and yields each part, also one that only a $ref makes a schema."""
+    draft: Any = validator_class(schema)
+    resolver = Registry().resolver_with_root(_resource(schema))
+    waiting, seen = [schema], set[int]()
+    for root in waiting:
+        if id(root) in seen:
+            continue
+        draft.check_schema(root, format_checker=PATTERN_FORMAT)
+        for part in _parts(root):
+            seen.add(id(part))
+            yield part
+            for pattern in part.get("patternProperties", ()):  # older drafts leave them unchecked
+                _check_pattern(pattern)
+            for target in filter(None, (part.get("$ref"), part.get("$dynamicRef"))):
+                seconds_left()
+                if not str(target).startswith("#"):
+                    raise UserError(f"schema: {target!r:.80} is never fetched; put it in $defs")
+                if isinstance(found := resolver.lookup(target).contents, dict):
+                    waiting.append(found)
+                elif not isinstance(found, bool):
+                    raise UserError(f"schema: {target!r:.80} does not point to a schema")
 
 
-def errors_in(value: JsonValue, schema: Schema) -> Iterator[ValidationError]:
+def _check_pattern(pattern: str) -> None:
+    seconds_left()
+    try:
+        compiled(pattern)
+    except ValueError as error:
+        raise SchemaError(f"{pattern!r} is not a 'regex'", cause=error) from error
+
+
+@time_limit()
+def errors_in(value: JsonValue, schema: Schema) -> list[ValidationError]:
+    """Lists all that the schema finds wrong with the value. It may raise any of UNCHECKABLE."""
     # An empty registry, because the default one fetches what it does not know.
-    validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
-    yield from validator.iter_errors(value)
+    return list(validator_class(schema)(schema, registry=Registry()).iter_errors(value))
 
 
 def with_branches(errors: Iterable[ValidationError]) -> Iterator[ValidationError]:
@@ -64,17 +104,21 @@ def worded(errors: Iterable[ValidationError]) -> str | None:
     return f"at {error.json_path:.100}, {error.message:.200}" if error else None
 
 
+@time_limit()
 def read_json(reply: str, schema: Schema | None) -> str:
+    """Reads the JSON value that fits the schema, with or without {"answer": ...} around it."""
     layers = [find_json(reply)]
     while isinstance(outer := layers[-1], dict) and outer.keys() == {"answer"}:
         layers.append(outer["answer"])
     # The task's own schema may have a field named answer, so the schema says which layer is meant.
     if isinstance(outer, dict) and "answer" in outer and misfit(outer, schema):
         return read_json(json.dumps({"answer": outer["answer"]}), schema)
+    problems = []
     for value in reversed(layers):
-        if not misfit(value, schema):
+        if not (problem := misfit(value, schema)):
             return json.dumps(value, ensure_ascii=False)
-    raise ValueError(f"The answer does not fit the schema: {misfit(outer, schema)}.")
+        problems.append(problem)
+    raise ValueError(f"The answer does not fit the schema: {problems[0]}.")
 
 
 def nested_as_answer(schema: Schema) -> Schema:
@@ -100,10 +144,11 @@ def nested_as_answer(schema: Schema) -> Schema:
 
 
 def misfit(value: JsonValue, schema: Schema | None) -> str | None:
+    """Says what the schema finds wrong with the value, if anything."""
     try:
-        return violation(value, schema)
+        return None if schema is None else worded(errors_in(value, schema))
     except UNCHECKABLE:
-        return "it is too deep or too large to check"
+        return "it is too deep or too large to check in time"
 
 
 def declared_fields(schema: Schema | None) -> frozenset[str]:
