@@ -16,10 +16,12 @@ class AgentSeat:
     def __init__(
         self, session: AgentSession, spec: TaskSpec, rounds: int, persona: str, memory: Remembered
     ) -> None:
-        team = session.assignment.team
+        team, work = session.assignment.team, session.assignment.work
         self.me = session.me
         self.anchor = team[0]
         self.others = tuple(member for member in team if member != self.me)
+        self.place = team.index(self.me)
+        self.stops = work.plan.stops if work.kind == "solving" else {}
         self.rounds = rounds
         self.form = spec.form
         self.own: Note | None = None  # its answer before it read a teammate

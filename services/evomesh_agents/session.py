@@ -121,7 +121,7 @@ class AgentSession:
             model=self._caller.endpoint.client.endpoint.name,
             model_seconds=self._model_seconds,
             fault=self._fault,
-            tokens=self._tokens,
+            tokens=self._caller.endpoint.client.endpoint.billed(self._tokens),
             trace=tuple(self._trace),
         )
 

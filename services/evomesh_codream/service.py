@@ -81,7 +81,7 @@ class CoDream:
                 session = await self._dispatcher.run_session(team, work)
         except LeaseRefused:
             return ()
-        await self._budget.charge(session.tokens.total)
+        await self._budget.charge(session.tokens)
         lessons = crystallized(graded, read_report(session, DreamResult))
         log.info("The dream about task %s left %d lessons", spec.id, len(lessons))
         await self._bus.emit(

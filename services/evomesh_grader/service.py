@@ -131,9 +131,7 @@ class Grader:
         try:
             team, key = await grade_team(dossier, grade_answer)
             if result.status == "done":
-                result = result.replace(
-                    reward=team.reward, fields=team.fields, tokens=result.tokens + team.tokens
-                )
+                result = result.replace(reward=team.reward, fields=team.fields).charged(team.tokens)
         except UserError as error:
             await self._note_stuck(dossier)
             await self._finish(dossier, result.replace(error=str(error)))
@@ -179,7 +177,6 @@ def _ungraded(answered: Answered) -> Result:
         team=answered.team,
         path=answered.path,
         structure=answered.structure,
-        tokens=answered.tokens,
         error=answered.error,
         failure="no_answer" if answered.answer is None else None,
-    )
+    ).charged(answered.tokens)

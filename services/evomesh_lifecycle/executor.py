@@ -122,7 +122,7 @@ class Executor:
         reply = None
         if await self._budget.allows():
             reply, tokens = await self._dispatcher.consult(agent.id, request, Persona)
-            await self._budget.charge(tokens.total)
+            await self._budget.charge(tokens)
         if reply and reply.persona.lower().startswith("you"):
             shown = (*agent.persona_sources, *(known.sources[:EXAMPLES] if known else ()))
             persona, sources = reply.persona, tuple(dict.fromkeys(shown))

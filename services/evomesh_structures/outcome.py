@@ -23,6 +23,8 @@ async def conclude(
         if member not in used:
             return True
         own = used[member].own
+        if own is None and structure == "cascade":  # it was never asked
+            return True
         answered = own is not None and own.answer is not None
         return member in faults and faults[member].kind != "malformed" and not answered
 

@@ -49,7 +49,7 @@ class StructureSelector:
         fitting = [
             s for s in known.values() if edges is None or edges.issuperset(s.edges(task.team))
         ]
-        offered = [structure.name for structure in fitting] or ["voting"]
+        offered = [s.name for s in fitting if s.name != "cascade"] or ["voting"]
         if not self._settings.paper:
             here = [p for p in (await self._bank.precedents()).values() if p.niche == spec.niche]
             offered = shortlist(
@@ -105,7 +105,7 @@ class StructureSelector:
             "reflect", prompt=prompt, structure=structure, reward=graded.reward
         )
         reply, tokens = await self._dispatcher.consult(anchor, request, Reflection)
-        await self._budget.charge(tokens.total)
+        await self._budget.charge(tokens)
         return reply.reflection if reply else ""
 
 

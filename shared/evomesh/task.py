@@ -1,6 +1,7 @@
 """The public contract: a task going in and its result coming out."""
 
 import json
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, JsonValue, field_validator, model_validator
@@ -138,14 +139,38 @@ class Feedback(Data):
         return self
 
 
+class Usage(Data):
+    """One model's tokens, and what they cost if it has a price."""
+
+    prompt: int = 0
+    completion: int = 0
+    cost: float | None = None
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            prompt=self.prompt + other.prompt,
+            completion=self.completion + other.completion,
+            cost=total_cost((self.cost, other.cost)),
+        )
+
+
+def total_cost(costs: Iterable[float | None]) -> float | None:
+    """Adds up the costs that are known. Gives None if none is."""
+    known = [cost for cost in costs if cost is not None]
+    return round(sum(known), 12) if known else None
+
+
 class Tokens(Data):
     prompt: int = 0
     completion: int = 0
     # Set when an endpoint reported no usage for one of the calls.
     estimated: bool = Field(default=False, exclude_if=lambda estimated: not estimated)
+    by_model: dict[str, Usage] = Field(default_factory=dict, exclude_if=lambda usage: not usage)
 
     def __add__(self, other: Self) -> Self:
+        mine, theirs = self.by_model, other.by_model
         return type(self)(
+            by_model={m: mine.get(m, Usage()) + theirs.get(m, Usage()) for m in mine | theirs},
             prompt=self.prompt + other.prompt,
             completion=self.completion + other.completion,
             estimated=self.estimated or other.estimated,
@@ -154,6 +179,10 @@ class Tokens(Data):
     @property
     def total(self) -> int:
         return self.prompt + self.completion
+
+    @property
+    def cost(self) -> float | None:
+        return total_cost(usage.cost for usage in self.by_model.values())
 
 
 class Result(Data):
@@ -169,8 +198,16 @@ class Result(Data):
     path: Route | None = None
     structure: str | None = None
     tokens: Tokens = Tokens()
+    usage: dict[str, Usage] = Field(default_factory=dict)  # by the name of a model
+    cost: float | None = None  # None: the models have no prices
     error: str | None = None
     failure: Failure | None = None
+
+    def charged(self, tokens: Tokens) -> Self:
+        """Adds tokens to the result's, along with its usage by model and its cost."""
+        spent = self.tokens.replace(by_model=self.usage) + tokens
+        cost = total_cost((self.cost, tokens.cost))
+        return self.replace(tokens=spent.replace(by_model={}), usage=spent.by_model, cost=cost)
 
     @property
     def final(self) -> bool:

@@ -1,6 +1,6 @@
 import pytest
 
-from evomesh.config.settings import load_settings
+from evomesh.config.settings import Settings, load_settings
 from evomesh.errors import UserError
 from evomesh.records import Agent, LifecycleState
 from evomesh_lifecycle.founding import deal_models, follow_plan
@@ -47,3 +47,9 @@ def test_smaller_plan_dismisses_nobody_once_the_pool_has_learned():
             LifecycleState(plan={"x": 3}, born=3, graded=graded), agents, {"y": 1}
         )
         assert [agent.model for agent in living] == ["y"] * size
+
+
+def test_one_price_calls_for_all():
+    priced = {"name": "a", "model": "a", "price": {"input": 1, "output": 2}}
+    with pytest.raises(ValueError, match="model 'b' needs a price"):
+        Settings(models=[priced, {"name": "b", "model": "b"}])

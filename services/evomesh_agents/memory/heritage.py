@@ -11,6 +11,7 @@ from evomesh.llm.types import Call, Message, ModelError
 from evomesh.messages.admin import Receipt
 from evomesh.records import Lesson, Operation
 from evomesh.storage import tables
+from evomesh.task import Tokens
 from evomesh_agents.memory.store import Change, MemoryStore
 from evomesh_agents.prompting import prompts
 
@@ -27,6 +28,7 @@ async def hand_down(
     heir, giver = operation.agent, operation.other
     calls: list[Call] = []
     left_out: set[str] = set()
+    model = None
     if operation.operator == "merge" and giver:
         survivor = await tables.AGENTS.get(memory.redis, heir)
         model = models.get(survivor.model) if survivor else None
@@ -44,7 +46,8 @@ async def hand_down(
             shelves.drop(lambda _: True, giver or heir)
 
     await memory.edit(None, move)
-    return Receipt(tokens=sum(call.tokens.total for call in calls))
+    tokens = sum((call.tokens for call in calls), Tokens())
+    return Receipt(tokens=model.endpoint.billed(tokens) if model else tokens)
 
 
 async def _duplicates(

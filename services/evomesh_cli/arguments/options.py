@@ -22,7 +22,7 @@ def task_options(
         str | None, Option(help="exact, choice, math, f1, code, json, judge, or yours.")
     ] = None,
     structure: Annotated[
-        str | None, Option(help="voting, debate, generator-critic or decompose.")
+        str | None, Option(help="cascade, voting, debate, generator-critic or decompose.")
     ] = None,
     instruction: Annotated[str | None, Option(help="What to do with the prompt.")] = None,
     choices: Annotated[

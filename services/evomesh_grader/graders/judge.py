@@ -46,5 +46,5 @@ async def ask_judge(
     return Grade(
         reward=_REWARDS[judgement.verdict],
         detail=judgement.reason[:1000],
-        tokens=sum((call.tokens for call in calls), Tokens()),
+        tokens=judge.endpoint.billed(sum((call.tokens for call in calls), Tokens())),
     )

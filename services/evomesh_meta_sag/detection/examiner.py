@@ -163,7 +163,7 @@ class Examiner:
             borrowed=case.lessons,
         )
         session = await self._dispatcher.run_session((agent,), work)
-        await self._budget.charge(session.tokens.total)
+        await self._budget.charge(session.tokens)
         if (report := session.reports.get(agent)) is None:
             return None
         if report.answer is None:

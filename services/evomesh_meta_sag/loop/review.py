@@ -9,6 +9,7 @@ from evomesh.llm.types import Call
 from evomesh.runtime.service import Service
 from evomesh.storage import store, tables
 from evomesh.storage.token_budget import Budget
+from evomesh.task import Tokens
 from evomesh_meta_sag.loop.deploy import Deployer
 from evomesh_meta_sag.loop.evaluate import Activity, Finding, Report, evaluate, still_standing
 from evomesh_meta_sag.loop.generate import apply_rules, ask_model
@@ -63,7 +64,8 @@ class Reviewer:
         proposal = await ask_model(
             self._model, report, rejections, self._rules.model_seconds, calls
         )
-        await self._budget.charge(sum(call.tokens.total for call in calls))
+        tokens = sum((call.tokens for call in calls), Tokens())
+        await self._budget.charge(self._model.endpoint.billed(tokens))
         return proposal
 
     async def _try(

@@ -36,6 +36,7 @@ class Event(Data):
 class Learning(Data):
     stored: bool  # within the wait, all that earlier results teach was stored
     tokens: int  # spent on dreams, reflections, personas and examinations, ever
+    cost: float | None = None  # of those tokens, if the models have prices
 
 
 class DeadLetter(Data):

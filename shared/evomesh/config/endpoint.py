@@ -7,9 +7,22 @@ from urllib.parse import urlsplit
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from evomesh.data import Data
+from evomesh.task import Tokens, Usage
 
 OPENAI_URL = "https://api.openai.com/v1"
 CALLS_AT_ONCE = 64
+
+
+class Price(Data):
+    """What a million tokens cost."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    input: float = Field(ge=0, le=1e9)
+    output: float = Field(ge=0, le=1e9)
+
+    def of(self, prompt: float, completion: float) -> float:
+        return (prompt * self.input + completion * self.output) / 1e6
 
 
 class Endpoint(Data):
@@ -22,6 +35,7 @@ class Endpoint(Data):
     api_key_env: str | None = Field(default=None, min_length=1)
     api_key_file: Path | None = None
     agents: int | None = Field(default=None, ge=0, le=1000)
+    price: Price | None = None
     temperature: float | None = Field(default=None, ge=0)
     max_tokens: int | None = Field(default=None, gt=0)
     seed: int | None = None
@@ -54,6 +68,12 @@ class Endpoint(Data):
         if taken := self.extra_body.keys() & {"model", "messages", "stream"}:
             raise ValueError(f"extra_body cannot set {', '.join(sorted(taken))}")
         return self
+
+    def billed(self, tokens: Tokens) -> Tokens:
+        """Marks tokens as this model's, at its price."""
+        cost = self.price.of(tokens.prompt, tokens.completion) if self.price else None
+        usage = Usage(prompt=tokens.prompt, completion=tokens.completion, cost=cost)
+        return tokens.replace(by_model={self.name: usage} if tokens.total else {})
 
     @property
     def address(self) -> str:

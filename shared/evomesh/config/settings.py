@@ -47,6 +47,7 @@ class Settings(BaseSettings):
     frozen: bool = False  # it uses what it knows, and learns nothing more
     recall: bool = True
     solo: bool = True
+    thrift: method.Share = 0.04  # the accuracy that one call to the best model must be worth
     structure: str | None = None  # None: LeadLearn chooses
     rounds: int = Field(default=1, ge=1, le=20)
     task_seconds: float = Field(default=900, gt=0)
@@ -120,6 +121,11 @@ class Settings(BaseSettings):
         names = [endpoint.name for endpoint in self.models]
         if len(set(names)) < len(names):
             raise ValueError("each [[models]] entry needs a name of its own")
+        if self.priced and (bare := [e.name for e in self.models if e.price is None]):
+            raise ValueError(
+                f"model '{bare[0]}' needs a price, since another has one; "
+                "for a free model, write price = {input = 0, output = 0}"
+            )
         if self.meta.model not in (None, *self.founders()):
             raise ValueError("meta.model must be the name of a [[models]] entry")
         if taken := self.graders.keys() & BUILT_IN_GRADERS:
@@ -142,6 +148,10 @@ class Settings(BaseSettings):
     def embedded(self) -> bool:
         """A key in the environment does not name a model, so it never causes spending."""
         return not self.models and self.model is None
+
+    @property
+    def priced(self) -> bool:
+        return any(endpoint.price for endpoint in self.models)
 
     @property
     def paper(self) -> bool:

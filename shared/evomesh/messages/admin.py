@@ -1,6 +1,7 @@
 """Requests that any service may get, and their plain replies."""
 
 from evomesh.data import Data
+from evomesh.task import Tokens
 
 
 class Erasure(Data):
@@ -10,7 +11,7 @@ class Erasure(Data):
 
 
 class Receipt(Data):
-    tokens: int = 0
+    tokens: Tokens = Tokens()
 
 
 class Ping(Data):

@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 from evomesh.api.tasks import TraceEntry
 from evomesh.data import Data
 from evomesh.messages.learning import Graded
+from evomesh.messages.plan import Plan
 from evomesh.messages.work import TaskSpec, Team
 from evomesh.task import Route, Tokens
 
@@ -36,6 +37,7 @@ class Solving(Data):
     path: Route
     structure: str
     rounds: int
+    plan: Plan = Plan()
     allowance: int | None = None  # the tokens that each member may spend
     patience: float | None = None  # times the usual limit on a hanging call; None for no limit
     borrowed: tuple[str, ...] | None = None  # in an examination, the lessons to use for its own

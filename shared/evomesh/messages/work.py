@@ -69,11 +69,10 @@ class Step(Data):
             id=self.spec.id,
             status="failed",
             niche=self.spec.niche,
-            tokens=self.tokens,
             error=error,
             failure=failure,
         )
-        return Finished(run=self.spec.run, result=result)
+        return Finished(run=self.spec.run, result=result.charged(self.tokens))
 
 
 class Accepted(Step):

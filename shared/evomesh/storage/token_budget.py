@@ -8,6 +8,7 @@ from redis.asyncio.client import Pipeline
 from evomesh.config.limits import DAY_SECONDS, Limits, today
 from evomesh.errors import DaySpent
 from evomesh.storage import store
+from evomesh.task import Tokens
 
 
 def day_key(spender: store.Prefix) -> str:
@@ -50,10 +51,11 @@ class Budget:
     async def count_answer(self, tokens: int) -> None:
         await self._redis.hincrby(self._key, "answers", tokens)
 
-    async def charge(self, tokens: int) -> None:
+    async def charge(self, tokens: Tokens) -> None:
         async with self._redis.pipeline() as transaction:
-            transaction.hincrby(self._key, "learning", tokens)
-            count_today(transaction, self._spender, tokens)
+            transaction.hincrby(self._key, "learning", tokens.total)
+            transaction.hincrbyfloat(self._key, "cost", tokens.cost or 0)
+            count_today(transaction, self._spender, tokens.total)
             await transaction.execute()
 
     async def allows(self, share: float | None = None) -> bool:
@@ -69,3 +71,8 @@ class Budget:
 async def spent_on_learning(redis: Redis) -> int:
     keys = (spender.key("tokens") for spender in store.SPENDERS)
     return total([await redis.hget(key, "learning") for key in keys])
+
+
+async def cost_of_learning(redis: Redis) -> float:
+    keys = (spender.key("tokens") for spender in store.SPENDERS)
+    return sum([float(await redis.hget(key, "cost") or 0) for key in keys])

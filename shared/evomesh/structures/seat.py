@@ -27,6 +27,8 @@ class Seat(Protocol):
     me: str
     anchor: str
     others: Team
+    place: int  # in the team; the anchor's is 0
+    stops: dict[str, tuple[int, ...]]  # of a cascade, as in `Plan`
     rounds: int
     form: AnswerForm
 

@@ -15,7 +15,7 @@ from evomesh.lessons import make_lesson
 from evomesh.messages.learning import LessonRef
 from evomesh.runtime.service import Service
 from evomesh.storage import tables
-from evomesh.storage.token_budget import spent_on_learning
+from evomesh.storage.token_budget import cost_of_learning, spent_on_learning
 from evomesh_gateway.admin.restore import Mover
 from evomesh_gateway.admin.snapshots import Snapshots
 from evomesh_gateway.http.body import Wait, api_router
@@ -36,7 +36,8 @@ def learning_routes(service: Service, snapshots: Snapshots, mover: Mover) -> API
                     stored = True
         else:
             stored = await is_idle(bus.jetstream, chain)
-        return Learning(stored=stored, tokens=await spent_on_learning(redis))
+        cost = await cost_of_learning(redis) if service.settings.priced else None
+        return Learning(stored=stored, tokens=await spent_on_learning(redis), cost=cost)
 
     @routes.get("/lessons")
     async def list_lessons(

@@ -1,0 +1,27 @@
+"""What the pool has decided to spend on one task."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from evomesh.data import Data
+
+Aid = Literal["examples", "lessons"]
+AIDS: tuple[Aid, ...] = ("examples", "lessons")
+
+
+class Plan(Data):
+    """The default withholds nothing, and leaves every choice open."""
+
+    # Where a cascade stops, and its members' places, the likeliest to be right first. A key has,
+    # for each answer so far, the place of the first like it: "010" if the third is as the first.
+    stops: dict[str, tuple[int, ...]] = Field(default_factory=dict)
+    structures: tuple[str, ...] = ()  # those that LeadLearn may choose among
+    aids: tuple[Aid, ...] = AIDS  # what memory adds to the members' prompts
+    # In a trial, the members after the anchor are controls: each differs from it in one aid.
+    controls: tuple[Aid, ...] = ()
+    dreams: bool = True  # a failure of this task may be dreamt about
+
+    def aids_at(self, place: int) -> frozenset[Aid]:
+        """Gives what the member at this place in the team is shown."""
+        return frozenset(self.aids) ^ frozenset(self.controls[place - 1 : place] if place else ())
