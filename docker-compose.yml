@@ -103,6 +103,14 @@ services:
     command: evomesh serve meta_sag
     volumes: [meta_sag-secrets:/var/lib/evomesh/secrets/meta_sag:ro, broker:/var/lib/evomesh/broker]
 
+  # Calls the MCP servers of evomesh.toml. Only this holds their keys.
+  tools:
+    <<: *service
+    command: evomesh serve tools
+    volumes: [tools-secrets:/var/lib/evomesh/secrets/tools:ro]
+    env_file: [deploy/shell.env, {path: .env, required: false}, {path: keys/tools.env, required: false}]
+    extra_hosts: ["host.docker.internal:host-gateway"]
+
   # `docker compose exec gateway evomesh dashboard` prints the link that signs in.
   dashboard:
     <<: *service
@@ -136,6 +144,7 @@ services:
       - codream-secrets:/var/lib/evomesh/secrets/codream
       - lifecycle-secrets:/var/lib/evomesh/secrets/lifecycle
       - meta_sag-secrets:/var/lib/evomesh/secrets/meta_sag
+      - tools-secrets:/var/lib/evomesh/secrets/tools
       - dashboard-secrets:/var/lib/evomesh/secrets/dashboard
 
   # Serves the embedded model, or idles if a model is named.
@@ -222,4 +231,5 @@ volumes:
   codream-secrets:
   lifecycle-secrets:
   meta_sag-secrets:
+  tools-secrets:
   dashboard-secrets:

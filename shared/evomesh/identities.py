@@ -8,10 +8,11 @@ GRADER = "grader"
 CODREAM = "codream"
 LIFECYCLE = "lifecycle"
 META_SAG = "meta_sag"
+TOOLS = "tools"
 
 # The table of services: `evomesh up` runs these, and a test holds docker-compose.yml to it.
-SERVICES = (GATEWAY, TEAMS, STRUCTURES, AGENTS, GRADER, CODREAM, LIFECYCLE, META_SAG)
-SERVING = tuple(name for name in SERVICES if name not in (CODREAM, LIFECYCLE))  # a task needs them
+SERVICES = (GATEWAY, TEAMS, STRUCTURES, AGENTS, GRADER, CODREAM, LIFECYCLE, META_SAG, TOOLS)
+SERVING = tuple(s for s in SERVICES if s not in (CODREAM, LIFECYCLE, TOOLS))  # all tasks need them
 DISPATCHERS = (STRUCTURES, CODREAM, LIFECYCLE, META_SAG)  # they give agents work
 MODEL_USERS = (AGENTS, GRADER, META_SAG)
 

@@ -67,3 +67,7 @@ class ToolCalls(Data):
     def text(self) -> str:
         """Spells the calls as an answer."""
         return json.dumps(self.model_dump(), ensure_ascii=False)
+
+
+class ToolFailure(Exception):
+    """One of the pool's tools gave no result, through no fault of the agent that called it."""

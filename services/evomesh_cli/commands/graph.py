@@ -33,6 +33,9 @@ def topology(everything: bool, as_json: bool) -> None:
     say(f"Generation {graph.generation}, {len(graph.edges)} edges", "bold")
     for sender, edges in groupby(graph.edges, key=lambda edge: edge[0]):
         say(f"{sender} → {', '.join(receiver for _, receiver in edges)}")
+    for server in dict.fromkeys(name for names in graph.tools.values() for name in names):
+        users = [agent for agent, names in graph.tools.items() if server in names]
+        say(f"tool server {server} ← {', '.join(users)}")
     for agent in agents:
         if agent.state in ("isolated", "probation"):
             say(f"{agent.id}: {agent.state}. {agent.reason}")
@@ -63,7 +66,7 @@ def isolate(agent: str, now: bool, as_json: bool) -> None:
     graph = consult(lambda client: client.isolate(agent, now=now), GRAPH_KEEPERS)
     if as_json:
         print_json(graph)
-    elif any(sender == agent for sender, _ in graph.edges):
+    elif agent in graph.tools or any(sender == agent for sender, _ in graph.edges):
         say(f"{agent} is isolated. Its running tasks keep their edges; --now cuts those too.")
     else:
         say(f"{agent} is isolated: the broker refuses all that it sends to other agents.")

@@ -16,7 +16,7 @@ from evomesh.storage import pool
 from evomesh_meta_sag.broker.single import Broker
 from evomesh_meta_sag.loop.validate import may_lease
 from evomesh_meta_sag.store import GraphStore
-from evomesh_meta_sag.topology.graph import Graph, follow_roster, wanted_edges
+from evomesh_meta_sag.topology.graph import Graph, follow_roster, tool_users, wanted_edges
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +30,7 @@ class Deployer:
         self._redis = service.redis
         self._bus = service.bus
         self._broker = broker
+        self._tool_servers = tuple(service.settings.tools)
         self._records = GraphStore(service.redis, service.settings)
         self._published: Topology | None = None
 
@@ -70,11 +71,15 @@ class Deployer:
         known = rules.agents | {agent: identity.public_key for agent, identity in issued.items()}
         keys = {agent: known[agent] for agent in statuses if agent in known}
         edges = {edge for edge in edges if keys.keys() >= set(edge)}
-        wanted = rules.replace(agents=keys, edges=tuple(sorted(edges)))
+        users = tool_users(replace(graph, statuses=statuses), rules.tools)
+        tools = {user: self._tool_servers for user in users if self._tool_servers and user in keys}
+        wanted = rules.replace(agents=keys, edges=tuple(sorted(edges)), tools=tools)
         if wanted != rules or not self._broker.confirmed:
             await self._broker.deploy(wanted)
             await self._record_routine(_differences(rules, wanted), began)
-        topology = Topology(generation=self._broker.rules.generation, edges=wanted.edges)
+        topology = Topology(
+            generation=self._broker.rules.generation, edges=wanted.edges, tools=tools
+        )
         if topology != self._published or statuses != graph.statuses:
             await self._records.publish(topology, statuses)
             self._published = topology

@@ -114,3 +114,13 @@ def wanted_edges(graph: Graph, granted: Collection[Edge]) -> set[Edge]:
         return (edge in held and edge in graph.edges) or (sender.state == "active" and wanted)
 
     return {*granted, *filter(stays, graph.edges | (graph.static or frozenset()))}
+
+
+def tool_users(graph: Graph, before: Collection[str]) -> list[str]:
+    """Lists who may call tools. An isolated agent's running tasks keep that, like their edges."""
+    finishing = graph.busy.intersection(before)
+    return sorted(
+        agent
+        for agent, status in graph.statuses.items()
+        if not status.cut and (status.state == "active" or agent in finishing)
+    )

@@ -15,6 +15,7 @@ Edge = Annotated[tuple[str, str], WithJsonSchema({"type": "array", "items": {"ty
 class Topology(Data):
     generation: int
     edges: tuple[Edge, ...]
+    tools: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # agent: its tool servers
 
 
 Trigger = Literal[

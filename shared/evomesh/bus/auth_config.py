@@ -20,6 +20,7 @@ class BrokerRules(Data):
     identities: dict[str, str] = Field(default_factory=dict)  # name: public key
     agents: dict[str, str] = Field(default_factory=dict)
     edges: tuple[Edge, ...] = ()
+    tools: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # agent: its tool servers
 
     @property
     def tag(self) -> str:
@@ -33,7 +34,7 @@ class BrokerRules(Data):
             receivers[sender].append(receiver)
         users = [_user(key, permissions_of(name)) for name, key in self.identities.items()]
         users += [
-            _user(key, agent_permissions(agent, receivers[agent]))
+            _user(key, agent_permissions(agent, receivers[agent], self.tools.get(agent, ())))
             for agent, key in self.agents.items()
         ]
         # The first line is what `read` takes back, so one rename replaces rules and record alike.

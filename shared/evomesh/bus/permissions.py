@@ -14,9 +14,12 @@ class Permissions:
     subscribe: frozenset[str]
 
 
-def agent_permissions(agent: str, receivers: Iterable[str]) -> Permissions:
+def agent_permissions(
+    agent: str, receivers: Iterable[str], tool_servers: Iterable[str]
+) -> Permissions:
     """An edge is a permission. No inbox and no JetStream: either would be a way around it."""
     edges = {subjects.MESH.at(agent, receiver) for receiver in receivers}
+    edges |= {subjects.TOOL.at(agent, server) for server in tool_servers}
     return Permissions(
         publish=frozenset({f"up.{agent}.*", *edges}),
         subscribe=frozenset({f"down.{agent}.*", subjects.MESH.at("*", agent)}),

@@ -22,6 +22,7 @@ from evomesh.identities import (
     SERVICES,
     STRUCTURES,
     TEAMS,
+    TOOLS,
 )
 from evomesh.messages import agent as talk
 from evomesh.messages import monitoring
@@ -38,6 +39,7 @@ from evomesh.messages.learning import (
     Vectors,
     Verdict,
 )
+from evomesh.messages.tools import ToolReply, ToolRequest
 from evomesh.messages.work import Accepted, Answered, Finished, Teamed
 from evomesh.records import Lesson, Operation
 from evomesh.task import Feedback, Result, Task
@@ -85,7 +87,7 @@ ACCEPTED = Queue("work.accepted", Accepted, (GATEWAY, TEAMS, STRUCTURES), (TEAMS
 TEAMED = Queue("work.teamed", Teamed, (TEAMS,), (STRUCTURES,))
 ANSWERED = Queue("work.answered", Answered, (STRUCTURES,), (GRADER,))
 FINISHED = Queue("work.finished", Finished, (TEAMS, STRUCTURES, GRADER), (GATEWAY,))
-DONE = Subject("tasks.done.<id>", Result, (GATEWAY,), (CLIENT, OBSERVER, GATEWAY))
+DONE = Subject("tasks.done.<id>", Result, (GATEWAY,), (CLIENT, OBSERVER, GATEWAY, TOOLS))
 
 # Learning is a chain, so that each step finds the one before it stored.
 FEEDBACK = Queue("tasks.feedback", Feedback, (CLIENT,), (GATEWAY,))
@@ -102,6 +104,8 @@ RETRACT = Queue("watch.recall", FaultyAgent, (META_SAG,), (AGENTS,))
 RETIRE = Queue("watch.retire", FaultyAgent, (META_SAG,), (LIFECYCLE,))
 
 MESH = Subject("mesh.<from>.<to>", talk.Envelope, (AGENT,), (AGENT, OBSERVER, GATEWAY))
+TOOL = Subject("tools.<agent>.<server>", ToolRequest, (AGENT,), (TOOLS,))
+TOOL_REPLY = Subject("down.<agent>.tool", ToolReply, (TOOLS,), (AGENT,))
 ASSIGN = Subject("down.<agent>.assign", talk.Assignment, DISPATCHERS, (AGENT,))
 ABSENT = Subject("down.<agent>.absent", talk.Absence, DISPATCHERS, (AGENT,))
 DISMISS = Subject("down.<agent>.dismiss", talk.Dismissal, DISPATCHERS, (AGENT,))

@@ -15,6 +15,9 @@ class Limits(Section):
     queue: Positive = 10_000  # tasks that are accepted and have no result yet
     task_tokens: Positive = 500_000
     day_tokens: Positive = 100_000_000
+    tool_calls: Positive = 20  # different calls of the pool's tools, in one task
+    tool_seconds: float = Field(default=30, gt=0, le=3600)
+    tool_characters: int = Field(default=50_000, gt=0, le=150_000)  # a result is one bus message
     free_megabytes: Count = 200
     outage_hours: float = Field(default=24, ge=0, le=8760)  # how long a task waits for a model
 

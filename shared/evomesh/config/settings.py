@@ -19,6 +19,7 @@ from evomesh.config.endpoint import CALLS_AT_ONCE, OPENAI_URL, Endpoint
 from evomesh.config.limits import FeedbackSettings, Limits, Retention, SnapshotSettings
 from evomesh.config.paths import MODEL_KEY, Home
 from evomesh.config.tls import Tls
+from evomesh.config.tool_servers import ServerName, ToolServer
 from evomesh.errors import UserError, explain
 from evomesh.identities import SERVICES
 from evomesh.task import BUILT_IN_GRADERS, GraderName
@@ -40,6 +41,7 @@ class Settings(BaseSettings):
     embedding: Endpoint | None = None
     graders: dict[GraderName, Webhook] = Field(default_factory=dict)
     grader_seconds: float = Field(default=30, gt=0, le=3600)
+    tools: dict[ServerName, ToolServer] = Field(default_factory=dict)
 
     preset: Preset = "default"
     seed: int = 0
@@ -170,6 +172,10 @@ class Settings(BaseSettings):
         reachable = name in ("gateway", "nats") and self.host != "0.0.0.0"
         host = self.host if reachable else "127.0.0.1"
         return f"{scheme}://{host}:{getattr(self.folder.ports(), name)}"
+
+    def tool_servers(self, tenant: str, niche: str) -> tuple[str, ...]:
+        """Names the servers whose tools a task is offered."""
+        return tuple(name for name, server in self.tools.items() if server.serves(tenant, niche))
 
     def founders(self) -> dict[str, int]:
         """How many of the first agents use each model. Entries with no count share the rest."""

@@ -20,6 +20,7 @@ from evomesh.identities import (
     SERVICES,
     STRUCTURES,
     TEAMS,
+    TOOLS,
     WARDEN,
 )
 
@@ -65,6 +66,7 @@ DREAMS = Prefix("dream", CODREAM, (GATEWAY,))
 DREAM_LEASES = Prefix("dream-lease", CODREAM, (META_SAG,))
 ROSTER = Prefix("roster", LIFECYCLE, (GATEWAY, TEAMS, STRUCTURES, AGENTS, CODREAM, META_SAG))
 GRAPH = Prefix("graph", META_SAG, (GATEWAY, TEAMS, STRUCTURES, AGENTS, CODREAM, LIFECYCLE))
+TOOL_CALLS = Prefix("tool-call", TOOLS)
 RULES = Prefix("rules", META_SAG, (WARDEN,))
 NODES = Prefix("node", WARDEN, (META_SAG,))
 

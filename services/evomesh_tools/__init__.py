@@ -1,0 +1,1 @@
+"""Calls MCP servers for agents."""

@@ -1,0 +1,98 @@
+"""One session with an MCP server, which the calls of many tasks share."""
+
+import asyncio
+import contextlib
+import os
+import sys
+from collections.abc import AsyncIterator
+
+import httpx2
+from mcp import Client, StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from evomesh.config.tool_servers import ToolServer
+from evomesh.runtime.service import Service
+from evomesh.tools import ToolFailure
+
+START_SECONDS = 120  # a command such as npx may download its server first
+MAX_EVENT_BYTES = 32 * 2**20  # far past the limit on a result, so that the error can name its size
+
+
+class Connection:
+    """Lives in a task of its own, since a transport that fails cancels the task that opened it."""
+
+    def __init__(self, service: Service, server: ToolServer) -> None:
+        self.is_retired = False
+        self._client: Client | None = None
+        self._problem = "was stopped"
+        self._settled = asyncio.Event()
+        self._users = 0
+        self._task = service.spawn(self._keep_open(server))
+
+    @contextlib.asynccontextmanager
+    async def client(self) -> AsyncIterator[Client]:
+        """Lends the client. After any failure or timeout the session takes no new calls."""
+        self._users += 1
+        try:
+            await self._settled.wait()
+            if self._client is None:
+                raise ToolFailure(self._problem)
+            yield self._client
+        except BaseException:
+            self.is_retired |= self._settled.is_set()
+            raise
+        finally:
+            self._users -= 1
+            self._close_if_unused()
+
+    def retire(self) -> None:
+        """Closes the session once the calls in flight have ended."""
+        self.is_retired = True
+        self._close_if_unused()
+
+    def _close_if_unused(self) -> None:
+        # A second cancellation would interrupt the stopping of the server's process.
+        if self.is_retired and not self._users and not self._task.cancelling():
+            self._task.cancel()
+
+    async def _keep_open(self, server: ToolServer) -> None:
+        try:
+            async with contextlib.AsyncExitStack() as opened:
+                async with asyncio.timeout(START_SECONDS):
+                    self._client = await _open(server, opened)
+                self._settled.set()
+                await asyncio.Event().wait()
+        except Exception as error:  # noqa: BLE001  # no server's failure may end the service
+            self._problem = f"cannot be reached ({cause_of(error)})"
+        finally:
+            self._client, self.is_retired = None, True
+            self._settled.set()
+
+
+def cause_of(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return f"{error!s:.200}".rstrip(".") or type(error).__name__
+
+
+async def _open(server: ToolServer, opened: contextlib.AsyncExitStack) -> Client:
+    if server.url:
+        key = server.api_key_env and _variable(server.api_key_env)
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        http = await opened.enter_async_context(httpx2.AsyncClient(headers=headers, timeout=None))
+        transport = streamable_http_client(
+            str(server.url), http_client=http, max_sse_event_size=MAX_EVENT_BYTES
+        )
+    else:
+        program, *arguments = server.command
+        variables = {name: _variable(name) for name in server.pass_env}
+        command = StdioServerParameters(command=program, args=arguments, env=variables)
+        transport = stdio_client(command, errlog=sys.stderr)
+    client = Client(transport, cache=None, validate_tool_results=False)
+    return await opened.enter_async_context(client)
+
+
+def _variable(name: str) -> str:
+    if not (value := os.environ.get(name, "").strip()):
+        raise ToolFailure(f"{name} is not set for the tools service")
+    return value

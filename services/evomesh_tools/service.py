@@ -1,0 +1,28 @@
+"""The tools service's handlers."""
+
+import contextlib
+import logging
+
+from evomesh.bus import subjects
+from evomesh.bus.consumer import OUTAGES
+from evomesh.runtime.service import Service
+from evomesh.task import Result
+from evomesh_tools.ledger import results_key
+
+
+async def start(service: Service) -> None:
+    if service.settings.dormant or not service.settings.tools:
+        return
+    # Loading the MCP package takes a second, which a pool without tools is spared.
+    from evomesh_tools.requests import ToolRequests
+
+    async def delete_results(result: Result, _: str) -> None:
+        with contextlib.suppress(*OUTAGES):  # they expire too
+            await service.redis.delete(results_key(result.id))
+
+    logging.getLogger("mcp").setLevel(logging.CRITICAL)  # its messages quote what servers send
+    await service.bus.subscribe(subjects.DONE, delete_results, shared=True)
+    for name in service.settings.tools:
+        requests = ToolRequests(service, name)
+        service.spawn(requests.announce())
+        await service.bus.subscribe(subjects.TOOL, requests.on_request, "*", name, shared=True)
