@@ -76,7 +76,7 @@ def serve(
 @app.command()
 @with_options(defaults=task_options, layout=layout_options)
 def run(
-    file: Annotated[Path, Argument(help="Tasks, as JSONL, JSON, CSV, TSV or Excel.")],
+    file: Annotated[Path, Argument(help="Tasks, as JSONL, JSON, CSV, Excel or Parquet.")],
     out: Annotated[
         Path | None, Option(help="For the results: a .jsonl, .csv or .tsv; else standard output.")
     ] = None,

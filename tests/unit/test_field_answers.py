@@ -145,6 +145,7 @@ def test_accountants_negative_is_never_taken_for_a_positive(reference, grader):
         ("18-", {"reference": "18-", "grader": "exact"}),
         ("(2)", {"reference": "(2)", "choices": ["(1)", "(2)"]}),
         ("-40", {"reference": "\u201340"}),
+        ("-4.50", {"reference": "\uff0d\uff14\uff0e\uff15"}),
     ],
 )
 async def test_other_brackets_and_dashes_keep_their_meaning(reply, fields):

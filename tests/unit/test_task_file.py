@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from evomesh.errors import UserError
 from evomesh.task import Task
 from evomesh.validation import MAX_BODY_BYTES
-from evomesh_cli.inputs.csv_text import csv_records
+from evomesh_cli.inputs.formats.csv_text import csv_records
 from evomesh_cli.inputs.layout import Layout
 from evomesh_cli.inputs.reading import read_tasks
 
@@ -145,7 +145,7 @@ def test_any_prompt_that_a_csv_writer_wrote_is_read_back(prompts, separator):
         ("Tickets\nbody;kind\nHelp;bug\n", "line 2: no column .*'body', 'kind'"),
         ("", "holds no tasks"),
         ("prompt,answer\n,\n", "holds no tasks"),
-        (b"PK\x03\x04" + bytes(200), "is not text"),
+        (b"PK\x03\x04\xff" + bytes(200), "is not text"),
     ],
 )
 def test_bad_table_is_refused_with_its_cause(tmp_path, content, problem):

@@ -30,10 +30,13 @@ def feedback(
     sheet: Annotated[
         str | None, Option(help="Which sheet of a workbook, or list in a JSON file.")
     ] = None,
-    decimal_mark: Annotated[str | None, Option(help="In the file's references: , or .")] = None,
+    decimal_mark: Annotated[str | None, Option(help="In the file's numbers: , or .")] = None,
     encoding: Annotated[
         str | None, Option(help="Of the file, such as cp1252. Detected otherwise.")
     ] = None,
+    accounting: Annotated[
+        bool, Option("--accounting", help="In the file's references, (40) and 40- are -40.")
+    ] = False,
     skip_bad: Annotated[bool, Option("--skip-bad", help="Send the file's other rows.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -50,6 +53,7 @@ def feedback(
         sheet=sheet,
         decimal_mark=decimal_mark,
         encoding=encoding,
+        accounting=accounting,
     )
     if task_id and not file:
         if skip_bad or layout != Layout():

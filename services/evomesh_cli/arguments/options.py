@@ -58,7 +58,9 @@ def layout_options(
     template: Annotated[
         str | None, _layout(help=r"The prompt, as in '{context}\n{question}'.")
     ] = None,
-    prompt_column: Annotated[str | None, _layout(help="The column that holds the prompt.")] = None,
+    prompt_column: Annotated[
+        str | None, _layout(help="The prompt's column, or a path such as data.title.")
+    ] = None,
     reference_column: Annotated[
         str | None, _layout(help="The column that holds the right answer.")
     ] = None,
@@ -75,11 +77,14 @@ def layout_options(
     encoding: Annotated[
         str | None, _layout(help="Of the text, such as cp1252. Detected otherwise.")
     ] = None,
+    accounting: Annotated[
+        bool, _layout("--accounting", help="In the references, (40) and 40- are -40.")
+    ] = False,
 ) -> "Layout":
     from evomesh_cli.inputs.layout import Layout
 
     columns = (template, prompt_column, reference_column, reference_separator)
-    return Layout(*columns, tuple(ignore or ()), sheet, decimal_mark, encoding)
+    return Layout(*columns, tuple(ignore or ()), sheet, decimal_mark, encoding, (), accounting)
 
 
 def with_options(**groups: Callable[..., object]) -> Callable[[Command], Command]:

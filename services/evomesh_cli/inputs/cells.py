@@ -8,29 +8,39 @@ from contextlib import suppress
 from evomesh.errors import UserError
 from evomesh.task import ID_PATTERN
 from evomesh_cli.inputs import code_sets
-from evomesh_cli.inputs.decimals import with_decimal_point
 from evomesh_cli.inputs.layout import Layout, listed
 from evomesh_cli.inputs.literals import parse_literal
+from evomesh_cli.inputs.numbers import with_plain_number
 from evomesh_cli.inputs.record import Record
 
-LIST_FIELDS = ("choices", "tags", "tests", "test_list", "test_imports", "earlier_turns")
+LIST_FIELDS = (
+    *("choices", "tags", "tests", "test_list", "test_imports", "earlier_turns", "later_turns"),
+)
+OBJECT_FIELDS = ("tools", "sampling")
 SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!")
 
 
-def task_fields(record: Record, columns: Mapping[str, str], layout: Layout) -> dict[str, object]:
-    """`columns` gives the column of each field."""
+def task_fields(
+    record: Record, columns: Mapping[str, str], layout: Layout, choices: object = ()
+) -> dict[str, object]:
+    """Reads a row's fields from their `columns`. `choices` are those of a row that has none."""
     fields = {field: record.values[column] for field, column in columns.items()}
     if layout.reference_separator and isinstance(joined := fields.get("reference"), str):
         fields["reference"] = _split(joined, layout.reference_separator) or None
     if record.from_table:
         fields |= {f: read_cell(cell, f) for f, cell in fields.items() if isinstance(cell, str)}
-    match fields.get("reference"):
-        case str(one):
-            fields["reference"] = with_decimal_point(one, record, layout)
-        case list(many):
-            fields["reference"] = [
-                with_decimal_point(v, record, layout) if isinstance(v, str) else v for v in many
-            ]
+    # A column of words or lists with such a name is the user's own.
+    fields = {f: v for f, v in fields.items() if f not in OBJECT_FIELDS or isinstance(v, dict)}
+    choices = fields.get("choices") or choices
+
+    def as_number(value: object) -> object:
+        if isinstance(value, list):
+            return list(map(as_number, value))
+        if not isinstance(value, str) or (isinstance(choices, list) and value in choices):
+            return value
+        return with_plain_number(value, record, layout)
+
+    fields |= {f: as_number(fields[f]) for f in ("reference", "max_tokens") if f in fields}
     if layout.template:
         fields["prompt"] = layout.filled_template(record.values)
     fields = {field: value for field, value in fields.items() if not _is_absent(value, field)}
@@ -45,7 +55,8 @@ def task_fields(record: Record, columns: Mapping[str, str], layout: Layout) -> d
 def read_cell(cell: str, field: str) -> object:
     if field == "reference":
         return _references(cell)
-    if (field == "schema" and cell) or (field in LIST_FIELDS and cell.startswith("[")):
+    opening = "[" if field in LIST_FIELDS else "{" if field in OBJECT_FIELDS else None
+    if (field == "schema" and cell) or cell[:1] == opening:
         try:
             return parse_literal(cell)
         except ValueError as error:
@@ -80,4 +91,4 @@ def _references(cell: str) -> object:
 def _is_absent(value: object, field: str) -> bool:
     if isinstance(value, str):
         return not value.strip()
-    return value is None or (value == [] and field != "reference")  # [] can be a right answer
+    return value is None or (value in ([], ()) and field != "reference")  # [] can be a right answer

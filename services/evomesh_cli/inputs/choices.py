@@ -4,7 +4,7 @@ from pathlib import Path
 
 from evomesh.errors import UserError
 from evomesh_cli.inputs.cells import read_cell
-from evomesh_cli.inputs.formats import read_bytes, text_lines
+from evomesh_cli.inputs.files import read_bytes, text_lines
 
 
 def read_choices(given: str) -> object:

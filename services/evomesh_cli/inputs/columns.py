@@ -15,6 +15,9 @@ NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
     "prompt": (("prompt",), ("question", "problem", "input", "text")),
     "reference": (("reference",), ANSWERS, ("category",)),
 }
+PROMPT_NAMES = frozenset(name for group in NAMES["prompt"] for name in group)
+# A column that the prompt already shows is none of these.
+NEVER_SHOWN = ("reference", "instruction", "user")
 ANSWER_WORDS = ("answer", "solution", "expected", "output", "gold")
 PASSAGES = ("context", "passage")
 
@@ -44,8 +47,9 @@ def check_named_columns(columns: Collection[str], layout: Layout) -> None:
 def header_strength(cells: Collection[str], layout: Layout) -> int:
     """How many of the cells are known names of columns; 0 if the prompt's is not among them."""
     names = set(map(plain, cells))
-    prompts = set(layout.prompt_columns) or {name for group in NAMES["prompt"] for name in group}
+    prompts = set(layout.prompt_columns) or PROMPT_NAMES
     known = {name for groups in NAMES.values() for group in groups for name in group}
+    known -= {"context", "user", "tools", "sampling"}  # as likely a cell as a heading
     known |= prompts | {plain(layout.reference_column or "reference")}
     return len(names & known) if names & prompts else 0
 
@@ -65,7 +69,7 @@ def match_columns(
         elif field == "prompt" and layout.template:
             found = []
         else:
-            found = _best(unshown if field in ("reference", "instruction") else free, groups)
+            found = _best(unshown if field in NEVER_SHOWN else free, groups)
         if len(found) > 1:
             can_choose = field in chosen and len(set(map(plain, found))) > 1
             advice = f"pass --{field}-column with its name" if can_choose else "rename the others"
@@ -76,7 +80,10 @@ def match_columns(
             matched[field] = found[0]
     if "reference" in matched and not layout.reference_column:
         _check_category(matched["reference"], unshown)
-    if not layout.prompt_columns:
+    # Where flags make the prompt, they have said what the models read.
+    if layout.prompt_columns:
+        matched.pop("context", None)
+    else:
         _check_guess(matched.get("prompt"), columns, free)
     return matched
 
@@ -99,7 +106,7 @@ def _check_guess(prompt: str | None, columns: Collection[str], free: Collection[
     if prompt is None:
         raise UserError(
             f"no column holds the prompt (found {listed(columns)}); pass --prompt-column with its "
-            "name, or a --template of several"
+            "name, which may be a path such as data.title, or a --template of several"
         )
     passage = next((column for column in free if plain(column) in PASSAGES), None)
     if passage and plain(prompt) != "prompt":

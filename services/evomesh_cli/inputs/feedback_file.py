@@ -8,12 +8,12 @@ from evomesh.errors import UserError
 from evomesh.task import Feedback
 from evomesh.validation import validated
 from evomesh_cli.inputs.cells import task_fields
-from evomesh_cli.inputs.columns import NAMES
-from evomesh_cli.inputs.formats import read_records
+from evomesh_cli.inputs.columns import PROMPT_NAMES
+from evomesh_cli.inputs.exports.nested import with_named_paths
+from evomesh_cli.inputs.files import read_records
 from evomesh_cli.inputs.layout import Layout, listed, plain
+from evomesh_cli.inputs.numbers import reward_in
 from evomesh_cli.inputs.record import BadLine, Record
-
-PROMPT_NAMES = {name for group in NAMES["prompt"] for name in group}
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ def read_feedback(path: Path, layout: Layout) -> FeedbackFile:
         if isinstance(entry, BadLine):
             problems[entry.line] = _without_prompt_flag(entry.problem)
             continue
+        entry = with_named_paths(entry, layout)
         columns |= dict.fromkeys(entry.values)
         present = _filled_columns(entry, layout)
         try:
@@ -71,6 +72,8 @@ def _feedback(record: Record, present: Mapping[str, str], layout: Layout) -> Fee
     if "id" not in present:
         raise UserError("id: feedback must name its task")
     fields = task_fields(record, columns | dict.fromkeys(("id", "prompt"), present["id"]), layout)
+    if isinstance(reward := fields.get("reward"), str):
+        fields["reward"] = reward_in(reward.strip(), layout)
     return validated(Feedback, {f: v for f, v in fields.items() if f != "prompt"})
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from evomesh.errors import UserError
@@ -23,6 +23,8 @@ class Layout:
     decimal_mark: str | None = None
     encoding: str | None = None
     answer_fields: tuple[str, ...] = ()  # the properties of --schema
+    # (40) and 40- are negative. Not in the repr, which names the unfinished runs of older versions.
+    accounting: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.decimal_mark not in (None, ",", "."):
@@ -31,7 +33,8 @@ class Layout:
             raise UserError("Pass --template or --prompt-column, not both.")
         if self.template is not None and not self.prompt_columns:
             raise UserError("--template must name a column in braces, as in '{question}'.")
-        if self.reference_column and plain(self.reference_column) in self.prompt_columns:
+        path = plain(self.reference_column or "").replace("[", ".") + "."
+        if any(path.startswith(f"{shown.replace('[', '.')}.") for shown in self.prompt_columns):
             raise UserError(
                 f"The column {self.reference_column!r} cannot be both the reference and part of "
                 "the prompt, since the agents would see the answer."

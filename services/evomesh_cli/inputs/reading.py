@@ -13,13 +13,14 @@ from evomesh.task import Task
 from evomesh.validation import parse_task
 from evomesh_cli.inputs.cells import task_fields
 from evomesh_cli.inputs.columns import check_named_columns, match_columns, topic_columns
-from evomesh_cli.inputs.formats import WORKBOOKS, read_records
+from evomesh_cli.inputs.exports.nested import flattened
+from evomesh_cli.inputs.files import PARQUET, WORKBOOKS, read_records
 from evomesh_cli.inputs.layout import Layout
 from evomesh_cli.inputs.record import BadLine, Record
 from evomesh_cli.inputs.schema import reference_by_field
 
 BAD_ROWS_SHOWN = 5
-UNITS = {".json": "item", **dict.fromkeys(WORKBOOKS, "row")}
+UNITS = {".json": "item", **dict.fromkeys((*WORKBOOKS, *PARQUET), "row")}
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,15 @@ def read_tasks(
     layout = replace(layout or Layout(), answer_fields=tuple(schema.get("properties", ())))
     given = {name: value for name, value in defaults.items() if value is not None}
     entries = read_records(path, layout)
-    records = [entry for entry in entries if isinstance(entry, Record)]
-    problems = {entry.line: entry.problem for entry in entries if isinstance(entry, BadLine)}
+    records, problems = list[Record](), dict[int, str]()
+    for entry in entries:
+        if isinstance(entry, BadLine):
+            problems[entry.line] = entry.problem
+            continue
+        try:
+            records.append(flattened(entry, layout, schema))
+        except UserError as error:
+            problems.setdefault(entry.line, str(error))
     columns = dict.fromkeys(column for record in records for column in record.values)
     topics = topic_columns(columns, layout)
     match = cache(lambda own_columns: match_columns(own_columns, layout, topics))
@@ -54,7 +62,7 @@ def read_tasks(
     first_with_id: dict[str, Row] = {}
     for record in records:
         try:
-            own = task_fields(record, match(tuple(record.values)), layout)
+            own = task_fields(record, match(tuple(record.values)), layout, given.get("choices"))
             if layout.answer_fields and "reference" not in own:
                 own["reference"] = reference_by_field(record, schema, layout)
             task = parse_task(given | own)

@@ -12,10 +12,10 @@ from evomesh.answers.parse.json_text import parse_json
 from evomesh.answers.spec.partial import partial_violation
 from evomesh.answers.spec.schemas import Schema, check_schema, declared_fields
 from evomesh.validation import decode_fields
-from evomesh_cli.inputs.decimals import with_decimal_point
-from evomesh_cli.inputs.formats import read_bytes, text_lines
+from evomesh_cli.inputs.files import read_bytes, text_lines
 from evomesh_cli.inputs.layout import Layout, plain
 from evomesh_cli.inputs.literals import parse_literal
+from evomesh_cli.inputs.numbers import with_plain_number
 from evomesh_cli.inputs.record import Record
 
 
@@ -49,7 +49,7 @@ def _typed(cell: str, path: FieldPath, schema: Schema, record: Record, layout: L
     if partial_violation(_nested(path, cell), schema):
         if cell.lower() in ("true", "false"):  # spreadsheets write them in capitals
             return cell.lower() == "true"
-        number = with_decimal_point(cell, record, layout)
+        number = with_plain_number(cell, record, layout)
         with suppress(ValueError):
             return parse_json(number)
         with suppress(ValueError):

@@ -17,14 +17,17 @@ _NUMBER = re.compile(
     rf"(?: ({'|'.join(_SCALES)}))?",
     re.ASCII,
 )
-_MINUS = re.compile(r"[\u2010-\u2013\u2212\uff0d]")
+# Dashes that stand for a minus, and the full-width forms of East Asian spreadsheets.
+_AS_ASCII = dict.fromkeys([*range(0x2010, 0x2014), 0x2212], ord("-")) | {
+    wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)
+}
 _AMOUNT = r"[$€£¥₹]?\s?\.?\d(?:[\d.,']|\s(?=\d{3}))*+\s?[%€]?"
 _ACCOUNTING = re.compile(rf"([$€£¥₹]?)\s*+(?:\(\s?({_AMOUNT})\s?\)|({_AMOUNT})-)(\s?[%€])?")
 _FLOAT_NOISE = Decimal("1e-12")
 
 
 def plain_number(text: str) -> Decimal | None:
-    text = _MINUS.sub("-", text.lower()).replace(",\\! ", ",")
+    text = text.translate(_AS_ASCII).lower().replace(",\\! ", ",")
     text = " ".join(_DRESS.sub("", text).split())
     if text in _NAMES:
         return Decimal(_NAMES.index(text))
@@ -37,7 +40,7 @@ def plain_number(text: str) -> Decimal | None:
 
 def with_leading_minus(text: str) -> str | None:
     """Rewrites an accountant's negative number, `(40)` or `40-`, as -40. None for other text."""
-    if not (found := _ACCOUNTING.fullmatch(_MINUS.sub("-", text.strip()))):
+    if not (found := _ACCOUNTING.fullmatch(text.translate(_AS_ASCII).strip())):
         return None
     currency, bracketed, trailed, unit = found.groups("")
     return f"-{currency}{(bracketed or trailed).strip()}{unit}"

@@ -13,10 +13,10 @@ from openpyxl.worksheet.worksheet import Worksheet
 
 from evomesh.errors import UserError
 from evomesh_cli.inputs.columns import header_strength, match_columns, topic_columns
-from evomesh_cli.inputs.header import TOP_ROWS, Cells, known_header, likely_header
+from evomesh_cli.inputs.formats.header import TOP_ROWS, Cells, known_header, likely_header
+from evomesh_cli.inputs.formats.table import table_records
 from evomesh_cli.inputs.layout import Layout, listed, plain
 from evomesh_cli.inputs.record import BadLine, Record
-from evomesh_cli.inputs.table import table_records
 
 
 def workbook_records(content: bytes, layout: Layout) -> Iterator[Record | BadLine]:

@@ -7,13 +7,14 @@ import chardet
 
 from evomesh.errors import UserError
 from evomesh.local_files.cache_dir import announce
-from evomesh_cli.inputs.csv_text import csv_records
-from evomesh_cli.inputs.json_text import json_records, jsonl_records
+from evomesh_cli.inputs.formats.csv_text import csv_records
+from evomesh_cli.inputs.formats.json_text import json_records, jsonl_records
 from evomesh_cli.inputs.layout import Layout
 from evomesh_cli.inputs.record import BadLine, Record
 
 ENCODING_ADVICE = "save it as UTF-8 or, for tasks or feedback, pass --encoding"
 WORKBOOKS = (".xlsx", ".xlsm")
+PARQUET = (".parquet", ".pq")
 TEXT_READERS = {
     ".jsonl": jsonl_records,
     ".ndjson": jsonl_records,
@@ -26,12 +27,18 @@ TEXT_READERS = {
 
 def read_records(path: Path, layout: Layout) -> list[Record | BadLine]:
     content, kind = read_bytes(path), path.suffix.lower()
-    if kind not in (*WORKBOOKS, *TEXT_READERS):
-        raise UserError(f"Cannot tell how to read {path}; save it as .jsonl, .json, .csv or .xlsx.")
-    lines = [] if kind in WORKBOOKS else text_lines(content, path, layout.encoding)
+    if kind not in (*WORKBOOKS, *PARQUET, *TEXT_READERS):
+        raise UserError(
+            f"Cannot tell how to read {path}; save it as .jsonl, .json, .csv, .xlsx or .parquet."
+        )
+    lines = text_lines(content, path, layout.encoding) if kind in TEXT_READERS else []
     try:
+        if kind in PARQUET:
+            from evomesh_cli.inputs.formats.parquet import parquet_records  # slow to import
+
+            return list(parquet_records(content))
         if kind in WORKBOOKS:
-            from evomesh_cli.inputs.workbook import workbook_records  # slow to import
+            from evomesh_cli.inputs.formats.workbook import workbook_records  # slow to import
 
             return list(workbook_records(content, layout))
         return list(TEXT_READERS[kind](lines, layout))
@@ -59,16 +66,20 @@ def text_lines(content: bytes, path: Path, encoding: str | None = None) -> list[
 
 
 def _detected_encoding(content: bytes, path: Path) -> str:
-    encoding = chardet.detect(
-        content,
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
-        exclude_encodings=("koi8-r", "koi8-u"),  # rare, and Western signs pass for their letters
-        max_bytes=len(content) + 1,  # the first accent may come late
-        prefer_superset=True,
-        no_match_encoding=None,
-    )["encoding"]
-    if encoding is None:
-        raise UserError(f"{path} is not text in a known encoding; {ENCODING_ADVICE}.")
+    encoding = (
+        chardet.detect(
+            content,
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+            exclude_encodings=(
+                "koi8-r",
+                "koi8-u",
+            ),  # rare, and Western signs pass for their letters
+            max_bytes=len(content) + 1,  # the first accent may come late
+            prefer_superset=True,
+            no_match_encoding=None,
+        )["encoding"]
+        or "utf-8"
+    )  # it takes text with control codes, such as colours, for binary
     # Code pages differ in a few letters only, so one of them is never more than a guess.
     if not (content.isascii() or encoding.lower().startswith("utf")):
         announce(f"Reading {path} as {encoding}; if letters come out wrong, {ENCODING_ADVICE}.")

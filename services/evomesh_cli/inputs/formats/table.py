@@ -11,7 +11,7 @@ from evomesh_cli.inputs.columns import (
     match_columns,
     topic_columns,
 )
-from evomesh_cli.inputs.header import Cells
+from evomesh_cli.inputs.formats.header import Cells
 from evomesh_cli.inputs.layout import Layout, listed, plain
 from evomesh_cli.inputs.record import BadLine, Record
 

@@ -1,0 +1,1 @@
+"""Finds a task's columns in the nested rows that other tools export."""

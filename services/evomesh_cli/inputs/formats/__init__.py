@@ -1,0 +1,1 @@
+"""Reads each format of file into records."""
