@@ -3,8 +3,11 @@ PYTHON ?= python3
 UV_VERSION := 0.14.0
 UV := .tools/uv-$(UV_VERSION)/bin/uv
 DEMO := .tools/demo
+# The tests often wait for a server, so three workers suit two cores.
+WORKERS ?= 3
+PYTEST := PATH="$(CURDIR)/$(dir $(UV)):$$PATH" .venv/bin/pytest -n $(WORKERS)
 
-.PHONY: demo test lint setup
+.PHONY: demo test test-quick lint setup
 
 # A new home each time, so that the demo neither reads nor changes a pool of yours.
 demo: setup
@@ -17,7 +20,10 @@ demo: setup
 	@echo "The results are in $(DEMO)/results.jsonl."
 
 test: setup
-	PATH="$(CURDIR)/$(dir $(UV)):$$PATH" .venv/bin/pytest -n 2 $(TESTS)
+	$(PYTEST) $(TESTS)
+
+test-quick: setup
+	$(PYTEST) -m "not slow" $(TESTS)
 
 lint: setup
 	.venv/bin/ruff check .

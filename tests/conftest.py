@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = ["tests.support.fixtures"]
@@ -19,3 +20,16 @@ for name in [name for name in os.environ if name.startswith(("OPENAI_", "EVOMESH
 
 # The tests start hundreds of processes, which would each compile the source again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks the tests with real processes as slow, and starts the slow files first.
+
+    A worker takes a whole file at a time, so a slow one at the end would leave the others idle.
+    """
+    for item in items:
+        if "end_to_end" in item.path.parts:
+            item.add_marker("slow")
+    slow_files = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: item.path not in slow_files)

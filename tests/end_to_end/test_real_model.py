@@ -35,8 +35,8 @@ def test_embedded_model_answers_and_a_key_in_the_environment_is_left_unspent(tmp
     results = [json.loads(line) for line in done.stdout.splitlines()]
     assert done.returncode == 0, done.stderr
     assert "first look" in done.stderr
-    assert [result["answer"] in choices for result in results] == [True] * 4
-    assert any(result["reward"] for result in results)
+    assert {result["answer"] for result in results} == set(choices)
+    assert sum(result["reward"] for result in results) >= 3  # one fixed answer would earn 2
     assert results[0]["tokens"]["completion"] > 0
     assert paid.requests == []
     assert place.processes() == []

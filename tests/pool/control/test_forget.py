@@ -67,12 +67,15 @@ def test_task_or_dream_in_flight_is_forgotten_even_across_a_crash(pool, own_mode
     assert marker not in json.dumps(knowledge(pool))
 
 
-@pytest.mark.parametrize("waiting_for", ["teams", "structures"])
-def test_forgotten_task_that_was_still_queued_is_never_run(pool, own_model, waiting_for):
-    pool.stop(waiting_for)
+def test_forgotten_task_that_was_still_queued_is_never_run(ticket_pool, own_model):
+    pool = ticket_pool(tasks_at_once=1)
+    own_model.script = gate = Gate()
+    ahead = pool.submit("invoice", choices=DESKS)
+    until(lambda: gate.held)
     task_id = pool.submit("zqqueued", choices=DESKS)
-    until(lambda: any(pool.get("/v1/backlog")[waiting_for].values()))
     assert pool.post("/v1/forget", {"ids": [task_id]}, wait=0)["tasks"] == [task_id]
-    pool.start(waiting_for)
+    gate.open()
     until(lambda: not pool.get("/v1/status")["forgetting"])
-    assert (own_model.requests, pool.files_with("zqqueued")) == ([], [])
+    assert pool.result(ahead)["status"] == "done"
+    assert "zqqueued" not in "".join(request.text for request in own_model.requests)
+    assert pool.files_with("zqqueued") == []
