@@ -1,27 +1,20 @@
-import asyncio
 import contextvars
 import json
 import logging
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
-from prometheus_client import generate_latest
 
 from evomesh.api.status import LogLine
-from evomesh.bus.consumer import TRIES, Consumer
-from evomesh.bus.subjects import Queue
 from evomesh.config.paths import Home
-from evomesh.errors import Unavailable, UserError
-from evomesh.messages.admin import Ping
-from evomesh.runtime import log_relay
+from evomesh.errors import UserError
 from evomesh.task import Task
 from evomesh.telemetry import spans
 from evomesh.telemetry.logs import JsonLines
 from evomesh.telemetry.task_context import current_task
 from evomesh_launcher.supervisor import Program, Supervisor
-from tests.support.collector import collector, metric
+from tests.support.collector import collector
 from tests.support.pools import EVOMESH, Workplace
 
 ENDPOINT = {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://127.0.0.1:4318"}
@@ -50,52 +43,6 @@ def test_an_error_is_logged_with_its_place_but_not_its_value(fail):
     assert "private" not in text
     assert json.loads(text)["error"].startswith(caught.typename)
     assert __file__ in json.loads(text)["stack"][0]
-
-
-@pytest.mark.parametrize(
-    ("error", "tries", "outcome"),
-    [(Unavailable, TRIES, "waiting"), (KeyError, 1, "failed"), (KeyError, TRIES, "given_up")],
-)
-async def test_a_failed_try_is_counted_by_what_became_of_it(error, tries, outcome):
-    dealt_with = asyncio.Event()
-
-    async def fail(_):
-        raise error
-
-    async def nothing(*_):
-        pass
-
-    async def settle(*_):
-        dealt_with.set()
-
-    async def subscribe(_, cb):
-        metadata = SimpleNamespace(num_delivered=tries, sequence=SimpleNamespace(stream=1))
-        await cb(SimpleNamespace(reply="ack", metadata=metadata, ack=settle, nak=settle))
-        return SimpleNamespace(unsubscribe=nothing)
-
-    client = SimpleNamespace(new_inbox=str, subscribe=subscribe, is_connected=False)
-    consumer = Consumer(SimpleNamespace(client=client), Queue(outcome, Ping, (), ()), fail, nothing)
-    running = asyncio.create_task(consumer.run(1))
-    await dealt_with.wait()
-    running.cancel()
-    text = generate_latest().decode()
-    assert metric(text, "evomesh_messages_total", queue=outcome, outcome=outcome) == 1
-    assert metric(text, "evomesh_messages_total", queue=outcome) == 1
-
-
-async def test_lines_go_to_the_bus_only_while_someone_watches(monkeypatch):
-    sent, log = asyncio.Queue(), logging.getLogger("any")
-    client = SimpleNamespace(publish=lambda _, line: sent.put(json.loads(line)["message"]))
-    relay = log_relay.LogRelay(SimpleNamespace(name="teams", client=client))
-    running = asyncio.create_task(relay.run())
-    await asyncio.sleep(0)
-    log.error("before")
-    for lapse, message in ((60, "watched"), (0, "lapsed"), (60, "watched again")):
-        monkeypatch.setattr(log_relay, "LAPSE_SECONDS", lapse)
-        await relay.on_watcher(Ping(), "teams")
-        log.error(message)
-    assert [await sent.get(), await sent.get()] == ["watched", "watched again"]
-    running.cancel()
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 import itertools
 import json
 
+import pytest
+
 from tests.support.scripts import agreeable, models_toml
 
 STRUCTURES = ["voting", "debate", "generator-critic", "decompose"]
@@ -21,6 +23,7 @@ prune_rounds = 2
 """
 
 
+@pytest.mark.slow
 def test_paper_runs_four_structures_five_phases_and_five_operators(new_pool, own_model):
     offers, picks = [], itertools.cycle(STRUCTURES)
 
