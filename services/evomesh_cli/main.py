@@ -1,5 +1,6 @@
 """The `evomesh` command: its subcommands and their options."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -65,9 +66,7 @@ def serve(
     service: Annotated[str, Argument(help="A service, dashboard, init, model or warden.")],
 ) -> None:
     """Run one service, as compose does."""
-    from evomesh_launcher.lean_imports import import_leanly
-
-    import_leanly(service)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's matrices are small here
     from evomesh_cli.commands import serve
 
     serve.serve(service)

@@ -61,15 +61,14 @@ def test_the_standard_variables_decide_on_export(environment, wanted):
     assert spans.export_is_wanted(environment) == wanted
 
 
-def test_the_sdk_is_not_imported_unless_it_is_asked_for():
+def test_traces_are_not_set_up_unless_they_are_asked_for():
     code = """
 import sys, evomesh_cli.commands.serve, evomesh.llm.client
 from evomesh.telemetry import spans
 with spans.exporting("agents"), spans.span("any", "INTERNAL", {}, "first:1"):
-    print([name for name in sys.modules if name.startswith("opentelemetry.sdk")])
+    print([name for name in sys.modules if name.startswith("opentelemetry.sdk.trace")])
 """
-    lean = "from evomesh_launcher.lean_imports import import_leanly; import_leanly('teams')"
-    assert subprocess.check_output([sys.executable, "-c", lean + code], text=True) == "[]\n"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 
 
 def test_a_sampled_trace_is_kept_or_dropped_whole(monkeypatch):

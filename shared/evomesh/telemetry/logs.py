@@ -68,6 +68,3 @@ def log_as_json(service: str) -> None:
     logging.captureWarnings(True)
     for package in ("evomesh", f"evomesh_{service}"):
         logging.getLogger(package).setLevel(logging.INFO)
-    # The logging manual's own switches: no line says where or in which thread it was written.
-    logging._srcfile = None
-    logging.logThreads = logging.logMultiprocessing = False
