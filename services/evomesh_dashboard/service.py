@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+import nicegui
 import uvicorn
 from fastapi import FastAPI, Response
 from fastapi.staticfiles import StaticFiles
@@ -11,6 +12,7 @@ from nicegui import run, ui
 from evomesh.config.paths import SIGN_IN_KEY, TOKEN
 from evomesh.config.settings import Settings
 from evomesh.identities import DASHBOARD
+from evomesh.runtime.watchdog import Watchdog
 from evomesh_dashboard.frame import Frame
 from evomesh_dashboard.gateway import Gateway
 
@@ -39,6 +41,9 @@ def serve(settings: Settings) -> None:
         ui.add_head_html(HEAD)
         new_frame()
 
+    watchdog = Watchdog(settings)
+    nicegui.app.on_startup(watchdog.note_started)
+    nicegui.app.on_startup(watchdog.run)
     run.process_pool_start_method = "fork"  # no worker is used, yet "spawn" starts a process
     ui.run_with(
         app,

@@ -69,7 +69,7 @@ async def launch(
             while identities.DASHBOARD in services and not is_listening(ports.dashboard):
                 supervisor.require_alive()
                 await asyncio.sleep(0.1)
-            restarting = asyncio.create_task(supervisor.keep_alive())
+            restarting = asyncio.create_task(supervisor.keep_alive(settings.hang_seconds))
             try:
                 yield client
             finally:

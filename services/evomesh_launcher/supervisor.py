@@ -1,4 +1,4 @@
-"""Runs processes, starts again any that die, and leaves none behind."""
+"""Runs processes, starts again any that die or hang, and leaves none behind."""
 
 import asyncio
 import contextlib
@@ -17,12 +17,15 @@ from evomesh.config.paths import Home
 from evomesh.errors import UserError
 from evomesh.local_files.atomic import write_atomically
 from evomesh.local_files.cache_dir import announce
+from evomesh_launcher.heartbeats import Heartbeats
 
 # It leads the children's process group, and ends the group once its input closes. That happens
 # even if the launcher is killed outright.
 SENTINEL = ("/bin/sh", "-c", "trap '' TERM HUP; read _; kill -TERM 0; sleep 2; kill -KILL 0")
 STOP_SECONDS = 5
+CHECK_SECONDS = 3
 FULL_BYTES = 4 * 1024 * 1024
+ROOMY_BYTES = 128 * FULL_BYTES
 LOG_BYTES = 16 * 1024 * 1024
 
 
@@ -38,6 +41,7 @@ class Supervisor:
         self._home = home
         self._environment = environment
         self._disk_was_full = False
+        self._next_start: dict[str, float] = {}
         self._sentinel = subprocess.Popen(
             SENTINEL,
             stdin=subprocess.PIPE,
@@ -49,6 +53,7 @@ class Supervisor:
 
     def start(self, program: Program) -> subprocess.Popen[bytes]:
         self._home.logs.mkdir(exist_ok=True)
+        self._home.heartbeat_file(program.name).unlink(missing_ok=True)
         with self._log_of(program.name).open("ab") as log:
             process = subprocess.Popen(
                 program.command,
@@ -73,23 +78,30 @@ class Supervisor:
                     last_words = LogLine.model_validate_json(last_words).message
                 raise UserError(f"{name} stopped while starting ({last_words[:300]}); see {log}.")
 
-    async def keep_alive(self) -> None:
-        next_start: dict[str, float] = {}
-        while True:
-            await asyncio.sleep(0.2)
-            self.revive_broker()
-            for name, (program, process) in list(self._running.items()):
-                self._trim_log(name)
-                if process.poll() is not None and time.monotonic() > next_start.get(name, 0):
-                    next_start[name] = time.monotonic() + 2
-                    with contextlib.suppress(OSError):  # a full disk: it is tried again
-                        self.start(program)
-                        announce(
-                            f"{name} stopped with status {process.returncode}; starting it again."
-                        )
+    async def keep_alive(self, hang_seconds: float) -> None:
+        """Starts again each process that ends, and ends each whose heartbeat has stopped."""
+        loop, ended = asyncio.get_running_loop(), asyncio.Event()
+        heartbeats = Heartbeats(self._home, hang_seconds)
+        loop.add_signal_handler(signal.SIGCHLD, ended.set)
+        try:
+            while True:
+                ended.clear()
+                is_calm = self.revive_broker()
+                for name, (program, process) in list(self._running.items()):
+                    self._trim_log(name)
+                    if process.poll() is not None:
+                        self._start_again(program, process.returncode)
+                        is_calm = False
+                    elif heartbeats.has_stopped(name):
+                        announce(f"{name} hangs; ending it.")
+                        process.kill()
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(ended.wait(), CHECK_SECONDS if is_calm else 0.2)
+        finally:
+            loop.remove_signal_handler(signal.SIGCHLD)
 
-    def revive_broker(self) -> None:
-        """On a full disk nats-server gives up its streams but lives on, so it is ended for that."""
+    def revive_broker(self) -> bool:
+        """Ends a nats-server that lost its streams to a full disk. True if there is much room."""
         free = shutil.disk_usage(self._home.root).free
         if free < FULL_BYTES:
             self._disk_was_full = True
@@ -97,6 +109,7 @@ class Supervisor:
             self._disk_was_full = False
             if "nats" in self._running:
                 self._running["nats"][1].kill()
+        return free > ROOMY_BYTES
 
     def stop(self, last: Sequence[str], seconds: float = STOP_SECONDS) -> None:
         """Those named go last, so that the others can hand back their work."""
@@ -115,6 +128,13 @@ class Supervisor:
         self._home.pids_file.unlink(missing_ok=True)
         for name in self._running:
             self._home.target_file(name).unlink(missing_ok=True)
+
+    def _start_again(self, program: Program, status: int) -> None:
+        if time.monotonic() > self._next_start.get(program.name, 0):
+            self._next_start[program.name] = time.monotonic() + 2
+            with contextlib.suppress(OSError):  # a full disk: it is tried again
+                self.start(program)
+                announce(f"{program.name} stopped with status {status}; starting it again.")
 
     def _log_of(self, name: str) -> Path:
         return self._home.logs / f"{name}.log"

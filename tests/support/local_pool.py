@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import functools
-import gc
 import json
 import os
 import subprocess
@@ -82,7 +81,6 @@ class LocalPool(Pool):
 
     def __enter__(self):
         with contextlib.ExitStack() as opened:
-            opened.callback(gc.unfreeze)  # each service freezes what exists when it has started
             self._set_up_home(opened)
             self._supervisor = Supervisor(self.settings.folder, self.place.env)
             opened.callback(self._supervisor.stop, last=())

@@ -69,6 +69,9 @@ class Home:
     def target_file(self, process: str) -> Path:
         return self.run / "targets" / f"{process}.json"
 
+    def heartbeat_file(self, process: str) -> Path:
+        return self.run / f"{process}.heartbeat"
+
     def ports(self) -> Ports:
         return Ports.model_validate_json(self._read(self.ports_file))
 

@@ -53,6 +53,7 @@ class Settings(BaseSettings):
     structure: str | None = None  # None: LeadLearn chooses
     rounds: int = Field(default=1, ge=1, le=20)
     task_seconds: float = Field(default=900, gt=0)
+    hang_seconds: float = Field(default=60, ge=1, le=86_400)
     tasks_at_once: int | None = Field(default=None, gt=0)
     agent_tasks_at_once: int | None = Field(default=None, gt=0)
     topology: Shape = "adaptive"

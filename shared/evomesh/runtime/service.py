@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
 import os
 import signal
@@ -30,6 +29,7 @@ from evomesh.messages.work import Step
 from evomesh.runtime.health import LOOPBACK, HealthEndpoint
 from evomesh.runtime.leader_election import ELECTION_PREFIXES, lead
 from evomesh.runtime.log_relay import LogRelay
+from evomesh.runtime.watchdog import Watchdog
 from evomesh.storage.client import open_store
 from evomesh.storage.dead_letters import add_dead_letter
 from evomesh.storage.flags import FORGETTING_KEY
@@ -203,12 +203,22 @@ class Service:
 async def run_service(
     name: str, settings: Settings, start: Callable[[Service], Awaitable[None]]
 ) -> None:
-    """Runs until SIGTERM or SIGINT."""
+    """Runs until SIGTERM or SIGINT, or until its event loop hangs."""
     running = asyncio.current_task()
     assert running is not None
     for stop in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(stop, running.cancel)
-    await run_until_cancelled(name, settings, start)
+    watchdog = Watchdog(settings)
+
+    async def start_watched(service: Service) -> None:
+        await start(service)
+        watchdog.note_started()
+
+    watching = asyncio.create_task(watchdog.run())
+    try:
+        await run_until_cancelled(name, settings, start_watched)
+    finally:
+        watching.cancel()
 
 
 async def run_until_cancelled(
@@ -243,7 +253,5 @@ async def run_until_cancelled(
             await service.answer(subjects.IMPORT, service.take_import, name)
             await service.answer(subjects.ERASE, service.take_erasure, name)
             await service.answer(subjects.HEALTH, service.report_health, name)
-            gc.freeze()  # what start-up made stays, so the collector need not walk it again
-            gc.set_threshold(10_000)
             log.info("Serving")
             await asyncio.Event().wait()
