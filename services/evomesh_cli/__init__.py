@@ -1,1 +1,1 @@
-"""The command line and the local launcher."""
+"""Provides the `evomesh` command."""

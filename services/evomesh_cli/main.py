@@ -1,4 +1,4 @@
-"""The `evomesh` command: its subcommands and their options."""
+"""Declares the `evomesh` command, its subcommands and their options."""
 
 import os
 import sys

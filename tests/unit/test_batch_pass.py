@@ -4,13 +4,13 @@ import pytest
 
 from evomesh.config.settings import Settings
 from evomesh.task import Task
-from evomesh_cli.batch.resume import Pass
+from evomesh_cli.batch.resume import ResumableRun
 
 
 @pytest.fixture
 def a_pass(tmp_path):
     def make(file="tasks.csv", options="", fresh=False):
-        return Pass(Settings(home=tmp_path), Path(file), options, fresh=fresh)
+        return ResumableRun(Settings(home=tmp_path), Path(file), options, fresh=fresh)
 
     return make
 

@@ -1,1 +1,1 @@
-"""The commands' options and help texts, apart from their code so that `--help` is quick."""
+"""Declares the commands' options and help, apart from their code so that `--help` is quick."""

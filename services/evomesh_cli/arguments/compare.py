@@ -1,4 +1,4 @@
-"""The options of `evomesh compare` and `evomesh reproduce`."""
+"""Declares the options of `evomesh compare` and `evomesh reproduce`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

@@ -1,4 +1,4 @@
-"""The commands that steer what the pool learns, and their options."""
+"""Declares the commands that steer what the pool learns, and their options."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`evomesh lessons`: its subcommands and their options."""
+"""Declares the subcommands of `evomesh lessons`, and their options."""
 
 from typing import Annotated
 

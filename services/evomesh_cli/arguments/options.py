@@ -1,4 +1,4 @@
-"""The options that several commands share."""
+"""Declares the options that several commands share."""
 
 from collections.abc import Callable
 from functools import partial
@@ -38,7 +38,7 @@ def task_options(
         int | None, Option(min=1, help="The limit on each reply of the model.")
     ] = None,
 ) -> dict[str, object]:
-    """The fields of a task that were given."""
+    """Returns the fields of a task that were given."""
     from evomesh_cli.inputs.choices import read_choices
     from evomesh_cli.inputs.schema import read_schema
 
@@ -88,7 +88,10 @@ def layout_options(
 
 
 def with_options(**groups: Callable[..., object]) -> Callable[[Command], Command]:
-    """Typer sees each group's options in place of the named parameter, which gets its result."""
+    """Adds groups of options to a command.
+
+    Typer sees each group's options in place of the named parameter, which gets its result.
+    """
     options = {name: signature(group).parameters for name, group in groups.items()}
 
     def decorate(command: Command) -> Command:

@@ -1,4 +1,4 @@
-"""One pass over a file. Its tasks keep their ids until it ends, so none is paid for twice."""
+"""Keeps the ids of a file's tasks until its run ends, so that none is paid for twice."""
 
 import hashlib
 import secrets
@@ -13,7 +13,7 @@ from evomesh.local_files.cache_dir import announce, cache_folder
 from evomesh.task import Task
 
 
-class Pass:
+class ResumableRun:
     def __init__(self, settings: Settings, file: Path, options: str, *, fresh: bool) -> None:
         # The home of a pool that runs elsewhere, as in a container, may be read-only.
         folder = cache_folder() if settings.gateway_url else settings.home
@@ -21,7 +21,7 @@ class Pass:
         self._fresh = fresh
 
     def begin(self, tasks: Iterable[Task]) -> list[Task]:
-        """Each task with an id: its own, or one made of what it says and not of where it stands."""
+        """Gives each task an id: its own, or one made of what it says, not of where it stands."""
         name, seen = self._name(), Counter[str]()
 
         def with_id(task: Task) -> Task:

@@ -16,7 +16,7 @@ from evomesh.local_files.cache_dir import announce
 from evomesh.task import Result, Task
 
 Ts = TypeVarTuple("Ts")
-PATIENCE_SECONDS = 120
+RETRY_SECONDS = 120
 LEARNING_SECONDS = 1800
 CASE_SECONDS = 5
 FIRST_WIDTH, RESULTS_PER_WIDENING = 4, 3
@@ -33,7 +33,9 @@ async def solve_in_order(
     *,
     slow_start: bool = False,
 ) -> None:
-    """`on_next` gets each result as soon as it has had all those before it.
+    """Solves the tasks, several at a time.
+
+    `on_next` gets each result as soon as it has had all those before it.
 
     `slow_start`: few tasks are in flight at first, when each lesson is worth most to the next.
     """
@@ -46,15 +48,15 @@ async def solve_in_order(
 
     async def work() -> None:
         nonlocal handed, failures, width
-        for place, task in waiting:
+        for index, task in waiting:
             if refusals:
                 return
             try:
-                result = await solve_patiently(client, task, unhurried=concurrency == 1)
+                result = await solve_with_retries(client, task, unhurried=concurrency == 1)
             except AtLimit as refusal:  # what is under way is paid for, so it is waited for
                 refusals.append(refusal)
                 return
-            early[place] = result
+            early[index] = result
             on_finished(task, result)
             while handed in early:
                 on_next(handed, early.pop(handed))
@@ -77,14 +79,17 @@ async def solve_in_order(
         raise UserError(f"{str(refusals[0]).rstrip('.')}; {GO_ON}") from refusals[0]
 
 
-async def solve_patiently(
+async def solve_with_retries(
     client: Client, task: Task, *, unhurried: bool = False, wait_for_model: bool = True
 ) -> Result:
-    """The task has an id from the start, so sending it again is harmless."""
+    """Solves a task, across restarts, under another id if its own is taken.
+
+    The task has an id from the start, so sending it again is harmless.
+    """
     task = task.replace(id=task.id or secrets.token_hex(8))
     while True:
         try:
-            return await patiently(_solve, client, task, unhurried, wait_for_model)
+            return await with_retries(_solve, client, task, unhurried, wait_for_model)
         except TooLarge as refusal:  # for this pool's limits; it must not block the rows after it
             return Result(id=str(task.id), status="failed", error=str(refusal), failure="invalid")
         except Conflict:
@@ -115,7 +120,7 @@ def _announce_wait(reason: str) -> None:
     announce(f"{reason} The tasks go on when it is back; Ctrl-C loses none of them.")
 
 
-async def patiently(call: Callable[[*Ts], Awaitable[Result]], *arguments: *Ts) -> Result:
+async def with_retries(call: Callable[[*Ts], Awaitable[Result]], *arguments: *Ts) -> Result:
     """Rides out a restart."""
     away_since = last_failure = None
     while True:
@@ -126,13 +131,13 @@ async def patiently(call: Callable[[*Ts], Awaitable[Result]], *arguments: *Ts) -
             if away_since is None or last_failure is None or now - last_failure > 60:
                 away_since = now
             last_failure = now
-            if now - away_since > PATIENCE_SECONDS:
+            if now - away_since > RETRY_SECONDS:
                 raise
             await asyncio.sleep(0.5)
 
 
 async def wait_for_learning(client: Client) -> None:
-    """Until all that the answers so far will teach is stored."""
+    """Waits until all that the answers so far will teach is stored."""
     deadline = time.monotonic() + LEARNING_SECONDS
     while (left := deadline - time.monotonic()) > 0:
         with contextlib.suppress(Unavailable):

@@ -1,1 +1,1 @@
-"""What each command does. `main` imports these late, so that `--help` is instant."""
+"""Carries out each command. `main` imports these late, so that `--help` is instant."""

@@ -1,4 +1,4 @@
-"""`compare` and `reproduce`."""
+"""Carries out `compare` and `reproduce`."""
 
 import contextlib
 import json

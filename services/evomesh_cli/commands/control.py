@@ -1,4 +1,4 @@
-"""`freeze`, `thaw`, `snapshot`, `snapshots`, `rollback` and `forget`."""
+"""Carries out `freeze`, `thaw`, `snapshot`, `snapshots`, `rollback` and `forget`."""
 
 import asyncio
 import time
@@ -21,24 +21,24 @@ T = TypeVar("T")
 
 
 def freeze(as_json: bool) -> None:
-    async def order(client: Client) -> Freeze:
+    async def request(client: Client) -> Freeze:
         state = await client.freeze()
         await wait_for_learning(client)
         return state
 
     news = "The pool is frozen: it answers, and learns nothing."
-    print_outcome(_consult_all(order), as_json, news)
+    print_outcome(_consult_all(request), as_json, news)
 
 
 def thaw(as_json: bool) -> None:
-    async def order(client: Client) -> tuple[Freeze, str]:
+    async def request(client: Client) -> tuple[Freeze, str]:
         state = await client.thaw()
         if (await client.status()).dormant:
             return state, "will be learned from when it next runs"
         await wait_for_learning(client)
         return state, "has been learned from"
 
-    state, fate = consult(order)
+    state, fate = consult(request)
     held = f" The feedback that it kept ({state.feedback}) {fate}." if state.feedback else ""
     print_outcome(state, as_json, f"The pool learns again.{held}")
 
@@ -67,7 +67,7 @@ def forget(ids: Sequence[str], tags: Sequence[str], as_json: bool) -> None:
     if not (ids or tags):
         raise UserError("Name a task's id, or pass --tag.")
 
-    async def order(client: Client) -> Forgotten:
+    async def request(client: Client) -> Forgotten:
         forgotten = await client.forget(map(task_id, ids), tags)
         if not forgotten.done:
             announce("Waiting for the work that was in flight, which may still hold the text.")
@@ -78,23 +78,23 @@ def forget(ids: Sequence[str], tags: Sequence[str], as_json: bool) -> None:
             await asyncio.sleep(0.25)
         return forgotten.replace(done=True)
 
-    forgotten = _consult_all(order)
+    forgotten = _consult_all(request)
     news = f"Tasks forgotten: {len(forgotten.tasks)}."
     if unknown := [one for one in ids if task_id(one) not in forgotten.tasks]:
         news += f" Nothing was held of {', '.join(unknown[:10])}."
     print_outcome(forgotten, as_json, news)
 
 
-def _consult_all(order: Callable[[Client], Awaitable[T]]) -> T:
-    """These orders wait for queued work, so a stopped pool that has some is started in full."""
+def _consult_all(request: Callable[[Client], Awaitable[T]]) -> T:
+    """Sends a request that waits for queued work, starting a stopped pool in full if it has any."""
 
     async def if_able(client: Client) -> list[T]:
         status = await client.status()
-        return [] if status.dormant and status.backlog else [await order(client)]
+        return [] if status.dormant and status.backlog else [await request(client)]
 
     async def in_full() -> T:
         async with reach_pool(load_settings()) as client:
-            return await order(client)
+            return await request(client)
 
     for outcome in consult(if_able, SERVICES):
         return outcome

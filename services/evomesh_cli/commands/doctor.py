@@ -1,4 +1,4 @@
-"""`doctor`."""
+"""Carries out `doctor`."""
 
 import asyncio
 from collections.abc import AsyncIterator

@@ -1,4 +1,4 @@
-"""`drill`: makes one agent faulty for a while, and tells what the pool does about it."""
+"""Makes one agent faulty for a while, and tells what the pool does about it."""
 
 import asyncio
 import time
@@ -15,7 +15,7 @@ from evomesh_launcher.attach import reach_pool
 from evomesh_launcher.interrupts import run_until_stopped
 
 MOST_TASKS = 12
-PATIENCE_SECONDS = 600
+RETRY_SECONDS = 600
 
 
 def drill(agent: str | None, fault: str, as_json: bool) -> None:
@@ -33,7 +33,7 @@ def drill(agent: str | None, fault: str, as_json: bool) -> None:
 
 
 async def _choose(client: Client, named: str | None) -> str:
-    """By default the least used agent, whom the pool will miss least."""
+    """Chooses the agent: by default the least used, whom the pool will miss least."""
     active = [agent for agent in await client.agents() if agent.state == "active"]
     if len(active) < 2:
         raise UserError("A drill needs two active agents: one to fail, and one to compare it with.")
@@ -110,7 +110,7 @@ class Drill:
         )
 
     async def _decision(self, op: Literal["isolate", "restore"]) -> Decision:
-        """The state is stored a moment before the decision is."""
+        """Waits for the decision, which is stored a moment after the state."""
         while True:
             for decision in await self._client.history(self._agent):
                 if (
@@ -121,7 +121,7 @@ class Drill:
             await self._pause()
 
     async def _pause(self) -> None:
-        if time.monotonic() - self._began > PATIENCE_SECONDS:
+        if time.monotonic() - self._began > RETRY_SECONDS:
             raise UserError(f"The drill is stuck; see `evomesh why {self._agent}`.")
         await asyncio.sleep(0.1)
 

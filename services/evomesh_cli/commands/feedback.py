@@ -1,4 +1,4 @@
-"""`feedback`: for one task, or from a file."""
+"""Sends feedback, for one task or from a file."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -36,7 +36,7 @@ def for_task(own_id: str, fields: Mapping[str, object], as_json: bool) -> None:
 
 
 def from_file(path: Path, file: FeedbackFile, skip_bad: bool, as_json: bool) -> None:
-    """Rows are sent in order, so of two on one task the later stands."""
+    """Checks a file's rows, and sends them in order: of two on one task, the later stands."""
     problems = dict(file.problems)
 
     def refuse_if_bad() -> None:

@@ -1,4 +1,4 @@
-"""`topology`, `why`, `isolate`, `restore` and `key`."""
+"""Carries out `topology`, `why`, `isolate`, `restore` and `key`."""
 
 import time
 from itertools import groupby

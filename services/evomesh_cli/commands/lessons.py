@@ -1,4 +1,4 @@
-"""`lessons`, `export` and `import`."""
+"""Carries out `lessons`, `export` and `import`."""
 
 import sys
 import time

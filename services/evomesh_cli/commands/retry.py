@@ -1,11 +1,11 @@
-"""`retry`."""
+"""Runs failed tasks again."""
 
 from collections.abc import Sequence
 
 from evomesh.client import Client
 from evomesh.errors import UserError
 from evomesh.task import Result
-from evomesh_cli.batch.runner import final_result, patiently, wait_for_learning
+from evomesh_cli.batch.runner import final_result, wait_for_learning, with_retries
 from evomesh_cli.inputs import cells
 from evomesh_cli.output.terminal import aside, print_json, print_table, say
 from evomesh_launcher.attach import reach_pool, settings_of_existing_pool
@@ -24,7 +24,7 @@ def retry(task_ids: Sequence[str], everything: bool, as_json: bool) -> None:
             chosen = await _failed(client, list(map(cells.task_id, task_ids)))
             for task_id in chosen:
                 await client.retry(task_id)
-            results = [await patiently(final_result, client, task_id) for task_id in chosen]
+            results = [await with_retries(final_result, client, task_id) for task_id in chosen]
             await wait_for_learning(client)
             return results
 
@@ -43,7 +43,7 @@ def retry(task_ids: Sequence[str], everything: bool, as_json: bool) -> None:
 
 
 async def _failed(client: Client, task_ids: Sequence[str]) -> list[str]:
-    """Every id is checked before any task is run."""
+    """Lists the tasks to run again, having checked every id."""
     if not task_ids:
         return [result.id for result in reversed(await client.tasks("failed", MOST_AT_ONCE))]
     for task_id in task_ids:

@@ -1,4 +1,4 @@
-"""`run` and `ask`."""
+"""Carries out `run` and `ask`."""
 
 import contextlib
 import json
@@ -12,8 +12,8 @@ from evomesh.config.settings import Settings, load_settings
 from evomesh.errors import UserError
 from evomesh.task import Result
 from evomesh.validation import parse_task
-from evomesh_cli.batch.resume import Pass
-from evomesh_cli.batch.runner import solve_in_order, solve_patiently, wait_for_learning
+from evomesh_cli.batch.resume import ResumableRun
+from evomesh_cli.batch.runner import solve_in_order, solve_with_retries, wait_for_learning
 from evomesh_cli.inputs.layout import Layout, listed
 from evomesh_cli.inputs.reading import Row, read_tasks
 from evomesh_cli.output.progress import progress_of
@@ -32,7 +32,7 @@ def ask(fields: Mapping[str, object], as_json: bool) -> None:
 
     async def solve() -> Result:
         async with reach_pool(settings) as client:
-            result = await solve_patiently(client, task, wait_for_model=False)
+            result = await solve_with_retries(client, task, wait_for_model=False)
             if as_json:
                 print_json(result)
             elif result.answer is not None:
@@ -60,14 +60,14 @@ def run(
     if target and target.exists() and target.samefile(file):
         raise UserError(f"--out names the task file {file} itself; choose another file.")
     _warn_if_ungraded(rows)
-    this_pass = Pass(settings, file, repr((defaults, layout)), fresh=fresh)
+    this_run = ResumableRun(settings, file, repr((defaults, layout)), fresh=fresh)
     with results_file(target, rows) as to_file, _telling_of_changed_ids(to_file) as write:
-        summary = run_until_stopped(_answer_rows(settings, rows, this_pass, concurrency, write))
+        summary = run_until_stopped(_answer_rows(settings, rows, this_run, concurrency, write))
     # Standard output holds the results alone, unless they went to a file.
     report = json.dumps(summary.as_json()) if as_json else summary.as_text()
     say(report, console=out if target else aside)
-    if not summary.mendable:
-        this_pass.end()
+    if not summary.retryable:
+        this_run.end()
     elif not as_json:
         say("The same command, run again, pays only for the tasks that failed.", console=aside)
     if summary.failed or summary.ungraded:
@@ -85,7 +85,7 @@ def _warn_if_ungraded(rows: Sequence[Row]) -> None:
 
 @contextlib.contextmanager
 def _telling_of_changed_ids(write: WriteResult) -> Iterator[WriteResult]:
-    """It tells at the end, even of a run that was interrupted."""
+    """Names the ids that had to change, at the end, even of an interrupted run."""
     changed: dict[str, str] = {}
 
     def note_and_write(row: Row, result: Result) -> None:
@@ -110,7 +110,7 @@ def _telling_of_changed_ids(write: WriteResult) -> Iterator[WriteResult]:
 async def _answer_rows(
     settings: Settings,
     rows: Sequence[Row],
-    this_pass: Pass,
+    this_run: ResumableRun,
     concurrency: int | None,
     write: WriteResult,
 ) -> Summary:
@@ -120,11 +120,11 @@ async def _answer_rows(
         with progress_of(summary, len(rows)) as count:
             await solve_in_order(
                 client,
-                this_pass.begin(row.task for row in rows),
+                this_run.begin(row.task for row in rows),
                 # One at a time is a mode of its own, in which every dream is waited for.
                 concurrency or max(2, (await client.status()).capacity),
                 on_finished=count,
-                on_next=lambda place, result: write(rows[place], result),
+                on_next=lambda index, result: write(rows[index], result),
                 slow_start=concurrency is None
                 and settings.learning
                 and bool(answer_key(rows[0].task)),

@@ -1,4 +1,4 @@
-"""`serve`: one process of the pool."""
+"""Runs one process of the pool."""
 
 import asyncio
 import contextlib
@@ -39,7 +39,7 @@ def serve(name: str) -> None:
 
 
 def _run(name: str, settings: Settings) -> None:
-    """Its last line says why it ended. Python's own traceback could quote a prompt."""
+    """Runs a service, and says why it ended. Python's own traceback could quote a prompt."""
     try:
         with spans.exporting(name):
             uvloop.run(run_service(name, settings, import_module(f"evomesh_{name}.service").start))
@@ -54,7 +54,7 @@ def _run(name: str, settings: Settings) -> None:
 
 
 def _initialise(settings: Settings) -> None:
-    """Compose runs this first, so a wrong setting stops it with one sentence."""
+    """Sets up the home. Compose runs this first, so a wrong setting stops it with one sentence."""
     from evomesh.structures.registry import structure_named
     from evomesh_launcher.home_setup import set_up_home
     from evomesh_launcher.preflight import check_models
@@ -99,7 +99,7 @@ def _serve_dashboard(settings: Settings) -> None:
 
 
 async def _idle(port: int) -> None:
-    """Compose expects every container that it started to stay up and healthy."""
+    """Idles, since Compose expects every container that it started to stay up and healthy."""
 
     async def healthy() -> bool:
         return True

@@ -1,4 +1,4 @@
-"""`show` and `agents`."""
+"""Carries out `show` and `agents`."""
 
 import textwrap
 

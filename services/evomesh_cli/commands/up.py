@@ -1,4 +1,4 @@
-"""`up`, `status` and `dashboard`."""
+"""Carries out `up`, `status` and `dashboard`."""
 
 import asyncio
 import contextlib
@@ -78,7 +78,10 @@ def dashboard(as_json: bool) -> None:
 
 
 def _sign_in_link(settings: Settings) -> str:
-    """A browser sends no fragment in its request, so no log on the way can hold the key."""
+    """Returns the dashboard's link, with the key in its fragment.
+
+    A browser sends no fragment in its request, so no log on the way can hold the key.
+    """
     return f"{settings.address('dashboard')}/#key={settings.folder.secret(GATEWAY, SIGN_IN_KEY)}"
 
 

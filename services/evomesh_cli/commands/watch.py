@@ -1,4 +1,4 @@
-"""`watch`: one service's log, or the pool's events, as they happen."""
+"""Follows one service's log, or the pool's events, as they happen."""
 
 import asyncio
 import contextlib
@@ -40,7 +40,10 @@ def watch(service: str | None, as_json: bool) -> None:
 
 
 async def _follow(settings: Settings, path: str, what: str) -> AsyncIterator[str]:
-    """Each server-sent event's data. Once it has begun, it outlasts a restart of the gateway."""
+    """Yields each server-sent event's data.
+
+    Once it has begun, it outlasts a restart of the gateway.
+    """
     url, begun = settings.address("gateway"), False
     headers = {"Authorization": f"Bearer {settings.folder.secret(GATEWAY, TOKEN)}"}
     async with httpx2.AsyncClient(

@@ -1,1 +1,1 @@
-"""What `evomesh doctor` checks. It changes nothing and downloads nothing."""
+"""Checks the set-up for `evomesh doctor`. It changes nothing and downloads nothing."""

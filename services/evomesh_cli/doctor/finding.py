@@ -1,4 +1,4 @@
-"""The outcome of one check."""
+"""Holds the outcome of one check."""
 
 from typing import Literal
 

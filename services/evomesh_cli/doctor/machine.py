@@ -1,4 +1,4 @@
-"""What the pool needs of this machine: ports, programs, a sandbox and disk."""
+"""Checks what the pool needs of this machine: ports, programs, a sandbox and disk."""
 
 import contextlib
 import os
@@ -22,7 +22,7 @@ EMBEDDED_MODEL_MB = 1500  # its download and its converted file, for a moment bo
 
 
 async def check_ports(settings: Settings) -> Finding:
-    """A running pool holds its own ports, so then its services are checked."""
+    """Checks that the ports are free or, if a running pool holds them, its services."""
     with contextlib.suppress(Unavailable, UserError, OSError):
         async with Client.from_settings(settings) as client:
             if down := ", ".join((await client.status()).unhealthy):

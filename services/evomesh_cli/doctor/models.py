@@ -1,4 +1,4 @@
-"""The models that the user has named. No other is called."""
+"""Checks the models that the user has named. No other is called."""
 
 import asyncio
 import os
@@ -71,7 +71,10 @@ async def _check_model(endpoint: Endpoint) -> list[Finding]:
 
 
 async def _check_container(endpoint: Endpoint) -> list[Finding]:
-    """Only for an address where nothing listens: a container may share its host's network."""
+    """Warns that a container's localhost is not its host's.
+
+    Only for an address where nothing listens: a container may share its host's network.
+    """
     url = urlsplit(endpoint.base_url)
     if url.hostname not in LOOPBACK or not _in_container():
         return []

@@ -1,1 +1,1 @@
-"""Reading a file of tasks, in whatever form it was saved. `reading.py` is the way in."""
+"""Reads a file of tasks, in whatever form it was saved. `reading.py` is the way in."""

@@ -1,4 +1,4 @@
-"""From a row's values to a task's fields. A cell stays text unless its column takes JSON."""
+"""Turns a row's values into a task's fields. A cell stays text unless its column takes JSON."""
 
 import hashlib
 import re
@@ -66,7 +66,10 @@ def read_cell(cell: str, field: str) -> object:
 
 
 def task_id(own_id: str) -> str:
-    """The user's id if it can be a task's. If not, a digest keeps `a/1` and `a.1` apart."""
+    """Returns the user's id, respelt if no task can have it.
+
+    A digest keeps `a/1` and `a.1` apart.
+    """
     if re.fullmatch(ID_PATTERN, own_id):
         return own_id
     readable = re.sub(r"[^A-Za-z0-9_-]+", "-", own_id)[:100].strip("-") or "id"
@@ -78,7 +81,10 @@ def _split(text: str, separator: str) -> list[str]:
 
 
 def _references(cell: str) -> object:
-    """`["a", "b"]` is two right answers, but `[0, 1]` is one: an interval, or a list to give."""
+    """Reads a cell's right answers.
+
+    `["a", "b"]` is two right answers, but `[0, 1]` is one: an interval, or a list to give.
+    """
     if cell in SPREADSHEET_ERRORS:
         raise UserError(f'the reference is the error {cell}; write ["{cell}"] if that is meant')
     with suppress(ValueError):

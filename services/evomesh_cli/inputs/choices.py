@@ -1,4 +1,4 @@
-"""The value of `--choices`: the choices themselves, or the name of a file that lists them."""
+"""Reads `--choices`: the choices themselves, or the name of a file that lists them."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Which of a file's columns are which fields of a task. The rest are the user's own."""
+"""Matches a file's columns to a task's fields. The rest are the user's own."""
 
 from collections.abc import Collection
 
@@ -23,7 +23,10 @@ PASSAGES = ("context", "passage")
 
 
 def topic_columns(columns: Collection[str], layout: Layout) -> set[str]:
-    """In a file that has answers, a category is the kind of question, even where one is missing."""
+    """Finds the columns named category that are no reference.
+
+    In a file that has answers, a category is the kind of question, even where one is missing.
+    """
     *surer, weakest = NAMES["reference"]
     has_answers = any(plain(column) in group for group in surer for column in columns)
     has_answers |= any(map(layout.field_in, columns))
@@ -45,7 +48,7 @@ def check_named_columns(columns: Collection[str], layout: Layout) -> None:
 
 
 def header_strength(cells: Collection[str], layout: Layout) -> int:
-    """How many of the cells are known names of columns; 0 if the prompt's is not among them."""
+    """Counts the cells that are known names of columns; 0 if the prompt's is not among them."""
     names = set(map(plain, cells))
     prompts = set(layout.prompt_columns) or PROMPT_NAMES
     known = {name for groups in NAMES.values() for group in groups for name in group}
@@ -57,7 +60,7 @@ def header_strength(cells: Collection[str], layout: Layout) -> int:
 def match_columns(
     columns: Collection[str], layout: Layout, topics: Collection[str] = ()
 ) -> dict[str, str]:
-    """The column that holds each field. With a template, none holds the prompt."""
+    """Finds the column that holds each field. With a template, none holds the prompt."""
     chosen = {"prompt": layout.prompt_column, "reference": layout.reference_column}
     taken = {plain(name) for name in (*chosen.values(), *layout.ignored, *topics) if name}
     free = [c for c in columns if plain(c) not in taken and not layout.field_in(c)]

@@ -24,7 +24,7 @@ class FeedbackFile:
     blank: int  # rows that say nothing, as those of a sheet where only mistakes are filled in
 
     def check_prompt(self, line: int, asked: str) -> None:
-        """A file's own id may belong to an older task, which its feedback must not grade."""
+        """Refuses a row whose prompt is not its task's."""
         own = self.prompts[line]
         if own and _words(asked) not in map(_words, own.values()):
             raise UserError(
@@ -63,7 +63,7 @@ def read_feedback(path: Path, layout: Layout) -> FeedbackFile:
 
 
 def _feedback(record: Record, present: Mapping[str, str], layout: Layout) -> Feedback | None:
-    """No column is guessed: in a file of results, `answer` is the pool's own."""
+    """Reads a row's feedback. No column is guessed: in results, `answer` is the pool's own."""
     wanted = {"reference": plain(layout.reference_column or "reference")}
     wanted |= {"reward": "reward", "comment": "comment"}
     columns = {field: present[name] for field, name in wanted.items() if name in present}
@@ -78,7 +78,7 @@ def _feedback(record: Record, present: Mapping[str, str], layout: Layout) -> Fee
 
 
 def _filled_columns(record: Record, layout: Layout) -> dict[str, str]:
-    """By their plain names."""
+    """Maps the plain name of each column with a value to its name in the file."""
     filled = {plain(name): name for name, value in record.values.items() if _is_filled(value)}
     return {name: filled[name] for name in filled if name not in map(plain, layout.ignored)}
 
@@ -88,11 +88,11 @@ def _is_filled(value: object) -> bool:
 
 
 def _words(prompt: str) -> list[str]:
-    """Cells are trimmed, and a table of results puts a ' before what looks like a formula."""
+    """Splits a prompt into words, less the ' that results put before a seeming formula."""
     return prompt.strip().lstrip("'").split()
 
 
 def _without_prompt_flag(problem: str) -> str:
-    """`feedback` has no --prompt-column."""
+    """Rewords a reader's advice, since `feedback` has no --prompt-column."""
     problem = problem.replace("--prompt-column names", "feedback needs")
     return problem.partition(", or pass --prompt-column")[0]

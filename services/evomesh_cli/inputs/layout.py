@@ -1,4 +1,4 @@
-"""What the user says about a file whose columns do not speak for themselves."""
+"""Holds what the user says about a file whose columns do not speak for themselves."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -42,12 +42,12 @@ class Layout:
 
     @cached_property
     def prompt_columns(self) -> tuple[str, ...]:
-        """Those that the user named."""
+        """Lists the columns that the user named for the prompt."""
         named = [self.prompt_column or "", *_SPECIAL.findall(self.template or "")]
         return tuple(plain(name) for name in named if name)
 
     def field_in(self, column: str) -> tuple[str, ...]:
-        """The path of the answer's field that this column holds, as in customer.name; or none."""
+        """Returns the path of the answer's field in this column, as in customer.name, if any."""
         if self.reference_column or plain(column) in (
             *self.prompt_columns,
             *map(plain, self.ignored),
@@ -58,7 +58,7 @@ class Layout:
         return (names[plain(first)], *rest) if plain(first) in names else ()
 
     def filled_template(self, values: Mapping[str, object]) -> str:
-        """Blank if all its columns are. What a cell holds is never read as a template."""
+        """Fills the template; blank if all its columns are. A cell is never read as a template."""
         texts = {
             plain(column): _as_text(value, "\n\n")
             for column, value in values.items()
@@ -75,7 +75,7 @@ class Layout:
 
 
 def plain(column: str) -> str:
-    """A column's name, whatever its letter case and spacing."""
+    """Returns a column's name, whatever its letter case and spacing."""
     return re.sub(r"[\s-]+", "_", column.strip().lower())
 
 
@@ -85,7 +85,7 @@ def listed(names: Iterable[str], most: int = 12) -> str:
 
 
 def _as_text(value: object, between_groups: str = "\n") -> str:
-    """A list is a line for each item, and a list of lists a paragraph for each."""
+    """Writes a value as text: a line for each item, and a paragraph for each inner list."""
     match value:
         case None:
             return ""

@@ -1,4 +1,4 @@
-"""A list or an object in a cell: JSON, or as pandas writes it, in Python's spelling."""
+"""Reads a list or an object in a cell: JSON, or Python's spelling, as pandas writes it."""
 
 import ast
 import json
@@ -13,7 +13,7 @@ _ARRAY = re.compile(rf"\[(?:(?:{_TEXT})\s*)+\]")  # NumPy puts no commas between
 
 
 def parse_literal(cell: str) -> JsonValue:
-    """Raises JSON's ValueError if it is neither."""
+    """Parses either spelling, or raises JSON's ValueError."""
     try:
         value: JsonValue = from_json(cell, allow_inf_nan=False)
     except ValueError as not_json:

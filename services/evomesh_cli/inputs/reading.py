@@ -36,7 +36,7 @@ def read_tasks(
     layout: Layout | None = None,
     webhooks: Collection[str] = (),
 ) -> list[Row]:
-    """`defaults` are task fields for the rows that have none of their own."""
+    """Reads and checks a file's tasks. `defaults` are fields for the rows that lack them."""
     schema: Any = defaults.get("schema") or {}
     layout = replace(layout or Layout(), answer_fields=tuple(schema.get("properties", ())))
     given = {name: value for name, value in defaults.items() if value is not None}

@@ -1,4 +1,4 @@
-"""What a file's format yields for each row, before it is read as a task."""
+"""Holds what a file's format yields for each row, before it is read as a task."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

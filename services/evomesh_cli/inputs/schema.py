@@ -1,4 +1,4 @@
-"""The value of `--schema`, and the columns that hold its fields' right values."""
+"""Reads `--schema`, and the columns that hold its fields' right values."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -27,7 +27,7 @@ def read_schema(path: Path) -> Schema:
 
 
 def reference_by_field(record: Record, schema: Schema, layout: Layout) -> JsonValue:
-    """A blank cell leaves its field ungraded."""
+    """Gathers a reference from its fields' columns. A blank cell leaves its field ungraded."""
     spelt = {plain(name): name for name in sorted(declared_fields(schema))}
     reference: JsonValue = None
     values: Mapping[str, Any] = record.values
@@ -43,7 +43,7 @@ def reference_by_field(record: Record, schema: Schema, layout: Layout) -> JsonVa
 
 
 def _typed(cell: str, path: FieldPath, schema: Schema, record: Record, layout: Layout) -> JsonValue:
-    """Text where the field takes text, so an order's number keeps its zeros. Otherwise JSON."""
+    """Reads a cell as text if its field takes text, so that 007 keeps its zeros; else as JSON."""
     if cell == "null":
         return None
     if partial_violation(_nested(path, cell), schema):

@@ -1,1 +1,1 @@
-"""What commands print and write."""
+"""Prints and writes the commands' output."""

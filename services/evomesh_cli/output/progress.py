@@ -1,4 +1,4 @@
-"""A run's progress on standard error: a bar on a terminal, and now and then a line elsewhere."""
+"""Shows progress on standard error: a bar on a terminal, and now and then a line elsewhere."""
 
 import contextlib
 import sys

@@ -1,4 +1,4 @@
-"""Where a run's results go: JSON Lines or a table, each row flushed at once."""
+"""Writes a run's results as JSON Lines or a table, each row flushed at once."""
 
 import contextlib
 import csv
@@ -28,7 +28,7 @@ _NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)*%?")
 
 @contextlib.contextmanager
 def results_file(target: Path | None, rows: Sequence[Row]) -> Iterator[WriteResult]:
-    """An earlier run's results stay in the file until there is a new one to replace them."""
+    """Opens the results' file. An earlier run's stay until there is a new one to write."""
     kind = target.suffix.lower() if target else ""
     if kind in (".xlsx", ".xlsm", ".xls", ".ods"):
         raise UserError(f"Cannot write {target}; end its name in .csv, which Excel opens.")
@@ -103,7 +103,7 @@ class _Table:
 
 
 def _kept_names(rows: Sequence[Row], reserved: Sequence[str]) -> dict[str, str]:
-    """Each column's name in the results. The file's `answer` becomes `input_answer`."""
+    """Names each column in the results. The file's `answer` becomes `input_answer`."""
     names = {column: column for row in rows for column in row.values}
     taken = {name.lower() for name in (*names, *reserved)}
     for column in names:

@@ -1,4 +1,4 @@
-"""What a run came to."""
+"""Sums up a run: accuracy, tokens and time."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,12 +18,12 @@ class Summary:
     tasks: int = 0
     failed: int = 0
     ungraded: int = 0  # answered and with a reference, but the grader could not do its work
-    mendable: int = 0  # of those two, the ones that were not the fault of the task or its team
+    retryable: int = 0  # of those two, the ones that were not the fault of the task or its team
     tokens: Tokens = field(default_factory=Tokens)
     learning_tokens: int = 0
     # Each graded task's reward and tokens.
     course: list[tuple[float, int]] = field(default_factory=list)
-    marks: dict[str, list[bool]] = field(default_factory=dict)  # by field of a JSON answer
+    by_field: dict[str, list[bool]] = field(default_factory=dict)  # by field of a JSON answer
     seconds: float = 0
     first_error: str | None = None
 
@@ -31,21 +31,21 @@ class Summary:
         self.tasks += 1
         self.tokens += result.tokens
         self.first_error = self.first_error or result.error
-        self.mendable += bool(result.error) and result.failure not in ("invalid", "no_answer")
+        self.retryable += bool(result.error) and result.failure not in ("invalid", "no_answer")
         if result.reward is not None:
             self.course.append((result.score, result.tokens.total))
-            self._mark(result.fields)
+            self._count_fields(result.fields)
         elif result.status == "failed":
             self.failed += 1
             if key := answer_key(task):
                 self.course.append((0, result.tokens.total))  # no answer is a wrong answer
-                self._mark(_all_wrong(key))
+                self._count_fields(_all_wrong(key))
         elif result.error:
             self.ungraded += 1
 
-    def _mark(self, fields: Mapping[str, bool]) -> None:
+    def _count_fields(self, fields: Mapping[str, bool]) -> None:
         for name, right in fields.items():
-            self.marks.setdefault(name, []).append(right)
+            self.by_field.setdefault(name, []).append(right)
 
     @property
     def accuracy(self) -> float | None:
@@ -53,7 +53,7 @@ class Summary:
 
     @property
     def thirds(self) -> dict[str, tuple[float, float]]:
-        """Accuracy and tokens a task, early and late, if there are enough tasks to tell."""
+        """Returns accuracy and tokens a task, early and late, if there are enough tasks to tell."""
         size = len(self.course) // 3
         parts = {"early": self.course[:size], "late": self.course[-size:]} if size >= 5 else {}
         return {
@@ -68,8 +68,8 @@ class Summary:
             "graded": len(self.course),
             "accuracy": self.accuracy,
             "fields": {
-                name: {"accuracy": fmean(marks), "graded": len(marks)}
-                for name, marks in self.marks.items()
+                name: {"accuracy": fmean(grades), "graded": len(grades)}
+                for name, grades in self.by_field.items()
             },
             "tokens": self.tokens.model_dump(),
             "learning_tokens": self.learning_tokens,
@@ -81,7 +81,7 @@ class Summary:
         accuracy = "unknown: no task was graded"
         if self.accuracy is not None:
             accuracy = f"{self.accuracy:.1%} of {len(self.course)} graded"
-        if self.marks:
+        if self.by_field:
             accuracy += " have every field right"
         tokens = self.tokens
         about = "about " if tokens.estimated else ""
@@ -101,13 +101,13 @@ class Summary:
         return "\n".join([*lines, f"error     {self.first_error}"] if self.first_error else lines)
 
     def _field_lines(self) -> list[str]:
-        shown = list(self.marks)[:FIELDS_SHOWN]
+        shown = list(self.by_field)[:FIELDS_SHOWN]
         width = max(map(len, shown), default=0)
         lines = [
-            f"  {name:{width}}  {fmean(self.marks[name]):6.1%} of {len(self.marks[name])}"
+            f"  {name:{width}}  {fmean(self.by_field[name]):6.1%} of {len(self.by_field[name])}"
             for name in shown
         ]
-        rest = len(self.marks) - len(shown)
+        rest = len(self.by_field) - len(shown)
         return [*lines, f"  and {rest} more fields, which --json gives"] if rest else lines
 
 

@@ -1,4 +1,4 @@
-"""Printing. What users and models wrote is shown as text, never as markup or control codes."""
+"""Prints to the terminal. What users and models wrote is never markup or control codes."""
 
 import json
 import re

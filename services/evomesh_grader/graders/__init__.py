@@ -1,1 +1,1 @@
-"""The built-in graders, and calls to the user's own."""
+"""Grades answers, with the built-in graders or the user's own."""

@@ -1,4 +1,4 @@
-"""One answer against its key, by any of the seven graders."""
+"""Grades one answer against its key, by any of the seven graders."""
 
 import asyncio
 from statistics import fmean
@@ -28,7 +28,10 @@ MOST_NAME_CHARACTERS = 32_000  # the fields' names travel in the result, which i
 async def grade(
     answer: str, key: AnswerKey, form: AnswerForm, question: str, judge: ModelClient | None
 ) -> Grade:
-    """The best reference counts. UserError means that no grade can be given, not a grade of 0."""
+    """Grades an answer.
+
+    The best reference counts. UserError means that no grade can be given, not a grade of 0.
+    """
     if key.grader == "judge":
         return await ask_judge(answer, key.references, question, judge)
     form = _form_for(key, form)
@@ -49,7 +52,10 @@ async def grade(
 
 
 def _form_for(key: AnswerKey, form: AnswerForm) -> AnswerForm:
-    """A reference that comes late, as feedback, finds an answer that was asked for as prose."""
+    """Returns the form in which to read the answer.
+
+    A reference that comes late, as feedback, finds an answer that was asked for as prose.
+    """
     if form.kind in ("text", "short") and key.grader in ("math", "code", "json"):
         return AnswerForm(kind=key.grader, tools=form.tools)
     return form
@@ -57,7 +63,7 @@ def _form_for(key: AnswerKey, form: AnswerForm) -> AnswerForm:
 
 async def _against(reference: str, given: str, key: AnswerKey, form: AnswerForm) -> Grade:
     if calls_in(reference, form.tools) or calls_in(given, form.tools):
-        return _verdict(
+        return _all_or_nothing(
             same_calls(reference, given, form), "The tool calls are not the right ones."
         )
     if key.grader == "json":
@@ -67,11 +73,11 @@ async def _against(reference: str, given: str, key: AnswerKey, form: AnswerForm)
     except ValueError:
         return Grade(reward=0, detail=f"The reference is not a {form.kind} answer.")
     if form.kind == "choice" and key.grader != "f1":
-        return _verdict(given == expected, "The answer is not the right choice.")
+        return _all_or_nothing(given == expected, "The answer is not the right choice.")
     if form.kind == "json" and key.grader != "f1":
         return _as_a_whole(_value(expected, form), _value(given, form))
     if key.grader == "math":
-        return _verdict(await same_math(expected, given), "The answer has another value.")
+        return _all_or_nothing(await same_math(expected, given), "The answer has another value.")
     if form.kind == "text" and states_in_passing(given, reference):
         return Grade(reward=1)
     pairs = [(reference, given), (expected, given), (reference, _stated(given))]
@@ -79,7 +85,9 @@ async def _against(reference: str, given: str, key: AnswerKey, form: AnswerForm)
         overlap = max(f1(*pair) for pair in pairs)
         detail = "" if overlap == 1 else f"The words overlap the reference's with F1 {overlap:.2f}."
         return Grade(reward=overlap, detail=detail)
-    return _verdict(any(same_words(*pair) for pair in pairs), "The answer is not the reference.")
+    return _all_or_nothing(
+        any(same_words(*pair) for pair in pairs), "The answer is not the reference."
+    )
 
 
 def _value(text: str, form: AnswerForm) -> JsonValue:
@@ -89,17 +97,17 @@ def _value(text: str, form: AnswerForm) -> JsonValue:
 def _by_field(reference: JsonValue, given: JsonValue, form: AnswerForm) -> Grade:
     if not (isinstance(reference, dict) and reference):
         return _as_a_whole(reference, given)
-    marks = field_grades(reference, given, declared_fields(form.json_schema))
-    wrong = ", ".join(name for name, right in marks.items() if not right)
+    by_field = field_grades(reference, given, declared_fields(form.json_schema))
+    wrong = ", ".join(name for name, right in by_field.items() if not right)
     detail = wrong and f"Wrong fields: {wrong:.200}."
-    if sum(map(len, marks)) > MOST_NAME_CHARACTERS:
-        return _verdict(all(marks.values()), detail)
-    return Grade(reward=fmean(marks.values()), detail=detail, fields=marks)
+    if sum(map(len, by_field)) > MOST_NAME_CHARACTERS:
+        return _all_or_nothing(all(by_field.values()), detail)
+    return Grade(reward=fmean(by_field.values()), detail=detail, fields=by_field)
 
 
 def _as_a_whole(reference: JsonValue, given: JsonValue) -> Grade:
     path = json_difference(reference, given)
-    return _verdict(path is None, f"The answer differs from the reference at {path!s:.200}.")
+    return _all_or_nothing(path is None, f"The answer differs from the reference at {path!s:.200}.")
 
 
 def _stated(text: str) -> str:
@@ -109,5 +117,5 @@ def _stated(text: str) -> str:
         return text
 
 
-def _verdict(right: bool, why_not: str) -> Grade:
+def _all_or_nothing(right: bool, why_not: str) -> Grade:
     return Grade(reward=1) if right else Grade(reward=0, detail=why_not)

@@ -1,4 +1,4 @@
-"""An answer's code against a task's tests."""
+"""Runs an answer's code against a task's tests."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,10 @@ from evomesh_grader.sandbox.run import first_failure
 
 
 async def failing_test(answer: str, tests: Sequence[str], question: str) -> str | None:
-    """Each test by input and output gets a process, and so the limits, to itself."""
+    """Returns the first failure, if any.
+
+    Each test by input and output gets a process, and so the limits, to itself.
+    """
     programs = [Program([], "", [test], answer) for test in tests if is_console_test(test)]
     if others := [test for test in tests if not is_console_test(test)]:
         programs.insert(0, program_for(answer, others, question))

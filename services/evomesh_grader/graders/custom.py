@@ -1,4 +1,4 @@
-"""The user's own graders. Whatever one does, the outcome is a grade or a UserError."""
+"""Calls the user's own graders. Whatever one does, the outcome is a grade or a UserError."""
 
 import asyncio
 import multiprocessing
@@ -57,7 +57,7 @@ class CustomGraders:
             await asyncio.to_thread(pool.join)
 
     async def _post(self, webhook: Webhook, case: dict[str, JsonValue]) -> bytes:
-        """No error repeats the address or the reply, since either may hold a secret."""
+        """Calls a webhook. No error repeats the address or the reply, which may hold a secret."""
         self._http = self._http or httpx2.AsyncClient(timeout=None, trust_env=False)
         request = self._http.stream("POST", str(webhook.url), json=case, headers=_login(webhook))
         try:

@@ -15,7 +15,7 @@ def prepare() -> None:
 
 
 def call(target: str, case: Mapping[str, object], seconds: float) -> bytes:
-    """Gives JSON, as a webhook does, so none of the user's objects reaches the service."""
+    """Calls the grader and returns JSON, so none of the user's objects reaches the service."""
     # The kernel ends the worker when this expires, even if the parent is no longer there to.
     signal.setitimer(signal.ITIMER_REAL, seconds)
     try:

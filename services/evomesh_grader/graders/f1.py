@@ -1,4 +1,4 @@
-"""Word-level F1, as in SQuAD, with HotpotQA's rule for yes and no and DROP's for numbers."""
+"""Computes word-level F1 as SQuAD does, with HotpotQA's rule for yes/no and DROP's for numbers."""
 
 import re
 from collections import Counter

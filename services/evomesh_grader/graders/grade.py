@@ -1,4 +1,4 @@
-"""What a grader gives back."""
+"""Holds what a grader gives back."""
 
 from pydantic import Field
 
@@ -17,5 +17,8 @@ class Grade(Data):
 
     @property
     def credit(self) -> float:
-        """The reward that learning sees. One wrong field is a mistake, but less so than two."""
+        """Returns the reward that learning sees.
+
+        One wrong field is a mistake, but less than two.
+        """
         return self.reward if all(self.fields.values()) else FLAWED_CREDIT * self.reward

@@ -1,4 +1,4 @@
-"""A model as the grader."""
+"""Asks a model to grade an answer."""
 
 from collections.abc import Sequence
 from hashlib import sha256

@@ -1,4 +1,4 @@
-"""Putting a prompt's code, an answer and the tests together, as HumanEval and MBPP intend."""
+"""Puts a prompt's code, an answer and the tests together, as HumanEval and MBPP intend."""
 
 import ast
 import builtins
@@ -36,7 +36,7 @@ def program_for(answer: str, tests: Sequence[str], question: str) -> Program:
 
 
 def _code_in(question: str) -> list[ast.stmt]:
-    """The imports and definitions that the prompt gives, without its examples."""
+    """Finds the imports and definitions that the prompt gives, without its examples."""
     starts = [start.start() for start in _CODE_START.finditer(question)][:_STARTS_TRIED]
     bare = next(filter(None, (_statements(question[start:]) for start in starts)), [])
     fenced = [one for fence in fences(question) for one in _statements(fence.body)]
@@ -50,7 +50,7 @@ def _code_in(question: str) -> list[ast.stmt]:
 
 
 def _statements(text: str) -> list[ast.stmt]:
-    """The longest start of the text that is Python, though it may end in a bare signature."""
+    """Parses the longest start of the text that is Python; it may end in a bare signature."""
     cuts = [line.start() for line in _UNINDENTED.finditer(text)][: cuts_to_try(text)]
     for end in [len(text), *reversed(cuts)]:
         if tree := parsed(text[:end]) or parsed(f"{text[:end].rstrip()}\n    pass"):
@@ -67,7 +67,7 @@ def _is_stub(statement: ast.stmt) -> bool:
 
 
 def _completed(answer: str, stub: Function) -> str:
-    """The answer, under the prompt's signature if it is only a body."""
+    """Returns the answer, under the prompt's signature if it is only a body."""
     whole = parsed(answer) or parsed(dedent(answer))
     if whole and stub.name in _names_defined(whole.body):
         return answer
@@ -84,7 +84,7 @@ def _completed(answer: str, stub: Function) -> str:
 
 
 def _main_function(own: Sequence[ast.stmt], question: str) -> str:
-    """With no signature to go by: the function that the prompt names, or that nothing calls."""
+    """Guesses the function to test: one that the prompt names, or that nothing calls."""
     functions = [one for one in own if isinstance(one, Function)]
     called = {name for one in functions for name in names_used([one]) - {one.name}}
     words = set(re.findall(r"\w+", question))

@@ -1,4 +1,4 @@
-"""A short reference that comes late finds an answer that was asked for as prose."""
+"""Grades an answer that was asked for as prose against a short reference that came late."""
 
 import re
 
@@ -9,7 +9,7 @@ _HEDGE = re.compile(r"\b(?:not|no|never|neither|nor|or|cannot|unlike|than)\b|n['
 
 
 def states_in_passing(answer: str, reference: str) -> bool:
-    """The first or last sentence holds the reference, and neither denies it nor offers another."""
+    """Tells whether the first or last sentence holds the reference, with no denial or hedge."""
     wanted = normalised(reference)
     if not 0 < len(wanted.split()) <= SHORT_WORDS:
         return False

@@ -1,1 +1,1 @@
-"""Reading an answer out of a reply, and telling whether two answers are the same."""
+"""Reads the answer in a reply, and tells whether two answers are the same."""

@@ -37,7 +37,7 @@ def csv_records(lines: list[str], layout: Layout) -> Iterator[Record | BadLine]:
 
 
 def _each_line_alone(lines: list[str], layout: Layout) -> Iterator[Cells]:
-    """The separator is not known until the header is, so each line is cut by its own."""
+    """Cuts each line by its own separator, since the header's is not yet known."""
     for number, line in enumerate(lines, start=1):
         if any(texts := _cut(line, _separator(line, layout))):
             yield Cells(number, texts)
@@ -52,7 +52,7 @@ def _cut(line: str, separator: str) -> list[str]:
 
 
 def _rows(lines: list[str], first: int, separator: str) -> Iterator[Cells | BadLine]:
-    """Each row that is not blank, with the line on which it starts."""
+    """Yields each row that is not blank, with the line on which it starts."""
     reader = csv.reader(lines[first - 1 :], delimiter=separator, skipinitialspace=True, strict=True)
     start = first
     try:
@@ -71,14 +71,14 @@ def _rows(lines: list[str], first: int, separator: str) -> Iterator[Cells | BadL
 
 
 def _look_like_rows(lines: list[str], separator: str, width: int) -> bool:
-    """Two stray quotes make valid CSV of everything between them, so this can only be suspected."""
+    """Tells whether one cell's lines look like rows that two stray quotes have joined."""
     cuts = {line.count(separator) - line.count(f"{separator} ") for line in lines if line.strip()}
     greeting = width == 2 and lines[0].endswith(",\n")
     return len(lines) > 1 and width > 1 and cuts == {width - 1} and not greeting
 
 
 def _separator(header: str, layout: Layout) -> str:
-    """Judged by the header alone, since prompts are full of commas and semicolons."""
+    """Finds the separator by the header alone, since prompts are full of commas."""
     unquoted = "".join(header.split('"')[::2])
     return max(
         SEPARATORS, key=lambda s: (header_strength(_cut(header, s), layout), unquoted.count(s))

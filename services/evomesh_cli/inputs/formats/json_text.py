@@ -37,7 +37,7 @@ def json_records(lines: list[str], layout: Layout) -> Iterator[Record | BadLine]
 
 
 def _standard(line: str) -> str:
-    """Python writes constants that JSON lacks, and pandas means a blank by NaN."""
+    """Replaces the constants that Python writes and JSON lacks. By NaN, pandas means a blank."""
     if not any(constant in line for constant in _CONSTANTS):
         return line
     return _TEXT_OR_CONSTANT.sub(lambda found: _CONSTANTS.get(found[0], found[0]), line)
@@ -55,16 +55,16 @@ def _line_records(lines: list[str]) -> Iterator[Record | BadLine]:
 
 
 def _document_records(document: object, layout: Layout) -> Iterator[Record | BadLine]:
-    """A task's place in the list stands for its line."""
-    for place, item in enumerate(_items(document, layout), start=1):
+    """Yields a document's tasks. A task's number in the list stands for its line."""
+    for index, item in enumerate(_items(document, layout), start=1):
         if isinstance(item, dict):
-            yield Record(place, item)
+            yield Record(index, item)
         else:
-            yield BadLine(place, 'a task must be a JSON object, such as {"prompt": "Why?"}')
+            yield BadLine(index, 'a task must be a JSON object, such as {"prompt": "Why?"}')
 
 
 def _items(document: object, layout: Layout) -> list[object]:
-    """A list of tasks, an object that holds one such list, or a single task."""
+    """Returns the tasks of a list, of an object that holds one list, or a single task."""
     if isinstance(document, list):
         return document
     if not isinstance(document, dict):

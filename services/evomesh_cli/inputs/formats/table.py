@@ -1,4 +1,4 @@
-"""Rows of cells, from CSV or from a workbook: the records below the header."""
+"""Turns rows of cells, from CSV or from a workbook, into records."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
@@ -19,7 +19,7 @@ from evomesh_cli.inputs.record import BadLine, Record
 def table_records(
     header: Cells, rows: Iterable[Cells | BadLine], layout: Layout, separator: str | None = None
 ) -> Iterator[Record | BadLine]:
-    """`rows` are those below the header."""
+    """Yields a record for each of the `rows`, which are those below the header."""
     try:
         check_named_columns(header.texts, layout)
         match_columns(header.texts, layout, topic_columns(header.texts, layout))
@@ -29,12 +29,12 @@ def table_records(
     if header.line > 1:
         announce(f"The header is on line {header.line}; what is above it is skipped.")
     names, width = _distinct_names(header.texts), len(header.texts)
-    for place, row in enumerate(rows):
+    for index, row in enumerate(rows):
         if isinstance(row, BadLine):
             yield row
         elif _headings(row) == _headings(header):  # joined files repeat the header
             announce(f"Line {row.line} repeats the header, and is skipped.")
-        elif _is_header_too(row, header, layout, is_first=place == 0):
+        elif _is_header_too(row, header, layout, is_first=index == 0):
             yield BadLine(
                 row.line,
                 f"cannot tell whether {listed(row.texts)} is a header too; keep one header, "
@@ -53,11 +53,14 @@ def table_records(
 
 
 def _headings(row: Cells) -> dict[int, str]:
-    return {place: plain(text) for place, text in enumerate(row.texts) if text}
+    return {index: plain(text) for index, text in enumerate(row.texts) if text}
 
 
 def _is_header_too(row: Cells, header: Cells, layout: Layout, *, is_first: bool) -> bool:
-    """Two known names are no accident, nor is the prompt's name right under another."""
+    """Tells whether a row is a second header.
+
+    Two known names are no accident, nor is the prompt's name right under another.
+    """
     pairs = zip(header.texts, row.texts, strict=False)
     return header_strength(row.texts, layout) > 1 or (
         is_first and any(all(header_strength([text], layout) for text in pair) for pair in pairs)
@@ -65,10 +68,10 @@ def _is_header_too(row: Cells, header: Cells, layout: Layout, *, is_first: bool)
 
 
 def _distinct_names(headings: Sequence[str]) -> list[str]:
-    """A column is kept even if its heading is blank, or is another's too."""
+    """Names every column, even one whose heading is blank or is another's too."""
     names: list[str] = []
-    for place, heading in enumerate(headings, start=1):
-        spares = (f"{heading or 'column'}_{number}" for number in count(place))
+    for index, heading in enumerate(headings, start=1):
+        spares = (f"{heading or 'column'}_{number}" for number in count(index))
         is_usable = heading and heading not in names
         names.append(heading if is_usable else next(n for n in spares if n not in headings))
     return names

@@ -55,7 +55,10 @@ def _choose_sheet(book: Workbook, sheets: Mapping[str, list[Cells]], layout: Lay
 
 
 def _whole_header(sheet: Worksheet, top: list[Cells], layout: Layout) -> Cells:
-    """If the prompt's heading is merged downwards, the header is all the rows that it spans."""
+    """Finds the header.
+
+    If the prompt's heading is merged downwards, the header is all the rows that it spans.
+    """
     header = known_header(top, layout) or likely_header(top)
     for merged in sheet.merged_cells.ranges:
         span = range(merged.min_row, merged.max_row + 1)
@@ -99,7 +102,7 @@ def _as_text(cell: Cell | MergedCell) -> str:
 def _without_value(
     computed: Worksheet, written: Worksheet, header: Cells, layout: Layout
 ) -> Iterator[BadLine]:
-    """An error, or a formula that was never worked out, must not pass for a value or a blank."""
+    """Reports each needed cell that holds an error, or a formula that was never worked out."""
     try:
         matched = match_columns(header.texts, layout, topic_columns(header.texts, layout))
     except UserError:

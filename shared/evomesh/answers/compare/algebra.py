@@ -1,4 +1,4 @@
-"""Comparing formulas with math-verify, in a worker process: some formulas never finish."""
+"""Compares formulas with math-verify, in a worker process, since some never finish."""
 
 import asyncio
 import logging
@@ -33,7 +33,7 @@ _AS_LATEX = (
 
 
 async def equivalent(reference: str, answer: str) -> bool:
-    """A comparison that runs out of time or memory is a mismatch."""
+    """Tells whether two formulas are equal. Running out of time or memory is a mismatch."""
     if not _pool().active:  # a pool whose idle worker was killed stays broken
         _pool.cache_clear()
     comparison = _pool().schedule(_verify, (reference, answer), timeout=WALL_SECONDS)

@@ -1,4 +1,4 @@
-"""JSON answers field by field. Objects are opened at any depth; a list is one field's value."""
+"""Compares JSON answers field by field. Objects are opened at any depth; a list is one value."""
 
 import json
 from collections.abc import Collection, Iterator, Sequence
@@ -12,7 +12,7 @@ FieldPath = tuple[str, ...]
 
 
 def field_name(path: FieldPath) -> str:
-    """As in customer.name. A key that holds a dot is quoted, so no two fields share a name."""
+    """Names a field, as in customer.name. A key with a dot is quoted, so no two names clash."""
     return ".".join(
         json.dumps(key, ensure_ascii=False) if "." in key or '"' in key else key for key in path
     )
@@ -21,17 +21,17 @@ def field_name(path: FieldPath) -> str:
 def field_grades(
     reference: Fields, answer: JsonValue, declared: Collection[str]
 ) -> dict[str, bool]:
-    """Whether each field is right. A `declared` one that the reference leaves out is not marked."""
-    return {field_name(path): right for path, right in _marks(reference, answer, declared, ())}
+    """Tells whether each field is right, but for a `declared` one that the reference omits."""
+    return {field_name(path): right for path, right in _grades(reference, answer, declared, ())}
 
 
-def _marks(
+def _grades(
     reference: Fields, answer: JsonValue, declared: Collection[str], above: FieldPath
 ) -> Iterator[tuple[FieldPath, bool]]:
     given = answer if isinstance(answer, dict) else {}
     for key, expected in reference.items():
         if isinstance(expected, dict) and expected:
-            yield from _marks(expected, given.get(key), declared, (*above, key))
+            yield from _grades(expected, given.get(key), declared, (*above, key))
         else:
             yield (*above, key), isinstance(answer, dict) and _same(expected, given.get(key))
     for key, value in given.items():
@@ -40,14 +40,17 @@ def _marks(
 
 
 def overlaid(answer: JsonValue, named: JsonValue) -> JsonValue:
-    """The answer, with the named fields in place of its own."""
+    """Returns the answer, with the named fields in place of its own."""
     if isinstance(answer, dict) and isinstance(named, dict) and named:
         return answer | {key: overlaid(answer.get(key), value) for key, value in named.items()}
     return named
 
 
 def majority_by_field(answers: Sequence[Fields], favourite: Fields) -> Fields:
-    """A field without a majority is the favourite's. To leave a field out is to vote for null."""
+    """Merges answers by each field's majority.
+
+    A field without a majority is the favourite's. To leave a field out is to vote for null.
+    """
     merged: Fields = {}
     for key in dict.fromkeys(key for answer in (*answers, favourite) for key in answer):
         votes, own = [answer.get(key) for answer in answers], favourite.get(key)

@@ -1,16 +1,16 @@
-"""The fields of a JSON answer that could be worded in another way and still be right."""
+"""Finds the fields of a JSON answer that could be worded in another way and still be right."""
 
 from collections.abc import Iterator
 
 from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import field_name
-from evomesh.answers.compare.sets import Place
+from evomesh.answers.compare.sets import JsonPath
 from evomesh.answers.spec.schemas import UNCHECKABLE, Schema, errors_in, with_branches
 
 
 def free_fields(answer: JsonValue, schema: Schema | None) -> set[str]:
-    """Those that hold a string, even in a list, which no enum or pattern binds.
+    """Names the fields with a string, even in a list, that no enum or pattern binds.
 
     The schema is shown nonsense in place of each string, so $ref and anyOf need no code here.
     """
@@ -22,11 +22,11 @@ def free_fields(answer: JsonValue, schema: Schema | None) -> set[str]:
         bound = {tuple(error.absolute_path) for error in errors}
     except UNCHECKABLE:
         bound = set()
-    return {field for field, place in _strings(nonsense) if place not in bound}
+    return {field for field, path in _strings(nonsense) if path not in bound}
 
 
 def _as_nonsense(value: JsonValue) -> JsonValue:
-    """A null or an empty list may stand where a string could."""
+    """Replaces each string by nonsense, and each null or empty list, where one could stand."""
     if isinstance(value, dict):
         return {key: _as_nonsense(inner) for key, inner in value.items()}
     if isinstance(value, list):
@@ -36,14 +36,16 @@ def _as_nonsense(value: JsonValue) -> JsonValue:
     return value
 
 
-def _strings(value: JsonValue, place: Place = (), field: str = "") -> Iterator[tuple[str, Place]]:
+def _strings(
+    value: JsonValue, path: JsonPath = (), field: str = ""
+) -> Iterator[tuple[str, JsonPath]]:
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from _strings(inner, (*place, key), field)
+            yield from _strings(inner, (*path, key), field)
         return
-    field = field or field_name(tuple(map(str, place)))
+    field = field or field_name(tuple(map(str, path)))
     if isinstance(value, list):
         for index, inner in enumerate(value):
-            yield from _strings(inner, (*place, index), field)
+            yield from _strings(inner, (*path, index), field)
     elif isinstance(value, str):
-        yield field, place
+        yield field, path

@@ -1,4 +1,4 @@
-"""When two answers are the same. Votes are counted and answers graded by these rules."""
+"""Tells whether two answers are the same. Votes are counted and answers graded by these rules."""
 
 import ast
 from contextlib import suppress
@@ -62,7 +62,10 @@ def same_calls(a: str, b: str, form: AnswerForm) -> bool:
 
 
 async def same_math(reference: str, answer: str) -> bool:
-    """Not symmetric: "x + 1 = 0" may answer a reference of 0, but 0 is not that equation."""
+    """Tells whether the answer has the reference's value.
+
+    Not symmetric: "x + 1 = 0" may answer a reference of 0, but 0 is not that equation.
+    """
     if reference == answer:
         return True
     x, y = plain_number(reference), plain_number(answer)
@@ -76,7 +79,7 @@ async def same_math(reference: str, answer: str) -> bool:
 
 
 def json_difference(expected: JsonValue, given: JsonValue, path: str = "$") -> str | None:
-    """The path of the first difference. The order of keys is free, and 1 is 1.0 but not true."""
+    """Finds the path of the first difference. Keys have no order, and 1 is 1.0 but not true."""
     if isinstance(expected, dict) and isinstance(given, dict):
         if odd := expected.keys() ^ given.keys():
             return f"{path}.{min(odd)}"
@@ -90,7 +93,7 @@ def json_difference(expected: JsonValue, given: JsonValue, path: str = "$") -> s
 
 
 def _syntax(code: str) -> str:
-    """Code without its comments and layout."""
+    """Returns code without its comments and layout."""
     with suppress(RecursionError):
         if tree := parsed(code):
             return ast.dump(tree)
@@ -98,6 +101,6 @@ def _syntax(code: str) -> str:
 
 
 def _conclusion(text: str) -> str:
-    """The answer stated on the last line, or else the whole text."""
+    """Returns the answer stated on the last line, or else the whole text."""
     stated = statements(text.rpartition("\n")[2])
     return undecorated(stated[0]) if stated else text

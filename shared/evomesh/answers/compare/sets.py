@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from evomesh.answers.schema.validator import canonical
 from evomesh.answers.spec.schemas import UNCHECKABLE, Schema, errors_in, with_branches
 
-Place = tuple[str | int, ...]
+JsonPath = tuple[str | int, ...]
 Value = TypeVar("Value", bound=JsonValue)
 
 
@@ -43,10 +43,10 @@ def _with_duplicates(value: JsonValue) -> JsonValue:
     return [*map(_with_duplicates, value), None, None] if isinstance(value, list) else value
 
 
-def _sorted_at(sets: Collection[Place], value: JsonValue, place: Place) -> JsonValue:
+def _sorted_at(sets: Collection[JsonPath], value: JsonValue, path: JsonPath) -> JsonValue:
     if isinstance(value, dict):
-        return {key: _sorted_at(sets, inner, (*place, key)) for key, inner in value.items()}
+        return {key: _sorted_at(sets, inner, (*path, key)) for key, inner in value.items()}
     if isinstance(value, list):
-        items = [_sorted_at(sets, inner, (*place, index)) for index, inner in enumerate(value)]
-        return sorted(items, key=canonical) if place in sets else items
+        items = [_sorted_at(sets, inner, (*path, index)) for index, inner in enumerate(value)]
+        return sorted(items, key=canonical) if path in sets else items
     return value

@@ -1,4 +1,4 @@
-"""Telling which of a task's choices a reply picks."""
+"""Tells which of a task's choices a reply picks."""
 
 import re
 from itertools import islice
@@ -36,23 +36,23 @@ _MAX_BOLD_SPANS = 30
 
 
 def listed_options(prompt: str) -> dict[str, str]:
-    """The last run of options lettered from A in a prompt: {"(A)": "Paris", "(B)": "Rome"}."""
+    """Finds a prompt's last run of options lettered from A: {"(A)": "Paris", "(B)": "Rome"}."""
     runs: list[list[re.Match[str]]] = [[]]
-    for mark in _OPTION.finditer(prompt):
-        letter = mark[1].strip("().:")
+    for match in _OPTION.finditer(prompt):
+        letter = match[1].strip("().:")
         if letter == "A":
-            runs.append([mark])
+            runs.append([match])
         elif runs[-1] and ascii_uppercase.index(letter) == len(runs[-1]):
-            runs[-1].append(mark)
+            runs[-1].append(match)
     run = next((run for run in reversed(runs) if len(run) > 1), None)
     if run is None:
         return {}
-    ends = [mark.start() for mark in run[1:]] + [len(prompt)]
+    ends = [match.start() for match in run[1:]] + [len(prompt)]
     return {
-        mark[1] if mark[1].startswith("(") else mark[1][0]: (
-            prompt[mark.end() : end].partition("\n")[0].strip()
+        match[1] if match[1].startswith("(") else match[1][0]: (
+            prompt[match.end() : end].partition("\n")[0].strip()
         )
-        for mark, end in zip(run, ends, strict=True)
+        for match, end in zip(run, ends, strict=True)
     }
 
 
@@ -67,7 +67,7 @@ def read_choice(reply: str, form: AnswerForm) -> str:
 
 
 def choice_named(text: str, form: AnswerForm) -> str | None:
-    """The choice that the whole text names: by its spelling, its value or its letter."""
+    """Finds the choice that the whole text names: by its spelling, its value or its letter."""
     if choice := _spelled(text, form):
         return choice
     letter, rest = option_letter(text.strip())
@@ -154,7 +154,7 @@ def _letters(form: AnswerForm) -> dict[str, str]:
 
 
 def _names(form: AnswerForm) -> list[tuple[str, str]]:
-    """Each way to spell a choice out, with that choice."""
+    """Lists each way to spell a choice out, with that choice."""
     names = [(choice, choice) for choice in form.choices]
     if _are_lettered(form):
         names += [(option_letter(choice)[1], choice) for choice in form.choices]
@@ -163,12 +163,12 @@ def _names(form: AnswerForm) -> list[tuple[str, str]]:
 
 
 def _mentioned(text: str, form: AnswerForm) -> str | None:
-    """The one choice that a sentence names and does not deny."""
+    """Finds the one choice that a sentence names and does not deny."""
     letters, found = _letters(form), set()
     prose = _BOXED_OR_EQUATION.sub(" ", text)
-    for mark in _LETTER_IN_PROSE.finditer(prose) if _are_lettered(form) else ():
-        if not _denied(prose, mark.start()):
-            found.add(letters.get(next(filter(None, mark.groups()))))
+    for match in _LETTER_IN_PROSE.finditer(prose) if _are_lettered(form) else ():
+        if not _denied(prose, match.start()):
+            found.add(letters.get(next(filter(None, match.groups()))))
     found.discard(None)
     if not found:
         names = {_label(name): choice for name, choice in _names(form) if len(_label(name)) > 1}
@@ -178,9 +178,9 @@ def _mentioned(text: str, form: AnswerForm) -> str | None:
         likely = [name for name in names if used.issuperset(_WORD.findall(name))]
         # Longest first, so that "very positive" is not also "positive".
         either = "|".join(map(re.escape, sorted(likely, key=len, reverse=True))) or "(?!)"
-        for mark in re.finditer(rf"(?<![\w.-])(?:{either})(?![\w+#]|\.\d)", words):
-            if not _denied(words, mark.start()):
-                found.add(names[mark[0]])
+        for match in re.finditer(rf"(?<![\w.-])(?:{either})(?![\w+#]|\.\d)", words):
+            if not _denied(words, match.start()):
+                found.add(names[match[0]])
     return found.pop() if len(found) == 1 else None
 
 

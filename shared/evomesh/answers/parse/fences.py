@@ -1,4 +1,4 @@
-"""Markdown code fences as models write them, which is looser than CommonMark allows."""
+"""Finds Markdown code fences as models write them, which is looser than CommonMark allows."""
 
 import re
 from typing import NamedTuple

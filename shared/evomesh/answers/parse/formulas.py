@@ -1,4 +1,4 @@
-"""Reading a number or a formula out of a reply, without the words and units around it."""
+"""Reads a number or a formula out of a reply, without the words and units around it."""
 
 import re
 
@@ -78,7 +78,7 @@ def _result_in(text: str, *, stated: bool) -> str:
 
 
 def _runs(text: str) -> list[str]:
-    """The stretches between words."""
+    """Returns the stretches between words."""
     runs, start = [], 0
     for found in _BREAK.finditer(text):
         if not found["kept"]:

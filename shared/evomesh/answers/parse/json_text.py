@@ -1,4 +1,4 @@
-"""Finding the JSON value in a reply: bare, fenced or inside prose."""
+"""Finds the JSON value in a reply: bare, fenced or inside prose."""
 
 import json
 import re
@@ -18,7 +18,7 @@ _FOOTNOTE = re.compile(r"\[(?:\d{1,2}| )\]")
 
 
 def parse_json(text: str) -> JsonValue:
-    """The whole text as one value that can be written again: no NaN, overflow or lone surrogate."""
+    """Parses one value that can be written again: no NaN, overflow or lone surrogate."""
     # Models leave line breaks in strings unescaped.
     text = _STRING.sub(lambda string: string[0].replace("\n", r"\n").replace("\t", r"\t"), text)
     value: JsonValue = from_json(text.encode(), allow_inf_nan=False)
@@ -27,7 +27,7 @@ def parse_json(text: str) -> JsonValue:
 
 
 def decoded(reference: JsonValue) -> JsonValue:
-    """A CSV file can only hold JSON as text."""
+    """Parses a reference that is JSON as text, as a CSV file must hold it."""
     if isinstance(reference, str):
         with suppress(ValueError):
             return parse_json(reference)
@@ -35,7 +35,7 @@ def decoded(reference: JsonValue) -> JsonValue:
 
 
 def find_json(text: str) -> JsonValue:
-    """The last top-level value. A part of a broken or unfinished value is never taken for it."""
+    """Finds the last top-level value, and never a part of a broken or unfinished one."""
     with suppress(ValueError):
         return parse_json(text)
     spans = list(_bracketed(text))[::-1]

@@ -1,4 +1,4 @@
-"""Plain numbers, however they are dressed: `$1,200.50`, `29.`, `1.5 million`, `three`."""
+"""Reads plain numbers, however they are written: `$1,200.50`, `29.`, `1.5 million`, `three`."""
 
 import re
 from decimal import Decimal
@@ -47,7 +47,7 @@ def with_leading_minus(text: str) -> str | None:
 
 
 def same_number(a: Decimal, b: Decimal) -> bool:
-    """Equal, but for the noise that floating point leaves, as in 0.30000000000000004."""
+    """Tells whether two numbers are equal but for noise, as in 0.30000000000000004."""
     if a == a.to_integral_value() and b == b.to_integral_value():
         return a == b
     return abs(a - b) <= _FLOAT_NOISE * min(abs(a), abs(b), Decimal(1000))

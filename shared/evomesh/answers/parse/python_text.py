@@ -1,4 +1,4 @@
-"""Finding the Python in a reply or a prompt. Nothing here runs it."""
+"""Finds the Python in a reply or a prompt. Nothing here runs it."""
 
 import ast
 import re
@@ -52,7 +52,7 @@ def _peel(text: str) -> str:
 
 
 def _solution_among(blocks: list[str]) -> str:
-    """Every block that defines something, in order, so that a correction overrides its draft."""
+    """Joins the blocks that define something, so that a correction overrides its draft."""
     defining = [block for block in blocks if re.search(r"^(?:async def|def|class) ", block, re.M)]
     if not defining:
         return next((block for block in blocks if _CODE.search(block)), blocks[0])

@@ -1,4 +1,4 @@
-"""From a reply to the answer in it."""
+"""Reads the answer in a reply, by the form that the task asks for."""
 
 from functools import lru_cache
 from typing import Any
@@ -15,7 +15,10 @@ from evomesh.answers.spec.schemas import nested_as_answer, read_json
 
 @time_limit()
 def read_answer(reply: str, form: AnswerForm) -> str:
-    """An answer reads as itself. The ValueError is a sentence that the model can act on."""
+    """Returns the answer in a reply.
+
+    An answer reads as itself. The ValueError is a sentence that the model can act on.
+    """
     if not reply.strip():
         raise ValueError("The reply is empty. Give your answer.")
     if form.tools and (calls := read_calls(reply, form.tools)):
@@ -36,7 +39,7 @@ def read_answer(reply: str, form: AnswerForm) -> str:
 
 
 def reply_schema(form: AnswerForm) -> dict[str, Any] | None:
-    """The schema of the structured reply {"answer": ...}, or None if nothing binds the answer."""
+    """Returns the schema of the reply {"answer": ...}, or None if nothing binds the answer."""
     if form.kind == "choice":
         return _choice_schema(form.choices)
     if form.kind == "json" and form.json_schema is not None:

@@ -1,4 +1,4 @@
-"""The places where a reply says "this is my answer", and the decoration around them."""
+"""Finds where a reply says "this is my answer", and removes the decoration around it."""
 
 import json
 import re
@@ -40,7 +40,7 @@ _MAX_LAYERS = 12
 
 
 def settle(text: str, peel: Callable[[str], str]) -> str:
-    """Peel until nothing changes, which is what makes reading an answer twice harmless."""
+    """Peels until nothing changes, which makes reading an answer twice harmless."""
     for _ in range(_MAX_LAYERS):
         text, before = peel(text), text
         if text == before:
@@ -49,7 +49,7 @@ def settle(text: str, peel: Callable[[str], str]) -> str:
 
 
 def answer_field(reply: str) -> str | None:
-    """The `answer` of a structured reply, as text."""
+    """Returns the `answer` of a structured reply, as text."""
     with suppress(ValueError):
         found = find_json(reply)
         fields = found.items() if isinstance(found, dict) else ()
@@ -82,7 +82,7 @@ def statements(reply: str, is_answer: Callable[[str], object] = bool) -> list[st
 
 
 def unfolded(reply: str) -> str:
-    """The reply without fence marks, and with each displayed formula on one line."""
+    """Returns the reply without fence marks, and with each displayed formula on one line."""
     text = reply.replace("\r\n", "\n")
     if fences(text):
         text = re.sub(r"```[\w+#-]*+[ \t]*+$", "", text, flags=re.MULTILINE)
@@ -90,13 +90,13 @@ def unfolded(reply: str) -> str:
 
 
 def emphasised(text: str) -> list[str]:
-    """The spans in bold, headings such as "**Step 1:**" aside."""
+    """Lists the spans in bold, but for headings such as "**Step 1:**"."""
     spans = _BOLD.findall(text)
     return [span for span in spans if not span.endswith(":") and not span.startswith("Step ")]
 
 
 def undecorated(text: str) -> str:
-    """One line, less one layer of emphasis, quotes or math delimiters, and its full stop."""
+    """Returns one line, less its full stop and a layer of emphasis, quotes or math signs."""
     text = " ".join(text.split())
     if text.endswith((".", "。")) and not re.search(r"(?:\.\w?|\\right)\.$", text[-8:]):
         text = text[:-1].rstrip()
@@ -109,10 +109,10 @@ def undecorated(text: str) -> str:
 
 def _lines_after(marker: re.Pattern[str], text: str) -> list[tuple[int, str]]:
     found = []
-    for mark in list(marker.finditer(text))[-_TRIED:]:
-        if line := _NEXT_LINE.match(text, mark.end()):
+    for match in list(marker.finditer(text))[-_TRIED:]:
+        if line := _NEXT_LINE.match(text, match.end()):
             said = line[1].partition("</answer>")[0]
-            found.append((mark.start(), said.partition(". I hope it is correct")[0]))
+            found.append((match.start(), said.partition(". I hope it is correct")[0]))
     return found
 
 

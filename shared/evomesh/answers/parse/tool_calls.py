@@ -1,4 +1,4 @@
-"""Reading tool calls, which are an answer of the form {"tool_calls": [...]}."""
+"""Reads tool calls, which are an answer of the form {"tool_calls": [...]}."""
 
 from pydantic import ValidationError
 

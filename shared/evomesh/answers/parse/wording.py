@@ -1,4 +1,4 @@
-"""Short answers in words: reading one, and when two are the same."""
+"""Reads short answers in words, and tells whether two are the same."""
 
 import re
 import unicodedata
@@ -35,14 +35,14 @@ def without_text_commands(text: str) -> str:
 
 
 def normalised(text: str) -> str:
-    """Without case, spacing and outer punctuation. Signs stay: -5 is not 5, nor C++ C."""
+    """Removes case, spacing and outer punctuation. Signs stay: -5 is not 5, nor C++ C."""
     text = unicodedata.normalize("NFKC", without_text_commands(text)).casefold()
     text = " ".join(text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace("_", " ").split())
     return text.rstrip(_EDGES).lstrip(_EDGES.replace(".", "")).removeprefix("the ") or text
 
 
 def option_letter(text: str) -> tuple[str, str]:
-    """Split "(B) Paris" into "B" and "Paris". The letter is empty unless there is just one."""
+    """Splits "(B) Paris" into "B" and "Paris". The letter is empty unless there is just one."""
     if (lettered := _LETTERED.match(text)) and not _ANOTHER_LETTER.match(text, lettered.end()):
         return (lettered[1] or lettered[2]).upper(), text[lettered.end() :].strip()
     return "", text

@@ -1,1 +1,1 @@
-"""What a task asks for, and what its answer is graded against."""
+"""Works out what a task asks for, and what its answer is graded against."""

@@ -1,4 +1,4 @@
-"""From an answer and the fields that it should have had, to a whole right answer."""
+"""Makes a whole right answer of an answer and the fields that it should have had."""
 
 import json
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ def whole_correction(
     grader: GraderName | None,
     references: Sequence[str],
 ) -> JsonValue:
-    """A correction need name only the fields that were wrong, and so vouches for the rest.
+    """Completes a correction that names only the wrong fields, and so vouches for the rest.
 
     Where the task's own `references` name a field, they outrank the answer.
     """
@@ -70,7 +70,7 @@ def with_unchecked(key: AnswerKey, stated: Sequence[JsonValue], form: AnswerForm
 
 @time_limit()
 def right_answers(key: AnswerKey, answer: str | None, form: AnswerForm) -> tuple[str, ...]:
-    """The references as agents may be shown them: whole, and valid."""
+    """Returns the references as agents may be shown them: whole, and valid."""
     if key.grader != "json":
         return () if key.is_custom else key.references
     schema = form.json_schema
@@ -91,7 +91,7 @@ def _wrong_fields(
 
 
 def _completed(reference: JsonValue, answer: JsonValue, schema: Schema | None) -> JsonValue:
-    """The answer lends the fields that the reference does not grade, and no others."""
+    """Fills the fields that the reference does not grade from the answer."""
     lent = _lent(answer, reference, declared_fields(schema))
     return without_refused_nulls(overlaid(lent, reference), schema)
 

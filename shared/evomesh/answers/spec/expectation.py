@@ -1,4 +1,4 @@
-"""What a task expects: the form that agents are told, and the key that only the grader sees."""
+"""Derives from a task the form that agents are told, and the key that only the grader sees."""
 
 import json
 import re
@@ -48,7 +48,7 @@ def answer_form(task: Task) -> AnswerForm:
 
 @time_limit()
 def answer_key(task: Task) -> AnswerKey | None:
-    """None if there is nothing to grade against; UserError if the task could never be graded."""
+    """Returns the task's key, if any. It raises UserError if the task could never be graded."""
     if task.tools and (key := _key_of_calls(task, task.tools)):
         return key
     grader = task.grader or choose_grader(task)
@@ -136,7 +136,7 @@ def _choice_form(task: Task) -> AnswerForm:
 
 
 def _references(task: Task, form: AnswerForm, *, by_field: bool) -> tuple[str, ...]:
-    """Each reference, spelt as a right answer would be read."""
+    """Returns each reference, spelt as a right answer would be read."""
     match form.kind:
         case "choice":
             return tuple(_choice(one, form) for one in task.references)
@@ -183,7 +183,7 @@ def _json_references(
 
 
 def _named_fields(reference: JsonValue, schema: Schema | None) -> str:
-    """A whole answer, or only some of its fields."""
+    """Reads a whole answer, or only some of its fields."""
     try:
         return _json(reference, schema)
     except UserError:

@@ -1,4 +1,4 @@
-"""What kind of answer a task wants. Agents see this, so it holds nothing of the reference."""
+"""Says what kind of answer a task wants. Agents see this, so it holds nothing of the reference."""
 
 from typing import Literal
 

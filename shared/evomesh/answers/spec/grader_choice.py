@@ -1,4 +1,4 @@
-"""Which grader suits a task that names none."""
+"""Chooses the grader of a task that names none."""
 
 import re
 from contextlib import suppress
@@ -20,7 +20,7 @@ _CODE = re.compile(
 
 
 def choose_grader(task: Task) -> GraderName | None:
-    """Never the judge, which spends tokens."""
+    """Chooses by the task's fields and references; never the judge, which spends tokens."""
     references = [reference.strip() for reference in task.references]
     if task.tests:
         return "code"

@@ -1,4 +1,4 @@
-"""What an answer is graded against. Until the answer is final, only the grader may read it."""
+"""Holds what an answer is graded against. Until the answer is final, only the grader reads it."""
 
 from evomesh.data import Data
 from evomesh.task import BUILT_IN_GRADERS, GraderName
@@ -12,5 +12,5 @@ class AnswerKey(Data):
 
     @property
     def is_custom(self) -> bool:
-        """The user's own grader. What its references mean is for it alone to know."""
+        """Tells whether the grader is the user's, which alone knows what its references mean."""
         return self.grader not in BUILT_IN_GRADERS

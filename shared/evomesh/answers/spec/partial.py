@@ -1,4 +1,4 @@
-"""A reference that names only some fields. In it, null means that a field has no value."""
+"""Checks a reference that names only some fields. In it, null means that a field has no value."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -24,7 +24,7 @@ from evomesh.answers.spec.schemas import (
 
 
 def partial_violation(named: JsonValue, schema: Schema | None) -> str | None:
-    """What is wrong with these fields, other than that some are left out."""
+    """Says what is wrong with these fields, other than that some are left out."""
     if schema is None:
         return None
     try:
@@ -35,7 +35,10 @@ def partial_violation(named: JsonValue, schema: Schema | None) -> str | None:
 
 
 def stray_field(named: JsonValue, schema: Schema | None, answer: JsonValue = None) -> str | None:
-    """Most schemas allow any further field, so a misspelt name would be valid, and be learned."""
+    """Names a field that the schema lacks.
+
+    Most schemas allow any further field, so a misspelt name would be valid, and be learned.
+    """
     declared = declared_fields(schema)
     if schema is None or not declared or has_free_keys(schema):
         return None
@@ -45,7 +48,7 @@ def stray_field(named: JsonValue, schema: Schema | None, answer: JsonValue = Non
 
 
 def without_refused_nulls(value: JsonValue, schema: Schema | None) -> JsonValue:
-    """Where the schema does not take null, a field with no value is left out."""
+    """Leaves out each field whose null the schema does not take."""
     if schema is None:
         return value
     kept = deepcopy(value)

@@ -1,4 +1,4 @@
-"""A task's tests, and what must be added for them to check anything."""
+"""Checks a task's tests, and finds what must be added for them to check anything."""
 
 import ast
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ _RUNNERS = ("unittest.main", "pytest.main")
 
 
 def runnable_tests(tests: Sequence[str]) -> tuple[str, ...]:
-    """Each test as plain Python. The UserError says why they could never pass, or never fail."""
+    """Returns each test as plain Python, or says why they could never pass, or never fail."""
     trees = [_tree(test, number) for number, test in enumerate(tests)]
     statements = [statement for tree in trees for statement in tree.body]
     if not any(map(_acts, statements)) and not uncalled_checks(statements):
@@ -25,7 +25,7 @@ def runnable_tests(tests: Sequence[str]) -> tuple[str, ...]:
 
 
 def uncalled_checks(statements: Sequence[ast.stmt]) -> list[ast.stmt]:
-    """Definitions that are left for a test runner to call."""
+    """Finds the definitions that are left for a test runner to call."""
     used = names_used(statements)
     found: list[ast.stmt] = []
     for one in statements:

@@ -122,7 +122,7 @@ def read_json(reply: str, schema: Schema | None) -> str:
 
 
 def nested_as_answer(schema: Schema) -> Schema:
-    """The schema of {"answer": ...}. Definitions move to its root, where endpoints look."""
+    """Nests a schema in {"answer": ...}. Definitions move to the root, where endpoints look."""
     inner = deepcopy(schema)
     parts = list(_parts(inner))
     for word in ("$schema", "$id"):
@@ -152,12 +152,12 @@ def misfit(value: JsonValue, schema: Schema | None) -> str | None:
 
 
 def declared_fields(schema: Schema | None) -> frozenset[str]:
-    """The names of its properties, at any depth."""
+    """Returns the names of its properties, at any depth."""
     return frozenset(name for part in _parts(schema or {}) for name in part.get("properties", ()))
 
 
 def has_free_keys(schema: Schema) -> bool:
-    """Whether some object in it is meant to hold keys that it does not name."""
+    """Tells whether some object in it is meant to hold keys that it does not name."""
     return any(
         part.get("additionalProperties", False) is not False
         or "patternProperties" in part
@@ -171,7 +171,7 @@ def _resource(schema: Schema) -> Resource[Any]:
 
 
 def _parts(schema: Schema) -> Iterator[Schema]:
-    """The schema and each schema inside it, but not data such as a `const` that holds "$ref"."""
+    """Yields the schema and each one inside it, but not data such as a `const` with "$ref"."""
     waiting = [_resource(schema)]
     while waiting:
         resource = waiting.pop()
