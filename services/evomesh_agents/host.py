@@ -50,7 +50,7 @@ class Host:
         self._service.every(HEARTBEAT_SECONDS, self._beat)
         for model in self.models.values():
             self._service.every(REPORT_SECONDS, OutageWatch(self._service.redis, model).report)
-            self._service.every(REPORT_SECONDS, model.probe)
+            self._service.every(REPORT_SECONDS, model.availability.probe_if_due)
 
     async def close(self) -> None:
         with contextlib.suppress(*OUTAGES):

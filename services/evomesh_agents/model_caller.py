@@ -57,6 +57,7 @@ class ModelCaller:
         schema: dict[str, Any] | None,
         calls: list[Call],
         room: int | None,
+        since: float,
     ) -> T:
         endpoint, began = self.endpoint, time.monotonic()
         task = work if work.kind == "solving" else None
@@ -80,6 +81,7 @@ class ModelCaller:
                     max_tokens=min(filter(None, (room, wanted)), default=None),
                     calls=calls,
                     urgent=work.urgent,
+                    since=since,
                 )
         except TimeoutError:
             raise Hang(

@@ -20,7 +20,7 @@ class OutageWatch:
         self._reported = False
 
     async def report(self) -> None:
-        name, outage = self._model.endpoint.name, self._model.outage
+        name, outage = self._model.endpoint.name, self._model.availability.outage
         if outage:
             await self._redis.set(outage_key(name), str(outage), ex=LAPSE_SECONDS)
         elif self._reported:

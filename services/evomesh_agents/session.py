@@ -34,6 +34,7 @@ class AgentSession:
         self._caller = caller
         self._model_seconds = 0.0
         self._mail = mail
+        self._began = time.monotonic()
         self._deadline = asyncio.get_running_loop().time() + assignment.seconds
         self._waiting: asyncio.Timeout | None = None
         self._fault: Fault | None = None
@@ -64,7 +65,7 @@ class AgentSession:
         try:
             async with self._in_time():
                 return await self._caller.ask(
-                    self.assignment.work, messages, read_bounded, schema, calls, room
+                    self.assignment.work, messages, read_bounded, schema, calls, room, self._began
                 )
         except EndpointError as error:
             may_pass = isinstance(error, OutageError)
@@ -75,8 +76,8 @@ class AgentSession:
             used_up = room is not None and sum(call.tokens.completion for call in calls) >= room
             self._fault = OUT_OF_TOKENS if used_up else Fault(kind="malformed", error=str(error))
         except TimeoutError:
-            cause = f"Its time ran out (task_seconds is {self.assignment.seconds:g})."
-            self._fault = Fault(kind="limit", error=cause)
+            queued = time.perf_counter() - began - sum(call.seconds for call in calls)
+            self._fault = self._out_of_time(queued)
         finally:
             self._model_seconds += time.perf_counter() - began
             for call in calls:
@@ -124,6 +125,14 @@ class AgentSession:
             tokens=self._caller.endpoint.client.endpoint.billed(self._tokens),
             trace=tuple(self._trace),
         )
+
+    def _out_of_time(self, queued: float) -> Fault:
+        """A task that spent much of its time waiting for its turn at the model gets another try."""
+        seconds = self.assignment.seconds
+        crowded = queued > seconds / 4
+        where = " while its model was busy with other tasks" if crowded else ""
+        cause = f"Its time ran out{where} (task_seconds is {seconds:g})."
+        return Fault(kind="limit", error=cause, may_pass=crowded)
 
     def _room_to_reply(self, messages: Sequence[Message]) -> int | None:
         work = self.assignment.work

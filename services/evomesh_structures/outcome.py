@@ -87,7 +87,9 @@ def _second_try(task: Teamed, used: Mapping[str, Report], lost: Collection[str])
     faults = [
         (member, report.model, report.fault) for member, report in used.items() if report.fault
     ]
-    outages = {model: fault.error for _, model, fault in faults if fault.kind == "errors"}
+    outages = {
+        model: fault.error for _, model, fault in faults if fault.kind == "errors" or fault.may_pass
+    }
     may_recover = {model for _, model, fault in faults if fault.may_pass}
     hung = {model for _, model, fault in faults if fault.kind == "hangs"}
     malformed = [member for member, _, fault in faults if fault.kind == "malformed"]

@@ -1,9 +1,12 @@
+import threading
+import time
+
 import openai
 import pytest
 
 from tests.support.pools import until
 from tests.support.scripted_model import error
-from tests.support.scripts import agreeable
+from tests.support.scripts import agreeable, models_toml
 
 
 def test_tasks_wait_out_an_outage_and_those_on_the_line_are_told(new_pool, own_model, monkeypatch):
@@ -60,3 +63,33 @@ def test_task_fails_once_it_has_waited_for_the_stated_time(new_pool, own_model, 
     until(lambda: pool.result(task_id)["status"] == "failed")
     assert "limits.outage_hours" in pool.result(task_id)["error"]
     assert pool.get("/v1/status")["waiting"] == 0
+
+
+def test_spend_cap_that_comes_as_400_costs_no_competence(new_pool, own_model):
+    pool = new_pool(agents=3)
+    pool.learn("2 + 2?", reference="4", niche="sums")
+    before = {name: agent["competence"] for name, agent in pool.agents().items()}
+    own_model.script = lambda _: error(400, "You have reached your specified API usage limits.")
+    ids = [pool.submit(f"Task {n}: 2 + 2?", reference="4", niche="sums") for n in range(10)]
+    until(lambda: pool.get("/v1/status")["waiting"] == 10)
+    assert {name: agent["competence"] for name, agent in pool.agents().items()} == before
+    own_model.script = agreeable
+    pool.settle()
+    assert {pool.result(task_id)["reward"] for task_id in ids} == {1}
+
+
+def test_every_task_ends_on_a_server_with_one_slot(new_pool, own_model):
+    """The defaults and a call of 20 seconds, 200 times as fast."""
+    slot = threading.Lock()
+
+    def one_at_a_time(request):
+        with slot:
+            time.sleep(0.1)
+            return agreeable(request)
+
+    own_model.script = one_at_a_time
+    toml = models_toml(own_model.url, scripted=6) + "call_seconds = 3\n"
+    pool = new_pool(toml, task_seconds=4.5, learning=False, structure="voting")
+    ids = [pool.submit(f"Task {n}: 2 + 2?", reference="4") for n in range(32)]
+    pool.settle()
+    assert {pool.result(task_id)["reward"] for task_id in ids} == {1}

@@ -57,7 +57,7 @@ async def check_embedding(settings: Settings) -> list[Finding]:
     if isinstance(rows, list):
         return [ok("embedding", f"{who} answers.")]
     if rows.status is None:
-        problem = str(error_messages.refused(endpoint, rows, has_answered=False))
+        problem = str(error_messages.endpoint_fault(endpoint, rows))
         return [wrong("embedding", problem), *await _check_container(endpoint)]
     advice = "correct base_url, model or the key under [embedding]"
     return [wrong("embedding", f"{who} gave no embeddings (HTTP {rows.status}): {advice}.")]

@@ -1,6 +1,8 @@
 """One `[[models]]` entry of the settings."""
 
+import re
 from pathlib import Path
+from string import Template
 from typing import Self
 from urllib.parse import urlsplit
 
@@ -34,6 +36,7 @@ class Endpoint(Data):
     # With neither of these, no key is sent: a key goes only where the user pointed it.
     api_key_env: str | None = Field(default=None, min_length=1)
     api_key_file: Path | None = None
+    headers: dict[str, str] = Field(default_factory=dict, repr=False)  # ${NAME} is a variable
     agents: int | None = Field(default=None, ge=0, le=1000)
     price: Price | None = None
     temperature: float | None = Field(default=None, ge=0)
@@ -60,6 +63,20 @@ class Endpoint(Data):
         if name is not None and not name.isidentifier():
             raise ValueError("must be the name of an environment variable, not the key itself")
         return name
+
+    @field_validator("headers")
+    @classmethod
+    def _can_be_sent(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name, value in headers.items():
+            if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+                raise ValueError("a header's name has only letters, digits, '-', '_' and '.'")
+            if name.lower() in ("host", "content-length", "transfer-encoding"):
+                raise ValueError(f"{name} cannot be set")
+            if not (value.isascii() and value.isprintable()):
+                raise ValueError(f"{name} holds characters that no header has")
+            if not Template(value).is_valid():
+                raise ValueError(f"in {name}, write a variable as ${{NAME}} and a dollar as $$")
+        return headers
 
     @model_validator(mode="after")
     def _has_one_meaning(self) -> Self:

@@ -10,30 +10,25 @@ from typing import Any, TypeVar
 
 from evomesh.config.endpoint import Endpoint
 from evomesh.llm import error_messages, preflight
-from evomesh.llm.compat import Compatibility
+from evomesh.llm.availability import GREETING, Availability
+from evomesh.llm.concurrency import Slots
 from evomesh.llm.error_kinds import ApiError, Cause
-from evomesh.llm.reply import Reply, estimate_tokens
+from evomesh.llm.reply import Reply
 from evomesh.llm.request import ChatRequest
 from evomesh.llm.retry import RetryPolicy
-from evomesh.llm.telemetry import ObservedChat
+from evomesh.llm.sender import Sender
 from evomesh.llm.transport import Connection
-from evomesh.llm.types import Call, EndpointError, Message, OutageError, ReplyError
-from evomesh.task import Tokens
+from evomesh.llm.types import Call, Message, OutageError, ReplyError
 
 T = TypeVar("T")
-
-_GREETING = ChatRequest((Message(role="user", content="Hi"),), max_tokens=16)
-PROBE_SECONDS = 2.0
 
 
 class ModelClient:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._connection = Connection(endpoint)
-        self._chat = ObservedChat(endpoint, self._connection.chat)
-        self._compatibility = Compatibility(endpoint)
-        self.outage: OutageError | None = None  # set until the endpoint next answers
-        self._last_answer = self._next_probe = 0.0
+        self._sender = Sender(endpoint, self._connection.chat)
+        self.availability = Availability(endpoint, self._sender)
         self._share = 0
         self.share_among(1)
 
@@ -42,7 +37,7 @@ class ModelClient:
         share = max(1, self.endpoint.calls_at_once // processes)
         if share != self._share:
             self._share = share
-            self._slots = asyncio.Semaphore(share)
+            self._sender.slots = Slots(share, self.endpoint.call_seconds)
             self._spare_slots = asyncio.Semaphore(max(1, share // 4))
 
     async def ask(
@@ -54,27 +49,30 @@ class ModelClient:
         max_tokens: int | None = None,
         calls: list[Call],
         urgent: bool = True,
+        since: float | None = None,
     ) -> T:
         """What `read` makes of the reply. Its ValueError goes back to the model, once.
 
         Each paid call is appended to `calls`, however this ends. `max_tokens` takes the place of
-        the endpoint's. Calls that are not `urgent` take at most a quarter of its slots.
+        the endpoint's. Calls that are not `urgent` take at most a quarter of its slots. Free
+        slots go to the work that began first: at `since`, by the monotonic clock.
         """
         if not urgent:
             async with self._spare_slots:
                 return await self.ask(
                     messages, read, schema=schema, max_tokens=max_tokens, calls=calls
                 )
+        since = since or time.monotonic()
         limit = max_tokens or self.endpoint.max_tokens
         schema_text = None if schema is None else json.dumps(schema, ensure_ascii=False)
         request = ChatRequest(tuple(messages), schema_text, limit)
-        request, text = await self._finished_reply(request, limit, calls)
+        request, text = await self._finished_reply(request, limit, calls, since)
         try:
             return read(text)
         except ValueError as problem:
             mistake = Message(role="assistant", content=text, optional=True)
             repair = (*request.messages, mistake, Message(role="user", content=str(problem)))
-        _, text = await self._finished_reply(replace(request, messages=repair), limit, calls)
+        _, text = await self._finished_reply(replace(request, messages=repair), limit, calls, since)
         try:
             return read(text)
         except ValueError as problem:
@@ -92,88 +90,46 @@ class ModelClient:
         # Wrong settings are refused at once. A slow server is loading the model, or is busy.
         with suppress(TimeoutError):
             async with asyncio.timeout(preflight.check_seconds(self.endpoint)):
-                _, outcome = await self._negotiate(_GREETING, RetryPolicy(0), [])
-            if isinstance(outcome, ApiError) and outcome.cause is not Cause.BUSY:
-                error = error_messages.refused(
-                    self.endpoint, outcome, has_answered=False, served=served
-                )
-                if not isinstance(error, ReplyError):
-                    raise error
-
-    async def probe(self) -> None:
-        """Ends an outage if a minimal request shows that it is over, when one is due."""
-        if self.outage and time.monotonic() >= self._next_probe:
-            try:
-                await self._finished_reply(_GREETING, None, [])
-            except OutageError:
-                return
-            except (EndpointError, ReplyError):
-                pass  # Waiting will not mend this, so the tasks are to hear of it.
-            self.outage = None
+                outcome = await self._sender.send_at_once(GREETING)
+            if isinstance(outcome, ApiError) and outcome.cause not in (Cause.BUSY, Cause.CUT_OFF):
+                raise error_messages.endpoint_fault(self.endpoint, outcome, served=served)
 
     async def close(self) -> None:
         await self._connection.close()
 
     async def _finished_reply(
-        self, request: ChatRequest, limit: int | None, calls: list[Call]
+        self, request: ChatRequest, limit: int | None, calls: list[Call], since: float
     ) -> tuple[ChatRequest, str]:
-        patience = RetryPolicy(self.endpoint.call_seconds)
         try:
-            request, outcome = await self._negotiate(request, patience, calls)
+            request, reply = await self._reply(request, calls, since)
         except TimeoutError:
-            raise EndpointError(str(error_messages.too_slow(self.endpoint))) from None
-        if isinstance(outcome, ApiError):
-            has_answered = bool(self._last_answer)
-            error = error_messages.refused(self.endpoint, outcome, has_answered=has_answered)
-            if isinstance(error, OutageError):
-                self.outage = error
-                self._next_probe = time.monotonic() + max(PROBE_SECONDS, outcome.retry_after or 0)
-            raise error
-        if outcome.cut_off:
-            raise error_messages.cut_off(self.endpoint, limit, outcome.tokens.completion)
-        if outcome.declined:
+            raise await self.availability.probe() or error_messages.too_slow(
+                self.endpoint
+            ) from None
+        if reply.cut_off:
+            raise error_messages.cut_off(self.endpoint, limit, reply.tokens.completion)
+        if reply.declined:
             raise ReplyError(f"Model '{self.endpoint.name}' declined to answer this prompt.")
-        return request, outcome.text
+        return request, reply.text
 
-    async def _negotiate(
-        self, request: ChatRequest, patience: RetryPolicy, calls: list[Call]
-    ) -> tuple[ChatRequest, Reply | ApiError]:
-        """Wait out what passes and mend what can be mended. Gives the last request sent, too."""
-        first = request = self._compatibility.fit(request)
-        mended_for: list[ApiError] = []
-        while isinstance(outcome := await self._send(request, calls), ApiError):
-            if self._may_pass(outcome):
-                pause = patience.pause_after(outcome, time.monotonic(), self._last_answer)
-                if pause is None or self.outage:  # another call has already waited in vain
-                    return request, outcome
-                await asyncio.sleep(pause)
-            elif mended := self._compatibility.mend(request, outcome):
-                mended_for.append(outcome)
-                request = mended
-            else:
-                return request, outcome
-        self._last_answer, self.outage = time.monotonic(), None
-        self._compatibility.learn(first, request, mended_for)
-        return request, outcome
-
-    def _may_pass(self, api_error: ApiError) -> bool:
-        # Once the address has proved right, a strange page is a proxy covering for a restart.
-        if api_error.cause in (Cause.NOT_CHAT, Cause.NO_ROUTE):
-            return bool(self._last_answer)
-        return api_error.cause in (Cause.UNREACHABLE, Cause.BROKEN, Cause.BUSY)
-
-    async def _send(self, request: ChatRequest, calls: list[Call]) -> Reply | ApiError:
-        async with self._slots:
-            started = time.monotonic()
-            try:
-                async with asyncio.timeout(self.endpoint.call_seconds):
-                    outcome = await self._chat(request)
-            except (TimeoutError, asyncio.CancelledError):
-                # A provider charges for a call that its client walked away from.
-                tokens = Tokens(prompt=estimate_tokens(request.prompt_characters), estimated=True)
-                calls.append(Call(reply="", tokens=tokens, seconds=time.monotonic() - started))
-                raise
-            if isinstance(outcome, Reply):
-                seconds = time.monotonic() - started
-                calls.append(Call(reply=outcome.text, tokens=outcome.tokens, seconds=seconds))
-            return outcome
+    async def _reply(
+        self, request: ChatRequest, calls: list[Call], since: float
+    ) -> tuple[ChatRequest, Reply]:
+        """Sends the request. If it fails, finds out whether it or the endpoint is at fault."""
+        # In an outage, another call has already waited in vain.
+        seconds = 0 if self.availability.outage else self.endpoint.call_seconds
+        sent, outcome = await self._sender.send(request, RetryPolicy(seconds), calls, since)
+        if isinstance(outcome, ApiError) and outcome.is_in_doubt:
+            if fault := self.availability.outage or await self.availability.probe():
+                raise type(fault)(str(fault))
+            # Once more, since an outage may have ended just before the probe.
+            sent, outcome = await self._sender.send(request, RetryPolicy(0), calls, since)
+        if isinstance(outcome, Reply):
+            return sent, outcome
+        if outcome.is_in_doubt or outcome.is_plainly_the_prompt:
+            raise error_messages.prompt_fault(self.endpoint, outcome)
+        has_answered = bool(self._sender.last_answer)
+        fault = error_messages.endpoint_fault(self.endpoint, outcome, has_answered=has_answered)
+        if isinstance(fault, OutageError):
+            self.availability.note_outage(fault, outcome.retry_after)
+        raise fault

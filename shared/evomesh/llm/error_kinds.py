@@ -17,7 +17,16 @@ _TOO_LONG = (
 _NO_MODEL = (
     r"model_not_found|(invalid|unknown|no such|not a valid) model"
     r"|model\b\S* (\S+ )?(is |was )?(not found|does not exist|not exist)"
+    r"|deployment_?not_?found|no endpoints found"
 )
+_FILTERED = r"content[_ ](filter|policy|management)|invalid_prompt|moderation|flagged"
+_CONTEXT = r"context[ _](length|size|window|limit)|context_size|maximum context"
+_SPENT = (
+    r"insufficient[_ ](quota|balance|credit|funds)|credit balance|exceeded your current quota"
+    r"|(out of|any|available) credits|spend(ing)?[_ ](limit|cap)|billing_|budget|monthly"
+)
+# Gemini speaks of a spent quota for a limit by the minute, too.
+_COMES_BACK = r"(retry|try again) (in|after)|per.?(second|minute|hour|day)"
 # llama.cpp as it loads, and Ollama with a full queue.
 _PASSING = r"loading model|maximum pending requests"
 _SCHEMA = r"response_format|schema|grammar|structured output"
@@ -28,6 +37,7 @@ class Cause(Enum):
     NOT_CHAT = auto()
     MOVED = auto()
     KEY = auto()
+    FORBIDDEN = auto()
     QUOTA = auto()
     NO_MODEL = auto()
     NO_ROUTE = auto()
@@ -47,6 +57,8 @@ class ApiError:
     message: str = ""
     labels: str = ""
     retry_after: float | None = None
+    broke_off: bool = False  # a reply came, but not to its end
+    refuses_everything: bool = False  # a minimal request failed too
 
     def mentions(self, pattern: str) -> bool:
         return re.search(pattern, f"{self.labels} {self.message}", re.I) is not None
@@ -55,17 +67,40 @@ class ApiError:
     def about_schema(self) -> bool:
         return self.mentions(_SCHEMA)
 
+    @property
+    def blames_prompt(self) -> bool:
+        return self.cause in (Cause.TOO_LONG, Cause.FILTERED, Cause.BAD_REQUEST)
+
+    @property
+    def is_plainly_the_prompt(self) -> bool:
+        """A model that failed to load may speak of its context, too."""
+        plain = self.mentions(f"{_CONTEXT}|{_FILTERED}") and not self.mentions(r"\bload")
+        return self.cause is Cause.CUT_OFF or (self.blames_prompt and plain)
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether only another request can tell if the prompt or the endpoint is at fault."""
+        either = self.blames_prompt or self.cause in (Cause.BROKEN, Cause.FORBIDDEN)
+        return either and not self.is_plainly_the_prompt
+
     @cached_property
     def cause(self) -> Cause:
         status = self.status
         if status is None:
             return Cause.UNREACHABLE
+        if self.broke_off or self.refuses_everything:
+            return Cause.BROKEN
         if status < 400:
             return Cause.NOT_CHAT if status < 300 else Cause.MOVED
-        if status == 402 or self.mentions("insufficient_quota|credit balance"):
-            return Cause.QUOTA
-        if status in (401, 403) or self.mentions("invalid_api_key|(valid|incorrect) api key"):
+        if status == 402 or (status in (403, 429) and self.mentions(_SPENT)):
+            comes_back = self.retry_after is not None or self.mentions(_COMES_BACK)
+            return Cause.BUSY if comes_back else Cause.QUOTA
+        if status == 401 or self.mentions("api_key_invalid|(invalid|incorrect|valid).api.key"):
             return Cause.KEY
+        if status == 403:
+            if self.mentions(_FILTERED):
+                return Cause.FILTERED
+            return Cause.KEY if self.mentions(r"key\b|token\b|authenticat") else Cause.FORBIDDEN
         if status == 429:
             # A request above the tokens allowed in a minute would be refused for ever.
             return Cause.TOO_LONG if self.mentions("request too large") else Cause.BUSY
@@ -79,7 +114,7 @@ class ApiError:
             return Cause.CUT_OFF
         if status == 413 or (status <= 500 and self.mentions(_TOO_LONG) and not self.about_schema):
             return Cause.TOO_LONG
-        if self.mentions("content[_ ](filter|policy|management)|invalid_prompt"):
+        if self.mentions(_FILTERED):
             return Cause.FILTERED
         # llama.cpp and Ollama answer 500 to a schema or a role that they cannot take.
         if status == 500 and (self.about_schema or self.mentions("system role")):

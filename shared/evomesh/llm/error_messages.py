@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from urllib.parse import parse_qsl, unquote, urlsplit
 
 from evomesh.config.endpoint import Endpoint
-from evomesh.llm.api_key import key_source, read_key
+from evomesh.llm.credentials import key_source, secrets_of
 from evomesh.llm.error_kinds import ApiError, Cause
 from evomesh.llm.reply import well_formed
 from evomesh.llm.types import EndpointError, ModelError, OutageError, ReplyError
@@ -13,65 +12,86 @@ from evomesh.llm.types import EndpointError, ModelError, OutageError, ReplyError
 _BASE_URL = "base_url (or OPENAI_BASE_URL)"
 
 
-def refused(
-    endpoint: Endpoint, api_error: ApiError, *, has_answered: bool, served: Sequence[str] = ()
-) -> ModelError:
-    who, said = _who(endpoint), _quote(endpoint, api_error)
-    match api_error.cause:
+def endpoint_fault(
+    endpoint: Endpoint, error: ApiError, *, has_answered: bool = False, served: Sequence[str] = ()
+) -> EndpointError:
+    """Words a failure that any prompt would get. One that may pass is an OutageError."""
+    who, said = _who(endpoint), _quote(endpoint, error)
+    match error.cause:
         case Cause.UNREACHABLE:
-            return OutageError(
-                f"{who} cannot be reached ({said}): start its server, or correct {_BASE_URL}."
-            )
+            advice = f"start its server, or correct {_BASE_URL}"
+            return OutageError(f"{who} cannot be reached ({said}): {advice}.")
         case Cause.NOT_CHAT | Cause.NO_ROUTE if has_answered:
-            return OutageError(f"{who} no longer answers as a chat API (HTTP {api_error.status}).")
+            return OutageError(f"{who} no longer answers as a chat API (HTTP {error.status}).")
         case Cause.NOT_CHAT | Cause.NO_ROUTE | Cause.MOVED:
             has_version = endpoint.address.rstrip("/").endswith("/v1")
             hint = "" if has_version else ", which usually ends in /v1"
-            sentence = (
-                f"{who} did not answer as an OpenAI-compatible chat API (HTTP {api_error.status}): "
+            return EndpointError(
+                f"{who} did not answer as an OpenAI-compatible chat API (HTTP {error.status}): "
                 f"correct {_BASE_URL}{hint}."
             )
         case Cause.KEY:
-            # Servers echo the key here, often half masked, so their words are left out.
-            source = key_source(endpoint)
-            sentence = (
-                f"{who} refused the API key in {source} (HTTP {api_error.status}): "
-                "put a key there that may use this model."
-                if source
-                else f"{who} needs an API key (HTTP {api_error.status}): set api_key_env in its "
-                "[[models]] entry, or OPENAI_API_KEY beside EVOMESH_MODEL."
-            )
+            return EndpointError(f"{who} {_key_advice(endpoint, error)}.")
+        case Cause.FORBIDDEN:
+            advice = "check that the key may use this model, and from this network"
+            return EndpointError(f"{who} forbids every request ({said}): {advice}.")
         case Cause.QUOTA:
-            sentence = f"{who} has used up its quota or credit: add some, or use another key."
+            advice = "add some, or use another key"
+            return EndpointError(f"{who} has used up its quota or credit ({said}): {advice}.")
         case Cause.NO_MODEL:
+            kind = "deployment" if error.mentions("deployment") else "model"
             names = ", ".join(served[:8]) + (", …" if len(served) > 8 else "")
-            sentence = (
-                f"The server at {endpoint.address} has no model named '{endpoint.model}': set "
+            return EndpointError(
+                f"The server at {endpoint.address} has no {kind} named '{endpoint.model}': set "
                 f"model (or EVOMESH_MODEL) to one that it serves{f' ({names})' if names else ''}."
             )
+        case Cause.BUSY if error.status == 402:
+            return OutageError(f"{who} has no credit to spare for now ({said}).")
         case Cause.BUSY:
             return OutageError(f"{who} stays rate-limited or busy ({said}).")
         case Cause.BROKEN:
             return OutageError(f"{who} keeps failing ({said}): see its log or status page.")
+    return OutageError(f"{who} refuses even a minimal request ({said}).")
+
+
+def prompt_fault(endpoint: Endpoint, error: ApiError) -> ModelError:
+    """Words a failure of this prompt alone."""
+    name, said = endpoint.name, _quote(endpoint, error)
+    match error.cause:
         case Cause.TOO_LONG:
             return ReplyError(
-                f"The task, with any earlier_turns, is too long for model '{endpoint.name}' even "
+                f"The task, with any earlier_turns, is too long for model '{name}' even "
                 f"without memory or teammates' words ({said}): shorten it, or give the model a "
                 "larger context."
             )
         case Cause.CUT_OFF:
             return ReplyError(f"{_ran_out(endpoint)}: raise max_tokens.")
-        case Cause.BAD_REQUEST if not has_answered:
-            sentence = f"{who} refused the request ({said}): check its settings and extra_body."
-        case Cause.BAD_REQUEST | Cause.FILTERED:
-            return ReplyError(f"Model '{endpoint.name}' refused this prompt ({said}).")
-    return EndpointError(sentence)
+        case Cause.FILTERED:
+            return ReplyError(f"The content filter of model '{name}' refused this prompt ({said}).")
+        case Cause.BROKEN:
+            # 502 to 504 come from a proxy or from load, which another try may escape.
+            kind = OutageError if error.status in (502, 503, 504) else EndpointError
+            return kind(f"{_who(endpoint)} fails on this prompt, but not on others ({said}).")
+    return ReplyError(f"Model '{name}' refused this prompt ({said}).")
 
 
-def too_slow(endpoint: Endpoint) -> OutageError:
-    return OutageError(
+def bad_extra_body(endpoint: Endpoint, error: ApiError) -> EndpointError:
+    return EndpointError(
+        f"{_who(endpoint)} refuses its extra_body ({_quote(endpoint, error)}): correct it."
+    )
+
+
+def too_slow(endpoint: Endpoint) -> EndpointError:
+    return EndpointError(
         f"{_who(endpoint)} gave no reply within {endpoint.call_seconds:g} seconds: "
-        "raise call_seconds, or lower calls_at_once."
+        "raise call_seconds."
+    )
+
+
+def silent(endpoint: Endpoint) -> OutageError:
+    return OutageError(
+        f"{_who(endpoint)} gives no reply, even to a minimal request: see its log, or raise "
+        "call_seconds."
     )
 
 
@@ -92,15 +112,25 @@ def _who(endpoint: Endpoint) -> str:
     return f"Model '{endpoint.name}' at {endpoint.address}"
 
 
-def _quote(endpoint: Endpoint, api_error: ApiError) -> str:
-    url = urlsplit(endpoint.base_url)
-    in_url = [url.username, url.password, *(value for _, value in parse_qsl(url.query))]
-    secrets = [read_key(endpoint), *in_url, *(unquote(part) for part in in_url if part)]
-    words = api_error.message
-    for secret in filter(None, secrets):
+def _key_advice(endpoint: Endpoint, error: ApiError) -> str:
+    # Servers echo the key here, often half masked, so their words are left out.
+    status = f"HTTP {error.status}"
+    if source := key_source(endpoint) or (endpoint.headers and "its headers"):
+        return (
+            f"refused the API key in {source} ({status}): put a key there that may use this model"
+        )
+    return (
+        f"needs an API key ({status}): set api_key_env or headers in its [[models]] entry, or "
+        "OPENAI_API_KEY beside EVOMESH_MODEL"
+    )
+
+
+def _quote(endpoint: Endpoint, error: ApiError) -> str:
+    words = error.message
+    for secret in secrets_of(endpoint):
         # A placeholder key such as "x" must not blank out parts of ordinary words.
         edge = "" if len(secret) >= 8 else r"\b"
         words = re.sub(f"{edge}{re.escape(secret)}{edge}", "[hidden]", words)
     words = well_formed(" ".join(words.split()))[:240].rstrip(".").replace(". ", "; ")
-    status = f"HTTP {api_error.status}" if api_error.status else ""
+    status = f"HTTP {error.status}" if error.status else ""
     return ": ".join(filter(None, [status, words]))

@@ -4,7 +4,7 @@ import asyncio
 
 from evomesh.config.endpoint import Endpoint
 from evomesh.llm import error_messages
-from evomesh.llm.api_key import read_key
+from evomesh.llm.credentials import credentials
 from evomesh.llm.error_kinds import ApiError, Cause
 from evomesh.llm.transport import Connection
 
@@ -13,11 +13,11 @@ CHECK_SECONDS = 8.0
 
 async def served_models(endpoint: Endpoint, connection: Connection) -> list[str]:
     """Empty if the server keeps no list or hides it from this key. Raises if nothing answers."""
-    listing = await _listing(endpoint, connection, read_key(endpoint))
+    listing = await _listing(endpoint, connection)
     if isinstance(listing, list):
         return listing
     if listing.cause is Cause.UNREACHABLE:
-        raise error_messages.refused(endpoint, listing, has_answered=False)
+        raise error_messages.endpoint_fault(endpoint, listing)
     return []
 
 
@@ -25,11 +25,11 @@ async def is_settled(endpoint: Endpoint, connection: Connection, served: list[st
     # Ollama lists a model named without a tag under its default tag.
     if endpoint.model not in served and f"{endpoint.model}:latest" not in served:
         return False
-    if read_key(endpoint) is None:
+    if not credentials(endpoint):
         return True
     # llama.cpp shows its list to anyone, and then the list says nothing of the key.
-    keyless = await _listing(endpoint, connection, None)
-    return isinstance(keyless, ApiError) and keyless.cause is Cause.KEY
+    keyless = await _listing(endpoint, connection, anonymous=True)
+    return isinstance(keyless, ApiError) and keyless.cause in (Cause.KEY, Cause.FORBIDDEN)
 
 
 def check_seconds(endpoint: Endpoint) -> float:
@@ -37,10 +37,10 @@ def check_seconds(endpoint: Endpoint) -> float:
 
 
 async def _listing(
-    endpoint: Endpoint, connection: Connection, key: str | None
+    endpoint: Endpoint, connection: Connection, *, anonymous: bool = False
 ) -> list[str] | ApiError:
     try:
         async with asyncio.timeout(check_seconds(endpoint)):
-            return await connection.models(key)
+            return await connection.models(anonymous=anonymous)
     except TimeoutError:
         return ApiError(None, f"no answer in {check_seconds(endpoint):g} seconds")

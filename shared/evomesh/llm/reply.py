@@ -11,6 +11,14 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _JSON_ESCAPE = re.compile(
     r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?P<lone>\\ud[89a-f][0-9a-f]{2})", re.I
 )
+# Servers' words for how a reply ended. With any other, it broke off.
+_WHOLE = re.compile(
+    r"stop(ped|_sequence)?|eos(_token)?|end(_turn)?|completed?|tool_(calls?|use)|function_call|"
+)
+_CUT_OFF = re.compile(r"(model_)?length|max_(output_)?tokens|model_context_window_exceeded")
+_DECLINED = re.compile(
+    r"content[_ ]filter|safety|refusal|recitation|guardrail|prohibited|blocklist|sensitive|spii"
+)
 
 
 @dataclass(frozen=True)
@@ -19,31 +27,39 @@ class Reply:
     tokens: Tokens
     cut_off: bool = False
     declined: bool = False
+    broke_off: bool = False
+    finish_reason: str = ""
 
 
 def read_reply(body: object, request: ChatRequest) -> Reply | None:
     """None if the body is not a chat completion."""
     match body:
         case {"choices": [{"message": dict(message)} as choice, *_], **rest}:
-            finish = choice.get("finish_reason")
-        case {"choices": [{"finish_reason": "length" | "content_filter" as finish}, *_], **rest}:
+            pass
+        case {"choices": [{"finish_reason": str(why)} as choice, *_], **rest} if why != "stop":
             message = {}
         case _:
             return None
+    failed = choice.get("error") or rest.get("error")
+    finish = "error" if failed else str(choice.get("finish_reason") or "").lower()
+    at_limit, declined = bool(_CUT_OFF.fullmatch(finish)), bool(_DECLINED.match(finish))
+    broke_off = not (at_limit or declined or _WHOLE.fullmatch(finish))
     content = _text_of(message.get("content"))
     reasoning = _text_of(message.get("reasoning_content") or message.get("reasoning"))
     text = well_formed(without_reasoning(content))
     if request.schema:
         text = _JSON_ESCAPE.sub(lambda found: "\ufffd" if found["lone"] else found[0], text)
     # A model held to a grammar may finish its JSON and then write blanks up to the limit.
-    cut_off = finish == "length" and not (request.schema and is_whole_json(text))
-    if cut_off and not (reasoning or is_past_reasoning(content)):
+    cut_off = at_limit and not (request.schema and is_whole_json(text))
+    if broke_off or (cut_off and not (reasoning or is_past_reasoning(content))):
         text = ""
     return Reply(
         text=text,
         tokens=_tokens(rest.get("usage"), request, len(content) + len(reasoning)),
         cut_off=cut_off,
-        declined=finish == "content_filter" or bool(message.get("refusal") and not text),
+        declined=declined or bool(message.get("refusal") and not text),
+        broke_off=broke_off,
+        finish_reason=finish,
     )
 
 

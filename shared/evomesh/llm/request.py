@@ -18,6 +18,7 @@ class ChatRequest:
     max_tokens: int | None = None
     # The standard features that this request does without, since the endpoint refuses them.
     without: frozenset[str] = frozenset()
+    plain: bool = False  # without the endpoint's extra_body
 
     @property
     def prompt_characters(self) -> int:
@@ -33,7 +34,7 @@ class ChatRequest:
         }
         return wanted[feature] and feature not in self.without
 
-    def body(self, endpoint: Endpoint) -> bytes:
+    def body(self, endpoint: Endpoint) -> dict[str, Any]:
         messages = self.messages
         # Ollama ignores max_completion_tokens without a word, so the older name goes first.
         limit = "max_completion_tokens" if "max_tokens" in self.without else "max_tokens"
@@ -51,10 +52,10 @@ class ChatRequest:
             "model": endpoint.model,
             "messages": as_turns(messages, system_role="system" not in self.without),
             **{k: v for k, v in options.items() if v is not None and k not in self.without},
-            **endpoint.extra_body,
+            **({} if self.plain else endpoint.extra_body),
         }
         # A lone surrogate has no UTF-8 form, and servers refuse its escape.
-        return json.dumps(body, ensure_ascii=False).encode(errors="replace")
+        return dict(json.loads(json.dumps(body, ensure_ascii=False).encode(errors="replace")))
 
 
 @lru_cache(maxsize=256)

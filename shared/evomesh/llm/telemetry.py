@@ -47,7 +47,7 @@ class ObservedChat:
             if isinstance(outcome, ApiError):
                 self._count(outcome.cause.name.lower(), began, attributes)
             else:
-                self._count("ok", began, attributes)
+                self._count("broken" if outcome.broke_off else "ok", began, attributes)
                 self._count_tokens(outcome, attributes)
             return outcome
 
@@ -60,6 +60,7 @@ class ObservedChat:
         self._prompt.inc(reply.tokens.prompt)
         self._completion.inc(reply.tokens.completion)
         finish = "length" if reply.cut_off else "content_filter" if reply.declined else "stop"
+        finish = "error" if reply.broke_off else finish
         attributes["gen_ai.response.finish_reasons"] = (finish,)
         attributes["gen_ai.usage.input_tokens"] = reply.tokens.prompt
         attributes["gen_ai.usage.output_tokens"] = reply.tokens.completion

@@ -1,26 +1,27 @@
-"""Single HTTP requests to one endpoint."""
+"""Makes single calls to one endpoint with the `openai` package, and reads the replies leniently."""
 
 import json
-import ssl
-import urllib.request
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Sequence
+from dataclasses import replace
 from functools import cached_property
-from urllib.parse import unquote, urlsplit
+from typing import Protocol
+from urllib.parse import parse_qsl, urlsplit
 
-import aiohttp
-import truststore
+import httpx2
+import openai
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from evomesh.config.endpoint import Endpoint
-from evomesh.llm.api_key import read_key
+from evomesh.config.proxy import proxy_for
+from evomesh.llm.credentials import credentials
 from evomesh.llm.error_kinds import ApiError, read_refusal
 from evomesh.llm.reply import Reply, read_reply
 from evomesh.llm.request import ChatRequest
+from evomesh.llm.types import EndpointError
 
 _CONNECT_SECONDS = 4
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _JSON = "application/json"
+_USUAL_HEADERS = {"accept": _JSON, "content-type": _JSON, "user-agent": "evomesh"}
 
 
 class _Embedding(BaseModel):
@@ -32,106 +33,136 @@ class _Embeddings(BaseModel):
     data: list[_Embedding]
 
 
-@dataclass(frozen=True)
-class _Response:
-    headers: Mapping[str, str]
-    body: object
+class _RawResponse(Protocol):
+    @property
+    def http_response(self) -> httpx2.Response: ...
 
 
 class Connection:
-    """On aiohttp, where a call costs a fraction of the CPU that the `openai` package takes."""
+    """Takes raw responses, since the package's own types refuse much that servers really send."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._url = url = urlsplit(endpoint.base_url)
-        self._base = endpoint.address.rstrip("/")
-        self._query = f"?{url.query}" if url.query else ""
-        login = (unquote(url.username or ""), unquote(url.password or ""))
-        self._login = aiohttp.encode_basic_auth(*login) if any(login) else None
+        self._opened = False
 
     async def chat(self, request: ChatRequest) -> Reply | ApiError:
-        body = request.body(self._endpoint)
-        got = await self._send("chat/completions", read_key(self._endpoint), body)
-        if isinstance(got, ApiError):
-            return got
-        return read_reply(got.body, request) or read_refusal(200, got.headers, got.body)
+        response = await _response_to(
+            # As `extra_body`, the messages skip a conversion that would add half to the call's CPU.
+            self._openai.chat.completions.with_raw_response.create(
+                model=self._endpoint.model,
+                messages=(),
+                extra_body=request.body(self._endpoint),
+                extra_headers=self._headers(),
+            )
+        )
+        if isinstance(response, ApiError):
+            return response
+        body = _parsed(response)
+        return read_reply(body, request) or read_refusal(200, response.headers, body)
 
     async def embeddings(self, texts: Sequence[str]) -> list[list[float]] | ApiError:
-        asked = {"model": self._endpoint.model, "input": texts, **self._endpoint.extra_body}
-        got = await self._send("embeddings", read_key(self._endpoint), json.dumps(asked).encode())
-        if isinstance(got, ApiError):
-            return got
+        """A refusal that one short word gets too is reported as an outage."""
+        rows = await self._embeddings(texts)
+        if isinstance(rows, ApiError) and rows.blames_prompt and not rows.is_plainly_the_prompt:
+            if isinstance(await self._embeddings(["Hi"]), ApiError):
+                return replace(rows, refuses_everything=True)
+            return await self._embeddings(texts)  # an outage may have ended in between
+        return rows
+
+    async def models(self, *, anonymous: bool = False) -> list[str] | ApiError:
+        headers = self._headers(anonymous=anonymous)
+        response = await _response_to(
+            self._openai.models.with_raw_response.list(extra_headers=headers)
+        )
+        if isinstance(response, ApiError):
+            return response
+        match _parsed(response):
+            case {"data": list(models)}:
+                ids = (model.get("id") for model in models if isinstance(model, dict))
+                return [name for name in ids if isinstance(name, str)]
+        return []
+
+    async def close(self) -> None:
+        if self._opened:
+            await self._openai.close()
+
+    async def _embeddings(self, texts: Sequence[str]) -> list[list[float]] | ApiError:
+        response = await _response_to(
+            self._openai.embeddings.with_raw_response.create(
+                model=self._endpoint.model,
+                input=[text.encode(errors="replace").decode() for text in texts],
+                # The package would ask for base64, and some servers take no format at all.
+                extra_body={"encoding_format": openai.omit, **self._endpoint.extra_body},
+                extra_headers=self._headers(),
+            )
+        )
+        if isinstance(response, ApiError):
+            return response
         try:
-            rows = _Embeddings.model_validate(got.body).data
+            rows = _Embeddings.model_validate(_parsed(response)).data
         except ValidationError:
             rows = []
         if len(rows) != len(texts):
             return ApiError(200, "the reply does not hold one embedding for each text")
         return [row.embedding for row in sorted(rows, key=lambda row: row.index)]
 
-    async def models(self, key: str | None) -> list[str] | ApiError:
-        match await self._send("models", key):
-            case ApiError() as api_error:
-                return api_error
-            case _Response(body={"data": list(models)}):
-                ids = (model.get("id") for model in models if isinstance(model, dict))
-                return [name for name in ids if isinstance(name, str)]
-        return []
-
-    async def close(self) -> None:
-        await self._session.close()
-
-    async def _send(
-        self, path: str, key: str | None, body: bytes | None = None
-    ) -> _Response | ApiError:
-        authorization = self._login or (key and f"Bearer {key}")
-        try:
-            async with self._session.request(
-                "GET" if body is None else "POST",
-                f"{self._base}/{path}{self._query}",
-                data=body,
-                headers={"Authorization": authorization} if authorization else None,
-                allow_redirects=False,  # a key goes only where the user pointed it
-            ) as response:
-                content = _parsed(await response.read())
-        except aiohttp.ClientError as error:
-            return ApiError(None, _cause(error))
-        if response.status >= 300:
-            return read_refusal(response.status, response.headers, content)
-        return _Response(response.headers, content)
+    def _headers(self, *, anonymous: bool = False) -> dict[str, str | openai.Omit]:
+        """Drops the package's own, which hold whatever OPENAI_* variables it has found."""
+        dropped = ("authorization", *map(str.lower, self._openai.default_headers))
+        own = {} if anonymous else credentials(self._endpoint)
+        return {**dict.fromkeys(dropped, openai.omit), **_USUAL_HEADERS, **own}
 
     @cached_property
-    def _session(self) -> aiohttp.ClientSession:
-        host, secure = self._url.hostname or "", self._url.scheme == "https"
-        # A proxy is for the way out; it cannot reach this machine's servers.
-        direct = host in _LOOPBACK or urllib.request.proxy_bypass(host)
-        proxies = {} if direct else urllib.request.getproxies()
-        trust = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if secure else True
-        return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=trust),
-            headers={"Accept": _JSON, "Content-Type": _JSON, "User-Agent": "evomesh"},
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
-            proxy=proxies.get(self._url.scheme) or proxies.get("all"),
+    def _openai(self) -> openai.AsyncOpenAI:
+        proxy = proxy_for(self._endpoint.base_url)
+        if proxy and not proxy.lower().startswith(("http://", "https://")):
+            raise EndpointError(
+                f"The proxy for {self._endpoint.address} is not an HTTP proxy: correct HTTP_PROXY, "
+                "HTTPS_PROXY or ALL_PROXY, or add that host to NO_PROXY."
+            )
+        http = openai.DefaultAioHttpClient(
+            follow_redirects=False,  # a key goes only where the user pointed it
+            limits=httpx2.Limits(max_connections=0),  # to aiohttp, no limit
+            proxy=proxy,
+            trust_env=False,
+            verify=httpx2.create_ssl_context(),  # made apart, so that SSL_CERT_FILE counts
+        )
+        self._opened = True
+        query = urlsplit(self._endpoint.base_url).query
+        return openai.AsyncOpenAI(
+            api_key="sent with each call",
+            base_url=self._endpoint.address,
+            default_query=dict(parse_qsl(query, keep_blank_values=True)),
+            max_retries=0,
+            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            http_client=http,
         )
 
 
-def _parsed(content: bytes) -> object:
+async def _response_to(call: Awaitable[_RawResponse]) -> httpx2.Response | ApiError:
+    try:
+        return (await call).http_response
+    except openai.APIStatusError as error:
+        return read_refusal(error.status_code, error.response.headers, _parsed(error.response))
+    except openai.APIConnectionError as error:
+        return ApiError(None, _cause(error.__cause__))
+
+
+def _parsed(response: httpx2.Response) -> object:
     # Not pydantic's parser, which refuses a whole reply for one broken character.
-    text = content.decode("utf-8-sig", "replace")
+    text = response.content.decode("utf-8-sig", "replace")
     try:
         return json.loads(text, strict=False)
     except (ValueError, RecursionError):
         return text
 
 
-def _cause(error: aiohttp.ClientError) -> str:
-    """Some of aiohttp's own messages quote the address, with any secret in its query."""
-    match error:
-        case aiohttp.ClientConnectorError():
-            return str(error.os_error)
-        case aiohttp.ClientResponseError():
-            return error.message
-        case aiohttp.ServerTimeoutError():
-            return "the connection timed out"
-    return "the connection broke"
+def _cause(error: BaseException | None) -> str:
+    """Other errors' messages may quote the address, with any secret in its query."""
+    if isinstance(error, httpx2.ProxyError):
+        return "the proxy gave no connection"
+    while error and error.__cause__:
+        error = error.__cause__
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    return "the connection broke or timed out"

@@ -14,6 +14,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import Decision
 
+from evomesh.config.proxy import bypass_proxy_if_local
 from evomesh.telemetry.spans import Attributes, Kind
 
 
@@ -35,6 +36,8 @@ class Exporter:
         resource = Resource.create(
             {"service.name": f"{pool}-{service}", "service.version": version("evomesh")}
         )
+        for variable in ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"):
+            bypass_proxy_if_local(os.environ.get(variable, "http://localhost"))
         self._ids = _Ids()
         self._provider = TracerProvider(resource=resource, id_generator=self._ids)
         self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))

@@ -106,15 +106,14 @@ async def test_refused_system_turn_joins_the_user_turn(model):
 
 async def test_nothing_is_learned_from_a_request_that_never_passed(model):
     refusal = error(400, "response_format is not supported")
-    local = model(refusal, refusal, "42")
-    with pytest.raises(EndpointError, match="extra_body"):
+    local = model(refusal, refusal, refusal, "42")
+    with pytest.raises(EndpointError, match="even a minimal request"):
         await local.ask(schema=CLOSED)
     await local.ask(schema=CLOSED)
     assert local.server.requests[-1].schema == CLOSED
 
 
 async def test_bad_request_to_a_working_endpoint_is_the_prompts_fault(model):
-    local = model("42", error(400, "Cannot tokenize"))
-    await local.ask()
+    local = model(lambda request: error(400, "Cannot tokenize") if "6" in request.text else "Hi")
     with pytest.raises(ReplyError, match="Cannot tokenize"):
         await local.ask()

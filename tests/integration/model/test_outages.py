@@ -76,18 +76,18 @@ def test_busy_endpoint_that_answers_nobody_is_soon_down():
 
 
 async def test_outage_lasts_until_a_probe_is_answered(model, monkeypatch):
-    monkeypatch.setattr("evomesh.llm.client.PROBE_SECONDS", 0)
+    monkeypatch.setattr("evomesh.llm.availability.LONGEST_PAUSE_SECONDS", 0)
     down = error(503, "Restarting")
-    local = model(down, down, "Hello", call_seconds=60)
+    local = model(down, down, down, "Hello", call_seconds=60)
     monkeypatch.setattr("evomesh.llm.retry.OUTAGE_SECONDS", 0)
     with pytest.raises(OutageError, match="Restarting"):
         await local.ask()
-    await local.client.probe()
-    assert "Restarting" in str(local.client.outage)
-    await local.client.probe()
-    await local.client.probe()
-    assert local.client.outage is None
-    assert len(local.server.requests) == 3
+    await local.client.availability.probe_if_due()
+    assert "Restarting" in str(local.client.availability.outage)
+    await local.client.availability.probe_if_due()
+    await local.client.availability.probe_if_due()
+    assert local.client.availability.outage is None
+    assert len(local.server.requests) == 4
 
 
 def test_dead_endpoint_is_given_a_few_seconds():
@@ -114,6 +114,11 @@ async def test_call_ends_at_call_seconds(model, stall):
     with pytest.raises(EndpointError, match="raise call_seconds"):
         await local.ask()
     assert [call.tokens.estimated for call in local.calls] == [True]
+
+
+async def test_server_that_answers_nothing_is_down(model, stall):
+    with pytest.raises(OutageError, match="even to a minimal request"):
+        await model(stall, call_seconds=0.2).ask()
 
 
 async def test_cancelled_ask_keeps_the_calls_it_paid_for(model, stall):

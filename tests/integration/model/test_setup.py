@@ -4,10 +4,15 @@ import pytest
 from pydantic import ValidationError
 
 from evomesh.config.endpoint import Endpoint
+from evomesh.config.proxy import proxy_for
 from evomesh.errors import explain
+from evomesh.llm.transport import Connection
 from evomesh.llm.types import EndpointError
+from evomesh.telemetry.otlp import Exporter
+from tests.support.collector import collector
 from tests.support.pools import free_port
 from tests.support.scripted_model import Raw, error
+from tests.support.web_server import WebServer
 
 KEY = "sk-secret-0123456789"
 
@@ -35,6 +40,8 @@ async def complaint_of(attempt):
         ({"api_key_env": "UNSET_KEY"}, "UNSET_KEY is not set"),
         ({"api_key_env": "gsk_secret0123456789abcdefgh"}, "api_key_env names is not set"),
         ({"api_key_file": "no-such-key"}, "no-such-key cannot be read"),
+        ({"headers": {"api-key": "${UNSET_KEY}"}}, "UNSET_KEY for its header api-key"),
+        ({"server_key": KEY, "headers": {"api-key": "x"}}, "API key in its headers"),
         ({"model": "scriptde"}, "no model named 'scriptde'"),
         ({"url": "http://me:secret@127.0.0.1:{port}?key=secret"}, "usually ends in /v1"),
     ],
@@ -137,6 +144,8 @@ async def test_check_names_the_models_that_are_served(model):
         ({"base_url": "http://me:secret/v1"}, "needs a host"),
         ({"api_key_env": KEY}, "not the key itself"),
         ({"api_key_env": "A", "api_key_file": "b"}, "not both"),
+        ({"headers": {"api-key": "secret\nmore"}}, "characters"),
+        ({"headers": {"api-key": "secret$"}}, "a dollar as $$"),
         ({"extra_body": {"stream": True}}, "cannot set stream"),
     ],
 )
@@ -145,3 +154,60 @@ def test_entry_that_cannot_work_is_refused(settings, cause):
         Endpoint(name="local", model="any", **settings)
     assert cause in explain(caught.value)
     assert "secret" not in explain(caught.value)
+
+
+async def test_headers_take_their_values_from_variables_and_stay_out_of_errors(model):
+    headers = {"API-Key": "${LOCAL_KEY}", "anthropic-workspace-id": "w$$1"}
+    local = model(error(400, f"No workspace for {KEY}"), headers=headers)
+    assert "No workspace for [hidden]" in await complaint_of(local.ask())
+    sent = local.server.requests[0].headers
+    assert (sent["api-key"], sent["anthropic-workspace-id"]) == (KEY, "w$1")
+    assert "authorization" not in sent
+
+
+async def test_listing_and_embedding_get_nothing_from_the_environment(monkeypatch):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "ambient")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "authorization: ambient\nUser-Agent: ambient")
+    with WebServer(lambda _: Raw(200, {"data": []})) as server:
+        connection = Connection(Endpoint(name="e", model="e", base_url=server.url))
+        await connection.models()
+        await connection.embeddings([])
+        await connection.close()
+    assert len(server.requests) == 2
+    assert not any("authorization" in r.headers or "ambient" in str(r) for r in server.requests)
+
+
+@pytest.mark.parametrize(
+    ("host", "proxied"),
+    [
+        ("model:8421", False),
+        ("host.docker.internal:11434", False),
+        ("127.0.0.2", False),
+        ("[::1]", False),
+        ("models.example", True),
+    ],
+)
+def test_proxy_is_only_for_the_way_out(monkeypatch, host, proxied):
+    monkeypatch.setenv("http_proxy", "proxy.example:3128")
+    monkeypatch.setenv("no_proxy", "")
+    assert proxy_for(f"http://{host}/v1") == ("http://proxy.example:3128" if proxied else None)
+
+
+async def test_call_goes_through_the_proxy(model, monkeypatch):
+    proxy = model("proxied").server
+    monkeypatch.setattr("evomesh.config.proxy._is_local", lambda _: False)
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.port}")
+    monkeypatch.setenv("no_proxy", "")
+    assert await model("direct").ask() == "proxied"
+
+
+def test_traces_reach_a_local_collector_past_the_proxy(model, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{model('proxied').server.port}")
+    monkeypatch.setenv("no_proxy", "")
+    with collector() as received:
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", received.url)
+        exporter = Exporter("agents")
+        exporter.root("task", (1, 1), 0, {})
+        exporter.close()
+    assert [span.name for span in received.spans] == ["task"]

@@ -1,0 +1,79 @@
+"""Finds how many calls a server bears at once, and lets no more through."""
+
+import asyncio
+import contextlib
+import heapq
+import itertools
+import time
+from collections import deque
+from collections.abc import AsyncIterator
+
+FIRST_LIMIT = 16
+GROWTH_PER_REPLY = 4
+
+
+class Throughput:
+    """Gives the limit by Little's law: as many calls as the server answers in an acceptable time.
+
+    A server with one slot queues the rest, so more calls would only time out there.
+    """
+
+    def __init__(self, most: int, call_seconds: float) -> None:
+        self.limit = min(FIRST_LIMIT, most)
+        self.in_flight = 0
+        self._most = most
+        self._call_seconds = call_seconds
+        self._busy = self._counted = 0.0  # a clock that runs while a call is in flight
+        self._replies: deque[float] = deque(maxlen=most)  # by that clock
+        self._lone_seconds: deque[float] = deque(maxlen=4)  # of calls with none ahead of them
+
+    def count(self, change: int, now: float) -> None:
+        """Counts a call that begins (1) or ends (-1)."""
+        self._busy += now - self._counted if self.in_flight else 0
+        self._counted = now
+        self.in_flight += change
+
+    def note_reply(self, seconds: float, now: float, *, lone: bool) -> None:
+        self.count(0, now)
+        self._replies.append(self._busy)
+        if lone:
+            self._lone_seconds.append(seconds)
+        self.update(now)
+
+    def update(self, now: float) -> None:
+        self.count(0, now)
+        # A model that is slow even alone is not queueing, and must not be held back for it.
+        acceptable = max(self._call_seconds / 4, 2 * max(self._lone_seconds, default=0))
+        acceptable = min(acceptable, 0.9 * self._call_seconds)
+        recent = sum(self._busy - reply < acceptable for reply in self._replies)
+        borne = int(recent * acceptable / max(min(self._busy, acceptable), 1e-6))
+        self.limit = max(1, min(borne, self.limit + GROWTH_PER_REPLY, self._most))
+
+
+class Slots:
+    """A semaphore whose size follows the throughput. Older work goes first, so that some ends."""
+
+    def __init__(self, most: int, call_seconds: float) -> None:
+        self.throughput = Throughput(most, call_seconds)
+        self._waiting: list[tuple[float, int, asyncio.Future[None]]] = []
+        self._arrivals = itertools.count()
+
+    @contextlib.asynccontextmanager
+    async def take(self, since: float) -> AsyncIterator[None]:
+        turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiting, (since, next(self._arrivals), turn))
+        self._admit()
+        try:
+            await turn
+            yield
+        finally:
+            if not turn.cancelled():
+                self.throughput.count(-1, time.monotonic())
+                self._admit()
+
+    def _admit(self) -> None:
+        while self._waiting and self.throughput.in_flight < self.throughput.limit:
+            *_, turn = heapq.heappop(self._waiting)
+            if not turn.cancelled():
+                self.throughput.count(1, time.monotonic())
+                turn.set_result(None)
