@@ -20,3 +20,4 @@ def test_lock_installs_without_a_compiler(platform, tmp_path):
     where = {"UV_PROJECT_ENVIRONMENT": str(tmp_path / "new"), "MACOSX_DEPLOYMENT_TARGET": "13.0"}
     done = subprocess.run(command, cwd=ROOT, env=os.environ | where, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+    assert "+ onnxruntime==" in done.stderr  # a marker that is never true would pass too
