@@ -9,7 +9,7 @@ import pytest
 from evomesh_launcher.local_model import embedded
 from tests.support.pools import free_port
 
-pytestmark = pytest.mark.timeout(1800)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,8 @@ import pytest
 from tests.support.datasets import dataset, records
 from tests.support.grading import graded, reward
 
+pytestmark = pytest.mark.slow
+
 
 async def test_math_agrees_with_every_recorded_gsm8k_flag():
     agreed = [

@@ -5,6 +5,7 @@ from tests.support.pools import until
 from tests.support.scripts import Gate
 
 
+@pytest.mark.slow
 def test_task_in_flight_is_answered_whichever_service_or_server_stops(new_pool, own_model):
     pool = new_pool(agents=3, structure="voting", solo=False)
     for name in (*SERVICES, "redis"):

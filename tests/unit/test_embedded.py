@@ -70,7 +70,10 @@ def test_concurrent_and_later_starts_share_one_download(downloads, capsys):
 
 def test_warm_start_loads_neither_the_downloader_nor_the_converter(downloads):
     embedded.prepare(None)
-    script = "import sys, evomesh_cli.embedded as e; e.prepare(None); print(*sys.modules)"
+    script = (
+        "import sys, evomesh_launcher.local_model.embedded as e; e.prepare(None)\n"
+        "print(*sys.modules)"
+    )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {"huggingface_hub", "gguf"}.isdisjoint(loaded)
 

@@ -84,6 +84,7 @@ def test_a_number_keeps_its_value_however_it_is_dressed(number, dress):
     assert plain_number(dress.format(number)) == number
 
 
+@pytest.mark.slow
 async def test_a_tower_of_powers_is_a_mismatch_and_the_next_comparison_works():
     assert not await same_answer("10^{10^{10}}", "3", MATH)
     assert await same_answer("\\sqrt{9}", "3", MATH)

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from collections import Counter
 
+import pytest
+
 from evomesh_cli.inputs.cells import task_id
 from tests.support.manual import ROOT
 from tests.support.pools import until
@@ -26,6 +28,7 @@ def run_example(pool, name, **variables):
     return subprocess.check_output(command, cwd=place.folder, env=place.env | variables, text=True)
 
 
+@pytest.mark.slow
 def test_interrupted_run_pays_for_nothing_twice_and_a_finished_one_is_a_new_pass(pool, model):
     model.script = gate = Gate(holds=lambda request: request.last_user.startswith("slow"))
     prompts = ["same", "same"]

@@ -1,6 +1,8 @@
 import json
 import re
 
+import pytest
+
 from tests.support.learned import answers_held, knowledge, records, seats
 from tests.support.pools import until
 from tests.support.scripted_model import error
@@ -11,6 +13,7 @@ from tests.support.ticket_world import (
 )
 
 
+@pytest.mark.slow
 def test_late_corrections_alone_raise_accuracy_and_count_against_nobody(pool):
     accuracies = run_with_late_corrections(pool, 72, lag=24, step=12, niche="late")
     assert max(accuracies[:2]) < 0.5 < 0.9 < accuracies[-1]

@@ -1,9 +1,12 @@
+import pytest
+
 from tests.support.learned import answers_held, cases, knowledge, seats
 from tests.support.pools import until
 from tests.support.scripts import Gate, agreeable
 from tests.support.ticket_world import DESKS, accuracy, follow_examples, route, tickets
 
 
+@pytest.mark.slow
 def test_fifty_wrong_corrections_are_undone_by_replacing_them_and_by_a_rollback(pool):
     def score(name):
         pool.settle()

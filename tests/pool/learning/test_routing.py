@@ -1,6 +1,9 @@
+import pytest
+
 from tests.support.scripts import agreeable
 
 
+@pytest.mark.slow
 def test_recall_takes_over_where_it_beats_the_model_and_spends_nothing(learner):
     pool = learner(embedding=None)
     topics = {"red": "My card was stolen", "green": "Where is my parcel", "blue": "The app crashes"}
@@ -30,6 +33,7 @@ def test_unnamed_tasks_of_a_kind_share_a_niche(learner):
     assert reverse == sort != wine
 
 
+@pytest.mark.slow
 def test_bank_steers_an_anchor_that_always_picks_what_is_listed_first(pool, model):
     model.script = lambda r: agreeable(r, "4" if "solved parts" in r.last_user else "0")
     results = [pool.learn(f"Puzzle {n}?", reference="4", niche="lead") for n in range(14)]

@@ -11,6 +11,8 @@ from tests.support.pools import until
 from tests.support.scripted_model import error
 from tests.support.scripts import models_toml
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = """
 solo = false
 structure = "voting"

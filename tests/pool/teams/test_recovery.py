@@ -1,10 +1,14 @@
 import itertools
 
+import pytest
+
 from tests.support.fault_world import FaultWorld, sums
 from tests.support.local_pool import LocalPool
 from tests.support.pools import until
 from tests.support.scripted_model import ScriptedModel
 from tests.support.scripts import models_toml
+
+pytestmark = pytest.mark.slow
 
 SETTINGS = """
 learning = false
