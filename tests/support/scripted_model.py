@@ -37,7 +37,7 @@ class Request:
 
     @property
     def text(self):
-        return "\n".join(message["content"] for message in self.messages)
+        return "\n".join(message["content"] or "" for message in self.messages)
 
     @property
     def last_user(self):
@@ -46,6 +46,14 @@ class Request:
     @property
     def schema(self):
         return self.body.get("response_format", {}).get("json_schema", {}).get("schema")
+
+    @property
+    def tools(self):
+        return {tool["function"]["name"]: tool["function"] for tool in self.body.get("tools", ())}
+
+    @property
+    def tool_results(self):
+        return [message["content"] for message in self.messages if message["role"] == "tool"]
 
     @property
     def fields(self):
@@ -61,6 +69,13 @@ def completion(content, finish_reason="stop", usage=(10, 5), **message):
         counts = {"prompt_tokens": usage[0], "completion_tokens": usage[1]}
         body["usage"] = counts | {"total_tokens": sum(usage)}
     return Raw(200, body)
+
+
+def tool_call(name, /, **arguments):
+    """A chat completion that calls one tool."""
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    calls = [{"id": "call_0", "type": "function", "function": function}]
+    return completion(None, "tool_calls", tool_calls=calls)
 
 
 def error(status, message, code=None, headers=None):

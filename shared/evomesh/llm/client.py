@@ -19,6 +19,8 @@ from evomesh.llm.retry import RetryPolicy
 from evomesh.llm.sender import Sender
 from evomesh.llm.transport import Connection
 from evomesh.llm.types import Call, Message, OutageError, ReplyError
+from evomesh.task import Sampling
+from evomesh.tools import Toolset
 
 T = TypeVar("T")
 
@@ -50,22 +52,31 @@ class ModelClient:
         calls: list[Call],
         urgent: bool = True,
         since: float | None = None,
+        sampling: Sampling | None = None,
+        tools: Toolset | None = None,
     ) -> T:
         """What `read` makes of the reply. Its ValueError goes back to the model, once.
 
         Each paid call is appended to `calls`, however this ends. `max_tokens` takes the place of
         the endpoint's. Calls that are not `urgent` take at most a quarter of its slots. Free
-        slots go to the work that began first: at `since`, by the monotonic clock.
+        slots go to the work that began first: at `since`, by the monotonic clock. Calls of `tools`
+        reach `read` as the text of a ToolCalls.
         """
         if not urgent:
             async with self._spare_slots:
                 return await self.ask(
-                    messages, read, schema=schema, max_tokens=max_tokens, calls=calls
+                    messages,
+                    read,
+                    schema=schema,
+                    max_tokens=max_tokens,
+                    calls=calls,
+                    sampling=sampling,
+                    tools=tools,
                 )
         since = since or time.monotonic()
         limit = max_tokens or self.endpoint.max_tokens
         schema_text = None if schema is None else json.dumps(schema, ensure_ascii=False)
-        request = ChatRequest(tuple(messages), schema_text, limit)
+        request = ChatRequest(tuple(messages), schema_text, limit, sampling=sampling, tools=tools)
         request, text = await self._finished_reply(request, limit, calls, since)
         try:
             return read(text)

@@ -15,8 +15,15 @@ log = logging.getLogger(__name__)
 _SCHEMA = "response_format"
 _WORDS_FOR = {
     "max_tokens": r"max_completion_tokens|(unsupported|unknown|unrecognized).{0,40}max_tokens",
+    "top_p": r"top_p",  # before temperature, which matters more where a server takes only one
     "temperature": r"temperature",
     "seed": r"\bseed\b",
+    "stop": r"\bstop(\b|_sequences)",
+    "frequency_penalty": r"penalt",
+    "presence_penalty": r"penalt",
+    "reasoning_effort": r"reasoning|thinking",
+    "verbosity": r"verbosity",
+    "parallel_tool_calls": r"parallel",
     "system": r"system (role|message)|'system'",
 }
 _NO_SCHEMAS = r"(response_format|json_schema).{0,60}(not supported|unsupported|unavailable|must be)"
@@ -30,10 +37,12 @@ class Compatibility:
         self._endpoint = endpoint
         self._refused: frozenset[str] = frozenset()
         self._refused_schemas: deque[int] = deque(maxlen=256)
+        self._refused_values: deque[int] = deque(maxlen=256)
         self._took_a_schema = False
 
     def fit(self, request: ChatRequest) -> ChatRequest:
         odd = {_SCHEMA} if hash(request.schema) in self._refused_schemas else set()
+        odd |= {name for name, key in _task_values(request).items() if key in self._refused_values}
         return replace(request, without=request.without | self._refused | odd)
 
     def mend(self, request: ChatRequest, api_error: ApiError) -> ChatRequest | None:
@@ -44,7 +53,8 @@ class Compatibility:
             return None
         named = [feature for feature, words in _WORDS_FOR.items() if api_error.mentions(words)]
         # A refused call costs nothing, so with no cause named the likely ones are tried.
-        for feature in [_SCHEMA, *named] if api_error.about_schema else [*named, _SCHEMA]:
+        likely = [_SCHEMA, "tools"]
+        for feature in [*likely, *named] if api_error.about_schema else [*named, *likely]:
             if request.uses(feature, self._endpoint):
                 return replace(request, without=request.without | {feature})
         return _smaller(request, api_error)
@@ -59,9 +69,22 @@ class Compatibility:
                 self._refused_schemas.append(hash(taken.schema))
             if self._took_a_schema or not any(map(_refuses_every_schema, blamed)):
                 lessons -= {_SCHEMA}
+        # What one task asks for may be refused for its value, which says nothing of other tasks'.
+        values = _task_values(first)
+        self._refused_values.extend(values[name] for name in lessons & values.keys())
+        lessons -= values.keys()
         for feature in lessons - self._refused - {"max_tokens"}:
             log.warning("Model %r refuses %r, so calls go without.", self._endpoint.name, feature)
         self._refused |= lessons
+
+
+def _task_values(request: ChatRequest) -> dict[str, int]:
+    """Gives a key for each feature that the task asks for, with the value that it asks for."""
+    values = dict(request.task_options)
+    if request.tools:
+        has_results = any(message.call for message in request.messages)
+        values["tools"] = (request.tools.model_dump_json(), has_results)
+    return {name: hash((name, value)) for name, value in values.items()}
 
 
 def _refuses_every_schema(api_error: ApiError) -> bool:

@@ -106,6 +106,9 @@ class ApiError:
             return Cause.TOO_LONG if self.mentions("request too large") else Cause.BUSY
         if status >= 500 and self.mentions(_PASSING):
             return Cause.BUSY
+        # OpenRouter answers 404, and llama.cpp 500, when a model takes no tools.
+        if self.mentions(r"support tool|tools param"):
+            return Cause.BAD_REQUEST
         if self.mentions(_NO_MODEL) or (status == 404 and self.mentions(r"\bmodel\b")):
             return Cause.NO_MODEL
         if status in (404, 405, 501):

@@ -1,5 +1,6 @@
 """Read a chat completion, in the shapes that servers really send."""
 
+import json
 import re
 from dataclasses import dataclass
 
@@ -46,8 +47,8 @@ def read_reply(body: object, request: ChatRequest) -> Reply | None:
     broke_off = not (at_limit or declined or _WHOLE.fullmatch(finish))
     content = _text_of(message.get("content"))
     reasoning = _text_of(message.get("reasoning_content") or message.get("reasoning"))
-    text = well_formed(without_reasoning(content))
-    if request.schema:
+    text = well_formed(_calls_of(message, request) or _up_to_stop(content, request))
+    if request.schema or request.tools:
         text = _JSON_ESCAPE.sub(lambda found: "\ufffd" if found["lone"] else found[0], text)
     # A model held to a grammar may finish its JSON and then write blanks up to the limit.
     cut_off = at_limit and not (request.schema and is_whole_json(text))
@@ -70,6 +71,22 @@ def estimate_tokens(characters: int) -> int:
 def well_formed(text: str) -> str:
     """A lone surrogate could be neither stored nor sent on."""
     return _SURROGATE.sub("\ufffd", text)
+
+
+def _calls_of(message: dict[str, object], request: ChatRequest) -> str:
+    """Writes a reply's tool calls as text, just as a model that is told of tools in words would."""
+    match message.get("tool_calls"):
+        case [_, *_] as calls if request.tools:
+            functions = [c.get("function") if isinstance(c, dict) else c for c in calls]
+            return json.dumps({"tool_calls": functions}, ensure_ascii=False)
+    return ""
+
+
+def _up_to_stop(content: str, request: ChatRequest) -> str:
+    """Applies the stop sequences, since some servers refuse or ignore them."""
+    text = without_reasoning(content)
+    stops = request.task_options.get("stop", ())
+    return text[: min((text.index(stop) for stop in stops if stop in text), default=None)]
 
 
 def _text_of(content: object) -> str:

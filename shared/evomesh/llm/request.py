@@ -7,8 +7,10 @@ from typing import Any
 
 from evomesh.config.endpoint import Endpoint
 from evomesh.llm.strict_schema import can_be_strict
-from evomesh.llm.truncation import as_turns
+from evomesh.llm.turns import as_turns, tool_parameters, tools_as_text
 from evomesh.llm.types import Message
+from evomesh.task import Sampling
+from evomesh.tools import Toolset
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,21 @@ class ChatRequest:
     # The standard features that this request does without, since the endpoint refuses them.
     without: frozenset[str] = frozenset()
     plain: bool = False  # without the endpoint's extra_body
+    sampling: Sampling | None = None
+    tools: Toolset | None = None
 
     @property
     def prompt_characters(self) -> int:
-        return sum(len(message.content) for message in self.messages)
+        tools = len(self.tools.model_dump_json()) if self.tools else 0
+        return tools + sum(len(message.content) for message in self.messages)
+
+    @property
+    def task_options(self) -> dict[str, Any]:
+        """Gives the parameters that come from the task, and not from the endpoint's settings."""
+        options = self.sampling.model_dump(exclude_none=True) if self.sampling else {}
+        if self.tools and not self.tools.parallel and "tools" not in self.without:
+            options["parallel_tool_calls"] = False
+        return options
 
     def uses(self, feature: str, endpoint: Endpoint) -> bool:
         wanted = {
@@ -31,8 +44,10 @@ class ChatRequest:
             "seed": endpoint.seed is not None,
             "system": any(message.role == "system" for message in self.messages),
             "response_format": self.schema is not None,
+            "tools": self.tools is not None,
         }
-        return wanted[feature] and feature not in self.without
+        is_wanted = wanted.get(feature) or feature in self.task_options
+        return is_wanted and feature not in self.without
 
     def body(self, endpoint: Endpoint) -> dict[str, Any]:
         messages = self.messages
@@ -48,11 +63,18 @@ class ChatRequest:
             messages = (*messages, Message(role="user", content=wish))
         elif self.schema:
             options["response_format"] = _response_format(self.schema)
+        takes_tools = self.uses("tools", endpoint)
+        if self.tools and takes_tools:
+            options |= tool_parameters(self.tools)
+        elif self.tools:
+            messages = (tools_as_text(self.tools), *messages)
+        system_role = "system" not in self.without
         body = {
             "model": endpoint.model,
-            "messages": as_turns(messages, system_role="system" not in self.without),
+            "messages": as_turns(messages, system_role=system_role, tool_role=takes_tools),
             **{k: v for k, v in options.items() if v is not None and k not in self.without},
             **({} if self.plain else endpoint.extra_body),
+            **{k: v for k, v in self.task_options.items() if k not in self.without},
         }
         # A lone surrogate has no UTF-8 form, and servers refuse its escape.
         return dict(json.loads(json.dumps(body, ensure_ascii=False).encode(errors="replace")))

@@ -37,6 +37,8 @@ class ObservedChat:
             "gen_ai.request.max_tokens": request.max_tokens,
             "gen_ai.output.type": "json" if request.schema else "text",
         }
+        for name in request.task_options.keys() & {"temperature", "top_p", "seed"}:
+            attributes[f"gen_ai.request.{name}"] = request.task_options[name]
         began = time.monotonic()
         with spans.span(f"chat {self._endpoint.model}", "CLIENT", attributes):
             try:

@@ -1,25 +1,11 @@
-"""Messages as the turns of a chat, and how they are cut down to fit a context."""
+"""How messages are cut down to fit a context."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from evomesh.llm.types import Message
 
 _SHORTEST_USEFUL = 100
 _GAP = " […] "
-
-
-def as_turns(messages: Iterable[Message], *, system_role: bool) -> list[dict[str, str]]:
-    """Some chat templates demand that roles alternate, and some servers refuse an empty turn."""
-    turns: list[dict[str, str]] = []
-    for message in messages:
-        if not message.content:
-            continue
-        role = "user" if message.role == "system" and not system_role else message.role
-        if turns and turns[-1]["role"] == role:
-            turns[-1]["content"] += f"\n\n{message.content}"
-        else:
-            turns.append({"role": role, "content": message.content})
-    return turns
 
 
 def shortened(messages: Sequence[Message]) -> tuple[Message, ...] | None:

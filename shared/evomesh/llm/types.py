@@ -4,13 +4,15 @@ from typing import Literal
 
 from evomesh.data import Data
 from evomesh.task import Tokens
+from evomesh.tools import ToolCall
 
 
 class Message(Data):
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "tool"]
     content: str
     # Memory or teammates' words: cut or dropped when the prompt is too long. Others never are.
     optional: bool = False
+    call: ToolCall | None = None  # the call whose result a tool's message holds
 
 
 class Call(Data):

@@ -1,0 +1,76 @@
+"""A task's sampling and tools, on servers that take them and on those that do not."""
+
+import json
+
+import pytest
+
+from evomesh.answers.parse.tool_calls import read_calls
+from evomesh.llm.types import Message
+from evomesh.task import Sampling
+from evomesh.tools import Tool, ToolCall, Toolset
+from tests.support.scripted_model import error, tool_call
+
+TOOLS = Toolset(functions=(Tool(name="track", description="Finds a parcel."),))
+TRACK = ToolCall(name="track", arguments={"id": 7})
+HISTORY = (
+    Message(role="user", content="Where is it?"),
+    Message(role="assistant", content="Let me look."),
+    Message(role="tool", call=TRACK, content="Shipped"),
+)
+
+
+def calls(reply):
+    return read_calls(reply, TOOLS).tool_calls
+
+
+async def test_tasks_sampling_takes_the_place_of_the_endpoints(model):
+    local = model("42", temperature=0.7, seed=1, extra_body={"top_p": 0.5})
+    await local.ask(sampling=Sampling(temperature=0, top_p=0.9, presence_penalty=1))
+    sent = {"temperature": 0, "top_p": 0.9, "presence_penalty": 1, "seed": 1}
+    assert local.server.requests[0].body.items() >= sent.items()
+
+
+async def test_value_that_a_server_refuses_costs_other_tasks_nothing(model):
+    too_high = error(400, "temperature: range is 0..1")
+    local = model(lambda request: too_high if request.body.get("temperature", 0) > 1 else "42")
+    for temperature in (1.5, 1.5, 0):
+        assert await local.ask(sampling=Sampling(temperature=temperature)) == "42"
+    assert [r.body.get("temperature") for r in local.server.requests] == [1.5, None, None, 0]
+
+
+async def test_stop_holds_on_a_server_that_refuses_it(model):
+    refusal = error(400, "Unsupported parameter: 'stop' is not supported with this model.")
+    local = model(lambda request: refusal if "stop" in request.body else "Act.\nSeen: all")
+    assert await local.ask(sampling=Sampling(stop=("all", "\nSeen:"))) == "Act."
+
+
+async def test_tools_and_their_results_go_in_the_servers_own_form(model):
+    local = model(tool_call("track", id=7))
+    tools = TOOLS.replace(required=True, parallel=False)
+    assert await local.ask(HISTORY, calls, tools=tools) == (TRACK,)
+    [request] = local.server.requests
+    assert (request.body["tool_choice"], request.body["parallel_tool_calls"]) == ("required", False)
+    _, asking, result = request.messages
+    [call] = asking["tool_calls"]
+    assert (asking["content"], call["function"]["arguments"]) == ("Let me look.", '{"id": 7}')
+    assert result == {"role": "tool", "tool_call_id": call["id"], "content": "Shipped"}
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        error(400, "gemma does not support tools"),
+        error(400, "Bad request"),
+        error(404, "No endpoints found that support tool use."),
+        error(500, "tools param requires --jinja flag"),
+    ],
+)
+async def test_server_that_takes_no_tools_is_told_of_them_in_words(model, refusal):
+    written = json.dumps({"tool_calls": [TRACK.model_dump()]})
+    local = model(lambda request: refusal if request.tools else written)
+    for _ in range(2):
+        assert await local.ask(HISTORY, calls, tools=TOOLS.replace(parallel=False)) == (TRACK,)
+    _, request, _ = local.server.requests
+    assert [m["role"] for m in request.messages] == ["system", "user", "assistant", "user"]
+    assert "Finds a parcel." in request.text and request.last_user.endswith("\nShipped")
+    assert request.body.keys() == {"model", "messages"}
