@@ -21,12 +21,9 @@ from evomesh.messages.agent import (
     Report,
 )
 from evomesh.runtime.service import Service
-from evomesh.storage import tables
 from evomesh.telemetry.steps import taking_part
 from evomesh_agents import handlers
 from evomesh_agents.mailbox import Mailbox
-from evomesh_agents.memory.retrieval import retrieve
-from evomesh_agents.memory.store import MemoryStore
 from evomesh_agents.model_caller import ModelCaller, TimedEndpoint
 from evomesh_agents.session import AgentSession
 
@@ -37,12 +34,9 @@ log = logging.getLogger(__name__)
 
 
 class HostedAgent:
-    def __init__(
-        self, agent: str, endpoint: TimedEndpoint, memory: MemoryStore, service: Service
-    ) -> None:
+    def __init__(self, agent: str, endpoint: TimedEndpoint, service: Service) -> None:
         self.bus = Bus(agent, on_denied=self._on_denied, on_disconnect=self._leave_all)
         self.caller = ModelCaller(endpoint)
-        self._memory = memory
         self._service = service
         self._assignments: Subscription | None = None
         self._sessions: dict[str, AgentSession] = {}
@@ -105,13 +99,9 @@ class HostedAgent:
             return await handlers.dream(session, work)
         if work.kind == "consultation":
             return await handlers.advise(session, work)
-        settings = self._service.settings
         if session.me == session.assignment.team[0]:
             log.info("%s leads task %s", session.me, work.spec.id)
-        memory = await retrieve(self._memory, session.me, work, settings)
-        agent = settings.learning and await tables.AGENTS.get(self._service.redis, session.me)
-        persona = agent.persona if agent else ""
-        return await handlers.solve(session, work, persona, memory)
+        return await handlers.solve(session, work)
 
     async def _on_envelope(self, envelope: Envelope, sender: str) -> None:
         self._mail[envelope.session].deliver(sender, envelope.note)

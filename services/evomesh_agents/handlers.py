@@ -4,29 +4,26 @@ import json
 
 from evomesh.answers.parse.json_text import find_json
 from evomesh.llm.types import Message
-from evomesh.messages.agent import Consultation, Dreaming, Note, Report, Solving
+from evomesh.messages.agent import Consultation, Dreaming, Report, Solving
+from evomesh.messages.memory import PromptMemory
 from evomesh.structures.registry import ALONE, structure_named
 from evomesh_agents.dream import Dream
-from evomesh_agents.prompting import Remembered
 from evomesh_agents.seat import AgentSeat
 from evomesh_agents.session import AgentSession
 
 
-async def solve(session: AgentSession, work: Solving, persona: str, memory: Remembered) -> Report:
-    if work.path == "recall" and memory.recalled is not None:
-        session.remark("Recalls the answer, from the nearest graded case or choice's name.")
-        own = Note(text=memory.recalled, answer=memory.recalled)
-        return session.report(own.answer).replace(own=own, recalled=own.answer)
+async def solve(session: AgentSession, work: Solving) -> Report:
+    memory = work.memory.get(session.me, PromptMemory())
     if memory.lessons:
         session.remark(f"Remembers {', '.join(memory.lessons)}.")
-    seat = AgentSeat(session, work.spec, work.rounds, persona, memory)
+    seat = AgentSeat(session, work.spec, work.rounds, memory)
     structure = structure_named(work.structure) if work.path == "team" else ALONE
     report = session.report(await structure.protocol(seat))
-    return report.replace(own=seat.own, lessons_used=memory.lessons, recalled=memory.recalled)
+    return report.replace(own=seat.own)
 
 
 async def dream(session: AgentSession, work: Dreaming) -> Report:
-    seat = AgentSeat(session, work.graded.answered.spec, 1, "", Remembered())
+    seat = AgentSeat(session, work.graded.answered.spec, 1, PromptMemory())
     result = await Dream(seat, session.assignment.team, work).run()
     return session.report(result.model_dump_json() if result else None)
 

@@ -16,7 +16,6 @@ from evomesh.messages.agent import HEARTBEAT_SECONDS
 from evomesh.runtime.service import Service
 from evomesh.storage import pool, store, tables
 from evomesh_agents.agent import HostedAgent
-from evomesh_agents.memory.store import MemoryStore
 from evomesh_agents.model_caller import TimedEndpoint
 from evomesh_agents.outage_watch import REPORT_SECONDS, OutageWatch
 from evomesh_agents.sharding import host_of
@@ -29,8 +28,7 @@ log = logging.getLogger(__name__)
 
 
 class Host:
-    def __init__(self, service: Service, memory: MemoryStore) -> None:
-        self._memory = memory
+    def __init__(self, service: Service) -> None:
         self.ready = False
         self._service = service
         self.models = {e.name: ModelClient(e) for e in service.settings.endpoints(service.name)}
@@ -102,7 +100,7 @@ class Host:
                 await member.bus.close()
 
     async def _bring_in(self, agent: str, endpoint: TimedEndpoint) -> None:
-        member = HostedAgent(agent, endpoint, self._memory, self._service)
+        member = HostedAgent(agent, endpoint, self._service)
         try:
             # It may have been retired since the roster was read, and would knock for ever.
             async with asyncio.timeout(JOIN_SECONDS):

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
-from evomesh.answers.parse.reading import read_answer
-from evomesh.answers.spec.form import AnswerForm, Kind
+from evomesh.answers.spec.form import Kind
+from evomesh.answers.spec.imitation import as_reply
 from evomesh.api.lessons import Case
 from evomesh.llm.types import Message
+from evomesh.messages.memory import PromptMemory
 from evomesh.messages.work import TaskSpec
 from evomesh.prompts import Prompts
 from evomesh.text import CASE_CHARACTERS, clipped
@@ -16,21 +16,9 @@ from evomesh.text import CASE_CHARACTERS, clipped
 prompts = Prompts("evomesh_agents")
 
 
-@dataclass(frozen=True)
-class Remembered:
-    """What an agent brings to a task."""
-
-    advice: tuple[str, ...] = ()
-    notes: tuple[Case, ...] = ()  # told in the system prompt
-    examples: tuple[Case, ...] = ()  # shown as earlier turns, just as a task and its answer are
-    lessons: tuple[str, ...] = ()  # the ids behind those three
-    recalled: str | None = None
-
-
 def compose(
     spec: TaskSpec,
-    persona: str,
-    memory: Remembered,
+    memory: PromptMemory,
     shown: Sequence[str],
     request: str,
     *,
@@ -43,8 +31,9 @@ def compose(
     )
     system = _system(spec.instruction, form.kind, form.choices, schema_text, answering)
     # An example's turns would mislead where the reply is no answer, or amid a real conversation.
-    as_turns = answering and not spec.earlier_turns
-    notes = memory.notes if as_turns else (*memory.examples, *memory.notes)
+    as_turns = answering and memory.as_examples and not spec.earlier_turns
+    examples = [case for case in memory.cases if as_turns and as_reply(case, form) is not None]
+    notes = [case for case in memory.cases if case not in examples]
     remembered = (
         prompts.render("memory", advice=memory.advice, notes=notes)
         if memory.advice or notes
@@ -52,9 +41,9 @@ def compose(
     )
     messages = [
         system,
-        Message(role="system", content=persona),
+        Message(role="system", content=memory.persona),
         Message(role="system", content=remembered, optional=True),
-        *(turn for case in memory.examples if as_turns for turn in _as_turns(case, spec)),
+        *(turn for case in reversed(examples) for turn in _as_turns(case, spec)),
         *(Message(role=turn.role, content=turn.content) for turn in spec.earlier_turns),
         Message(role="user", content=spec.prompt),
         *(Message(role="user", content=text, optional=True) for text in shown),
@@ -80,25 +69,6 @@ def _system(
         answering=answering,
     )
     return Message(role="system", content=text)
-
-
-def as_reply(case: Case, form: AnswerForm) -> str | None:
-    """The case's answer as a reply in this form, if a model would do well to imitate it."""
-    if case.worked or not case.right:
-        return None
-    match form.kind:
-        case "choice" if case.answer in form.choices:
-            return json.dumps({"answer": case.answer}, ensure_ascii=False)
-        case "json":
-            try:
-                return f'{{"answer": {read_answer(case.answer, form)}}}'
-            except ValueError:
-                return None
-        case "short":
-            return f"Answer: {case.answer}"
-        case "text":
-            return case.answer
-    return None
 
 
 def _as_turns(case: Case, spec: TaskSpec) -> list[Message]:

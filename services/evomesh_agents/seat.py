@@ -6,15 +6,16 @@ from evomesh.answers.parse.reading import read_answer, reply_schema
 from evomesh.llm.structured import reader_of, schema_of
 from evomesh.llm.types import Message
 from evomesh.messages.agent import Note
+from evomesh.messages.memory import PromptMemory
 from evomesh.messages.work import TaskSpec
 from evomesh.structures.seat import Reply
-from evomesh_agents.prompting import Remembered, compose
+from evomesh_agents.prompting import compose
 from evomesh_agents.session import AgentSession
 
 
 class AgentSeat:
     def __init__(
-        self, session: AgentSession, spec: TaskSpec, rounds: int, persona: str, memory: Remembered
+        self, session: AgentSession, spec: TaskSpec, rounds: int, memory: PromptMemory
     ) -> None:
         team, work = session.assignment.team, session.assignment.work
         self.me = session.me
@@ -27,7 +28,6 @@ class AgentSeat:
         self.own: Note | None = None  # its answer before it read a teammate
         self._session = session
         self._brief = spec
-        self._persona = persona
         self._memory = memory
 
     async def solve(self) -> Note:
@@ -60,6 +60,4 @@ class AgentSeat:
         self._session.remark(text)
 
     def _compose(self, request: str, shown: Sequence[str], *, answering: bool) -> list[Message]:
-        return compose(
-            self._brief, self._persona, self._memory, shown, request, answering=answering
-        )
+        return compose(self._brief, self._memory, shown, request, answering=answering)

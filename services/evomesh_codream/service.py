@@ -3,17 +3,20 @@
 import logging
 
 from evomesh.bus import subjects
+from evomesh.bus.consumer import outlast_outages
+from evomesh.identities import TEAMS
 from evomesh.messages.agent import Dreaming, DreamResult
-from evomesh.messages.learning import Graded, Teaching
-from evomesh.records import Competence, Lesson, Profile
+from evomesh.messages.learning import Graded, GradeRef, Teaching
+from evomesh.messages.work import PASSING_REWARD
+from evomesh.records import Competence
+from evomesh.runtime.follower import follow, on_grades
 from evomesh.runtime.service import Service
 from evomesh.sessions.dispatcher import SessionDispatcher, read_report
 from evomesh.sessions.edge_leases import LeaseRefused, Leases
 from evomesh.storage import pool, store, tables
-from evomesh.storage.flags import is_forgotten
 from evomesh.storage.token_budget import Budget
 from evomesh.structures.seat import all_pairs
-from evomesh_codream.transfer import correction, crystallized, recipients
+from evomesh_codream.transfer import critique, crystallized, recipients
 from evomesh_codream.trigger import is_worth_a_dream
 
 log = logging.getLogger(__name__)
@@ -23,7 +26,8 @@ async def start(service: Service) -> None:
     dispatcher = SessionDispatcher(service)
     await dispatcher.listen()
     codream = CoDream(service, dispatcher)
-    service.consume(subjects.CREDITED, codream.on_graded, at_once=4)
+    if not service.settings.dormant:
+        await follow(service, on_grades(service, codream.on_graded, codream.budget), behind=TEAMS)
     service.consume(subjects.DREAM, codream.on_turn_to_dream)
 
 
@@ -34,74 +38,68 @@ class CoDream:
         self._settings = service.settings
         self._dispatcher = dispatcher
         self._leases = Leases(service, store.DREAM_LEASES)
-        self._budget = Budget(service.redis, store.DREAMS, service.settings.limits)
+        self.budget = Budget(service.redis, store.DREAMS, service.settings.limits)
 
     async def on_graded(self, graded: Graded) -> None:
-        answered = graded.answered
-        await self._budget.count_answer(answered.tokens.total if graded.first else 0)
-        rules = self._settings.codream
-        if not graded.teaches:
-            await self._teach(graded, ())
-        elif not (rules.enabled and await is_worth_a_dream(graded, rules)):
-            await self._teach(graded, correction(graded) if graded.commented else ())
-        elif answered.path == "recall":  # no model made an attempt to reflect on
-            await self._teach(graded, correction(graded))
-        elif answered.spec.unhurried and await self._budget.allows():
-            await self._teach(graded, correction(graded) + await self._dream(graded))
-        else:
-            await self._teach(graded, correction(graded))
-            if not (
-                await self._affordable()
-                and await self._bus.offer(subjects.DREAM, graded, graded.key)
-            ):
-                log.info("No room or budget to dream about task %s", answered.spec.id)
+        answered, rules, ref = graded.answered, self._settings.codream, GradeRef(grade=graded.grade)
+        if not (graded.teaches and self._settings.learning) or answered.spec.has_context:
+            return
+        is_due = rules.enabled and await is_worth_a_dream(graded, rules)
+        if min(graded.rewards.values(), default=1) < PASSING_REWARD:
+            await self._bus.ask(subjects.LEND, ref, seconds=60)
+        if is_due or graded.commented:
+            await self._teach(graded, critique(graded))
+        if not (is_due and answered.team):  # memory's own answer leaves no attempt to reflect on
+            return
+        if graded.unhurried and await self.budget.allows():
+            await self._dream(graded)
+        elif not (
+            await self._affordable() and await self._bus.offer(subjects.DREAM, ref, str(ref.grade))
+        ):
+            log.info("No room or budget to dream about task %s", answered.spec.id)
 
-    async def on_turn_to_dream(self, graded: Graded) -> None:
+    async def on_turn_to_dream(self, ref: GradeRef) -> None:
         if not await self._affordable():
             return
-        if (await self._bus.ask(subjects.COVERED, graded, seconds=60)).covered:
-            log.info("A lesson already covers task %s", graded.answered.spec.id)
-        elif lessons := await self._dream(graded):
-            await self._teach(graded, lessons, late=True)
+        for graded in (await self._bus.ask(subjects.GRADE, ref, seconds=30)).items:
+            if (await self._bus.ask(subjects.LEND, ref, seconds=60)).covered:
+                log.info("A lesson already covers task %s", graded.answered.spec.id)
+            else:
+                await self._dream(graded)
 
     async def _affordable(self) -> bool:
         share = None if self._settings.paper else self._settings.codream.token_share
-        return await self._budget.allows(share)
+        return await self.budget.allows(share)
 
-    async def _dream(self, graded: Graded) -> tuple[Lesson, ...]:
+    async def _dream(self, graded: Graded) -> None:
         spec, active = graded.answered.spec, await pool.read_active(self._redis)
-        team = tuple(member for member in graded.rewards if member in active)
-        if not team or await is_forgotten(self._redis, spec.id):
-            return ()
+        if not (team := tuple(member for member in graded.rewards if member in active)):
+            return
         work = Dreaming(graded=graded, principles=self._settings.codream.principles)
+        lease = self._dispatcher.lease_for(team, all_pairs(team))
         try:
-            async with self._leases.hold(
-                graded.key, self._dispatcher.lease_for(team, all_pairs(team))
-            ):
+            async with self._leases.hold(f"{spec.key}:{graded.grade}", lease):
                 session = await self._dispatcher.run_session(team, work)
         except LeaseRefused:
-            return ()
-        await self._budget.charge(session.tokens)
-        lessons = crystallized(graded, read_report(session, DreamResult))
-        log.info("The dream about task %s left %d lessons", spec.id, len(lessons))
-        await self._bus.emit(
-            "dream",
-            task=spec.id,
-            team=list(team),
-            lessons=len(lessons),
-            tokens=session.tokens.total,
-        )
-        return lessons
+            return
+        await self.budget.charge(session.tokens)
+        lesson = crystallized(graded, read_report(session, DreamResult))
+        await outlast_outages(lambda: self._teach(graded, lesson))
+        count, tokens = int(lesson is not None), session.tokens.total
+        log.info("The dream about task %s left %d lessons", spec.id, count)
+        await self._bus.emit("dream", task=spec.id, team=list(team), lessons=count, tokens=tokens)
 
-    async def _teach(self, graded: Graded, lessons: tuple[Lesson, ...], late: bool = False) -> None:
-        pupils: tuple[str, ...] = ()
-        if lessons:
-            niche = graded.answered.spec.niche
-            untried = Competence(value=self._settings.teams.prior)
+    async def _teach(self, graded: Graded, lesson: Teaching | None) -> None:
+        if lesson is None:
+            return
+        if lesson.recipients is not None:
+            spec, settings = graded.answered.spec, self._settings
+            record = await tables.read_record(self._redis, spec.tenant, spec.niche)
+            untried = Competence(value=settings.teams.prior)
             agents = await tables.AGENTS.fields(self._redis)
-            profiles = await tables.PROFILES.some(self._redis, agents)
-            competence = {a: profiles.get(a, Profile()).niches.get(niche, untried) for a in agents}
-            paper, to_everyone = self._settings.paper, self._settings.codream.to_everyone
-            pupils = recipients(graded, competence, paper=paper, to_everyone=to_everyone)
-        teaching = Teaching(graded=graded, lessons=lessons, recipients=pupils, late=late)
-        await self._bus.enqueue(subjects.TEACH, teaching, f"{graded.key}:{late}")
+            competence = {agent: record.competence.get(agent, untried) for agent in agents}
+            pupils = recipients(
+                graded, competence, paper=settings.paper, to_everyone=settings.codream.to_everyone
+            )
+            lesson = lesson.replace(recipients=pupils)
+        await self._bus.ask(subjects.TEACH, lesson, seconds=60)

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from evomesh.admin.archive import read_archive
 from evomesh.errors import UserError
-from evomesh.storage import tables
+from evomesh.export_formats import read_export
 from evomesh.task import Task
 from evomesh.text import CASE_CHARACTERS, clipped
 
@@ -24,5 +23,7 @@ def read_learned_pool(path: Path) -> LearnedPool:
         export = path.read_bytes()
     except OSError as error:
         raise UserError(f"Cannot read {path} ({error.strerror}).") from error
-    lessons = read_archive(export).rows(tables.LESSONS).values()
-    return LearnedPool(export, frozenset(one.case.prompt for one in lessons if one.case))
+    cases = read_export(export).cases
+    return LearnedPool(
+        export, frozenset(clipped(one.spec.prompt, CASE_CHARACTERS) for one in cases)
+    )

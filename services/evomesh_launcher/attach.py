@@ -15,7 +15,8 @@ from evomesh_launcher.launcher import launch
 from evomesh_launcher.locks import Lock, home_lock
 
 T = TypeVar("T")
-GRAPH_KEEPERS = (identities.GATEWAY, identities.META_SAG)
+RECORD_SERVICES = (identities.GATEWAY, identities.MEMORY, identities.TEAMS)
+GRAPH_SERVICES = (*RECORD_SERVICES, identities.META_SAG)
 
 
 @contextlib.asynccontextmanager
@@ -60,7 +61,7 @@ def settings_of_existing_pool() -> Settings:
 
 def consult(
     question: Callable[[Client], Awaitable[T]],
-    services: Sequence[str] = (identities.GATEWAY,),
+    services: Sequence[str] = RECORD_SERVICES,
     *,
     new_home: bool = False,
 ) -> T:

@@ -8,20 +8,21 @@ from pydantic import BaseModel
 
 from evomesh.api.agents import Milestone
 from evomesh.bus import subjects
-from evomesh.identities import AGENTS, TEAMS
+from evomesh.identities import TEAMS
 from evomesh.llm.structured import Sentence
+from evomesh.messages.memory import Inheritance
 from evomesh.prompts import Prompts
-from evomesh.records import Agent, Form, LifecycleState, Operation
+from evomesh.records import Agent, LifecycleState, Operation
 from evomesh.runtime.service import Service
 from evomesh.sessions.dispatcher import SessionDispatcher
 from evomesh.storage import pool, store, tables
-from evomesh.storage.flags import is_frozen
+from evomesh.storage.cursors import wait_for_cursor
 from evomesh.storage.token_budget import Budget
 from evomesh_lifecycle.founding import model_for_newcomer
 from evomesh_lifecycle.store import RosterStore
 
 ADMISSION_SECONDS = 10
-EXAMPLES = 3
+FOLD_SECONDS = 30
 
 prompts = Prompts("evomesh_lifecycle")
 log = logging.getLogger(__name__)
@@ -29,6 +30,10 @@ log = logging.getLogger(__name__)
 
 class Persona(BaseModel):
     persona: Sentence
+
+
+class Duplicates(BaseModel):
+    duplicates: list[int]
 
 
 class Executor:
@@ -42,10 +47,11 @@ class Executor:
         self._budget = Budget(service.redis, store.ROSTER, service.settings.limits)
 
     async def carry_out_pending(self) -> None:
-        while operation := await self._next(ledger := await self._roster.ledger()):
-            agent = await self._carry_out(operation, ledger)
-            rest = tuple(one for one in ledger.pending if one is not operation)
-            await self._roster.save(ledger.replace(pending=rest), living=[agent] if agent else [])
+        while (state := await self._roster.state()).pending:
+            operation = state.pending[0]
+            agent = await self._carry_out(operation, state)
+            rest = tuple(one for one in state.pending if one is not operation)
+            await self._roster.save(state.replace(pending=rest), living=[agent] if agent else [])
             if agent:
                 await self._until_hosted(agent.id)
             detail = operation.model_dump(exclude={"id", "operator"}, exclude_none=True)
@@ -57,74 +63,81 @@ class Executor:
             )
             await self._service.bus.emit(operation.operator, **detail)
 
-    async def _next(self, ledger: LifecycleState) -> Operation | None:
-        """A frozen pool could not close an estimate again, so reopening waits for the thaw."""
-        frozen = ledger.pending and await is_frozen(self._redis, self._service.settings)
-        return next(
-            (one for one in ledger.pending if not (frozen and one.operator == "remodel")), None
-        )
-
-    async def _carry_out(self, operation: Operation, ledger: LifecycleState) -> Agent | None:
+    async def _carry_out(self, operation: Operation, state: LifecycleState) -> Agent | None:
         """The agent as it is to stand on the roster, if it stays."""
         agents = await tables.AGENTS.all(self._redis)
         agent, other = agents.get(operation.agent), agents.get(operation.other or "")
         step = Milestone(
             operator=operation.operator,
-            at_task=ledger.graded,
+            at_task=state.graded,
             niche=operation.niche,
             other=operation.other,
         )
         match operation.operator:
             case "genesis":
                 statuses = await tables.AGENT_STATUSES.some(self._redis, agents)
-                model = model_for_newcomer(ledger.plan, agents, statuses)
+                model = model_for_newcomer(state.plan, agents, statuses)
                 if model:
-                    await self._hand_down(operation, AGENTS)
                     return Agent(id=operation.agent, model=model, lineage=(step,))
             case "fork" if other:
                 specialist = await self._specialist(other, str(operation.niche))
-                await self._hand_down(operation, TEAMS, AGENTS)
+                await self._hand_down(operation)
                 return specialist.replace(id=operation.agent, lineage=(step,))
             case "specialize" if agent:
                 specialist = await self._specialist(agent, str(operation.niche))
-                await self._hand_down(operation, TEAMS)
+                await self._hand_down(operation)
                 return _with(specialist, step)
             case "remodel" if agent:
-                await self._hand_down(operation, TEAMS)
-                await self._roster.save(ledger, forms={agent.id: Form()})
+                await self._hand_down(operation)
                 return _with(agent, step)
             case "merge" if agent:
-                await self._retire(other, step.replace(other=agent.id), ledger)
-                await self._hand_down(operation, TEAMS, AGENTS)
+                await self._retire(other, step.replace(other=agent.id), state)
+                await self._hand_down(operation, await self._duplicates(operation))
                 return _with(agent, step)
             case "prune" | "dismiss" | "retire":
-                await self._retire(agent, step, ledger)
-                await self._hand_down(operation, AGENTS)
+                await self._retire(agent, step, state)
+                await self._hand_down(operation)
         return None
 
-    async def _retire(self, agent: Agent | None, step: Milestone, ledger: LifecycleState) -> None:
+    async def _retire(self, agent: Agent | None, step: Milestone, state: LifecycleState) -> None:
         if agent:
-            await self._roster.save(ledger, departed=[_with(agent, step)])
+            await self._roster.save(state, departed=[_with(agent, step)])
 
-    async def _hand_down(self, operation: Operation, *services: str) -> None:
-        seconds = self._service.settings.task_seconds if operation.operator == "merge" else 30
-        for service in services:
-            receipt = await self._service.bus.ask(
-                subjects.INHERIT, operation, service, seconds=seconds
-            )
-            await self._budget.charge(receipt.tokens)
+    async def _hand_down(
+        self, operation: Operation, left_out: frozenset[str] = frozenset()
+    ) -> None:
+        """Has memory pass on the lessons and log the operation, and waits for the fold."""
+        inheritance = Inheritance(operation=operation, left_out=left_out)
+        logged = await self._service.bus.ask(subjects.INHERIT, inheritance, seconds=30)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(FOLD_SECONDS):
+                await wait_for_cursor(self._redis, TEAMS, logged.seq)
+
+    async def _duplicates(self, merge: Operation) -> frozenset[str]:
+        """Finds the giver's lessons that, by the heir's model, say what one of the heir's says."""
+        pairs = (await self._service.bus.ask(subjects.LESSON_PAIRS, merge, seconds=30)).pairs
+        if not (pairs and await self._budget.allows()):
+            return frozenset()
+        request = prompts.render("duplicates", pairs=pairs)
+        reply, tokens = await self._dispatcher.consult(merge.agent, request, Duplicates)
+        await self._budget.charge(tokens)
+        found = reply.duplicates if reply else ()  # keeping both loses nothing
+        return frozenset(pair.given_id for n, pair in enumerate(pairs, start=1) if n in found)
 
     async def _specialist(self, agent: Agent, niche: str) -> Agent:
         """With a persona for the niche. If its model writes nothing of use, it gets a plain one."""
-        known = await tables.NICHES.get(self._redis, niche)
-        examples = known.examples[:EXAMPLES] if known and known.examples else (niche,)
+        known = (await self._roster.memory()).niches.get(niche)
+        examples = [one.prompt for one in known.examples] if known and known.examples else [niche]
         request = prompts.render("persona", examples=examples, persona=agent.persona)
         reply = None
         if await self._budget.allows():
             reply, tokens = await self._dispatcher.consult(agent.id, request, Persona)
             await self._budget.charge(tokens)
         if reply and reply.persona.lower().startswith("you"):
-            shown = (*agent.persona_sources, *(known.sources[:EXAMPLES] if known else ()))
+            shown = (
+                *agent.persona_sources,
+                *(one.source for one in (known.examples if known else ())),
+            )
             persona, sources = reply.persona, tuple(dict.fromkeys(shown))
         else:
             persona, sources = prompts.render("plain_persona", niche=niche), ()

@@ -31,15 +31,15 @@ def deal_models(
 
 
 def follow_plan(
-    ledger: LifecycleState, agents: Mapping[str, Agent], plan: Plan
+    state: LifecycleState, agents: Mapping[str, Agent], plan: Plan
 ) -> tuple[LifecycleState, list[Agent], list[Agent]]:
     """The new books, who stays, and who leaves. A pool that has learned never shrinks."""
     founders = sum(plan.values())
-    size = max(founders, len(agents) if ledger.graded else 0)
-    fresh_ids = [agent_id(ledger.born + number) for number in range(1, size + 1)]
+    size = max(founders, len(agents) if state.graded else 0)
+    fresh_ids = [agent_id(state.born + number) for number in range(1, size + 1)]
     dealt = deal_models({a.id: a.model for a in agents.values()}, fresh_ids, plan, size)
-    founded = (Milestone(operator="found", at_task=ledger.graded),)
-    dismissed = Milestone(operator="dismiss", at_task=ledger.graded)
+    founded = (Milestone(operator="found", at_task=state.graded),)
+    dismissed = Milestone(operator="dismiss", at_task=state.graded)
     living = [
         agents[name].replace(model=model)
         if name in agents
@@ -50,9 +50,9 @@ def follow_plan(
         a.replace(lineage=(*a.lineage, dismissed)) for a in agents.values() if a.id not in dealt
     ]
     clearing = tuple(Operation(id=a.id, operator="dismiss", agent=a.id) for a in departed)
-    born = ledger.born + len(dealt.keys() - agents.keys())
+    born = state.born + len(dealt.keys() - agents.keys())
     return (
-        ledger.replace(plan=dict(plan), born=born, pending=ledger.pending + clearing),
+        state.replace(plan=dict(plan), born=born, pending=state.pending + clearing),
         living,
         departed,
     )
@@ -67,7 +67,7 @@ def served_models(settings: Settings) -> dict[str, str]:
 
 
 def follow_models(
-    ledger: LifecycleState,
+    state: LifecycleState,
     before: Mapping[str, Agent],
     after: Sequence[Agent],
     models: Mapping[str, str],
@@ -76,9 +76,9 @@ def follow_models(
     changes = tuple(
         Operation(id=agent.id, operator="remodel", agent=agent.id)
         for agent in after
-        if agent.id in before and ledger.models.get(before[agent.id].model) != models[agent.model]
+        if agent.id in before and state.models.get(before[agent.id].model) != models[agent.model]
     )
-    return ledger.replace(models=dict(models), pending=changes + ledger.pending)
+    return state.replace(models=dict(models), pending=changes + state.pending)
 
 
 def model_for_newcomer(

@@ -7,8 +7,7 @@ from statistics import fmean
 
 from evomesh.config.method import LifecycleSettings
 from evomesh.embeddings.vectors import cosine
-from evomesh.records import Form
-from evomesh_lifecycle.pool_state import PoolState
+from evomesh_lifecycle.pool_state import Form, PoolState
 
 
 def rolling_rewards(
@@ -76,9 +75,9 @@ def centred_likeness(pool_state: PoolState, one: str, other: str) -> float:
 
 
 def memory_overlap(pool_state: PoolState, one: str, other: str) -> float:
-    """The share of the smaller memory that the other also holds."""
+    """Gives the share of the fewer lessons that the other also holds. Cases are everyone's."""
     a, b = (pool_state.memories.get(agent, frozenset()) for agent in (one, other))
-    return len(a & b) / min(len(a), len(b)) if a and b else 0
+    return len(a & b) / min(len(a), len(b)) if a and b else 1
 
 
 def count_weak_rounds(pool_state: PoolState, rules: LifecycleSettings) -> dict[str, int]:

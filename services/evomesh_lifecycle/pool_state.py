@@ -4,7 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from evomesh.records import Agent, Competence, Form, Profile, Vector
+from evomesh.records import Agent, Competence, Profile, Vector
+
+
+@dataclass(frozen=True)
+class Form:
+    """How an agent has done lately."""
+
+    rewards: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # by niche
+    weak_rounds: int = 0
 
 
 @dataclass(frozen=True)

@@ -18,29 +18,36 @@ def floor_and_ceiling(settings: Settings) -> tuple[int, int]:
     return min(settings.lifecycle.floor, founders), max(settings.lifecycle.ceiling, founders)
 
 
+def due_round(counted: int, graded: int, settings: Settings) -> int | None:
+    """Gives the count of graded tasks at which a round is due. The default skips missed ones."""
+    if not (every := settings.lifecycle.every) or graded // every <= counted // every:
+        return None
+    return every * (counted // every + 1 if settings.paper else graded // every)
+
+
 def plan_retirement(
-    agent: str, size: int, ledger: LifecycleState, settings: Settings
+    agent: str, size: int, state: LifecycleState, settings: Settings
 ) -> tuple[Operation, ...]:
     """Nothing, if it is already planned: the order comes again for as long as an outage lasts."""
-    if any(one.operator == "retire" and one.agent == agent for one in ledger.pending):
+    if any(one.operator == "retire" and one.agent == agent for one in state.pending):
         return ()
-    successor = Operation(id=f"{agent}.0", operator="genesis", agent=agent_id(ledger.born + 1))
+    successor = Operation(id=f"{agent}.0", operator="genesis", agent=agent_id(state.born + 1))
     retirement = Operation(id=f"{agent}.1", operator="retire", agent=agent)
     return (successor, retirement) if size <= floor_and_ceiling(settings)[0] else (retirement,)
 
 
 def plan_round(
-    pool_state: PoolState, ledger: LifecycleState, settings: Settings
+    pool_state: PoolState, state: LifecycleState, settings: Settings
 ) -> tuple[Operation, ...]:
     rules, (floor, ceiling) = settings.lifecycle, floor_and_ceiling(settings)
     planned: list[Operation] = []
-    size, numbers = pool_state.size, count(ledger.born + 1)
+    size, numbers = pool_state.size, count(state.born + 1)
     settled: set[str] = set()  # those who leave, or take in another
 
     def plan(
         operator: Operator, agent: str, other: str | None = None, niche: str | None = None
     ) -> None:
-        key = f"{ledger.graded}.{len(planned)}"
+        key = f"{state.graded}.{len(planned)}"
         planned.append(Operation(id=key, operator=operator, agent=agent, other=other, niche=niche))
 
     def has_turn(operator: Operator) -> bool:

@@ -1,24 +1,25 @@
 """The lifecycle service's handlers. It owns the roster."""
 
 import asyncio
-import contextlib
 import logging
-from collections.abc import AsyncIterator
 
-from evomesh.admin.marks import Mark
-from evomesh.admin.rewards import amended
 from evomesh.bus import subjects
-from evomesh.messages.learning import FaultyAgent, Graded
-from evomesh.records import Agent, Form, LifecycleState
+from evomesh.identities import CODREAM
+from evomesh.messages.admin import Erasure, Receipt
+from evomesh.messages.learning import FaultyAgent, Span
+from evomesh.records import Agent, LifecycleState, Roster
+from evomesh.runtime.follower import Advance, follow
 from evomesh.runtime.service import Service
 from evomesh.sessions.dispatcher import SessionDispatcher
 from evomesh.storage import tables
+from evomesh.storage.erasing import erased_roster
 from evomesh_lifecycle.executor import Executor
 from evomesh_lifecycle.founding import follow_models, follow_plan, served_models
 from evomesh_lifecycle.operators import count_weak_rounds
-from evomesh_lifecycle.rounds import BIRTHS, plan_retirement, plan_round
-from evomesh_lifecycle.store import Counted, RosterStore
+from evomesh_lifecycle.rounds import BIRTHS, due_round, plan_retirement, plan_round
+from evomesh_lifecycle.store import RosterStore
 
+RESUME_SECONDS = 10
 log = logging.getLogger(__name__)
 
 
@@ -26,13 +27,13 @@ async def start(service: Service) -> None:
     dispatcher = SessionDispatcher(service)
     await dispatcher.listen()
     lifecycle = Lifecycle(service, dispatcher)
-    service.importing = lifecycle.importing
-    service.erasing = lambda _: lifecycle.lock
     if not service.settings.dormant:
         await lifecycle.follow_settings()
-        service.consume(subjects.REMEMBERED, lifecycle.on_graded)
+        await follow(service, lifecycle.on_learning, behind=CODREAM)
         service.consume(subjects.RETIRE, lifecycle.on_hopeless)
-        service.every(2, lifecycle.resume)
+        service.every(RESUME_SECONDS, lifecycle.resume, lifecycle.has_pending)
+    await service.answer(subjects.RESTORE, lifecycle.restore, service.name)
+    await service.answer(subjects.ERASE, lifecycle.erase, service.name)
 
 
 class Lifecycle:
@@ -41,91 +42,82 @@ class Lifecycle:
         self._settings = service.settings
         self._roster = RosterStore(service)
         self._executor = Executor(service, self._roster, dispatcher)
-        self.lock = asyncio.Lock()
+        self._lock = asyncio.Lock()
+        self.has_pending = asyncio.Event()
 
     async def follow_settings(self) -> None:
         """Agents keep their ids and memories when the settings name other models."""
-        ledger, plan = await self._roster.ledger(), self._settings.founders()
+        state, plan = await self._roster.state(), self._settings.founders()
         models = served_models(self._settings)
-        if (plan, models) != (ledger.plan, ledger.models):
+        if (plan, models) != (state.plan, state.models):
             agents = await tables.AGENTS.all(self._redis)
             living, departed = list(agents.values()), list[Agent]()
-            if plan != ledger.plan:
-                ledger, living, departed = follow_plan(ledger, agents, plan)
-            tried = await tables.PROFILES.some(self._redis, agents)
-            ledger = follow_models(ledger, {a: agents[a] for a in tried}, living, models)
-            await self._roster.save(ledger, living=living, departed=departed)
+            if plan != state.plan:
+                state, living, departed = follow_plan(state, agents, plan)
+            records = (await tables.NICHE_RECORDS.all(self._redis)).values()
+            tried = {
+                a: agents[a]
+                for a in agents
+                if state.graded or any(a in r.competence for r in records)
+            }
+            state = follow_models(state, tried, living, models)
+            await self._roster.save(state, living=living, departed=departed)
+            self.has_pending.set()
             log.info("The roster holds %d agents", len(living))
 
-    async def on_graded(self, graded: Graded) -> None:
-        async with self.lock:
+    async def on_learning(self, span: Span) -> Advance:
+        """Holds the rounds that the graded tasks have made due."""
+        async with self._lock:
             await self._executor.carry_out_pending()
-            mark = await self._roster.counted.read(self._redis, graded.answered.spec.key)
-            if mark.value is None and graded.counts:
-                await self._count(graded, mark)
+            records = (await tables.read_records(self._redis)).values()
+            graded = sum(record.graded for record in records) if self._settings.learning else 0
+            while due := due_round(
+                (state := await self._roster.state()).graded, graded, self._settings
+            ):
+                await self._roster.save(await self._hold_round(state.replace(graded=due)))
                 await self._executor.carry_out_pending()
-            elif mark.value and mark.value.revision < graded.revision:
-                await self._amend(graded, mark, mark.value.rewards)
+            if state.graded != graded and self._settings.learning:
+                await self._roster.save(state.replace(graded=graded))
+        return Advance(span.through or 0)
 
     async def on_hopeless(self, hopeless: FaultyAgent) -> None:
         """An agent that has failed its last probation leaves. At the floor, another comes first."""
-        async with self.lock:
-            ledger, agents = await self._roster.ledger(), await tables.AGENTS.fields(self._redis)
+        async with self._lock:
+            state, agents = await self._roster.state(), await tables.AGENTS.fields(self._redis)
             if hopeless.agent in agents:
-                steps = plan_retirement(hopeless.agent, len(agents), ledger, self._settings)
-                born = ledger.born + sum(step.operator in BIRTHS for step in steps)
-                await self._roster.save(ledger.replace(born=born, pending=ledger.pending + steps))
+                steps = plan_retirement(hopeless.agent, len(agents), state, self._settings)
+                born = state.born + sum(step.operator in BIRTHS for step in steps)
+                await self._roster.save(state.replace(born=born, pending=state.pending + steps))
                 await self._executor.carry_out_pending()
 
     async def resume(self) -> None:
         """Finishes what a restart interrupted."""
-        async with self.lock:
+        async with self._lock:
             await self._executor.carry_out_pending()
 
-    @contextlib.asynccontextmanager
-    async def importing(self) -> AsyncIterator[None]:
-        async with self.lock:
-            yield
-            await self._roster.issue_identities()
+    async def restore(self, roster: Roster) -> Receipt:
+        """Takes a snapshot's or an export's roster. No id is ever given to a second agent."""
+        async with self._lock:
+            born = max(roster.state.born, (await self._roster.state()).born)
+            await self._roster.replace(roster.replace(state=roster.state.replace(born=born)))
             if not self._settings.dormant:
                 await self.follow_settings()
+        return Receipt()
 
-    async def _count(self, graded: Graded, mark: Mark[Counted]) -> None:
-        spec, rules = graded.answered.spec, self._settings.lifecycle
-        members = await tables.AGENTS.some(self._redis, graded.rewards)
-        forms = await tables.FORMS.some(self._redis, members)
-        for member in members:
-            form = forms.get(member, Form())
-            latest = (*form.rewards.get(spec.niche, ()), graded.rewards[member])[-rules.window :]
-            forms[member] = form.replace(rewards=form.rewards | {spec.niche: latest})
-        ledger = await self._roster.ledger()
-        ledger = ledger.replace(graded=ledger.graded + 1)
-        if rules.every and ledger.graded % rules.every == 0:
-            ledger, forms = await self._hold_round(ledger, forms)
-        counted = Counted(revision=graded.revision, rewards=graded.rewards)
-        await self._roster.save(ledger, forms=forms, counted=(mark, counted))
+    async def erase(self, erasure: Erasure) -> Receipt:
+        async with self._lock:
+            await self._roster.replace(
+                erased_roster(await tables.read_roster(self._redis), erasure)
+            )
+        return Receipt()
 
-    async def _amend(self, graded: Graded, mark: Mark[Counted], old: dict[str, float]) -> None:
-        niche, forms = graded.answered.spec.niche, await tables.FORMS.some(self._redis, old)
-        for member, form in forms.items():
-            latest = amended(form.rewards.get(niche, ()), old[member], graded.rewards.get(member))
-            forms[member] = form.replace(rewards=form.rewards | {niche: latest})
-        rewards = {member: reward for member, reward in graded.rewards.items() if member in old}
-        counted = Counted(revision=graded.revision, rewards=rewards)
-        await self._roster.save(await self._roster.ledger(), forms=forms, counted=(mark, counted))
-
-    async def _hold_round(
-        self, ledger: LifecycleState, fresh: dict[str, Form]
-    ) -> tuple[LifecycleState, dict[str, Form]]:
-        pool_state = await self._roster.pool_state(fresh, ledger.niches)
-        operations = plan_round(pool_state, ledger, self._settings)
-        forms = dict(pool_state.forms)
-        for agent, rounds in count_weak_rounds(pool_state, self._settings.lifecycle).items():
-            forms[agent] = forms.get(agent, Form()).replace(weak_rounds=rounds)
-        for fork in operations:
-            if fork.operator == "fork" and fork.other:  # the parent must earn its next one
-                rewards = forms[fork.other].rewards | {str(fork.niche): ()}
-                forms[fork.other] = forms[fork.other].replace(rewards=rewards)
-        born = ledger.born + sum(operation.operator in BIRTHS for operation in operations)
-        niches = ledger.niches + pool_state.new_niches
-        return ledger.replace(born=born, niches=niches, pending=ledger.pending + operations), forms
+    async def _hold_round(self, state: LifecycleState) -> LifecycleState:
+        pool_state = await self._roster.pool_state(state)
+        operations = plan_round(pool_state, state, self._settings)
+        weak = count_weak_rounds(pool_state, self._settings.lifecycle)
+        return state.replace(
+            born=state.born + sum(operation.operator in BIRTHS for operation in operations),
+            niches=state.niches + pool_state.new_niches,
+            pending=state.pending + operations,
+            weak_rounds={agent: rounds for agent, rounds in weak.items() if rounds},
+        )

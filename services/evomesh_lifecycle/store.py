@@ -1,86 +1,86 @@
-"""The roster and lifecycle's books in Redis. The caller lets one change run at a time."""
+"""The roster and lifecycle's state in Redis. The caller lets one change run at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from evomesh.admin.marks import Mark
+from redis.asyncio.client import Pipeline
+
+from evomesh.bus import subjects
 from evomesh.bus.nkeys import agent_seed, public_key
 from evomesh.config.paths import AGENT_SECRET
-from evomesh.data import Data
-from evomesh.lessons import origin_of
-from evomesh.records import Agent, Form, LifecycleState
+from evomesh.messages.memory import ForTenant, Overview
+from evomesh.records import Agent, LifecycleState, Roster
 from evomesh.runtime.service import Service
-from evomesh.storage import pool, store, tables
+from evomesh.storage import pool, tables
 from evomesh.storage.pool import IDENTITIES, Identity
-from evomesh_lifecycle.pool_state import PoolState
-
-BOOKS = "books"
-
-
-class Counted(Data):
-    """What one task has added to its members' forms."""
-
-    revision: int
-    rewards: dict[str, float]
+from evomesh.storage.tables import STATE_FIELD
+from evomesh_lifecycle.pool_state import Form, PoolState
 
 
 class RosterStore:
     def __init__(self, service: Service) -> None:
         self._redis = service.redis
-        self.counted = service.open_marks(store.ROSTER, "counted", Counted)
+        self._bus = service.bus
         self._secret = service.secret(AGENT_SECRET)
 
-    async def ledger(self) -> LifecycleState:
-        return await tables.LIFECYCLE_STATE.get(self._redis, BOOKS) or LifecycleState()
+    async def state(self) -> LifecycleState:
+        return await tables.LIFECYCLE_STATE.get(self._redis, STATE_FIELD) or LifecycleState()
 
-    async def pool_state(self, forms: Mapping[str, Form], seen_niches: Sequence[str]) -> PoolState:
-        agents = await pool.read_active(self._redis)
-        profiles = await tables.PROFILES.some(self._redis, agents)
-        niches = await tables.NICHES.all(self._redis)
-        memories: dict[str, frozenset[str]] = {}
-        for name, bucket in (await tables.BUCKETS.all(self._redis)).items():
-            agent, _ = tables.bucket_owner(name)
-            memories[agent] = memories.get(agent, frozenset()).union(map(origin_of, bucket.lessons))
-        graded_in = {niche for profile in profiles.values() for niche in profile.niches}
+    async def memory(self) -> Overview:
+        return await self._bus.ask(subjects.OVERVIEW, ForTenant(), seconds=30)
+
+    async def pool_state(self, state: LifecycleState) -> PoolState:
+        agents, records = (
+            await pool.read_active(self._redis),
+            await tables.read_records(self._redis),
+        )
+        memory = await self.memory()
+        forms = {
+            agent: Form(
+                rewards={n: one.recent[agent] for n, one in records.items() if agent in one.recent},
+                weak_rounds=state.weak_rounds.get(agent, 0),
+            )
+            for agent in agents
+        }
+        graded_in = {niche for niche, one in records.items() if one.competence.keys() & agents}
         return PoolState(
             size=await self._redis.hlen(tables.AGENTS.key),
             agents=agents,
-            profiles=profiles,
-            forms=await tables.FORMS.all(self._redis) | dict(forms),
-            memories=memories,
-            centres={name: niche.centre for name, niche in niches.items()},
-            new_niches=tuple(sorted(graded_in.difference(seen_niches))),
+            profiles=tables.profiles_of(agents, records),
+            forms=forms,
+            memories=memory.lessons,
+            centres={name: one.centre for name, one in memory.niches.items() if one.centre},
+            new_niches=tuple(sorted(graded_in.difference(state.niches))),
         )
 
     async def save(
-        self,
-        ledger: LifecycleState,
-        *,
-        living: Sequence[Agent] = (),
-        departed: Sequence[Agent] = (),
-        forms: Mapping[str, Form] | None = None,
-        counted: tuple[Mark[Counted], Counted] | None = None,
+        self, state: LifecycleState, *, living: Sequence[Agent] = (), departed: Sequence[Agent] = ()
     ) -> None:
-        """All at once. An agent has a bus identity for exactly as long as it is on the roster."""
+        """Writes all at once. An agent has a bus identity for as long as it is on the roster."""
         async with self._redis.pipeline() as transaction:
-            tables.LIFECYCLE_STATE.put(transaction, {BOOKS: ledger})
-            tables.AGENTS.put(transaction, {agent.id: agent for agent in living})
-            IDENTITIES.put(transaction, {agent.id: self._identity(agent.id) for agent in living})
-            tables.FORMS.put(transaction, forms or {})
-            tables.DEPARTED.put(transaction, {agent.id: agent for agent in departed})
-            for table in (tables.AGENTS, IDENTITIES, tables.FORMS):
-                table.remove(transaction, (agent.id for agent in departed))
-            if counted:
-                mark, value = counted
-                mark.write(transaction, value)
+            self._put(transaction, state, living, departed)
             await transaction.execute()
 
-    async def issue_identities(self) -> None:
-        """For a roster that came from another home."""
-        agents = await tables.AGENTS.fields(self._redis)
+    async def replace(self, roster: Roster) -> None:
         async with self._redis.pipeline() as transaction:
-            transaction.delete(IDENTITIES.key)
-            IDENTITIES.put(transaction, {agent: self._identity(agent) for agent in agents})
+            transaction.delete(tables.AGENTS.key, tables.DEPARTED.key, IDENTITIES.key)
+            self._put(
+                transaction, roster.state, [*roster.agents.values()], [*roster.departed.values()]
+            )
             await transaction.execute()
+
+    def _put(
+        self,
+        transaction: Pipeline,
+        state: LifecycleState,
+        living: Sequence[Agent],
+        departed: Sequence[Agent],
+    ) -> None:
+        tables.LIFECYCLE_STATE.put(transaction, {STATE_FIELD: state})
+        tables.AGENTS.put(transaction, {agent.id: agent for agent in living})
+        IDENTITIES.put(transaction, {agent.id: self._identity(agent.id) for agent in living})
+        tables.DEPARTED.put(transaction, {agent.id: agent for agent in departed})
+        for table in (tables.AGENTS, IDENTITIES):
+            table.remove(transaction, (agent.id for agent in departed))
 
     def _identity(self, agent: str) -> Identity:
         return Identity(public_key=public_key(agent_seed(self._secret, agent)))

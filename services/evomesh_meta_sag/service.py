@@ -1,13 +1,11 @@
 """meta_sag's handlers."""
 
-import contextlib
-from collections.abc import AsyncIterator
-
-from evomesh.admin.forgetting import Forgetting
 from evomesh.bus import subjects
 from evomesh.bus.connection import Bus
 from evomesh.config.paths import SYSTEM_SEED
-from evomesh.identities import SYSTEM
+from evomesh.identities import MEMORY, SYSTEM
+from evomesh.messages.admin import Erasure, Receipt
+from evomesh.runtime.follower import follow, on_grades
 from evomesh.runtime.service import Service
 from evomesh.sessions.dispatcher import SessionDispatcher
 from evomesh_meta_sag.broker.cluster import Cluster
@@ -38,22 +36,20 @@ async def start(service: Service) -> None:
     watch = Watch(service, activity, examiner, investigator)
     requests = GraphRequests(service, deployer, watch)
 
-    @contextlib.asynccontextmanager
-    async def erasing(forgetting: Forgetting) -> AsyncIterator[None]:
-        examiner.forget(forgetting.ids)
+    async def erase(_: Erasure) -> Receipt:
         async with deployer.lock:
             await erase_quotes(service.redis)
-            yield
+        return Receipt()
 
-    service.erasing = erasing
+    await service.answer(subjects.ERASE, erase, service.name)
+    await service.answer(subjects.RESTORE, requests.on_restore, service.name)
     service.ready = lambda: deployer.has_settled
-    service.importing = requests.importing
     service.every(0.25, requests.on_tick)
     await service.answer(subjects.LEASE, requests.on_lease)
     await service.answer(subjects.ORDER, requests.on_order)
     await service.bus.subscribe(subjects.DENIED, requests.on_denial)
     service.consume(subjects.OBSERVED, watch.on_sessions)
-    service.consume(subjects.GRADED, watch.on_graded)
     service.consume(subjects.INVESTIGATION, watch.on_investigation, at_once=16)
     if not settings.dormant:
+        await follow(service, on_grades(service, watch.on_graded), behind=MEMORY)
         service.every(1, watch.follow_statuses)

@@ -5,13 +5,13 @@ from collections.abc import Collection, Mapping
 
 from redis.asyncio import Redis
 
-from evomesh.admin.erasing import without_quote
 from evomesh.api.graph import Decision, Edge, Topology
 from evomesh.config.settings import Settings
 from evomesh.messages.graph import Lease
 from evomesh.records import AgentStatus
 from evomesh.sessions.edge_leases import HOLDERS, edge_name, held_key, last_used_key
 from evomesh.storage import pool, store
+from evomesh.storage.erasing import erased_status, without_quote
 from evomesh.storage.pool import DECISIONS_KEY, HISTORY_LENGTH, OFFERED_KEY, ROUTINE_KEY
 from evomesh.storage.tables import AGENT_STATUSES
 from evomesh_meta_sag.topology.graph import Graph
@@ -85,8 +85,10 @@ class GraphStore:
 
 
 async def erase_quotes(redis: Redis) -> None:
-    """The caller holds the deployer's turn, so no entry moves meanwhile."""
+    """Cuts quoted errors. The caller holds the deployer's lock, so no entry moves meanwhile."""
+    statuses = await AGENT_STATUSES.all(redis)
     async with redis.pipeline() as transaction:
+        AGENT_STATUSES.put(transaction, {agent: erased_status(s) for agent, s in statuses.items()})
         for key in (DECISIONS_KEY, ROUTINE_KEY):
             for place, entry in enumerate(await redis.lrange(key, 0, -1)):
                 decision = Decision.model_validate_json(entry)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from evomesh.messages.agent import Report
+from evomesh.messages.memory import Retrieved
 from evomesh.messages.monitoring import CallOutcome, Observation
 from evomesh.messages.work import Accepted, Answered, Attempt, Team, Teamed
 from evomesh.structures.tally import vote_groups
@@ -10,7 +11,11 @@ from evomesh.text import CASE_CHARACTERS, clipped
 
 
 async def conclude(
-    task: Teamed, structure: str, reports: Mapping[str, Report], lost: Collection[str]
+    task: Teamed,
+    structure: str,
+    found: Retrieved,
+    reports: Mapping[str, Report],
+    lost: Collection[str],
 ) -> Answered | Accepted:
     tokens = sum((report.tokens for report in reports.values()), task.tokens)
     used = {m: reports[m] for m in task.team if m in reports and m not in lost}
@@ -30,31 +35,33 @@ async def conclude(
 
     unheard = tuple(filter(says_nothing_about, task.team))
     causes = dict.fromkeys(fault.error for fault in faults.values())
-    recalled = used[task.team[0]].recalled if task.team[0] in used else None
-    # An anchor with no case near enough has asked its model instead.
-    path = "solo" if task.path == "recall" and recalled is None else task.path
     return Answered(
         spec=task.spec,
         attempt=task.attempt,
+        trace=task.trace,
+        shown=task.shown,
+        team_profile=task.team_profile,
         tokens=tokens,
         team=task.team,
-        path=path,
-        structure=structure if path == "team" else path,
+        path=task.path,
+        structure=structure if task.path == "team" else task.path,
         answer=answer,
         error=" ".join(["No member gave an answer.", *causes]) if answer is None else None,
         attempts={
             member: Attempt(
                 answer=report.own.answer,
                 reply=clipped(report.own.text, CASE_CHARACTERS),
+                model=report.model,
+                tokens=report.tokens,
                 witness=report.own.witness,
             )
             for member, report in used.items()
             if report.own and member not in unheard
         },
         unheard=unheard,
-        lessons_used={member: report.lessons_used for member, report in used.items()},
+        lessons_used={m: found.members[m].lessons for m in used if m in found.members},
         team_tokens=tokens.total - task.tokens.total,
-        recalled=recalled,
+        recalled=found.recalled,
     )
 
 
@@ -72,14 +79,13 @@ def observe(
             model=report.model,
             fault=report.fault.kind if report.fault else None,
             seconds=report.model_seconds,
-            lessons=report.lessons_used,
         )
         for member, report in reports.items()
         if member not in lost
         and report.model_seconds
         and not (report.fault and report.fault.kind == "limit")
     }
-    return Observation(spec=task.spec, members=members, crowded=crowded)
+    return Observation(spec=task.spec.without_text(), members=members, crowded=crowded)
 
 
 def _second_try(task: Teamed, used: Mapping[str, Report], lost: Collection[str]) -> Accepted | None:

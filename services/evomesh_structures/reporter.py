@@ -6,26 +6,24 @@ from evomesh.bus import subjects
 from evomesh.messages.monitoring import REPORT_SECONDS, Observation, Observations
 from evomesh.runtime.service import Service
 
-MOST_BYTES = 500_000
+MOST_UNTOLD = 500
 
 
 class SessionReporter:
     def __init__(self, service: Service) -> None:
         self._bus = service.bus
         self._untold: list[Observation] = []
-        self._bytes = 0
         service.every(REPORT_SECONDS, self._tell)
 
     async def note(self, session: Observation) -> None:
         spec = session.spec
         self._untold.append(session)
-        self._bytes += len(spec.model_dump_json())
         is_eventful = session.crowded or any(member.fault for member in session.members.values())
-        if is_eventful or spec.unhurried or spec.drill or self._bytes > MOST_BYTES:
+        if is_eventful or spec.unhurried or spec.drill or len(self._untold) >= MOST_UNTOLD:
             await self._tell()
 
     async def _tell(self) -> None:
         if self._untold:
             news = Observations(sessions=tuple(self._untold))
-            self._untold, self._bytes = [], 0
+            self._untold = []
             await self._bus.enqueue(subjects.OBSERVED, news, secrets.token_hex(8))

@@ -5,22 +5,21 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, create_model
 
+from evomesh.bus import subjects
+from evomesh.bus.consumer import outlast_outages
 from evomesh.llm.structured import Sentence
-from evomesh.messages.learning import Graded
+from evomesh.messages.learning import Graded, Teaching
 from evomesh.messages.work import Teamed
 from evomesh.prompts import Prompts
-from evomesh.records import LeadLearnRecord
 from evomesh.runtime.service import Service
 from evomesh.sessions.dispatcher import SessionDispatcher
 from evomesh.storage import pool, store, tables
-from evomesh.storage.flags import is_forgotten
 from evomesh.storage.token_budget import Budget
 from evomesh.structures.registry import all_structures, structure_named
 from evomesh.structures.seat import Structure
 from evomesh.task import Tokens
 from evomesh.text import clipped
-from evomesh_structures.bank import Bank
-from evomesh_structures.leadlearn import score_structures, shortlist, successes_and_failures
+from evomesh_structures.leadlearn import score_structures, shortlist
 
 PROMPT_CHARACTERS = 600
 
@@ -36,8 +35,8 @@ class StructureSelector:
         self._redis = service.redis
         self._settings = service.settings
         self._dispatcher = dispatcher
-        self._bank = Bank(service)
-        self._budget = Budget(service.redis, store.LEADLEARN, service.settings.limits)
+        self._bus = service.bus
+        self.budget = Budget(service.redis, store.LEADLEARN, service.settings.limits)
 
     async def choose(self, task: Teamed) -> tuple[Structure, Tokens]:
         spec, rules, known = task.spec, self._settings.leadlearn, all_structures()
@@ -51,18 +50,14 @@ class StructureSelector:
         ]
         offered = [s.name for s in fitting if s.name != "cascade"] or ["voting"]
         if not self._settings.paper:
-            here = [p for p in (await self._bank.precedents()).values() if p.niche == spec.niche]
-            offered = shortlist(
-                score_structures(offered, here[-rules.window :], rules), rules.margin
-            )
+            record = await tables.read_record(self._redis, spec.tenant, spec.niche)
+            offered = shortlist(score_structures(offered, record.tries, rules), rules.margin)
         if len(offered) == 1 or task.team[0] not in await pool.read_active(self._redis):
-            return known[offered[0]], Tokens()
-        if await is_forgotten(self._redis, spec.id):  # its lease will be refused
             return known[offered[0]], Tokens()
         request = prompts.render(
             "choose",
             offered=[known[name] for name in offered],
-            precedents=successes_and_failures(await self._bank.most_similar(spec.vector), rules.k),
+            records=(await self._bus.ask(subjects.BANK, spec, seconds=30)).records,
             prompt=clipped(spec.prompt, PROMPT_CHARACTERS),
         )
         reply = _choice_among(tuple(offered))
@@ -70,34 +65,23 @@ class StructureSelector:
         return known[choice.model_dump()["structure"] if choice else offered[0]], tokens
 
     async def learn(self, graded: Graded) -> None:
-        answered, spec = graded.answered, graded.answered.spec
-        await self._budget.count_answer(answered.tokens.total if graded.first else 0)
-        structure = all_structures().get(answered.structure)
-        if structure is None or spec.vector is None or not await self._bank.wants(graded):
-            return
-        profiles = (await tables.PROFILES.some(self._redis, answered.team)).values()
-        precedent = LeadLearnRecord(
-            niche=spec.niche,
-            prompt=clipped(spec.prompt, PROMPT_CHARACTERS),
-            team_profile=tuple(
-                p.niches[spec.niche].value for p in profiles if spec.niche in p.niches
-            ),
-            structure=structure.name,
-            reward=graded.reward,
-            tokens=answered.team_tokens,
-            reflection=await self._reflect(graded, structure),
-            source=spec.ref,
-        )
-        if not await is_forgotten(self._redis, spec.id):
-            await self._bank.add(graded, precedent, spec.vector)
+        """Has the anchor reflect on its choice. The rest of the bank's record is the case."""
+        structure = all_structures().get(graded.answered.structure)
+        is_usable = graded.counts and graded.teaches and not graded.answered.spec.has_context
+        if structure and is_usable and (reflection := await self._reflect(graded, structure)):
+            anchor = graded.answered.team[:1]
+            note = Teaching(grade=graded.grade, kind="reflection", text=reflection, authors=anchor)
+            await outlast_outages(lambda: self._bus.ask(subjects.TEACH, note, seconds=30))
 
     async def _reflect(self, graded: Graded, structure: Structure) -> str:
         spec, anchor = graded.answered.spec, graded.answered.team[0]
-        if self._settings.structure:  # no choice is left for a reflection to inform
+        if (
+            self._settings.structure or not self._settings.learning
+        ):  # no choice is left for a reflection to inform
             return ""
-        unlimited = spec.unhurried or self._settings.paper
+        unlimited = graded.unhurried or self._settings.paper
         share = None if unlimited else self._settings.leadlearn.token_share
-        affordable = await self._budget.allows(share)
+        affordable = await self.budget.allows(share)
         if not affordable or anchor not in await pool.read_active(self._redis):
             return ""
         prompt = clipped(spec.prompt, PROMPT_CHARACTERS)
@@ -105,7 +89,7 @@ class StructureSelector:
             "reflect", prompt=prompt, structure=structure, reward=graded.reward
         )
         reply, tokens = await self._dispatcher.consult(anchor, request, Reflection)
-        await self._budget.charge(tokens)
+        await self.budget.charge(tokens)
         return reply.reflection if reply else ""
 
 

@@ -2,26 +2,30 @@
 
 import contextlib
 import logging
-from functools import partial
 
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES, outlast_outages
 from evomesh.errors import Unavailable
+from evomesh.identities import TEAMS
 from evomesh.messages.agent import Solving
-from evomesh.messages.work import Accepted, Answered, Team, Teamed
+from evomesh.messages.memory import RetrievalQuery, Retrieved
+from evomesh.messages.work import Accepted, Answered, Team, Teamed, recalled_answer
+from evomesh.runtime.follower import follow, on_grades
 from evomesh.runtime.service import Service
 from evomesh.sessions.dispatcher import SessionDispatcher
-from evomesh.sessions.edge_leases import LeaseRefused, Leases, TaskForgotten
+from evomesh.sessions.edge_leases import LeaseRefused, Leases
 from evomesh.storage import store
+from evomesh.storage.traces import started_key
 from evomesh.structures.registry import ALONE
 from evomesh.structures.seat import Structure
 from evomesh_structures.concurrency import AgentLimiter
 from evomesh_structures.outcome import conclude, for_new_team, observe
 from evomesh_structures.reporter import SessionReporter
 from evomesh_structures.selector import StructureSelector
-from evomesh_structures.trace_store import erasing_traces, trace_end, trace_start
+from evomesh_structures.trace import start_of, with_trace
 
 MAX_COLLAPSES = 10
+STARTED_SECONDS = 30  # a task still shows as running while it is graded
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +35,9 @@ async def start(service: Service) -> None:
     await dispatcher.listen()
     selector = StructureSelector(service, dispatcher)
     runner = TaskRunner(service, dispatcher, selector)
-    service.erasing = partial(erasing_traces, service.redis)
     service.consume(subjects.TEAMED, runner.on_team, at_once=service.settings.capacity)
-    service.consume(subjects.CREDITED, selector.learn, at_once=service.settings.capacity)
+    if not service.settings.dormant:
+        await follow(service, on_grades(service, selector.learn, selector.budget), behind=TEAMS)
 
 
 class TaskRunner:
@@ -53,13 +57,20 @@ class TaskRunner:
 
     async def on_team(self, task: Teamed) -> None:
         async with self._limiter.seat(task.team) as crowded:
-            structure = ALONE
-            if task.path == "team":
-                structure, tokens = await self._selector.choose(task)
-                task = task.replace(tokens=task.tokens + tokens)
-            outcome = await self._work(task, structure, crowded)
-        if outcome:
-            await outlast_outages(lambda: self._pass_on(outcome))
+            query = RetrievalQuery(spec=task.spec, team=task.team)
+            found = await self._bus.ask(subjects.RETRIEVE, query, seconds=30)
+            if not found.wanted:
+                return
+            outcome: Answered | Accepted
+            if found.sure:  # memory has learned enough while the task was waiting
+                outcome = recalled_answer(task, found.recalled)
+            else:
+                structure = ALONE
+                if task.path == "team":
+                    structure, tokens = await self._selector.choose(task)
+                    task = task.replace(tokens=task.tokens + tokens)
+                outcome = await self._work(task, structure, found, crowded)
+        await outlast_outages(lambda: self._pass_on(outcome))
 
     async def _pass_on(self, outcome: Answered | Accepted) -> None:
         if isinstance(outcome, Answered):
@@ -72,34 +83,35 @@ class TaskRunner:
             await self._bus.enqueue(subjects.FINISHED, failed, failed.key)
 
     async def _work(
-        self, task: Teamed, structure: Structure, crowded: Team
-    ) -> Answered | Accepted | None:
-        spec, seconds = task.spec, self._settings.retention.trace_seconds
+        self, task: Teamed, structure: Structure, found: Retrieved, crowded: Team
+    ) -> Answered | Accepted:
+        spec, started = task.spec, start_of(task, structure)
+        key, seconds = started_key(spec.key), round(self._settings.task_seconds) + STARTED_SECONDS
         work = Solving(
             spec=spec,
             path=task.path,
             structure=structure.name,
+            memory=found.members,
             rounds=self._settings.rounds,
             allowance=(self._settings.limits.task_tokens - task.tokens.total) // len(task.team),
             patience=1 if task.may_move or spec.drill else None,
         )
         lease = self._dispatcher.lease_for(task.team, structure.edges(task.team))
         try:
-            async with self._leases.hold(spec.id, lease):
-                await trace_start(self._redis, task, structure, seconds)
+            async with self._leases.hold(spec.key, lease):
+                await self._redis.set(key, started.model_dump_json(), ex=seconds)
                 await self._bus.emit(
                     "started", task=spec.id, team=list(task.team), structure=structure.name
                 )
                 session = await self._dispatcher.run_session(task.team, work)
-        except TaskForgotten:
-            return None
         except LeaseRefused:
             return for_new_team(task)
         except Unavailable:  # meta_sag is away, so the task must do with the edges that stand
             return for_new_team(task).replace(must_fit=True)
         reports, lost = session.reports, session.lost
-        await outlast_outages(lambda: trace_end(self._redis, spec.id, reports, lost, seconds))
+        task = with_trace(task, started, found, reports, lost)
         log.info("Task %s: %s has ended", spec.id, structure.name)
         with contextlib.suppress(*OUTAGES):
+            await self._redis.expire(key, STARTED_SECONDS)
             await self._reporter.note(observe(task, reports, lost, crowded))
-        return await conclude(task, structure.name, reports, lost)
+        return await conclude(task, structure.name, found, reports, lost)

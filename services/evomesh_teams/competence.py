@@ -2,17 +2,16 @@
 
 from evomesh.config.method import TeamSettings
 from evomesh.config.settings import Preset
-from evomesh.messages.learning import Graded
+from evomesh.messages.learning import Outcome
 from evomesh.records import Competence, Synergy
 
 
-def credit(graded: Graded, preset: Preset) -> dict[str, float]:
-    """Each member's reward. By default its own answer counts, and an outage counts for nothing."""
+def credit(outcome: Outcome, preset: Preset) -> dict[str, float]:
+    """Gives each member's reward. By default its own answer counts, and an outage for nothing."""
     if preset == "paper":
-        return dict.fromkeys(graded.answered.team, graded.reward)
+        return dict.fromkeys(outcome.team, outcome.reward)
     # A critic or the solver of a part would otherwise ride on its anchor's answer.
-    answerers = {graded.answered.team[0], *graded.own_rewards}
-    return {member: reward for member, reward in graded.rewards.items() if member in answerers}
+    return {m.agent: m.reward for m in outcome.members if m.answered or m.agent == outcome.team[0]}
 
 
 def update_competence(
@@ -34,26 +33,6 @@ def update_competence(
         rise=rise,
         fall=fall,
     )
-
-
-def amend_competence(
-    old: Competence, change: float, settings: TeamSettings, preset: Preset
-) -> Competence:
-    """For a task whose reward has changed since it was counted."""
-    step = _step(0 if preset == "paper" else max(0, old.evidence - 1), settings)
-    return old.replace(value=min(1, max(0, old.value + step * change)))
-
-
-def withdraw_competence(
-    old: Competence, reward: float, settings: TeamSettings, preset: Preset
-) -> Competence:
-    """For a task that was counted, and whose new grade says nothing of this agent."""
-    amended = amend_competence(old, old.value - reward, settings, preset)
-    return amended.replace(tasks=max(0, old.tasks - 1), evidence=max(0, old.evidence - 1))
-
-
-def amend_synergy(old: Synergy, change: float, settings: TeamSettings) -> Synergy:
-    return old.replace(value=min(1, max(0, old.value + settings.beta * change)))
 
 
 def update_synergy(old: Synergy, reward: float, settings: TeamSettings) -> Synergy:

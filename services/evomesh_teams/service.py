@@ -4,18 +4,21 @@ import logging
 import time
 from random import Random
 
-from evomesh.admin.marks import RENEWAL_SECONDS
 from evomesh.bus import subjects
 from evomesh.errors import DaySpent, Unavailable
+from evomesh.identities import MEMORY
+from evomesh.messages.admin import Erasure, Receipt
 from evomesh.messages.graph import Lease
-from evomesh.messages.learning import Graded
 from evomesh.messages.work import Accepted, Finished, Team, Teamed
+from evomesh.records import NicheRecord, pair_name
+from evomesh.runtime.follower import follow
 from evomesh.runtime.service import Service
 from evomesh.storage import pool, store, token_budget
 from evomesh.storage.outages import read_outages
-from evomesh.storage.tables import AGENT_STATUSES, AGENTS
+from evomesh.storage.tables import AGENT_STATUSES, AGENTS, profiles_of
 from evomesh.structures.registry import structure_named
 from evomesh.task import Route
+from evomesh_teams.competence import read_synergy
 from evomesh_teams.eligibility import active_agents, drill_team, find_eligible
 from evomesh_teams.formation import (
     TEAM_SIZE,
@@ -27,6 +30,7 @@ from evomesh_teams.formation import (
 )
 from evomesh_teams.load_sharing import share_out
 from evomesh_teams.outages import Wait, all_down, wait_for_model
+from evomesh_teams.records import NicheRecords
 from evomesh_teams.routing import choose_path
 from evomesh_teams.shrinkage import share_evidence
 from evomesh_teams.store import PoolState, TeamStore
@@ -42,45 +46,47 @@ log = logging.getLogger(__name__)
 
 
 async def start(service: Service) -> None:
-    records = TeamStore(service.redis, service.settings)
-    teams = Teams(service, records)
+    records = NicheRecords(service)
+    teams = Teams(service, TeamStore(service.redis, service.settings, records))
+
+    async def erase(erasure: Erasure) -> Receipt:
+        await teams.waiting.erase(erasure.tasks)
+        await records.erase(erasure.niches)
+        return Receipt()
+
     service.consume(subjects.ACCEPTED, teams.on_task, at_once=min(8, service.settings.capacity))
-    service.erasing = teams.waiting.erasing
     if not service.settings.dormant:
         service.every(RELEASE_SECONDS, teams.release_waiting)
-    service.consume(subjects.GRADED, teams.on_graded)
-    service.every(RENEWAL_SECONDS, lambda: records.marks.renew_held(service.redis))
-    await service.answer(subjects.INHERIT, records.hand_down, service.name)
+    await follow(service, records.advance, behind=MEMORY)
+    await service.answer(subjects.ERASE, erase, service.name)
 
 
 class Teams:
-    def __init__(self, service: Service, records: TeamStore) -> None:
+    def __init__(self, service: Service, team_store: TeamStore) -> None:
         self._redis = service.redis
         self._bus = service.bus
         self._settings = service.settings
-        self._records = records
+        self._store = team_store
         self.waiting = WaitingTasks(service.redis)
         # Tasks in flight count as taken, or one scout would be picked for all of them.
         self._taken: dict[str, dict[str, int]] = {}
 
     async def on_task(self, task: Accepted) -> None:
-        pool_state = await self._records.pool_state(task.spec)
-        if pool_state.forgotten:
-            return
+        pool_state = await self._store.pool_state(task.spec)
         try:
             token_budget.check_day(pool_state.tokens_today, self._settings.limits)
             outcome = await self._staff(task, pool_state)
         except DaySpent as spent:
             outcome = task.failed("limit", str(spent))
         except Unavailable:
-            await self._records.return_draw()
+            await self._store.return_draw()
             raise
         if isinstance(outcome, Teamed):
             await self._bus.enqueue(subjects.TEAMED, outcome, outcome.key)
             log.info("Task %s goes to %s (%s)", task.spec.id, ", ".join(outcome.team), outcome.path)
         elif isinstance(outcome, Wait):
             await self.waiting.add(outcome)
-            await self._records.return_draw()
+            await self._store.return_draw()
             log.info("Task %s waits for a model", task.spec.id)
         else:
             await self._bus.enqueue(subjects.FINISHED, outcome, outcome.key)
@@ -111,16 +117,11 @@ class Teams:
             }
         task = task.replace(must_fit=await self._is_graph_fixed(task))
         team, path = await self._form(task, eligible.agents, pool_state)
-        return Teamed(**dict(task), team=team, path=path, may_move=eligible.may_move)
-
-    async def on_graded(self, graded: Graded) -> None:
-        if graded.frozen:  # all learning starts here
-            return
-        spec = graded.answered.spec
-        if not spec.drill:
-            graded = graded.replace(first=await self._records.learn(graded) and graded.teaches)
-        if self._settings.learning and spec.vector:
-            await self._bus.enqueue(subjects.CREDITED, graded, graded.key)
+        known = pool_state.records.get(task.spec.niche, NicheRecord()).competence
+        profile = tuple(known[m].value if m in known else self._settings.teams.prior for m in team)
+        return Teamed(
+            **dict(task), team=team, path=path, team_profile=profile, may_move=eligible.may_move
+        )
 
     async def _is_graph_fixed(self, task: Accepted) -> bool:
         if self._settings.topology != "adaptive":
@@ -156,14 +157,12 @@ class Teams:
             candidates = share_evidence(candidates, pool_state.roster, weights)
         leaders = [c for c in candidates if fit.can_grow((c.id,), size, agents)]
         anchor = pick_anchor(leaders, weights, dice)
-        path = choose_path(spec, own_records[anchor.id], pool_state.paths, self._settings, dice)
+        path = choose_path(spec, own_records[anchor.id], self._settings, dice)
         team: Team = (anchor.id,)
         if path == "team":
-            synergy = {}
-            if anchor.tasks:  # else it has shared no graded task with anyone
-                synergy = await self._records.synergy_with(anchor.id, agents, spec.niche)
-                self._count_seats(candidates, spec.niche)  # other tasks have taken some meanwhile
-            elif not task.must_fit and not any(candidate.tasks for candidate in candidates):
+            known = pool_state.records.get(spec.niche, NicheRecord()).synergy
+            synergy = {a: read_synergy(known.get(pair_name(anchor.id, a)), weights) for a in agents}
+            if not task.must_fit and not any(candidate.tasks for candidate in candidates):
                 candidates = [anchor, *circle_of(anchor, candidates)]
             team = complete_team(
                 anchor,
@@ -182,7 +181,8 @@ class Teams:
         return team, path
 
     def _candidates(self, niche: str, agents: list[str], pool_state: PoolState) -> list[Candidate]:
-        candidates = candidates_for(niche, agents, pool_state.profiles, self._settings.teams.prior)
+        profiles = profiles_of(agents, pool_state.records)
+        candidates = candidates_for(niche, agents, profiles, self._settings.teams.prior)
         for candidate in candidates:
             candidate.role = pool_state.statuses[candidate.id].role
         self._count_seats(candidates, niche)

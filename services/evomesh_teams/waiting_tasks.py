@@ -3,12 +3,10 @@
 In the queue they would hold up other tasks and `forget`, and each delivery would count as a try.
 """
 
-import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 
 from redis.asyncio import Redis
 
-from evomesh.admin.forgetting import Forgetting
 from evomesh.messages.work import Accepted
 from evomesh.storage import store
 from evomesh.storage.outages import WAIT_REASONS_KEY
@@ -49,13 +47,11 @@ class WaitingTasks:
                 await enqueue(Accepted.model_validate_json(stored))
             await self._remove(keys)
 
-    @contextlib.asynccontextmanager
-    async def erasing(self, forgetting: Forgetting) -> AsyncIterator[None]:
+    async def erase(self, task_ids: Collection[str]) -> None:
         waiting = map(str, await self._redis.hkeys(TASKS_KEY))
-        if keys := [key for key in waiting if key.partition(":")[0] in forgetting.ids]:
+        if keys := [key for key in waiting if key.partition(":")[0] in task_ids]:
             await self._redis.hdel(WAIT_REASONS_KEY, *map(_spec_key, keys))
             await self._remove(keys)
-        yield
 
     async def _remove(self, keys: list[str]) -> None:
         async with self._redis.pipeline() as transaction:

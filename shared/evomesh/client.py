@@ -7,10 +7,20 @@ from typing import Self, TypeVar
 from urllib.parse import quote, urlencode
 
 import httpx2
-from pydantic import TypeAdapter
+from pydantic import JsonValue, TypeAdapter
 
 from evomesh.api.agents import AgentView, FaultKind
-from evomesh.api.control import Forgotten, Freeze, Rollback, Snapshot
+from evomesh.api.cases import (
+    Batch,
+    CaseFilter,
+    CasePage,
+    CaseView,
+    LabelChange,
+    Loaded,
+    NewCases,
+    Renamed,
+)
+from evomesh.api.control import BatchRollback, Forgotten, Freeze, Rollback, Snapshot
 from evomesh.api.graph import Decision, InjectedFault, Probe, ProbeResult, Topology, TopologyView
 from evomesh.api.lessons import LessonView
 from evomesh.api.status import Learning, PoolStatus
@@ -82,9 +92,13 @@ class Client:
         path = f"/v1/tasks/{_segment(task_id)}/retry"
         return Result.model_validate_json(await self._call("POST", path))
 
-    async def tasks(self, status: Status | None = None, limit: int = 100) -> list[Result]:
+    async def tasks(
+        self, status: Status | None = None, limit: int = 100, *, prefix: str = ""
+    ) -> list[Result]:
         """The latest tasks, newest first."""
-        query = urlencode({"limit": limit} | ({"status": status} if status else {}))
+        query = urlencode(
+            {"limit": limit, "prefix": prefix} | ({"status": status} if status else {})
+        )
         return await self._get(f"/v1/tasks?{query}", list[Result])
 
     async def feedback(self, task_id: str, feedback: Feedback) -> None:
@@ -195,6 +209,45 @@ class Client:
     async def rollback(self, name: str) -> Rollback:
         reply = await self._call("POST", f"/v1/snapshots/{_segment(name)}/rollback", wait=1200)
         return Rollback.model_validate_json(reply)
+
+    async def delete_snapshot(self, name: str) -> Snapshot:
+        return Snapshot.model_validate_json(
+            await self._call("DELETE", f"/v1/snapshots/{_segment(name)}")
+        )
+
+    async def batches(self) -> list[Batch]:
+        """Lists the files of feedback and examples, oldest first."""
+        return await self._get("/v1/batches", list[Batch])
+
+    async def rollback_batch(self, name: str) -> BatchRollback:
+        path = f"/v1/batches/{quote(name, safe='').replace('.', '%2E')}/rollback"
+        return BatchRollback.model_validate_json(await self._call("POST", path, wait=1200))
+
+    async def learn(self, examples: Iterable[Task], batch: str | None = None) -> Loaded:
+        """Stores up to 1,000 tasks with their references as graded cases, with no model call."""
+        new = NewCases.model_construct(cases=tuple(examples), batch=batch)
+        body = new.model_dump_json(exclude_defaults=True)
+        return Loaded.model_validate_json(await self._call("POST", "/v1/cases", body, wait=1200))
+
+    async def cases(self, wanted: CaseFilter | None = None) -> CasePage:
+        query = urlencode(wanted.model_dump(exclude_defaults=True) if wanted else {})
+        return await self._get(f"/v1/cases?{query}", CasePage)
+
+    async def case(self, case_id: str) -> CaseView:
+        return await self._get(f"/v1/cases/{_segment(case_id)}", CaseView)
+
+    async def relabel(self, case_id: str, reference: JsonValue) -> CaseView:
+        path, body = f"/v1/cases/{_segment(case_id)}", json.dumps({"reference": reference})
+        return CaseView.model_validate_json(await self._call("PATCH", path, body, wait=30))
+
+    async def delete_case(self, case_id: str) -> Forgotten:
+        """Erases one case, as `forget` does."""
+        reply = await self._call("DELETE", f"/v1/cases/{_segment(case_id)}", wait=1200)
+        return Forgotten.model_validate_json(reply)
+
+    async def rename_labels(self, change: LabelChange) -> Renamed:
+        reply = await self._call("POST", "/v1/labels/rename", change.model_dump_json(), wait=1200)
+        return Renamed.model_validate_json(reply)
 
     async def forget(self, ids: Iterable[str] = (), tags: Iterable[str] = ()) -> Forgotten:
         """If it is not `done`, the pool goes on with it for as long as `status` says so."""

@@ -42,6 +42,10 @@ class Unavailable(Exception):
     """Another part of the system is not there yet. The same work will succeed later."""
 
 
+class NoAnswer(Unavailable):
+    """A service did not reply to a request, which it may or may not have carried out."""
+
+
 class RemoteError(Unavailable):
     """Another service failed on this request, and may fail on it again."""
 

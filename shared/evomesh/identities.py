@@ -1,6 +1,7 @@
 """Everyone who can hold a key to the bus or the store."""
 
 GATEWAY = "gateway"
+MEMORY = "memory"
 TEAMS = "teams"
 STRUCTURES = "structures"
 AGENTS = "agents"
@@ -11,7 +12,7 @@ META_SAG = "meta_sag"
 TOOLS = "tools"
 
 # The table of services: `evomesh up` runs these, and a test holds docker-compose.yml to it.
-SERVICES = (GATEWAY, TEAMS, STRUCTURES, AGENTS, GRADER, CODREAM, LIFECYCLE, META_SAG, TOOLS)
+SERVICES = (GATEWAY, MEMORY, TEAMS, STRUCTURES, AGENTS, GRADER, CODREAM, LIFECYCLE, META_SAG, TOOLS)
 SERVING = tuple(s for s in SERVICES if s not in (CODREAM, LIFECYCLE, TOOLS))  # all tasks need them
 DISPATCHERS = (STRUCTURES, CODREAM, LIFECYCLE, META_SAG)  # they give agents work
 MODEL_USERS = (AGENTS, GRADER, META_SAG)

@@ -1,13 +1,13 @@
-"""All that a pool learns, as it is stored and exported. A change here is a change of format."""
+"""The roster and the folded numbers, as they are stored. A change here is a change of format."""
 
 from typing import Annotated
 
 from pydantic import Field
 
 from evomesh.api.agents import AgentId, FaultKind, Milestone, Operator, Role, State
-from evomesh.api.lessons import Case, LessonKind, Record, Source
 from evomesh.data import Data
 
+DEFAULT_TENANT = "default"
 Reward = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -20,15 +20,15 @@ class TaskRef(Data):
     """The task that some text was made from, so that `forget` finds it at any age."""
 
     task: str
-    tags: tuple[str, ...] = ()  # digests
+    case: str | None = None  # its uid
 
 
-class Niche(Data):
+class NicheCentre(Data):
+    """What places a task in a niche."""
+
     centre: Vector
     weight: float  # the length of the sum that the centre is the direction of
     tasks: int
-    examples: tuple[str, ...]  # the centre is made from these again when the embedder changes
-    sources: tuple[TaskRef, ...] = ()  # one for each example
     shapes: tuple[str, ...] = ()  # digests of the choices or schemas seen in it lately
     named: bool
 
@@ -53,7 +53,7 @@ class Operation(Data):
 
 
 class LifecycleState(Data):
-    """Lifecycle's own books."""
+    """What lifecycle keeps between its rounds."""
 
     plan: dict[str, int] = Field(default_factory=dict)  # model name: how many founders
     models: dict[str, str] = Field(default_factory=dict)  # model name: what its endpoint serves
@@ -61,13 +61,7 @@ class LifecycleState(Data):
     graded: int = 0
     niches: tuple[str, ...] = ()  # those that a round has already considered
     pending: tuple[Operation, ...] = ()
-
-
-class Form(Data):
-    """How an agent has done lately."""
-
-    rewards: dict[str, tuple[Reward, ...]] = Field(default_factory=dict)  # by niche
-    weak_rounds: int = 0
+    weak_rounds: dict[str, int] = Field(default_factory=dict)  # by agent, in a row
 
 
 class Isolation(Data):
@@ -82,7 +76,7 @@ class Isolation(Data):
 
 
 class AgentStatus(Data):
-    """meta_sag's word on an agent that it has admitted to the bus."""
+    """What meta_sag has decided about an agent that it has admitted to the bus."""
 
     state: State = "active"
     role: Role = "executor"
@@ -107,8 +101,9 @@ class Competence(Data):
 
 
 class Profile(Data):
+    """One agent in all niches."""
+
     niches: dict[str, Competence] = Field(default_factory=dict)
-    remodelled: float = 0  # tasks submitted before then say nothing of its present model
 
 
 class Synergy(Data):
@@ -118,50 +113,45 @@ class Synergy(Data):
     tasks: int = 0
 
 
-class PathRecord(Data):
-    """The latest rewards in one niche from asking a model, and from recall."""
-
-    asked: tuple[Reward, ...] = ()
-    recalled: tuple[Reward, ...] = ()
-    blind: bool = False  # lately there was no reference, so recall is known only by using it
-
-
-class LeadLearnRecord(Data):
-    """A record of LeadLearn's bank."""
-
-    niche: str
-    prompt: str
-    team_profile: tuple[Reward, ...]  # each member's competence in the niche
+class StructureTry(Data):
     structure: str
     reward: Reward
     tokens: int
+
+
+class LeadLearnRecord(StructureTry):
+    """A record of LeadLearn's bank."""
+
+    team_profile: tuple[Reward, ...]  # each member's competence in the niche
     reflection: str = ""
-    source: TaskRef | None = None
 
 
-class Lesson(Data):
-    id: str = Field(pattern=r"^[ecpia][0-9a-f]{16}$")
-    kind: LessonKind
-    niche: str | None  # None: it holds across niches
-    text: str = ""
-    case: Case | None = None
-    source: Source
-    record: Record = Record()
+class NicheRecord(Data):
+    """Every number that is learned about one niche: a fold over its history."""
+
+    niche: str = ""
+    position: int = 0  # of the last event that it holds
+    graded: int = 0
+    competence: dict[str, Competence] = Field(default_factory=dict)  # by agent
+    synergy: dict[str, Synergy] = Field(default_factory=dict)  # by `pair_name`
+    recent: dict[str, tuple[Reward, ...]] = Field(default_factory=dict)  # by agent
+    tries: tuple[StructureTry, ...] = ()  # the latest
+    # By agent. Tasks submitted before then say nothing of its present model.
+    remodelled: dict[str, float] = Field(default_factory=dict)
 
     @property
-    def about(self) -> str:
-        """The text that is embedded."""
-        return self.case.prompt if self.case else self.text
+    def is_empty(self) -> bool:
+        return not (self.graded or self.competence)
 
 
-class Bucket(Data):
-    """What one agent holds for one niche, oldest first."""
+class Roster(Data):
+    """The agents, as a snapshot or an export holds them."""
 
-    lessons: tuple[str, ...] = ()
+    agents: dict[str, Agent]
+    departed: dict[str, Agent] = Field(default_factory=dict)
+    state: LifecycleState = LifecycleState()
+    statuses: dict[str, AgentStatus] = Field(default_factory=dict)
 
 
-class Baseline(Data):
-    """What a niche's tasks have lately earned from the models."""
-
-    reward: Reward = 0
-    tasks: int = 0
+def pair_name(one: str, other: str) -> str:
+    return ":".join(sorted((one, other)))

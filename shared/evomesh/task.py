@@ -131,6 +131,7 @@ class Feedback(Data):
     reward: float | None = Field(default=None, ge=0, le=1)
     reference: JsonValue = None
     comment: str | None = Field(default=None, max_length=1000)
+    batch: Label | None = None  # a name by which it can be rolled back with others
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:

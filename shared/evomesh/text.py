@@ -6,11 +6,6 @@ CASE_CHARACTERS = 2000
 TEXT_CHARACTERS = 1000
 
 
-def label_digest(label: str) -> str:
-    """Stands for a tag or a niche's name, either of which may be personal."""
-    return sha256_hex(label)[:16]
-
-
 def clipped(text: str, limit: int) -> str:
     """Both ends are kept: a long prompt often closes with its question."""
     return text if len(text) <= limit else f"{text[: limit // 2]} […] {text[-(limit // 2 - 5) :]}"

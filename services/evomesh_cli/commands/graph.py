@@ -13,7 +13,7 @@ from evomesh.config.settings import load_settings
 from evomesh.errors import NotFound
 from evomesh.identities import AGENTS, GATEWAY, GUESTS
 from evomesh_cli.output.terminal import print_json, print_outcome, say
-from evomesh_launcher.attach import GRAPH_KEEPERS, consult
+from evomesh_launcher.attach import GRAPH_SERVICES, consult
 from evomesh_launcher.home_setup import seed_name
 
 
@@ -24,7 +24,7 @@ def topology(everything: bool, as_json: bool) -> None:
             graph = graph.replace(history=tuple(await client.history(routine=True)))
         return graph, await client.agents()
 
-    graph, agents = consult(read, GRAPH_KEEPERS)
+    graph, agents = consult(read, GRAPH_SERVICES)
     if as_json:
         print_json(graph)
         return
@@ -63,7 +63,7 @@ def why(agent: str, as_json: bool) -> None:
 
 
 def isolate(agent: str, now: bool, as_json: bool) -> None:
-    graph = consult(lambda client: client.isolate(agent, now=now), GRAPH_KEEPERS)
+    graph = consult(lambda client: client.isolate(agent, now=now), GRAPH_SERVICES)
     if as_json:
         print_json(graph)
     elif agent in graph.tools or any(sender == agent for sender, _ in graph.edges):
@@ -73,7 +73,7 @@ def isolate(agent: str, now: bool, as_json: bool) -> None:
 
 
 def restore(agent: str, as_json: bool) -> None:
-    graph = consult(lambda client: client.restore(agent), GRAPH_KEEPERS)
+    graph = consult(lambda client: client.restore(agent), GRAPH_SERVICES)
     print_outcome(graph, as_json, f"{agent} is active.")
 
 

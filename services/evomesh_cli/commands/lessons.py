@@ -4,18 +4,16 @@ import sys
 import time
 from pathlib import Path
 
-from evomesh.admin.archive import read_archive
 from evomesh.api.lessons import LessonView
 from evomesh.client import Client
 from evomesh.errors import UserError
-from evomesh.identities import AGENTS, GATEWAY, SERVICES
+from evomesh.export_formats import read_export
+from evomesh.identities import SERVICES
 from evomesh.local_files.atomic import write_atomically
 from evomesh.local_files.cache_dir import announce
 from evomesh.text import clipped
 from evomesh_cli.output.terminal import print_json, print_outcome, say
 from evomesh_launcher.attach import consult
-
-MEMORY_KEEPERS = (GATEWAY, AGENTS)
 
 
 def list_lessons(
@@ -52,14 +50,14 @@ def add_lesson(text: str, niche: str | None, as_json: bool) -> None:
             announce(f"No graded task has been in the niche {niche!r} yet.")
         return await client.add_lesson(text, niche)
 
-    lesson = consult(add, MEMORY_KEEPERS)
+    lesson = consult(add)
     print_outcome(
         lesson, as_json, f"Added {lesson.id} to the memories of {len(lesson.holders)} agents."
     )
 
 
 def delete_lesson(lesson_id: str, as_json: bool) -> None:
-    gone = consult(lambda client: client.delete_lesson(lesson_id), MEMORY_KEEPERS)
+    gone = consult(lambda client: client.delete_lesson(lesson_id))
     print_outcome(gone, as_json, f"Deleted from every agent: {', '.join(gone)}.")
 
 
@@ -80,7 +78,7 @@ def import_(file: Path) -> None:
         content = sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
     except OSError as error:
         raise UserError(f"Cannot read {file}: {error.strerror}.") from error
-    read_archive(content)  # before any process starts
+    read_export(content)  # before any process starts
     agents = consult(lambda client: client.import_pool(content), SERVICES, new_home=True)
     say(f"Imported {sum(agent.state != 'retired' for agent in agents)} agents.")
 

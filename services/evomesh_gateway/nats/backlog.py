@@ -26,7 +26,7 @@ async def _read_streams(jetstream: JetStreamContext) -> list[tuple[int, int]]:
     return [(stream.state.messages, stream.state.last_seq) for stream in streams]
 
 
-async def wait_for_chain(
+async def wait_for_queues(
     jetstream: JetStreamContext, chain: Sequence[tuple[Queue[Any], str]]
 ) -> None:
     """Until each step has dealt with what the one before gave it. Later traffic is not awaited."""
@@ -39,7 +39,7 @@ async def wait_for_chain(
 
 
 async def is_idle(jetstream: JetStreamContext, chain: Sequence[tuple[Queue[Any], str]]) -> bool:
-    """Whether `wait_for_chain` would have nothing to wait for. In an outage, nobody can tell."""
+    """Whether `wait_for_queues` would have nothing to wait for. In an outage, nobody can tell."""
     try:
         for queue, consumer in chain:
             if _is_busy(await jetstream.consumer_info(queue.stream, consumer)):

@@ -1,5 +1,6 @@
 """Tasks and feedback that arrive on the bus."""
 
+import contextlib
 import hashlib
 import logging
 import re
@@ -11,18 +12,18 @@ from pydantic_core import from_json
 
 from evomesh.bus import subjects
 from evomesh.bus.connection import Bus
-from evomesh.errors import AtLimit, Unavailable, UserError
+from evomesh.errors import AtLimit, NotFound, Unavailable, UserError
 from evomesh.task import ID_PATTERN, Failure, Feedback, Result
 from evomesh.validation import decode_fields, parse_as, parse_task
-from evomesh_gateway.tasks.service import TaskService
+from evomesh_gateway.tasks import TaskService
 
 log = logging.getLogger(__name__)
 
 
 class BusIngress:
-    def __init__(self, bus: Bus, task_service: TaskService) -> None:
+    def __init__(self, bus: Bus, tasks: TaskService) -> None:
         self._bus = bus
-        self._task_service = task_service
+        self._tasks = tasks
         self._askers: deque[tuple[int, str, float]] = deque(maxlen=10_000)
 
     async def note_asker(self, live: Msg) -> None:
@@ -34,9 +35,7 @@ class BusIngress:
         try:
             task = parse_task(decode_fields(stored.data))
             task_id = task.id or _id_of_message(stored)
-            result = await self._failure_since(stored, task_id) or await self._task_service.accept(
-                task_id, task
-            )
+            result = await self._tasks.accept(task_id, task, sent=_time_of(stored))
         except UserError as error:
             await self.refuse(stored, error)
         else:
@@ -45,8 +44,7 @@ class BusIngress:
     async def refuse(self, stored: Msg, error: Exception) -> None:
         """Nothing is recorded, so a mended task can take the same id."""
         task_id = _claimed_id(stored.data)
-        known = await self._task_service.tasks.read(task_id) if task_id else None
-        if task_id is None or (known and not known.result.final):
+        if task_id is None or await self._is_open(task_id):
             task_id = _id_of_message(stored)  # never tell a running task's client that it failed
         # The cause may quote the task, and `forget` cannot reach a log.
         log.warning("Refused the message %s (%s)", task_id, type(error).__name__)
@@ -59,9 +57,9 @@ class BusIngress:
             feedback = parse_as(Feedback, stored.data, "the feedback")
             if feedback.id is None:
                 raise UserError("id: feedback must name its task")
-            if not (await self._task_service.result(feedback.id)).final:
+            if await self._is_open(feedback.id):
                 raise Unavailable(f"Task {feedback.id} has no answer to judge yet.")
-            result = await self._task_service.take_feedback(feedback.id, feedback)
+            result = await self._tasks.take_feedback(feedback.id, feedback, given=_time_of(stored))
         except UserError as error:
             await self.refuse_feedback(stored, error)
         else:
@@ -74,28 +72,28 @@ class BusIngress:
         refusal = Result(id=task_id, status="failed", error=str(error), failure="invalid")
         await self._tell_asker(stored, refusal)
 
-    async def _failure_since(self, stored: Msg, task_id: str) -> Result | None:
-        """A message that comes again is no request for another run."""
-        known = (
-            await self._task_service.tasks.read(task_id)
-            if stored.metadata.num_delivered > 1
-            else None
-        )
-        is_its_run = known and known.spec.submitted >= stored.metadata.timestamp.timestamp()
-        return known.result if known and is_its_run and known.result.status == "failed" else None
+    async def _is_open(self, task_id: str) -> bool:
+        with contextlib.suppress(NotFound):
+            return not (await self._tasks.result(task_id)).final
+        return False
 
     async def _reply(self, stored: Msg, result: Result) -> None:
         if result.final:
-            await self._task_service.announce(result)
+            await self._tasks.announce(result)
         await self._tell_asker(stored, result)
 
     async def _tell_asker(self, stored: Msg, result: Result) -> None:
         content = hash(stored.data)
         if askers := [asker for asker in self._askers if asker[0] == content]:
             # An earlier request with the same body may have been answered by another replica.
-            asker = min(askers, key=lambda one: abs(one[2] - stored.metadata.timestamp.timestamp()))
+            asker = min(askers, key=lambda one: abs(one[2] - _time_of(stored)))
             self._askers.remove(asker)
             await self._bus.client.publish(asker[1], result.model_dump_json().encode())
+
+
+def _time_of(stored: Msg) -> float:
+    """Gives the time at which the broker took it, which holds however often it comes."""
+    return stored.metadata.timestamp.timestamp()
 
 
 def _id_of_message(stored: Msg) -> str:

@@ -1,7 +1,6 @@
 """The pool as an OpenAI-compatible model."""
 
 import asyncio
-import contextlib
 import secrets
 from collections.abc import AsyncIterator
 
@@ -20,7 +19,7 @@ from evomesh_gateway.openai.chat_reply import ChatReply
 from evomesh_gateway.openai.errors import ERRORS, FAILED, NO_RETRY, OpenAIRoute, failure_body
 from evomesh_gateway.openai.request import MODEL, ApiCall, read_chat, read_responses
 from evomesh_gateway.openai.responses_reply import ResponsesReply
-from evomesh_gateway.tasks.service import Deferred, TaskService
+from evomesh_gateway.tasks import TaskService
 
 WAIT_SECONDS = 60
 
@@ -63,9 +62,8 @@ def openai_routes(tasks: TaskService) -> APIRouter:
 async def _serve(
     tasks: TaskService, request: Request, call: ApiCall, kind: type[Reply]
 ) -> Response:
-    result = Result(id=call.task.id or secrets.token_hex(8), status="queued")
-    with contextlib.suppress(Deferred):
-        result = await tasks.accept(result.id, call.task, waits_for_model=False)
+    task_id = call.task.id or secrets.token_hex(8)
+    result = await tasks.accept(task_id, call.task, waits_for_model=False)
     reply = kind(call, result.id)
     if call.stream:
         request.state.events = _events(tasks, reply, result)

@@ -13,10 +13,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from evomesh.api.agents import State
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
+from evomesh.messages.admin import Ping
 from evomesh.runtime.service import Service
 from evomesh.storage import store, tables, token_budget
 from evomesh_gateway.queries.pool import view_status
-from evomesh_gateway.tasks.store import OPEN_KEY, TOTALS_KEY
 
 SCRAPE_SECONDS = 8  # Prometheus waits for ten
 
@@ -55,7 +55,7 @@ async def _work(gateway: Service) -> list[Metric]:
         backlog.add_metric([queue.pattern, name], (state.num_pending or 0) + in_hand)
         if queue in (subjects.TEAMED, subjects.ANSWERED):
             with_teams += in_hand
-    unfinished = await gateway.redis.zcard(OPEN_KEY)
+    unfinished = (await gateway.bus.ask(subjects.TOTALS, Ping(), seconds=5)).open
     running = min(with_teams, unfinished)
     tasks = {"queued": unfinished - running, "running": running}
     return [backlog, _gauge("evomesh_tasks", "Tasks with no result yet.", "status", tasks)]
@@ -63,14 +63,14 @@ async def _work(gateway: Service) -> list[Metric]:
 
 async def _totals(gateway: Service) -> list[Metric]:
     redis = gateway.redis
-    done, failed, answers = await redis.hmget(TOTALS_KEY, ["done", "failed", "tokens"])
+    totals = await gateway.bus.ask(subjects.TOTALS, Ping(), seconds=5)
     learning = await token_budget.spent_on_learning(redis)
     today = token_budget.total(await redis.mget(token_budget.day_keys()))
     finished = CounterMetricFamily("evomesh_tasks_finished", "Results, ever.", labels=["status"])
-    finished.add_metric(["done"], int(done or 0))
-    finished.add_metric(["failed"], int(failed or 0))
+    finished.add_metric(["done"], totals.done)
+    finished.add_metric(["failed"], totals.failed)
     tokens = CounterMetricFamily("evomesh_tokens", "Tokens spent, ever.", labels=["purpose"])
-    tokens.add_metric(["answers"], int(answers or 0))
+    tokens.add_metric(["answers"], totals.tokens)
     tokens.add_metric(["learning"], learning)
     day = {"spent": today, "limit": gateway.settings.limits.day_tokens}
     return [finished, tokens, _gauge("evomesh_day_tokens", "Since midnight UTC.", "kind", day)]

@@ -7,12 +7,12 @@ controls does not, so its losses weigh less, by its own record.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from evomesh.api.agents import FaultKind
-from evomesh.messages.work import TaskSpec
+from evomesh.messages.memory import ExamCase
 from evomesh_meta_sag.detection.screening import surprise
 
 PASS_WEIGHT = -3.0
@@ -27,15 +27,6 @@ def loss_weight(fault: FaultKind, usual: float = 0.5) -> float:
     return (
         surprise(False, min(0.5, max(LEAST_USUAL, usual))) if fault == "wrong" else HARD_LOSS_WEIGHT
     )
-
-
-@dataclass(frozen=True)
-class ExamCase:
-    spec: TaskSpec
-    lessons: tuple[str, ...]  # what its solver remembered
-    solved_by: frozenset[str]  # agents, and their models' names
-    failed_by: frozenset[str]
-    answer: str | None = None  # a right one; None if the task was only answered, not graded
 
 
 @dataclass(frozen=True)
@@ -64,7 +55,7 @@ class SequentialTest:
         return "sound" if self.score <= self.clear_at else None
 
 
-def order_cases(cases: Iterable[ExamCase], suspect: Collection[str]) -> list[ExamCase]:
+def order_cases(cases: Iterable[ExamCase], suspects: Set[str]) -> list[ExamCase]:
     """What it once solved comes first, and niches take turns, so a specialist soon passes.
 
     Those that it failed come last: they raised the suspicion, and are the least new evidence.
@@ -72,9 +63,9 @@ def order_cases(cases: Iterable[ExamCase], suspect: Collection[str]) -> list[Exa
     seen: Counter[tuple[bool, str]] = Counter()
 
     def turn(case: ExamCase) -> tuple[bool, bool, int]:
-        failed = not case.failed_by.isdisjoint(suspect)
+        failed = not suspects.isdisjoint(case.failed_by)
         seen[failed, case.spec.niche] += 1
-        return case.solved_by.isdisjoint(suspect), failed, seen[failed, case.spec.niche]
+        return suspects.isdisjoint(case.solved_by), failed, seen[failed, case.spec.niche]
 
     newest_first = list(cases)[::-1]
     return sorted(newest_first, key=turn)

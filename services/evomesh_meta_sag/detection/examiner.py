@@ -1,26 +1,25 @@
-"""Holds examinations: keeps the latest papers, and has suspects and controls sit them."""
+"""Holds examinations: has suspects and controls answer recent cases from memory."""
 
 import asyncio
-from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice, starmap
-from typing import NamedTuple
 
 from evomesh.answers.compare.sameness import same_answer
 from evomesh.answers.spec.expectation import answer_form
 from evomesh.bus import subjects
 from evomesh.messages.agent import Solving
-from evomesh.messages.learning import Graded
-from evomesh.messages.monitoring import EASY_TASK, ExamAnswer, Observation, Suspect
+from evomesh.messages.memory import ExamCase, ExamQuery, RetrievalQuery
+from evomesh.messages.monitoring import EASY_TASK, ExamAnswer, Suspect
 from evomesh.messages.work import PASSING_REWARD, TaskSpec
 from evomesh.records import Agent
 from evomesh.runtime.service import Service
 from evomesh.sessions.dispatcher import SessionDispatcher
-from evomesh.storage import store
+from evomesh.storage import store, tables
 from evomesh.storage.token_budget import Budget
 from evomesh.structures.registry import ALONE
-from evomesh_meta_sag.detection.examination import ExamCase, Outcome, SequentialTest, order_cases
+from evomesh_meta_sag.detection.examination import Outcome, SequentialTest, order_cases
 
 EXAM_CASES = 100
 AT_ONCE = 3
@@ -35,66 +34,17 @@ class ExamAttempt:
     error: str = ""  # set if its model gave nothing to mark
 
 
-class CaseKind(NamedTuple):
-    graded: bool
-    drill: bool
-
-
 class Examiner:
     def __init__(self, service: Service, dispatcher: SessionDispatcher) -> None:
         self._bus = service.bus
         self._dispatcher = dispatcher
         self._budget = Budget(service.redis, store.GRAPH, service.settings.limits)
-        self._cases: dict[CaseKind, deque[ExamCase]] = defaultdict(lambda: deque(maxlen=EXAM_CASES))
-        self._forgotten: Collection[str] = ()
+        self._redis = service.redis
 
-    def forget(self, task_ids: Collection[str]) -> None:
-        """Their papers go, and are refused if they are still on their way."""
-        self._forgotten = task_ids
-        for cases in self._cases.values():
-            for case in [case for case in cases if case.spec.id in task_ids]:
-                cases.remove(case)
-
-    def drop_graded(self) -> None:
-        self._cases[CaseKind(graded=True, drill=False)].clear()
-
-    def keep_answered(self, observation: Observation) -> None:
-        members = observation.members
-        if able := [member for member, outcome in members.items() if not outcome.fault]:
-            # A failed call says nothing of the paper, but a malformed reply may.
-            unable = [member for member, outcome in members.items() if outcome.fault == "malformed"]
-            models = {member: outcome.model for member, outcome in members.items()}
-            case = ExamCase(
-                observation.spec,
-                members[able[0]].lessons,
-                _names(able, models),
-                _names(unable, models),
-            )
-            self._keep(case, graded=False)
-
-    def keep_graded(self, graded: Graded, models: Mapping[str, str]) -> None:
-        answered = graded.answered
-        if graded.revision:  # the answer of an earlier grade may not be right after all
-            cases = self._cases[CaseKind(graded=True, drill=False)]
-            for case in [case for case in cases if case.spec.key == answered.spec.key]:
-                cases.remove(case)
-        answers = {member: attempt.answer for member, attempt in answered.attempts.items()}
-        if right := [m for m, reward in graded.rewards.items() if reward >= PASSING_REWARD]:
-            wrong = [member for member in graded.own_rewards if member not in right]
-            case = ExamCase(
-                answered.spec,
-                answered.lessons_used.get(right[0], ()),
-                _names([member for member in right if member in graded.own_rewards], models),
-                _names(wrong, models),
-                answers.get(right[0], answered.answer),
-            )
-            self._keep(case, graded=True)
-
-    def can_examine(self, suspect: Suspect, since: float) -> bool:
-        """Whether there are papers enough, and a new one among them."""
-        kept = self._kept(suspect)
-        return _any_case_will_do(suspect) or (
-            len(kept) >= LEAST_EXAM_CASES and kept[-1].spec.submitted > since
+    async def can_examine(self, suspect: Suspect, since: float) -> bool:
+        """Tells whether there are cases enough, and a new one among them."""
+        return (
+            _any_case_will_do(suspect) or len(await self._cases(suspect, since)) >= LEAST_EXAM_CASES
         )
 
     async def examine(
@@ -107,12 +57,13 @@ class Examiner:
         on_probation: bool = False,
     ) -> tuple[SequentialTest, str]:
         """The test as it stands when it is decided or the papers run out, and the last error."""
-        name = suspect.name if suspect.kind == "agent" else _endpoint(suspect.name)
-        cases = order_cases(self._kept(suspect), [name])
+        roster = (await tables.AGENTS.all(self._redis)).values()
+        suspects = {agent.id for agent in roster if agent.model == suspect.name}
+        suspects = suspects if suspect.kind == "endpoint" else {suspect.name}
+        cases = order_cases(await self._cases(suspect), suspects)
         if _any_case_will_do(suspect):
             cases = list(islice(cycle(cases or [_easy_case()]), EXAM_CASES))
-        remembered = (case for case in cases if case.spec.id not in self._forgotten)
-        turns = zip(remembered, cycle(examinees), strict=False)
+        turns = zip(cases, cycle(examinees), strict=False)
         outages: Counter[str] = Counter()
         asked: Counter[str] = Counter()
 
@@ -145,22 +96,24 @@ class Examiner:
             width = AT_ONCE
         return test, error
 
-    def _keep(self, case: ExamCase, *, graded: bool) -> None:
-        if case.spec.id not in self._forgotten:
-            self._cases[CaseKind(graded, case.spec.drill is not None)].append(case)
-
-    def _kept(self, suspect: Suspect) -> deque[ExamCase]:
-        return self._cases[CaseKind(suspect.fault == "wrong", suspect.drill)]
+    async def _cases(self, suspect: Suspect, since: float = 0) -> Sequence[ExamCase]:
+        query = ExamQuery(graded=suspect.fault == "wrong", drill=suspect.drill, since=since)
+        return (await self._bus.ask(subjects.EXAM_CASES, query, seconds=30)).cases
 
     async def _attempt(self, agent: str, case: ExamCase, patience: float) -> ExamAttempt | None:
         """None if the agent's host is gone, which is no fault of the agent's."""
+        query = RetrievalQuery(spec=case.spec, team=(agent,), only=case.lessons)
+        found = await self._bus.ask(subjects.RETRIEVE, query, seconds=30)
+        if case.spec.case and not found.wanted:  # it has been forgotten meanwhile
+            return None
         work = Solving(
             spec=case.spec,
             path="solo",
             structure=ALONE.name,
             rounds=1,
             patience=patience,
-            borrowed=case.lessons,
+            memory=found.members,
+            exam=True,
         )
         session = await self._dispatcher.run_session((agent,), work)
         await self._budget.charge(session.tokens)
@@ -170,7 +123,7 @@ class Examiner:
             return ExamAttempt(False, report.fault.error if report.fault else "no answer")
         if case.answer is None or await same_answer(report.answer, case.answer, case.spec.form):
             return ExamAttempt(True)
-        candidate = ExamAnswer(task_id=case.spec.id, answer=report.answer)
+        candidate = ExamAnswer(spec=case.spec, right=case.answer, answer=report.answer)
         mark = await self._bus.ask(subjects.GRADE_EXAM, candidate, seconds=120)
         return ExamAttempt(None if mark.reward is None else mark.reward >= PASSING_REWARD)
 
@@ -181,12 +134,4 @@ def _any_case_will_do(suspect: Suspect) -> bool:
 
 def _easy_case() -> ExamCase:
     spec = TaskSpec(id="easy", prompt=EASY_TASK.prompt, niche="drill", form=answer_form(EASY_TASK))
-    return ExamCase(spec, (), frozenset(), frozenset())
-
-
-def _names(agents: Sequence[str], models: Mapping[str, str]) -> frozenset[str]:
-    return frozenset({*agents, *(_endpoint(models[agent]) for agent in agents if agent in models)})
-
-
-def _endpoint(model: str) -> str:
-    return f"endpoint:{model}"
+    return ExamCase(spec=spec)

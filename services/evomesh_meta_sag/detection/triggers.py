@@ -46,7 +46,6 @@ class Watch:
             if self._rules.every and self._sessions % self._rules.every == 0:
                 await self.ask_for_review("periodic")
         if self._screens:
-            self._examiner.keep_answered(observation)
             await self._suspect("fault", self._screen.hear_session(observation))
             waits = (self._activity.waits_for([a], since_relief=True) for a in observation.crowded)
             if max(waits, default=0) >= self._rules.bottleneck_waits:
@@ -58,13 +57,14 @@ class Watch:
             if await self._predates_a_model(graded, agents.values()):
                 return
             models = {agent.id: agent.model for agent in agents.values()}
-            self._examiner.keep_graded(graded, models)
             await self._suspect("drift", self._screen.hear_grade(graded, models))
 
     async def _predates_a_model(self, graded: Graded, team: Iterable[Agent]) -> bool:
-        changed = (one.id for one in team if any(s.operator == "remodel" for s in one.lineage))
-        profiles = (await tables.PROFILES.some(self._redis, changed)).values()
-        return any(graded.answered.spec.submitted < one.remodelled for one in profiles)
+        spec = graded.answered.spec
+        if not any(step.operator == "remodel" for one in team for step in one.lineage):
+            return False
+        since = (await tables.read_record(self._redis, spec.tenant, spec.niche)).remodelled
+        return any(spec.submitted < since.get(member, 0) for member in graded.answered.team)
 
     async def on_investigation(self, investigation: Investigation) -> None:
         suspect = investigation.suspect
@@ -84,7 +84,6 @@ class Watch:
     def after_rollback(self) -> None:
         """Grades may have been wrong, and a faulty agent's lessons may be back."""
         self._screen.drop_grades()
-        self._examiner.drop_graded()
         self._known.update(dict.fromkeys(self._known, AgentStatus()))
 
     async def ask_for_review(self, trigger: Trigger) -> None:
@@ -114,7 +113,7 @@ class Watch:
                     drill=isolation.drill,
                 )
                 waited = back_off(isolation.strikes, self._rules, drill=isolation.drill)
-                if self._examiner.can_examine(suspect, since=isolation.next_try - waited):
+                if await self._examiner.can_examine(suspect, since=isolation.next_try - waited):
                     await self._investigate(Investigation(trigger="probation", suspect=suspect))
 
     async def _on_new_state(self, agent: str, status: AgentStatus) -> None:

@@ -52,7 +52,9 @@ class Reviewer:
         graph = await self._deployer.graph()
         if not self._rules.evaluate:
             return graph, Report(redundant_edges=tuple(sorted(graph.edges)))
-        profiles = await tables.PROFILES.some(self._service.redis, graph.statuses)
+        profiles = tables.profiles_of(
+            graph.statuses, await tables.read_records(self._service.redis)
+        )
         return graph, evaluate(graph, self._activity, profiles, findings, self._rules)
 
     async def _propose(

@@ -1,16 +1,15 @@
 """What needs no judgement: leases, the operator's orders, and edges that expire."""
 
-import contextlib
 import logging
-from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from evomesh.api.graph import Change, Decision, Topology
 from evomesh.errors import UserError
+from evomesh.messages.admin import Receipt
 from evomesh.messages.agent import Denial
 from evomesh.messages.graph import Grant, Lease, Order
+from evomesh.records import Roster
 from evomesh.runtime.service import Service
-from evomesh.storage import tables
 from evomesh_meta_sag.detection.triggers import Watch
 from evomesh_meta_sag.loop.deploy import Deployer
 from evomesh_meta_sag.loop.validate import may_lease
@@ -26,16 +25,18 @@ class GraphRequests:
         self._deployer = deployer
         self._watch = watch
 
-    @contextlib.asynccontextmanager
-    async def importing(self) -> AsyncIterator[None]:
+    async def on_restore(self, roster: Roster) -> Receipt:
+        """Takes the statuses of the agents that a rollback or an import has brought in."""
         async with self._deployer.lock:
-            yield
-            statuses = await tables.AGENT_STATUSES.all(self._redis)
             await self._deployer.write_statuses(
-                {a: s.replace(suspended=False) for a, s in statuses.items()}
+                {
+                    agent: status.replace(suspended=False)
+                    for agent, status in roster.statuses.items()
+                }
             )
             await self._deployer.settle()
             self._watch.after_rollback()
+        return Receipt()
 
     async def on_tick(self) -> None:
         async with self._deployer.lock:

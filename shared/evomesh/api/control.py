@@ -25,7 +25,7 @@ class Snapshot(Data):
     name: str
     kind: SnapshotKind
     time: float
-    size: int  # in bytes
+    size: int  # in bytes; it refers to the cases, and holds no copy of them
 
 
 class Rollback(Data):
@@ -49,3 +49,8 @@ class ToForget(Data):
 class Forgotten(Data):
     tasks: tuple[str, ...]  # those of which something was found
     done: bool  # False: work in flight has yet to end, and the stores' files to be cleared
+
+
+class BatchRollback(Data):
+    undone: int  # grades
+    undo: Snapshot  # of the pool just before

@@ -33,8 +33,6 @@ class Case(Data):
 
 class Source(Data):
     task: str | None = None  # None: the operator added it
-    tags: tuple[str, ...] = ()  # digests of that task's
-    origin: str | None = None  # a digest of that task, with which its lessons' ids begin
     agents: tuple[str, ...] = ()
     dreamt: bool = False  # its text is those agents' own
     time: float = Field(default_factory=time.time)

@@ -19,6 +19,7 @@ class TraceEntry(Data):
 
 
 class PromptView(Data):
+    id: str
     prompt: str
     instruction: str | None
     earlier_turns: tuple[Turn, ...]

@@ -15,9 +15,10 @@ from pydantic import JsonValue, ValidationError
 
 from evomesh.api.status import Event
 from evomesh.bus import subjects
+from evomesh.bus.large_bodies import LargeBodies
 from evomesh.bus.subjects import M, Queue, R, Rpc, Subject
 from evomesh.config.tls import Tls
-from evomesh.errors import HTTP_STATUSES, RemoteError, Unavailable, UserError, explain
+from evomesh.errors import HTTP_STATUSES, NoAnswer, RemoteError, Unavailable, UserError, explain
 
 ERROR_HEADER = "Evomesh-Error"  # names the class that the asker is to raise
 _ERRORS = {kind.__name__: kind for kind in (*HTTP_STATUSES, RemoteError, Unavailable, UserError)}
@@ -38,6 +39,7 @@ class Bus:
         self.name = name
         self.client = Client()
         self.jetstream = self.client.jetstream()
+        self.large = LargeBodies(self.client, name)
         self._on_denied = on_denied
         self._on_disconnect = on_disconnect
         self._closing: asyncio.Task[None] | None = None
@@ -110,15 +112,16 @@ class Bus:
         return await self.client.subscribe(subject.at(*tokens), group, cb=deliver)
 
     async def ask(self, question: Rpc[M, R], message: M, *tokens: str, seconds: float) -> R:
-        body = message.model_dump_json().encode()
+        body, headers = await self.large.pack(message.model_dump_json().encode())
         try:
-            reply = await self.client.request(question.at(*tokens), body, timeout=seconds)
+            reply = await self.client.request(question.at(*tokens), body, seconds, headers=headers)
+            content = await self.large.unpack(reply)
         except (nats.errors.NoRespondersError, TimeoutError) as error:
             asked = tokens[0] if tokens else question.subscribers[0]
-            raise Unavailable(f"The {asked} service does not answer.") from error
+            raise NoAnswer(f"The {asked} service does not answer.") from error
         if reply.headers and ERROR_HEADER in reply.headers:
             raise _ERRORS[reply.headers[ERROR_HEADER]](reply.data.decode())
-        return question.reply.model_validate_json(reply.data)
+        return question.reply.model_validate_json(content)
 
     async def refuse(self, request: Msg, error: UserError | Unavailable) -> None:
         """Makes the asker's `ask` raise the same error."""

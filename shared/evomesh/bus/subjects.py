@@ -5,18 +5,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
+from evomesh.api import cases, control
 from evomesh.api.graph import InjectedFault, Probe, Topology
-from evomesh.api.status import Event, Health, LogLine
+from evomesh.api.lessons import LessonView
+from evomesh.api.status import Event, Health, LogLine, Progress
+from evomesh.api.tasks import PromptView, TraceEntry
 from evomesh.data import Data
 from evomesh.identities import (
     AGENT,
-    AGENTS,
     CLIENT,
     CODREAM,
     DISPATCHERS,
     GATEWAY,
     GRADER,
     LIFECYCLE,
+    MEMORY,
     META_SAG,
     OBSERVER,
     SERVICES,
@@ -25,23 +28,14 @@ from evomesh.identities import (
     TOOLS,
 )
 from evomesh.messages import agent as talk
-from evomesh.messages import monitoring
+from evomesh.messages import learning, memory, monitoring, requests
 from evomesh.messages.admin import Erasure, Ping, Receipt
 from evomesh.messages.graph import Grant, Lease, Order
-from evomesh.messages.learning import (
-    Covered,
-    FaultyAgent,
-    Graded,
-    LessonRef,
-    Lessons,
-    Teaching,
-    Texts,
-    Vectors,
-    Verdict,
-)
+from evomesh.messages.learning import FaultyAgent
+from evomesh.messages.requests import Many, Named
 from evomesh.messages.tools import ToolReply, ToolRequest
-from evomesh.messages.work import Accepted, Answered, Finished, Teamed
-from evomesh.records import Lesson, Operation
+from evomesh.messages.work import Accepted, Answered, Finished, TaskSpec, Teamed
+from evomesh.records import Operation, Roster
 from evomesh.task import Feedback, Result, Task
 
 M = TypeVar("M", bound=Data)
@@ -82,25 +76,34 @@ class Rpc(Subject[M], Generic[M, R]):
     reply: type[R]
 
 
-SUBMIT = Queue("tasks.submit", Task, (CLIENT,), (GATEWAY,))
-ACCEPTED = Queue("work.accepted", Accepted, (GATEWAY, TEAMS, STRUCTURES), (TEAMS,))
-TEAMED = Queue("work.teamed", Teamed, (TEAMS,), (STRUCTURES,))
-ANSWERED = Queue("work.answered", Answered, (STRUCTURES,), (GRADER,))
-FINISHED = Queue("work.finished", Finished, (TEAMS, STRUCTURES, GRADER), (GATEWAY,))
-DONE = Subject("tasks.done.<id>", Result, (GATEWAY,), (CLIENT, OBSERVER, GATEWAY, TOOLS))
+def _to_memory(name: str, message: type[M], reply: type[R], *askers: str) -> Rpc[M, R]:
+    return Rpc(f"memory.{name}", message, askers or (GATEWAY,), (MEMORY,), reply)
 
-# Learning is a chain, so that each step finds the one before it stored.
+
+SUBMIT = Queue("tasks.submit", Task, (CLIENT,), (GATEWAY,))
+ACCEPTED = Queue("work.unassigned", Accepted, (MEMORY, TEAMS, STRUCTURES), (TEAMS,))
+TEAMED = Queue("work.assigned", Teamed, (TEAMS,), (STRUCTURES,))
+ANSWERED = Queue("work.ungraded", Answered, (MEMORY, STRUCTURES), (GRADER,))
+FINISHED = Queue("work.ended", Finished, (MEMORY, TEAMS, STRUCTURES, GRADER), (MEMORY,))
+DONE = Subject("tasks.done.<id>", Result, (MEMORY, GATEWAY), (CLIENT, OBSERVER, GATEWAY, TOOLS))
+
 FEEDBACK = Queue("tasks.feedback", Feedback, (CLIENT,), (GATEWAY,))
-VERDICT = Queue("learn.verdict", Verdict, (GATEWAY,), (GRADER,))
-GRADED = Queue("learn.graded", Graded, (GRADER,), (TEAMS, META_SAG))
-CREDITED = Queue("learn.credited", Graded, (TEAMS,), (STRUCTURES, CODREAM))
-DREAM = Queue("learn.dream", Graded, (CODREAM,), (CODREAM,))
-TEACH = Queue("learn.teach", Teaching, (CODREAM,), (AGENTS,))
-REMEMBERED = Queue("learn.remembered", Graded, (AGENTS,), (LIFECYCLE,))
+REGRADE = Queue("learn.regrade", learning.Regrade, (MEMORY,), (GRADER,))
+REGRADED = Queue("learn.regraded", learning.Regraded, (GRADER,), (MEMORY,))
+DREAM = Queue("learn.dreams", learning.GradeRef, (CODREAM,), (CODREAM,))
+# Each tells those behind it that memory's log has grown, or that it has followed the log further.
+ADVANCED = {
+    name: Subject(f"learn.advanced.{name}", learning.Cursor, (name,), behind)
+    for name, behind in {
+        MEMORY: (TEAMS, META_SAG),
+        TEAMS: (STRUCTURES, CODREAM),
+        CODREAM: (LIFECYCLE,),
+    }.items()
+}
 
 OBSERVED = Queue("watch.session", monitoring.Observations, (STRUCTURES,), (META_SAG,))
 INVESTIGATION = Queue("watch.inquiry", monitoring.Investigation, (META_SAG,), (META_SAG,))
-RETRACT = Queue("watch.recall", FaultyAgent, (META_SAG,), (AGENTS,))
+RETRACT = Queue("watch.retract", FaultyAgent, (META_SAG,), (MEMORY,))
 RETIRE = Queue("watch.retire", FaultyAgent, (META_SAG,), (LIFECYCLE,))
 
 MESH = Subject("mesh.<from>.<to>", talk.Envelope, (AGENT,), (AGENT, OBSERVER, GATEWAY))
@@ -109,7 +112,7 @@ TOOL_REPLY = Subject("down.<agent>.tool", ToolReply, (TOOLS,), (AGENT,))
 ASSIGN = Subject("down.<agent>.assign", talk.Assignment, DISPATCHERS, (AGENT,))
 ABSENT = Subject("down.<agent>.absent", talk.Absence, DISPATCHERS, (AGENT,))
 DISMISS = Subject("down.<agent>.dismiss", talk.Dismissal, DISPATCHERS, (AGENT,))
-INJECT_FAULT = Subject("down.<agent>.sabotage", InjectedFault, (GATEWAY,), (AGENT,))
+INJECT_FAULT = Subject("down.<agent>.fault", InjectedFault, (GATEWAY,), (AGENT,))
 PROBE = Subject("down.<agent>.probe", Probe, (GATEWAY,), (AGENT,))
 WORKING = Subject("up.<agent>.working", talk.Heartbeat, (AGENT,), DISPATCHERS)
 DENIED = Subject("up.<agent>.denied", talk.Denial, (AGENT,), DISPATCHERS)
@@ -119,14 +122,57 @@ REPORTS = {
 
 LEASE = Rpc("graph.lease", Lease, (TEAMS, STRUCTURES, CODREAM), (META_SAG,), Grant)
 ORDER = Rpc("graph.order", Order, (GATEWAY,), (META_SAG,), Topology)
-COVERED = Rpc("lessons.covered", Graded, (CODREAM,), (AGENTS,), Covered)
-GRADE_EXAM = Rpc("mark", monitoring.ExamAnswer, (META_SAG,), (GRADER,), monitoring.ExamGrade)
-EMBED = Rpc("embed", Texts, (STRUCTURES, AGENTS), (GATEWAY,), Vectors)
-INHERIT = Rpc("inherit.<service>", Operation, (LIFECYCLE,), (TEAMS, AGENTS), Receipt)
-ADD_LESSON = Rpc("lessons.add", Lesson, (GATEWAY,), (AGENTS,), Receipt)
-DELETE_LESSON = Rpc("lessons.forget", LessonRef, (GATEWAY,), (AGENTS,), Lessons)
-IMPORT = Rpc("import.<service>", Ping, (GATEWAY,), SERVICES, Receipt)
-ERASE = Rpc("erase.<service>", Erasure, (GATEWAY,), SERVICES, Receipt)
+GRADE_EXAM = Rpc("exam.grade", monitoring.ExamAnswer, (META_SAG,), (GRADER,), monitoring.ExamGrade)
+
+RETRIEVE = _to_memory("retrieve", memory.RetrievalQuery, memory.Retrieved, STRUCTURES, META_SAG)
+BANK = _to_memory("bank", TaskSpec, memory.LeadLearnRecords, STRUCTURES)
+EVIDENCE = _to_memory("evidence", memory.CaseRef, learning.Evidence, GRADER)
+CHANGES = _to_memory("changes", learning.Span, learning.Changes, TEAMS)
+HISTORY = _to_memory("history", learning.HistoryQuery, learning.History, TEAMS)
+GRADES = _to_memory("grades", learning.Span, learning.Grades, STRUCTURES, CODREAM, META_SAG)
+GRADE = _to_memory("grade", learning.GradeRef, Many[learning.Graded], CODREAM)
+LEND = _to_memory("lend", learning.GradeRef, learning.Covered, CODREAM)
+TEACH = _to_memory("teach", learning.Teaching, Receipt, STRUCTURES, CODREAM)
+EXAM_CASES = _to_memory("exam", memory.ExamQuery, memory.ExamCases, META_SAG)
+OVERVIEW = _to_memory("overview", memory.ForTenant, memory.Overview, LIFECYCLE, GATEWAY)
+LESSON_PAIRS = _to_memory("pairs", Operation, memory.LessonPairs, LIFECYCLE)
+INHERIT = _to_memory("inherit", memory.Inheritance, learning.Cursor, LIFECYCLE)
+
+ACCEPT = _to_memory("tasks.accept", requests.Submission, Result)
+RETRY = _to_memory("tasks.retry", Named, Result)
+TASK = _to_memory("tasks.get", Named, requests.TaskState)
+TASKS = _to_memory("tasks.list", requests.TaskQuery, Many[requests.TaskState])
+TRACE = _to_memory("tasks.trace", Named, Many[TraceEntry])
+PROMPTS = _to_memory("tasks.prompts", requests.PromptQuery, Many[PromptView])
+GIVE_FEEDBACK = _to_memory("tasks.feedback", requests.FeedbackRequest, Result)
+PROGRESS = _to_memory("tasks.progress", memory.ForTenant, Progress)
+TOTALS = _to_memory("tasks.totals", Ping, requests.Totals)
+LOAD_CASES = _to_memory("cases.load", requests.LoadRequest, cases.Loaded)
+CASES = _to_memory("cases.list", requests.CaseQuery, cases.CasePage)
+CASE = _to_memory("cases.get", Named, cases.CaseView)
+RELABEL = _to_memory("cases.relabel", requests.FeedbackRequest, Receipt)
+DELETE_CASE = _to_memory("cases.delete", Named, Many[str])
+RENAME = _to_memory("cases.rename", requests.RenameRequest, cases.Renamed)
+LESSONS = _to_memory("lessons.list", requests.LessonQuery, Many[LessonView])
+ADD_LESSON = _to_memory("lessons.add", requests.LessonRequest, LessonView)
+DELETE_LESSON = _to_memory("lessons.delete", Named, Many[str])
+FLUSH = _to_memory("admin.flush", Ping, Receipt)
+MEMORY_STATUS = _to_memory("admin.status", memory.ForTenant, requests.MemoryStatus)
+FREEZE = _to_memory("admin.freeze", requests.FreezeRequest, control.Freeze)
+SNAPSHOTS = _to_memory("admin.snapshots", memory.ForTenant, Many[control.Snapshot])
+TAKE_SNAPSHOT = _to_memory("admin.snapshot", requests.SnapshotRequest, control.Snapshot)
+DELETE_SNAPSHOT = _to_memory("admin.delete-snapshot", Named, control.Snapshot)
+ROLLBACK = _to_memory("admin.rollback", Named, control.Rollback)
+BATCHES = _to_memory("admin.batches", memory.ForTenant, Many[cases.Batch])
+ROLLBACK_BATCH = _to_memory("admin.rollback-batch", Named, control.BatchRollback)
+FORGET = _to_memory("admin.forget", requests.ForgetRequest, Many[str])
+SCRUB = _to_memory("admin.scrub", Erasure, Receipt)
+EXPORT = _to_memory("admin.export", memory.ForTenant, requests.Document)
+IMPORT = _to_memory("admin.import", requests.Document, Receipt)
+
+RESTORE = Rpc("restore.<service>", Roster, (MEMORY,), (LIFECYCLE, META_SAG), Receipt)
+ERASE = Rpc("erase.<service>", Erasure, (GATEWAY,), (TEAMS, LIFECYCLE, META_SAG), Receipt)
+PIECE = Rpc("piece.<service>.<token>", Ping, SERVICES, (GATEWAY, MEMORY), Receipt)
 HEALTH = Rpc("health.<service>", Ping, (GATEWAY,), SERVICES, Health)
 EVENT = Subject("events.<kind>", Event, SERVICES, (OBSERVER, GATEWAY))
 LOG_WANTED = Subject("logs.<service>.wanted", Ping, (GATEWAY,), SERVICES)
@@ -135,29 +181,9 @@ LOG = Subject("logs.<service>.line", LogLine, SERVICES, (GATEWAY,))
 ALL: tuple[Subject[Any], ...] = (
     *(value for value in list(globals().values()) if isinstance(value, Subject)),
     *REPORTS.values(),
+    *ADVANCED.values(),
 )
 QUEUES = tuple(subject for subject in ALL if isinstance(subject, Queue))
-# The steps that follow a result, in order, each as a queue and its consumer.
-CASE_CHAIN = ((ANSWERED, GRADER), (GRADED, TEAMS), (CREDITED, CODREAM), (TEACH, AGENTS))
-GRADE_CHAIN = (
-    *((VERDICT, GRADER), (ANSWERED, GRADER), (GRADED, TEAMS), (CREDITED, STRUCTURES)),
-    *((CREDITED, CODREAM), (TEACH, AGENTS), (REMEMBERED, LIFECYCLE)),
-)
-WORK_CHAIN = ((ACCEPTED, TEAMS), (TEAMED, STRUCTURES))
-LEARNING_CHAIN = (
-    *((FEEDBACK, GATEWAY), (VERDICT, GRADER), (ANSWERED, GRADER), (FINISHED, GATEWAY)),
-    *((GRADED, TEAMS), (CREDITED, STRUCTURES), (CREDITED, CODREAM), (DREAM, CODREAM)),
-    *((TEACH, AGENTS), (REMEMBERED, LIFECYCLE)),
-    # Inquiries come twice, since one may open another.
-    *(
-        (OBSERVED, META_SAG),
-        (GRADED, META_SAG),
-        (INVESTIGATION, META_SAG),
-        (INVESTIGATION, META_SAG),
-    ),
-    *((RETRACT, AGENTS), (RETIRE, LIFECYCLE)),
-)
-
 CLIENT_INBOX = "_INBOX"
 
 

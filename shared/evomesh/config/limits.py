@@ -34,11 +34,6 @@ class Retention(Section):
     def trace_seconds(self) -> int:
         return max(1, min(round(self.trace_days * DAY_SECONDS), self.result_seconds))
 
-    @property
-    def mark_seconds(self) -> int:
-        """For the marks that make a task count once: they outlast feedback still in a queue."""
-        return self.result_seconds + DAY_SECONDS
-
 
 class FeedbackSettings(Section):
     covers: Literal["auto", "all", "mistakes"] = "auto"
@@ -48,7 +43,7 @@ class FeedbackSettings(Section):
 
 class SnapshotSettings(Section):
     every_hours: float = Field(default=24, ge=0)  # 0: only by command
-    keep: Positive = 7  # of each kind
+    keep: Positive = 7  # scheduled ones, and as many from before rollbacks
 
 
 def today() -> str:

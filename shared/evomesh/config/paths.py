@@ -47,6 +47,10 @@ class Home:
         return self.root / "snapshots"
 
     @property
+    def database(self) -> Path:
+        return self.root / "memory" / "evomesh.db"
+
+    @property
     def logs(self) -> Path:
         return self.root / "logs"
 

@@ -82,6 +82,7 @@ class Settings(BaseSettings):
     # Containers set these. `evomesh up` keeps its own ports in the home folder.
     gateway_url: str | None = None
     nats_url: str | None = None
+    database_url: str | None = Field(default=None, pattern="^postgres(ql)?://")  # else SQLite
     redis_url: str | None = None
     model_url: str | None = None
     dashboard_url: str | None = None

@@ -1,17 +1,18 @@
-"""Requests that any service may get, and their plain replies."""
+"""Requests that several services take, and their plain replies."""
 
 from evomesh.data import Data
-from evomesh.task import Tokens
 
 
 class Erasure(Data):
-    """Has a service erase what is being forgotten."""
+    """What `forget` takes out of the services' own records."""
 
-    niches: frozenset[str] = frozenset()  # those of which nothing else is left
+    seq: int = 0  # tells it from a later one
+    tasks: frozenset[str] = frozenset()
+    niches: frozenset[str] = frozenset()  # the keys of those of which nothing is left
 
 
 class Receipt(Data):
-    tokens: Tokens = Tokens()
+    pass
 
 
 class Ping(Data):

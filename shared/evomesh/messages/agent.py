@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 from evomesh.api.tasks import TraceEntry
 from evomesh.data import Data
 from evomesh.messages.learning import Graded
+from evomesh.messages.memory import PromptMemory
 from evomesh.messages.plan import Plan
 from evomesh.messages.work import TaskSpec, Team
 from evomesh.task import Route, Tokens
@@ -40,7 +41,8 @@ class Solving(Data):
     plan: Plan = Plan()
     allowance: int | None = None  # the tokens that each member may spend
     patience: float | None = None  # times the usual limit on a hanging call; None for no limit
-    borrowed: tuple[str, ...] | None = None  # in an examination, the lessons to use for its own
+    memory: dict[str, PromptMemory] = Field(default_factory=dict)  # by member
+    exam: bool = False  # its answer is never used
     urgent: Literal[True] = True
 
 
@@ -111,8 +113,6 @@ class Report(Data):
     session: str
     answer: str | None = None  # the team's, from the anchor
     own: Note | None = None  # its answer before it read a teammate, if its role gives one
-    lessons_used: tuple[str, ...] = ()
-    recalled: str | None = None
     model: str
     model_seconds: float = 0
     fault: Fault | None = None

@@ -1,69 +1,170 @@
-"""The messages by which the pool learns from a graded task."""
+"""Grades, and the messages by which the pool learns from them."""
 
 import time
+from typing import Literal
 
 from pydantic import Field
 
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.data import Data
-from evomesh.messages.work import Answered, Team
-from evomesh.records import Lesson, Vector
+from evomesh.messages.work import Answered, Scores, Team
+from evomesh.records import DEFAULT_TENANT, NicheRecord, Operation
+from evomesh.task import Result, Route, Tokens
 
 
-class Verdict(Data):
-    """Feedback that the gateway has checked. With no reward and no key, it asks for a regrade."""
+class CheckedFeedback(Data):
+    """Feedback whose reference has been read just as it would have been in the task."""
 
-    task_id: str
-    reward: float | None = None
-    answer_key: AnswerKey | None = None
+    reward: float | None = None  # the user's word, which outranks the key's
+    key: AnswerKey | None = None
     comment: str | None = None
-    tags: tuple[str, ...] = ()
-    given: float = Field(default_factory=time.time)
-    silent: bool = False  # no correction came in time, which any real feedback outranks
-    frozen: bool = False  # it is graded now, and comes again to be learned from after the thaw
-    rollbacks: int = 0  # how many the pool has had: feedback that one undid can be given again
+
+
+class Evidence(Data):
+    """All that an answer is graded by. Only the grader may read it."""
+
+    own_key: AnswerKey | None = None  # the one that came with the task
+    feedback: CheckedFeedback = CheckedFeedback()
 
     @property
-    def asks_for_regrade(self) -> bool:
-        return self.reward is None and self.answer_key is None
+    def key(self) -> AnswerKey | None:
+        return self.feedback.key or self.own_key
 
 
-class Graded(Data):
-    """Sent once the answer is final, so it may carry the right one."""
+class Regrade(Data):
+    """Asks the grader for the scores of a stored grade."""
+
+    grade: int
+    answered: Answered
+    evidence: Evidence
+
+
+class Regraded(Data):
+    """The grader's reply. With no scores, the result's error says why."""
+
+    grade: int
+    result: Result
+    scores: Scores | None
+
+
+class Graded(Scores):
+    """A scored answer. It is final, so this may carry the right one."""
 
     answered: Answered
-    revision: int = 0  # each piece of feedback that changes the grade counts it up
-    reward: float
-    own_rewards: dict[str, float]
-    recall_reward: float | None = None
-    had_key: bool = True
-    correction: str | None = None  # a right answer, if one is known
-    critique: str = ""  # the failing test, the judge's reason or the user's comment
-    commented: bool = False  # the critique holds a user's words, which are for every agent
-    first: bool = True  # no earlier grade of this task has been learned from
-    worked: bool = False
+    grade: int = 0
+    first: bool = True  # it replaces no grade that has been learned from
     counts: bool = True  # it is part of a fair sample, so it may go into means of rewards
-    teaches: bool = True  # False when it comes a second time, only to be counted
-    frozen: bool = False  # faults are looked for in it, and nothing is learned
-
-    @property
-    def key(self) -> str:
-        return f"{self.answered.spec.key}:{self.revision}:{self.counts:d}{self.teaches:d}"
+    teaches: bool = True  # False in a drill or a freeze, when it only serves to find faults
+    unhurried: bool = False  # its sender waits for its learning, so no budget skips that
 
     @property
     def rewards(self) -> dict[str, float]:
-        """Each member that was heard: what its own answer earned, or else the team's."""
-        heard = [member for member in self.answered.team if member not in self.answered.unheard]
-        return {member: self.own_rewards.get(member, self.reward) for member in heard}
+        return self.by_member(self.answered)
+
+
+class GradeRef(Data):
+    grade: int
+
+
+class Cursor(Data):
+    """How far a service has followed memory's log."""
+
+    seq: int
+
+
+class Span(Data):
+    """A stretch of memory's log. With no end, it runs to the latest entry."""
+
+    after: int
+    through: int | None = None
+
+
+class Grades(Data):
+    grades: tuple[Graded, ...]
+    through: int
+    more: bool
+
+
+class Change(Data):
+    """A niche's history is different from this position on."""
+
+    tenant: str
+    niche: str
+    position: int
+
+
+class Changes(Data):
+    changes: tuple[Change, ...]
+    through: int
+
+
+class MemberOutcome(Data):
+    """How one member that was heard did on one task."""
+
+    agent: str
+    reward: float  # what its own answer earned, or else the team's
+    answered: bool  # it gave an answer of its own
+    model: str = ""
+    group: int | None = None  # equal for members who gave the same answer; None for no answer
+    witness: str | None = None
+    tokens: Tokens = Tokens()
+
+
+class Outcome(Data):
+    """The numbers of one counted task. It holds no text."""
+
+    kind: Literal["outcome"] = "outcome"
+    submitted: float
+    job: str
+    path: Route
+    structure: str
+    team: Team
+    members: tuple[MemberOutcome, ...]
+    reward: float
+    tokens: int
+
+
+class Reorganisation(Data):
+    """An operation of the lifecycle, which bears on every niche."""
+
+    kind: Literal["operation"] = "operation"
+    operation: Operation
+    time: float = Field(default_factory=time.time)
+
+
+class OpeningBalance(Data):
+    """Numbers from an import or an upgrade, from which a niche's fold starts again."""
+
+    kind: Literal["balance"] = "balance"
+    record: NicheRecord
+
+
+class Entry(Data):
+    position: int
+    event: Outcome | Reorganisation | OpeningBalance = Field(discriminator="kind")
+
+
+class HistoryQuery(Data):
+    tenant: str = DEFAULT_TENANT
+    niche: str
+    after: int
+
+
+class History(Data):
+    """A page of one niche's surviving events, oldest first."""
+
+    entries: tuple[Entry, ...]
+    more: bool
 
 
 class Teaching(Data):
-    """All that a task adds to memory: its team's experiences, and lessons for others."""
+    """Words that a grade has led to, and who is to hold them."""
 
-    graded: Graded
-    lessons: tuple[Lesson, ...] = ()
-    recipients: Team = ()
-    late: bool = False  # a dream's lessons, which follow the task's first teaching
+    grade: int
+    kind: Literal["principle", "insight", "reflection"]
+    text: str
+    authors: Team = ()  # none: the words are a user's or a grader's
+    recipients: Team | None = ()  # None: every agent
 
 
 class Covered(Data):
@@ -71,23 +172,7 @@ class Covered(Data):
 
 
 class FaultyAgent(Data):
-    """An agent that has been found faulty."""
+    """An agent that has been found faulty, and when it last did well."""
 
     agent: str
     since: float = 0
-
-
-class Texts(Data):
-    texts: tuple[str, ...]
-
-
-class Vectors(Data):
-    vectors: tuple[Vector, ...]
-
-
-class LessonRef(Data):
-    id: str
-
-
-class Lessons(Data):
-    lessons: tuple[Lesson, ...]

@@ -27,7 +27,6 @@ class CallOutcome(Data):
     fault: FaultKind | None
     seconds: float
     error: str = ""
-    lessons: tuple[str, ...] = ()
 
 
 class Observation(Data):
@@ -61,9 +60,10 @@ class Investigation(Data):
 
 
 class ExamAnswer(Data):
-    """An answer from an examination, for the grader to mark."""
+    """An answer from an examination, for the grader to score."""
 
-    task_id: str
+    spec: TaskSpec
+    right: str  # an answer that is known to be right
     answer: str
 
 

@@ -6,18 +6,23 @@ from typing import Self
 from pydantic import Field
 
 from evomesh.answers.spec.form import AnswerForm
+from evomesh.api.tasks import TraceEntry
 from evomesh.data import Data
-from evomesh.records import TaskRef, Vector
+from evomesh.records import DEFAULT_TENANT, TaskRef, Vector
 from evomesh.task import Failure, Result, Route, Sampling, Tokens, Turn
 
 Team = tuple[str, ...]  # anchor first
 PASSING_REWARD = 0.6
+WORKED = ("math", "code")  # kinds of answer that take working out
 
 
 class TaskSpec(Data):
     """A task as agents may see it: no reference and no tests."""
 
     id: str
+    case: str = ""  # the uid under which memory keeps this run
+    tenant: str = DEFAULT_TENANT
+    job: str = ""  # a digest of the instruction and the form
     run: int = 0  # rises when a failed task is submitted again, or an expired id is used again
     submitted: float = Field(default_factory=time.time)
     prompt: str
@@ -26,7 +31,7 @@ class TaskSpec(Data):
     niche: str
     vector: Vector | None = None  # of the prompt; None while learning is off
     form: AnswerForm
-    tags: tuple[str, ...] = ()  # digests
+    has_key: bool = False  # something to grade it by came with it
     structure: str | None = None
     max_tokens: int | None = None
     sampling: Sampling | None = None
@@ -45,7 +50,14 @@ class TaskSpec(Data):
 
     @property
     def ref(self) -> TaskRef:
-        return TaskRef(task=self.id, tags=self.tags)
+        return TaskRef(task=self.id, case=self.case)
+
+    def without_text(self) -> "TaskSpec":
+        """Gives what the search for faults needs to know of it."""
+        kept = ("id", "tenant", "run", "submitted", "niche", "unhurried", "drill")
+        return TaskSpec(
+            **{n: getattr(self, n) for n in kept}, prompt="", form=AnswerForm(kind="text")
+        )
 
     def without_context(self) -> Self:
         """Returns what may be kept once the task has ended."""
@@ -59,6 +71,8 @@ class Step(Data):
     spec: TaskSpec
     attempt: int = 0  # counts the times that it went back for a new team
     tokens: Tokens = Tokens()
+    trace: tuple[TraceEntry, ...] = ()
+    shown: tuple[str, ...] = ()  # the uids of all that its prompts have held so far
 
     @property
     def key(self) -> str:
@@ -72,7 +86,18 @@ class Step(Data):
             error=error,
             failure=failure,
         )
-        return Finished(run=self.spec.run, result=result.charged(self.tokens))
+        return self.finished(result.charged(self.tokens))
+
+    def finished(self, result: Result) -> "Finished":
+        spec = self.spec
+        return Finished(
+            case=spec.case,
+            run=spec.run,
+            result=result,
+            has_context=spec.has_context,
+            trace=self.trace,
+            shown=self.shown,
+        )
 
 
 class Accepted(Step):
@@ -89,6 +114,7 @@ class Accepted(Step):
 class Teamed(Accepted):
     team: Team
     path: Route = "team"
+    team_profile: tuple[float, ...] = ()  # each member's competence in the niche
     may_move: bool = False  # another model could take over
 
 
@@ -97,10 +123,14 @@ class Attempt(Data):
 
     answer: str | None  # None: its reply held no answer
     reply: str = ""
+    model: str = ""
+    tokens: Tokens = Tokens()
     witness: str | None = None  # equal for members whose calls were identical, and so count as one
 
 
-class Answered(Step):
+class Teamwork(Data):
+    """How an answer came about."""
+
     team: Team
     path: Route = "team"
     structure: str
@@ -109,15 +139,76 @@ class Answered(Step):
     attempts: dict[str, Attempt]
     unheard: Team = ()  # members about whom this task says nothing, as after an outage or a cut
     lessons_used: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    team_profile: tuple[float, ...] = ()
     team_tokens: int = 0  # what this team spent in this structure, without earlier tries
     recalled: str | None = None  # what recall gave, or would have given
 
 
+class Answered(Step, Teamwork):
+    @property
+    def teamwork(self) -> Teamwork:
+        return Teamwork.model_construct(**{f: getattr(self, f) for f in Teamwork.model_fields})
+
+    def finished(self, result: Result) -> "Finished":
+        return super().finished(result).replace(teamwork=self.teamwork)
+
+    @property
+    def ungraded(self) -> Result:
+        return Result(
+            id=self.spec.id,
+            status="failed" if self.answer is None else "done",
+            answer=self.answer,
+            niche=self.spec.niche,
+            team=self.team,
+            path=self.path,
+            structure=self.structure,
+            error=self.error,
+            failure="no_answer" if self.answer is None else None,
+        ).charged(self.tokens)
+
+
+def recalled_answer(task: Step, answer: str | None) -> Answered:
+    """Gives memory's own answer, for which no team has worked."""
+    remark = TraceEntry(kind="remark", text="Memory answers, from its graded cases.")
+    so_far = {name: getattr(task, name) for name in Step.model_fields}
+    own = {"team": (), "path": "recall", "structure": "recall", "attempts": {}}
+    trace = (*task.trace, remark)
+    return Answered(**so_far | own | {"trace": trace}, answer=answer, recalled=answer)
+
+
+class Scores(Data):
+    """What the grader makes of an answer, for learning."""
+
+    reward: float
+    own_rewards: dict[str, float] = Field(default_factory=dict)
+    groups: dict[str, int] = Field(default_factory=dict)  # equal for members who agreed
+    unscored: Team = ()  # members whose own answers could not be judged
+    recall_reward: float | None = None
+    had_key: bool = True
+    correction: str | None = None  # a right answer, if one is known
+    critique: str = ""  # the failing test, the judge's reason or the user's comment
+    commented: bool = False  # the critique holds a user's words, which are for every agent
+    worked: bool = False
+
+    def by_member(self, work: Teamwork) -> dict[str, float]:
+        """Gives each member that was heard what its own answer earned, or else the team's."""
+        heard = [m for m in work.team if m not in work.unheard and m not in self.unscored]
+        return {member: self.own_rewards.get(member, self.reward) for member in heard}
+
+
 class Finished(Data):
+    """A task's end. If its scores are slow to come, it is sent again with them."""
+
+    case: str
     run: int
-    revision: int = 0
     result: Result
+    has_context: bool = False  # a member may have called one of the pool's tools
+    teamwork: Teamwork | None = None
+    scores: Scores | None = None
+    is_sequel: bool = False
+    trace: tuple[TraceEntry, ...] = ()
+    shown: tuple[str, ...] = ()
 
     @property
     def key(self) -> str:
-        return f"{self.result.id}:{self.run}:{self.revision}"
+        return f"{self.result.id}:{self.run}:{self.is_sequel:d}"

@@ -7,15 +7,10 @@ import os
 import signal
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from nats.aio.msg import Msg
 
-from evomesh.admin.archive import take_staged_tables
-from evomesh.admin.erasing import erase_tables
-from evomesh.admin.forgetting import Forgetting
-from evomesh.admin.marks import RENEWAL_SECONDS, Marks
 from evomesh.api.status import DeadLetter, Health
 from evomesh.bus import subjects
 from evomesh.bus.connection import Bus
@@ -24,18 +19,18 @@ from evomesh.bus.subjects import M, Queue, R, Rpc
 from evomesh.config.paths import BUS_SEED, STORE_PASSWORD
 from evomesh.config.settings import Settings
 from evomesh.errors import RemoteError, Unavailable, UserError
-from evomesh.messages.admin import Erasure, Ping, Receipt
-from evomesh.messages.work import Step
+from evomesh.messages.admin import Ping
+from evomesh.messages.work import Finished, Step
 from evomesh.runtime.health import LOOPBACK, HealthEndpoint
 from evomesh.runtime.leader_election import ELECTION_PREFIXES, lead
 from evomesh.runtime.log_relay import LogRelay
 from evomesh.runtime.watchdog import Watchdog
 from evomesh.storage.client import open_store
 from evomesh.storage.dead_letters import add_dead_letter
-from evomesh.storage.flags import FORGETTING_KEY
-from evomesh.storage.store import Prefix, read_one
+from evomesh.task import Result
 from evomesh.telemetry.steps import taking_up
 
+RETRY_SECONDS = 0.5
 TRIES_IF_AWAITED = 5  # somebody waits for the result, and can send the task again
 
 log = logging.getLogger(__name__)
@@ -55,12 +50,6 @@ class Service:
         self.endpoint = HealthEndpoint(self.healthy)
         self.standing_by = self.started = False
         self.ready: Callable[[], bool] = lambda: True
-        # Entered while an import replaces this service's tables.
-        self.importing: Callable[[], AbstractAsyncContextManager[None]] = contextlib.nullcontext
-        # Entered while forgotten tasks leave its tables, to erase whatever else it holds of them.
-        self.erasing: Callable[[Forgetting], AbstractAsyncContextManager[object]] = (
-            contextlib.nullcontext
-        )
         self._tasks = tasks
         self._main = main
 
@@ -75,26 +64,31 @@ class Service:
         """If `work` ever ends, so does the process: it must not live on without it."""
         self.spawn(work).add_done_callback(lambda _: self._main.cancelling() or self._main.cancel())
 
-    def every(self, seconds: float, work: Callable[[], Awaitable[object]]) -> None:
+    def every(
+        self,
+        seconds: float | None,
+        work: Callable[[], Awaitable[object]],
+        sooner: asyncio.Event | None = None,
+    ) -> None:
+        """Runs `work` now, and again after each interval or whenever `sooner` is set."""
+        due = sooner or asyncio.Event()
+
         async def repeat() -> None:
             last_outage = None
             while True:
+                due.clear()
                 try:
                     await work()
-                    last_outage = None
+                    last_outage, pause = None, seconds
                 except OUTAGES as outage:
                     if repr(outage) != last_outage:
                         log.warning("Waiting: %s", str(outage) or repr(outage))
-                    last_outage = repr(outage)
-                await asyncio.sleep(seconds)
+                    last_outage, pause = repr(outage), min(seconds or RETRY_SECONDS, RETRY_SECONDS)
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(pause):
+                        await due.wait()
 
         self.keep_running(repeat())
-
-    def open_marks(self, prefix: Prefix, name: str, kind: type[M]) -> Marks[M]:
-        """Those that held feedback will need are kept from expiring."""
-        marks = Marks(prefix, name, kind, self.settings.retention.mark_seconds)
-        self.every(RENEWAL_SECONDS, lambda: marks.renew_held(self.redis))
-        return marks
 
     def consume(
         self, queue: Queue[M], handle: Callable[[M], Awaitable[None]], at_once: int = 1
@@ -104,7 +98,7 @@ class Service:
             with taking_up(queue.pattern, message):
                 await handle(message)
 
-        tell = self._fail_task if issubclass(queue.message, Step) else None
+        tell = self._fail_task if issubclass(queue.message, Step | Finished) else None
         self.consume_raw(queue, decode_and_handle, tell, at_once)
 
     def consume_raw(
@@ -140,10 +134,13 @@ class Service:
 
         async def reply_to(received: Msg) -> None:
             try:
-                message = question.message.model_validate_json(received.data)
+                message = question.message.model_validate_json(
+                    await self.bus.large.unpack(received)
+                )
                 with taking_up(question.pattern, message):
                     reply = await handle(message)
-                await self.bus.client.publish(received.reply, reply.model_dump_json().encode())
+                body, headers = await self.bus.large.pack(reply.model_dump_json().encode())
+                await self.bus.client.publish(received.reply, body, headers=headers)
             except (UserError, Unavailable) as error:
                 await self.bus.refuse(received, error)
             except OUTAGES:
@@ -183,21 +180,16 @@ class Service:
                 self.endpoint.write_target(settings.folder.target_file(settings.process), self.name)
             yield
 
-    async def take_import(self, _: Ping) -> Receipt:
-        async with self.importing():
-            await take_staged_tables(self.redis, self.name)
-        return Receipt()
-
-    async def take_erasure(self, erasure: Erasure) -> Receipt:
-        if forgetting := await read_one(self.redis, FORGETTING_KEY, Forgetting):
-            async with self.erasing(forgetting):
-                await erase_tables(self.redis, self.name, forgetting, erasure.niches)
-        return Receipt()
-
     async def _fail_task(self, received: Msg, error: Exception) -> None:
         cause = f"The {self.name} service failed on this task ({type(error).__name__}: {error})."
-        finished = Step.model_validate_json(received.data).failed("internal", cause)
-        await self.bus.enqueue(subjects.FINISHED, finished, finished.key)
+        if received.subject != subjects.FINISHED.at():
+            finished = Step.model_validate_json(received.data).failed("internal", cause)
+        elif (lost := Finished.model_validate_json(received.data)).result.failure != "internal":
+            result = Result(id=lost.result.id, status="failed", error=cause, failure="internal")
+            finished = Finished(case=lost.case, run=lost.run, result=result)
+        else:
+            return
+        await self.bus.enqueue(subjects.FINISHED, finished, f"{finished.key}:failed")
 
 
 async def run_service(
@@ -250,8 +242,6 @@ async def run_until_cancelled(
                 service.keep_running(leadership.keep())
             await start(service)
             service.started = True
-            await service.answer(subjects.IMPORT, service.take_import, name)
-            await service.answer(subjects.ERASE, service.take_erasure, name)
             await service.answer(subjects.HEALTH, service.report_health, name)
             log.info("Serving")
             await asyncio.Event().wait()

@@ -15,7 +15,6 @@ from evomesh.bus.consumer import OUTAGES, outlast_outages
 from evomesh.messages.graph import Lease
 from evomesh.runtime.service import Service
 from evomesh.storage import store
-from evomesh.storage.flags import forgotten_key
 from evomesh.storage.pool import OFFERED_KEY
 from evomesh.storage.tables import AGENT_STATUSES
 
@@ -24,10 +23,6 @@ HOLDERS = (store.TEAM_LEASES, store.DREAM_LEASES)
 
 class LeaseRefused(Exception):
     """A member is no longer eligible."""
-
-
-class TaskForgotten(LeaseRefused):
-    """No team may work on it."""
 
 
 def edge_name(edge: Edge) -> str:
@@ -82,13 +77,10 @@ class Leases:
     async def _take(self, task_id: str, lease: Lease) -> None:
         async with self._redis.pipeline() as transaction:
             transaction.hset(self._held, task_id, lease.model_dump_json())
-            transaction.exists(forgotten_key(task_id))
             transaction.hmget(AGENT_STATUSES.key, lease.members)
             if lease.edges:
                 transaction.smismember(OFFERED_KEY, list(map(edge_name, lease.edges)))
-            _, forgotten, statuses, *offered = await transaction.execute()
-        if forgotten:
-            raise TaskForgotten
+            _, statuses, *offered = await transaction.execute()
         if not all(s and AGENT_STATUSES.parse(s).takes_work for s in statuses):
             raise LeaseRefused
         if not all(map(all, offered)):

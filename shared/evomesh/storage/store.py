@@ -14,8 +14,8 @@ from evomesh.identities import (
     AGENTS,
     CODREAM,
     GATEWAY,
-    GRADER,
     LIFECYCLE,
+    MEMORY,
     META_SAG,
     SERVICES,
     STRUCTURES,
@@ -47,25 +47,22 @@ class Prefix:
         return ":".join((self.name, *parts))
 
 
-TASKS = Prefix("task", GATEWAY)
-ANSWER_KEYS = Prefix("answer-key", GATEWAY, (GRADER,))
-SPENDING = Prefix("spending", GATEWAY, SERVICES)
+SPENDING = Prefix("spending", MEMORY, SERVICES)
 PROBES = Prefix("probe", GATEWAY)
-NICHES = Prefix("niche", GATEWAY, (LIFECYCLE,))
-IMPORTS = Prefix("import", GATEWAY, SERVICES)
-CONTROL = Prefix("control", GATEWAY, SERVICES)
-COMPETENCE = Prefix("competence", TEAMS, (GATEWAY, STRUCTURES, CODREAM, LIFECYCLE, META_SAG))
+COMPETENCE = Prefix(
+    "competence", TEAMS, (GATEWAY, MEMORY, STRUCTURES, CODREAM, LIFECYCLE, META_SAG)
+)
 TRACES = Prefix("trace", STRUCTURES, (GATEWAY,))
 LEADLEARN = Prefix("leadlearn", STRUCTURES, (GATEWAY,))
 TEAM_LEASES = Prefix("team-lease", STRUCTURES, (META_SAG,))
 HOSTED = Prefix("hosted", AGENTS, (GATEWAY, TEAMS, LIFECYCLE))
 WAITING = Prefix("waiting", TEAMS, (GATEWAY,))
-MEMORY = Prefix("memory", AGENTS, (GATEWAY, LIFECYCLE))
-GRADES = Prefix("grade", GRADER)
-DREAMS = Prefix("dream", CODREAM, (GATEWAY,))
+DREAMS = Prefix("dream", CODREAM, (GATEWAY, LIFECYCLE))
 DREAM_LEASES = Prefix("dream-lease", CODREAM, (META_SAG,))
-ROSTER = Prefix("roster", LIFECYCLE, (GATEWAY, TEAMS, STRUCTURES, AGENTS, CODREAM, META_SAG))
-GRAPH = Prefix("graph", META_SAG, (GATEWAY, TEAMS, STRUCTURES, AGENTS, CODREAM, LIFECYCLE))
+ROSTER = Prefix(
+    "roster", LIFECYCLE, (GATEWAY, MEMORY, TEAMS, STRUCTURES, AGENTS, CODREAM, META_SAG)
+)
+GRAPH = Prefix("graph", META_SAG, (GATEWAY, MEMORY, TEAMS, STRUCTURES, AGENTS, CODREAM, LIFECYCLE))
 TOOL_CALLS = Prefix("tool-call", TOOLS)
 RULES = Prefix("rules", META_SAG, (WARDEN,))
 NODES = Prefix("node", WARDEN, (META_SAG,))
@@ -151,11 +148,6 @@ async def read_together(redis: Redis, *tables: Table[Any]) -> list[dict[str, Any
         for table in tables:
             moment.hgetall(table.key)
         return [t.rows(stored) for t, stored in zip(tables, await moment.execute(), strict=True)]
-
-
-async def delete_all(redis: Redis, keys: Iterable[str]) -> None:
-    if doomed := list(keys):
-        await redis.delete(*doomed)
 
 
 async def transact(redis: Redis, change: Callable[[Pipeline], Awaitable[T]], *watched: str) -> T:

@@ -1,40 +1,59 @@
-"""Where what the pool has learned is stored. An export is these tables."""
+"""The tables in Redis that several services read."""
 
-from typing import Any
+from collections.abc import Iterable, Mapping
+
+from redis.asyncio import Redis
 
 from evomesh import records
+from evomesh.records import DEFAULT_TENANT, NicheRecord, Profile, Roster
 from evomesh.storage import store
 from evomesh.storage.store import Table
-
-NICHES = Table(store.NICHES, "all", records.Niche, cached=True)
 
 AGENTS = Table(store.ROSTER, "agents", records.Agent, cached=True)
 DEPARTED = Table(store.ROSTER, "departed", records.Agent)
 LIFECYCLE_STATE = Table(store.ROSTER, "ledger", records.LifecycleState)
-FORMS = Table(store.ROSTER, "forms", records.Form)
 AGENT_STATUSES = Table(store.GRAPH, "standings", records.AgentStatus, cached=True)
-
-PROFILES = Table(store.COMPETENCE, "profiles", records.Profile, cached=True)
-SYNERGIES = Table(store.COMPETENCE, "synergies", records.Synergy)
-PATHS = Table(store.COMPETENCE, "paths", records.PathRecord)
-
-BANK = Table(store.LEADLEARN, "bank", records.LeadLearnRecord)
-BANK_VECTORS = Table(store.LEADLEARN, "vectors", records.Vector)
-
-LESSONS = Table(store.MEMORY, "lessons", records.Lesson)
-LESSON_VECTORS = Table(store.MEMORY, "vectors", records.Vector)
-BUCKETS = Table(store.MEMORY, "buckets", records.Bucket)
-BASELINES = Table(store.MEMORY, "baselines", records.Baseline)
-
-LEARNED: tuple[Table[Any], ...] = tuple(
-    value for value in list(globals().values()) if isinstance(value, Table)
-)
+NICHE_RECORDS = Table(store.COMPETENCE, "niches", NicheRecord)  # by `niche_key`
+STATE_FIELD = "books"  # the one field of LIFECYCLE_STATE
 
 
-def bucket_name(agent: str, niche: str | None) -> str:
-    return f"{agent}:{niche or ''}"
+def niche_key(tenant: str, niche: str) -> str:
+    return f"{tenant}:{niche}"
 
 
-def bucket_owner(name: str) -> tuple[str, str | None]:
-    agent, _, niche = name.partition(":")
-    return agent, niche or None
+def of_tenant(by_key: Mapping[str, NicheRecord], tenant: str) -> dict[str, NicheRecord]:
+    """Picks one tenant's records, by the names of its niches."""
+    prefix = niche_key(tenant, "")
+    return {key[len(prefix) :]: one for key, one in by_key.items() if key.startswith(prefix)}
+
+
+def profiles_of(agents: Iterable[str], by_niche: Mapping[str, NicheRecord]) -> dict[str, Profile]:
+    """Gathers each agent's competence from all niches."""
+    return {
+        agent: Profile.model_construct(
+            niches={
+                n: one.competence[agent] for n, one in by_niche.items() if agent in one.competence
+            }
+        )
+        for agent in agents
+    }
+
+
+async def read_record(redis: Redis, tenant: str, niche: str) -> NicheRecord:
+    return await NICHE_RECORDS.get(redis, niche_key(tenant, niche)) or NicheRecord()
+
+
+async def read_records(redis: Redis, tenant: str = DEFAULT_TENANT) -> dict[str, NicheRecord]:
+    return of_tenant(await NICHE_RECORDS.all(redis), tenant)
+
+
+async def read_roster(redis: Redis) -> Roster:
+    agents, departed, state, statuses = await store.read_together(
+        redis, AGENTS, DEPARTED, LIFECYCLE_STATE, AGENT_STATUSES
+    )
+    return Roster(
+        agents=agents,
+        departed=departed,
+        state=state.get(STATE_FIELD, records.LifecycleState()),
+        statuses=statuses,
+    )

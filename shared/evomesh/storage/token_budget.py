@@ -25,6 +25,15 @@ def day_keys() -> list[str]:
     return [day_key(spender) for spender in (store.SPENDING, *store.SPENDERS)]
 
 
+async def spent_today(redis: Redis) -> int:
+    return total(await redis.mget(day_keys()))
+
+
+async def set_answers_today(redis: Redis, tokens: int) -> None:
+    """Copies memory's count, so that a repeat does no harm."""
+    await redis.set(day_key(store.SPENDING), tokens, ex=2 * DAY_SECONDS)
+
+
 def total(counts: Iterable[str | bytes | None]) -> int:
     return sum(int(count or 0) for count in counts)
 
@@ -48,8 +57,8 @@ class Budget:
         self._spender = spender
         self._key = spender.key("tokens")
 
-    async def count_answer(self, tokens: int) -> None:
-        await self._redis.hincrby(self._key, "answers", tokens)
+    def count_answers(self, transaction: Pipeline, tokens: int) -> None:
+        transaction.hincrby(self._key, "answers", tokens)
 
     async def charge(self, tokens: Tokens) -> None:
         async with self._redis.pipeline() as transaction:
@@ -60,7 +69,7 @@ class Budget:
 
     async def allows(self, share: float | None = None) -> bool:
         """Says whether learning may call a model: within the day's limit, and any share given."""
-        if total(await self._redis.mget(day_keys())) >= self._limits.day_tokens:
+        if await spent_today(self._redis) >= self._limits.day_tokens:
             return False
         if share is None:
             return True

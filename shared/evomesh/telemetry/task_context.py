@@ -4,7 +4,7 @@ from contextvars import ContextVar
 
 from evomesh.data import Data
 from evomesh.messages.agent import Consultation, Dreaming, Solving
-from evomesh.messages.learning import Graded, Teaching, Verdict
+from evomesh.messages.learning import Graded, Regrade
 from evomesh.messages.monitoring import ExamAnswer
 from evomesh.messages.work import Finished, Step
 
@@ -15,16 +15,16 @@ current_task: ContextVar[str | None] = ContextVar("current_task", default=None)
 
 def task_of(message: Data) -> str | None:
     match message:
-        case Step(spec=spec) | Solving(spec=spec, borrowed=None):
+        case Step(spec=spec) | Solving(spec=spec, exam=False):
             return spec.key
         case Finished():
             return f"{message.result.id}:{message.run}"
-        case Graded():
+        case Graded() | Regrade():
             return message.answered.spec.key
-        case Teaching(graded=graded) | Dreaming(graded=graded):
+        case Dreaming(graded=graded):
             return task_of(graded)
         case Consultation():
             return message.task
-        case Verdict() | ExamAnswer():
-            return message.task_id
+        case ExamAnswer():
+            return message.spec.id
     return None

@@ -16,7 +16,7 @@ from evomesh.task import Result
 from evomesh_gateway.http.body import api_router
 from evomesh_gateway.http.broadcast import Broadcast
 from evomesh_gateway.queries.pool import require_admitted
-from evomesh_gateway.tasks.service import TaskService
+from evomesh_gateway.tasks import TaskService
 
 REFUSAL_SECONDS = 5
 

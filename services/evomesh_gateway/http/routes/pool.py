@@ -35,7 +35,7 @@ def pool_routes(service: Service, events: Broadcast[Event]) -> APIRouter:
 
     @routes.get("/agents")
     async def list_agents() -> list[AgentView]:
-        return await view_agents(service.redis)
+        return await view_agents(service)
 
     @routes.get("/topology")
     async def get_topology() -> TopologyView:

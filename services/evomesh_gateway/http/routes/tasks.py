@@ -7,15 +7,13 @@ from fastapi import APIRouter, Query
 
 from evomesh.api.tasks import TraceEntry
 from evomesh.errors import UserError
-from evomesh.runtime.service import Service
-from evomesh.storage.traces import read_trace
 from evomesh.task import Feedback, Result, Status, Task
 from evomesh.validation import check_task
 from evomesh_gateway.http.body import Wait, api_router
-from evomesh_gateway.tasks.service import TaskService
+from evomesh_gateway.tasks import TaskService
 
 
-def task_routes(service: Service, tasks: TaskService) -> APIRouter:
+def task_routes(tasks: TaskService) -> APIRouter:
     routes = api_router("/v1/tasks")
 
     @routes.post("", status_code=202)
@@ -30,9 +28,11 @@ def task_routes(service: Service, tasks: TaskService) -> APIRouter:
 
     @routes.get("")
     async def list_tasks(
-        status: Status | None = None, limit: Annotated[int, Query(ge=1, le=10_000)] = 50
+        status: Status | None = None,
+        limit: Annotated[int, Query(ge=1, le=10_000)] = 50,
+        prefix: Annotated[str, Query(pattern=r"^[A-Za-z0-9_-]{0,128}$")] = "",
     ) -> list[Result]:
-        return await tasks.latest(status, limit)
+        return await tasks.latest(status, limit, prefix)
 
     @routes.post("/{task_id}/retry", status_code=202)
     async def retry_task(task_id: str) -> Result:
@@ -50,7 +50,6 @@ def task_routes(service: Service, tasks: TaskService) -> APIRouter:
 
     @routes.get("/{task_id}/trace")
     async def get_trace(task_id: str) -> list[TraceEntry]:
-        await tasks.result(task_id)
-        return await read_trace(service.redis, task_id)
+        return await tasks.trace(task_id)
 
     return routes

@@ -1,1 +1,0 @@
-"""Placing tasks in niches."""

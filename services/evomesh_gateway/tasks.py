@@ -1,0 +1,120 @@
+"""Passes tasks and feedback to memory, and waits for results, whichever way they came in."""
+
+import asyncio
+import contextlib
+import time
+
+from evomesh.api.tasks import TraceEntry
+from evomesh.bus import subjects
+from evomesh.messages.requests import FeedbackRequest, Named, Submission, TaskQuery, TaskState
+from evomesh.runtime.service import Service
+from evomesh.storage import store
+from evomesh.storage.outages import read_wait_reason
+from evomesh.storage.traces import Started, started_key
+from evomesh.task import Feedback, Result, Status, Task
+from evomesh.telemetry.task_context import current_task
+from evomesh_gateway.http.broadcast import Broadcast
+from evomesh_gateway.memory import MemoryClient
+
+RECHECK_SECONDS = 2  # an announcement is lost if the broker restarts at that moment
+WAITING_POLL_SECONDS = 5  # how soon an open call hears that its task waits for a model
+
+
+class TaskService:
+    def __init__(self, service: Service, memory: MemoryClient) -> None:
+        self._redis = service.redis
+        self._bus = service.bus
+        self._queue_limit = service.settings.limits.queue
+        self._memory = memory
+        self._results: Broadcast[Result] = Broadcast()
+
+    async def accept(
+        self,
+        task_id: str,
+        task: Task,
+        *,
+        unhurried: bool = False,
+        waits_for_model: bool = True,
+        drill: str | None = None,
+        sent: float | None = None,
+    ) -> Result:
+        """Returns once the task is on disk."""
+        current_task.set(task_id)
+        submission = Submission(
+            id=task_id,
+            task=task,
+            unhurried=unhurried,
+            waits_for_model=waits_for_model,
+            drill=drill,
+            sent=sent or time.time(),
+        )
+        return await self._memory.ask(subjects.ACCEPT, submission)
+
+    async def retry(self, task_id: str) -> Result:
+        return await self._memory.order(subjects.RETRY, Named(name=task_id))
+
+    async def latest(self, status: Status | None, count: int, prefix: str = "") -> list[Result]:
+        """Gives the newest first. Memory does not tell a running task from a queued one."""
+        depth = max(count, self._queue_limit) if status in ("queued", "running") else count
+        query = TaskQuery(status=status, prefix=prefix, limit=depth)
+        states = (await self._memory.ask(subjects.TASKS, query)).items
+        results = await asyncio.gather(*map(self._so_far, states))
+        return [result for result in results if status in (None, result.status)][:count]
+
+    async def take_feedback(
+        self,
+        task_id: str,
+        feedback: Feedback,
+        *,
+        check_only: bool = False,
+        given: float | None = None,
+    ) -> Result:
+        """Returns once the feedback is on disk, with the result as it stood before."""
+        request = FeedbackRequest(
+            id=task_id, feedback=feedback, check_only=check_only, given=given or time.time()
+        )
+        return await self._memory.ask(subjects.GIVE_FEEDBACK, request)
+
+    async def announce(self, result: Result) -> None:
+        await self._bus.publish(subjects.DONE, result, result.id)
+
+    async def hear_result(self, result: Result, _: str) -> None:
+        await self._results.send(result, result.id)
+
+    async def result(self, task_id: str, wait: float = 0) -> Result:
+        began = time.monotonic()
+        with self._results.listen(task_id) as announced:
+            while not (state := await self._state(task_id)).result.final:
+                left = began + wait - time.monotonic()
+                if left <= 0 or wait - left >= WAITING_POLL_SECONDS:
+                    so_far = await self._so_far(state)
+                    if left <= 0 or so_far.error:
+                        return so_far
+                with contextlib.suppress(TimeoutError):
+                    heard = await asyncio.wait_for(announced.get(), min(left, RECHECK_SECONDS))
+                    if heard.status == "done":  # a failure may be the refusal of another message
+                        return heard
+        return state.result
+
+    async def trace(self, task_id: str) -> list[TraceEntry]:
+        state = await self._state(task_id)
+        started = None if state.result.final else await self._started(state)
+        entries = (await self._memory.ask(subjects.TRACE, Named(name=task_id))).items
+        return [*entries, started.entry] if started and len(entries) == 1 else list(entries)
+
+    async def _state(self, task_id: str) -> TaskState:
+        return await self._memory.ask(subjects.TASK, Named(name=task_id))
+
+    async def _started(self, state: TaskState) -> Started | None:
+        return await store.read_one(self._redis, started_key(state.key), Started)
+
+    async def _so_far(self, state: TaskState) -> Result:
+        if state.result.final:
+            return state.result
+        if reason := await read_wait_reason(self._redis, state.key):
+            return state.result.replace(error=reason)
+        if (started := await self._started(state)) is None:
+            return state.result
+        return state.result.replace(
+            status="running", team=started.team, path=started.path, structure=started.structure
+        )

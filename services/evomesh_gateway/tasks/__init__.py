@@ -1,1 +1,0 @@
-"""Taking tasks in and giving results out."""

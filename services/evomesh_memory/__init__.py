@@ -1,0 +1,1 @@
+"""Keeps every task, grade and lesson in the database, and serves them to the other services."""

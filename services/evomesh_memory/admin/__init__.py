@@ -1,0 +1,1 @@
+"""Freezes, snapshots, rollbacks, `forget`, exports and imports."""

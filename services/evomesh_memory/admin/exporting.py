@@ -1,0 +1,67 @@
+"""Writes an export: the grade that holds for each case, the live lessons and the numbers."""
+
+from collections import defaultdict
+
+from sqlalchemy import select
+
+from evomesh.exports import Export, ExportedCase, ExportedLesson
+from evomesh.records import NicheRecord, Roster
+from evomesh_memory.database.rows import SPEC, VECTOR, spec_of, vector_of
+from evomesh_memory.database.schema import cases, grades, lessons, niches, shown, tags
+from evomesh_memory.database.transaction import Reader
+from evomesh_memory.lessons.live import LIVE, holders_of
+
+_CASES = select(
+    *(cases.c[name] for name in ("pk", "uid", "grader", "key", "label", "teamwork")),
+    *(*SPEC, *VECTOR, grades.c.scores, grades.c.source, grades.c.given, grades.c.feedback),
+).join_from(cases, grades, cases.c.grade == grades.c.seq)
+_LESSONS = LIVE.add_columns(
+    *(lessons.c[name] for name in ("authors", "time", "embedder", "vector")),
+    cases.c.uid.label("case"),
+)
+
+
+def export(db: Reader, tenant: str, roster: Roster, records: dict[str, NicheRecord]) -> Export:
+    graded = db.all(_CASES.where(cases.c.tenant == tenant).order_by(cases.c.position))
+    written = db.all(_LESSONS.where(lessons.c.tenant == tenant).order_by(lessons.c.seq))
+    holders = holders_of(db, [row.uid for row in (*graded, *written)], roster.agents)
+    keys, digests, items = [row.pk for row in graded], defaultdict(list), defaultdict(list)
+    for tag in db.among(select(tags), tags.c.case, keys):
+        digests[tag.case].append(f"{tag.salt}:{tag.digest}")
+    for one in db.among(select(shown), shown.c.case, keys):
+        items[one.case].append(one.item)
+    names = {row.spec.niche for row in graded} | {row.niche for row in written} | records.keys()
+    centres = db.all(select(niches.c.name, niches.c.centre).where(niches.c.tenant == tenant))
+    return Export.model_construct(
+        roster=roster,
+        niches={
+            name: centre for name, centre in sorted(centres, key=lambda n: n[0]) if name in names
+        },
+        records={name: record.replace(position=0) for name, record in records.items()},
+        cases=tuple(
+            ExportedCase(
+                spec=spec_of(row).replace(vector=vector_of(row)),
+                tags=tuple(sorted(digests[row.pk])),
+                grader=row.grader,
+                key=(row.feedback and row.feedback.key) or row.key,
+                teamwork=row.teamwork,
+                shown=tuple(sorted(items[row.pk])),
+                scores=row.scores.replace(correction=row.label),
+                source=row.source,
+                given=row.given,
+                holders=tuple(sorted(holders[row.uid])),
+            )
+            for row in graded
+        ),
+        lessons=tuple(
+            ExportedLesson(
+                **{
+                    name: getattr(row, name)
+                    for name in ("uid", "kind", "niche", "text", "case", "authors", "time")
+                },
+                holders=None if row.for_all else tuple(sorted(holders[row.uid])),
+                vector=vector_of(row),
+            )
+            for row in written
+        ),
+    )

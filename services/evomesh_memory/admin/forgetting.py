@@ -1,0 +1,109 @@
+"""`forget`: deletes cases with all that rests on them, and records what is left to clear."""
+
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import select
+
+from evomesh.messages.admin import Erasure
+from evomesh.messages.requests import ForgetRequest
+from evomesh.storage.erasing import erased_roster
+from evomesh.storage.tables import niche_key
+from evomesh.task import Result
+from evomesh_memory.admin.scrubbing import delete_lessons_of, scrub_readers
+from evomesh_memory.database import schema
+from evomesh_memory.database.rows import salted, unsalted
+from evomesh_memory.database.schema import (
+    cases,
+    changes,
+    decisions,
+    lessons,
+    snapshots,
+    state,
+    tags,
+)
+from evomesh_memory.database.transaction import Row, Writer
+from evomesh_memory.grades.sampling import recount
+
+DOOMED = select(
+    *(cases.c[n] for n in ("pk", "uid", "id", "niche", "position", "counts", "place", "result"))
+)
+
+
+def forget(db: Writer, request: ForgetRequest) -> tuple[list[str], list[Result]]:
+    """Gives the ids of the tasks that it found, and the results of those that had not ended."""
+    own, wanted = DOOMED.where(cases.c.tenant == request.tenant), request.wanted
+    salts = db.column(select(tags.c.salt).distinct()) if wanted.tags else ()
+    digests = [salted(salt, unsalted(tag)) for salt in salts for tag in wanted.tags]
+    tagged = db.among(own.join(tags), tags.c.digest, digests)
+    found = list(
+        {row.pk: row for row in (*db.among(own, cases.c.id, wanted.ids), *tagged)}.values()
+    )
+    erase_cases(db, request.tenant, found)
+    unfinished = [row.result for row in found if row.result and not row.result.final]
+    return sorted({row.id for row in found}), unfinished
+
+
+def erase_cases(db: Writer, tenant: str, found: Sequence[Row]) -> None:
+    if not found:
+        return
+    keys, uids = [row.pk for row in found], tuple(row.uid for row in found)
+    their_lessons = delete_lessons_of(db, keys)
+    db.delete(cases.c.pk, keys)
+    db.delete(schema.holdings.c.item, uids)
+    scrub_readers(db, {*uids, *their_lessons})
+    db.log_change(tenant, removed=uids)
+    emptied = set()
+    for niche in {row.niche for row in found}:
+        here = [row for row in found if row.niche == niche]
+        if _is_empty(db, tenant, niche):
+            _erase_niche(db, tenant, niche)
+            emptied.add(niche_key(tenant, niche))
+            continue
+        positions = recount(db, tenant, niche, [row.place for row in here if row.place is not None])
+        positions += [row.position for row in here if row.counts]
+        db.log_change(tenant, niche, min(positions, default=None))
+    _record_erasure(db, {row.id for row in found}, emptied)
+
+
+def begin_scrub(db: Writer, erasure: Erasure) -> bool:
+    """Drops the erasure's names, once no service needs them. False if a later one has begun."""
+    if (stored := db.value(select(state.c.erasure))) is None or stored.seq != erasure.seq:
+        return False
+    db.run(state.update().values(erasure=Erasure(seq=erasure.seq)))
+    return True
+
+
+def end_scrub(db: Writer, erasure: Erasure) -> None:
+    if begin_scrub(db, erasure):
+        db.run(state.update().values(erasure=None))
+
+
+def _is_empty(db: Writer, tenant: str, niche: str) -> bool:
+    return not any(
+        db.first(select(t.c.tenant).where(t.c.tenant == tenant, t.c.niche == niche).limit(1))
+        for t in (cases, lessons)
+    )
+
+
+def _erase_niche(db: Writer, tenant: str, niche: str) -> None:
+    """Its name goes too, as that may tell whose tasks they were."""
+    for table, name in ((schema.niches, "name"), (decisions, "niche"), (changes, "niche")):
+        db.run(table.delete().where(table.c.tenant == tenant, table.c[name] == niche))
+    for row in db.all(select(decisions).where(decisions.c.kind == "operation")):
+        if (operation := row.body.operation).niche == niche and row.tenant == tenant:
+            body = row.body.replace(operation=operation.replace(niche=None))
+            db.update(decisions, {row.seq: {"body": body}})
+
+
+def _record_erasure(db: Writer, tasks: Collection[str], niches: Collection[str]) -> None:
+    [now] = db.all(select(state))
+    earlier = now.erasure or Erasure()
+    erasure = Erasure(
+        seq=db.next_seq(), tasks=earlier.tasks.union(tasks), niches=earlier.niches.union(niches)
+    )
+    restoring = now.restoring and erased_roster(now.restoring, erasure)
+    db.run(state.update().values(erasure=erasure, restoring=restoring))
+    for row in db.all(select(snapshots.c.tenant, snapshots.c.name, snapshots.c.roster)):
+        if (roster := erased_roster(row.roster, erasure)) != row.roster:
+            same = (snapshots.c.tenant == row.tenant, snapshots.c.name == row.name)
+            db.run(snapshots.update().where(*same).values(roster=roster))

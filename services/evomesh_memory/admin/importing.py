@@ -1,0 +1,93 @@
+"""Takes an export in. Its numbers are an opening balance, so its cases are not counted again."""
+
+from sqlalchemy import false, select
+
+from evomesh.errors import Conflict
+from evomesh.exports import Export
+from evomesh.messages.learning import CheckedFeedback, OpeningBalance
+from evomesh.records import DEFAULT_TENANT
+from evomesh_memory.database.rows import case_row, keys_of, vector_columns
+from evomesh_memory.database.schema import (
+    cases,
+    decisions,
+    grades,
+    holdings,
+    lessons,
+    shown,
+    state,
+    tags,
+)
+from evomesh_memory.database.transaction import Writer
+from evomesh_memory.grades.effective import refresh
+from evomesh_memory.niches.placing import store_centre
+
+
+def import_export(db: Writer, tenant: str, export: Export) -> None:
+    for table in (grades, lessons):
+        live = select(table.c.seq).where(table.c.tenant == tenant, table.c.void == false())
+        if db.first(live.limit(1)):
+            raise Conflict("This pool has already learned something; import into an empty home.")
+    store_export(db, tenant, export)
+    if tenant == DEFAULT_TENANT:
+        db.run(state.update().values(restoring=export.roster))
+
+
+def store_export(db: Writer, tenant: str, export: Export) -> None:
+    """Appends all that the export holds as new facts. A case that is here gets one more grade."""
+    for name, centre in export.niches.items():
+        store_centre(db, tenant, name, centre)
+    grade_of = _store_cases(db, tenant, export)
+    rows = [
+        {name: getattr(one, name) for name in ("uid", "kind", "niche", "text", "authors", "time")}
+        | {"tenant": tenant, "grade": grade_of.get(one.case or ""), "for_all": one.holders is None}
+        | vector_columns(one.vector)
+        for one in export.lessons
+    ]
+    db.append(lessons, rows)
+    held = [(one.uid, one.holders) for one in export.lessons]
+    held += [(one.spec.case, one.holders) for one in export.cases]
+    db.append(
+        holdings,
+        [{"tenant": tenant, "agent": a, "item": uid} for uid, by in held for a in by or ()],
+    )
+    for niche, record in export.records.items():
+        body, position = OpeningBalance(record=record), db.next_seq()
+        row = {"tenant": tenant, "niche": niche, "kind": body.kind, "position": position}
+        db.append(decisions, [{**row, "body": body}])
+        db.log_change(tenant, niche, position)
+
+
+def _store_cases(db: Writer, tenant: str, export: Export) -> dict[str, int]:
+    """Gives each case's new grade, by its uid."""
+    uids = [one.spec.case for one in export.cases]
+    owners = dict(db.among(select(cases.c.uid, cases.c.tenant), cases.c.uid, uids))
+    if any(owner != tenant for owner in owners.values()):
+        raise Conflict("Another tenant of this pool holds cases of this export.")
+    new = [one for one in export.cases if one.spec.case not in owners]
+    rows = [
+        case_row(one.spec.replace(tenant=tenant), one.grader, one.key)
+        | {"teamwork": one.teamwork, "in_balance": True}
+        for one in new
+    ]
+    db.insert(cases, rows)
+    keys = keys_of(db, uids)
+    db.update(cases, {keys[uid]: {"in_balance": True} for uid in owners})
+    digests = ((keys[one.spec.case], *tag.partition(":")) for one in new for tag in set(one.tags))
+    db.insert(
+        tags, [{"case": key, "salt": salt, "digest": digest} for key, salt, _, digest in digests]
+    )
+    db.insert(
+        shown, [{"case": keys[one.spec.case], "item": i} for one in new for i in set(one.shown)]
+    )
+    rows = [
+        {"tenant": tenant, "case": keys[one.spec.case], "source": one.source, "given": one.given}
+        | {
+            "feedback": CheckedFeedback(key=one.key),
+            "scores": one.scores,
+            "position": db.next_seq(),
+        }
+        for one in export.cases
+    ]
+    numbers = db.append(grades, rows)
+    refresh(db, keys.values())
+    return dict(zip(uids, numbers, strict=True))

@@ -1,0 +1,84 @@
+"""A rollback voids facts, in one transaction. The roster follows as soon as its owners can."""
+
+from bisect import bisect_right
+from collections.abc import Mapping
+
+from sqlalchemy import Integer, Table, cast, false, func, select
+
+from evomesh.api.cases import Batch
+from evomesh.api.control import BatchRollback, Rollback
+from evomesh.errors import NotFound
+from evomesh.messages.memory import ForTenant
+from evomesh.messages.requests import Many, Named
+from evomesh.records import DEFAULT_TENANT, AgentStatus, Roster
+from evomesh_memory.admin.snapshots import find_snapshot, take_snapshot
+from evomesh_memory.database.documents import Ranges
+from evomesh_memory.database.schema import FACTS, cases, decisions, grades, snapshots, state
+from evomesh_memory.database.transaction import Reader, Writer
+from evomesh_memory.grades.effective import refresh
+
+
+def roll_back(db: Writer, wanted: Named, present: Roster) -> Rollback:
+    tenant, target = wanted.tenant, find_snapshot(db, wanted)
+    [then] = db.all(
+        select(snapshots).where(snapshots.c.tenant == tenant, snapshots.c.name == target.name)
+    )
+    undo = take_snapshot(db, tenant, present, "undo")
+    for table in FACTS:
+        facts = db.all(select(table.c.seq, table.c.void).where(table.c.tenant == tenant))
+        set_void(
+            db, table, {seq: not void for seq, void in facts if void == _holds(then.live, seq)}
+        )
+    if tenant == DEFAULT_TENANT and then.roster.agents:
+        pending = db.value(select(state.c.restoring))
+        db.run(state.update().values(restoring=_to_restore(then.roster, present, pending)))
+    return Rollback(restored=target, undo=undo)
+
+
+def roll_back_batch(db: Writer, wanted: Named, present: Roster) -> BatchRollback:
+    of_batch = (grades.c.tenant == wanted.tenant, grades.c.batch == wanted.name)
+    live = db.column(select(grades.c.seq).where(*of_batch, grades.c.void == false()))
+    if not live:
+        raise NotFound(f"No feedback or examples of a batch named {wanted.name[:200]!r} stand.")
+    undo = take_snapshot(db, wanted.tenant, present, "undo")
+    set_void(db, grades, dict.fromkeys(live, True))
+    return BatchRollback(undone=len(live), undo=undo)
+
+
+def list_batches(db: Reader, whose: ForTenant) -> Many[Batch]:
+    began, undone = func.min(grades.c.given), func.sum(cast(grades.c.void, Integer))
+    query = select(grades.c.batch, began, func.count(), undone).where(
+        grades.c.tenant == whose.tenant, grades.c.batch.is_not(None)
+    )
+    rows = db.all(query.group_by(grades.c.batch).order_by(began))
+    return Many[Batch](
+        items=tuple(Batch(name=n, time=t, grades=g, undone=u) for n, t, g, u in rows)
+    )
+
+
+def set_void(db: Writer, table: Table, voids: Mapping[int, bool]) -> None:
+    """Voids facts or brings them back, and derives again all that rests on them."""
+    db.update(table, {seq: {"void": void} for seq, void in voids.items()})
+    if table is grades:
+        refresh(db, {row.case for row in db.among(select(grades.c.case), grades.c.seq, voids)})
+    elif table is decisions:
+        for row in db.among(select(decisions), decisions.c.seq, voids):
+            if row.kind == "renaming":
+                here = (cases.c.tenant == row.tenant, cases.c.niche == row.niche)
+                refresh(db, db.column(select(cases.c.pk).where(*here)))
+            else:
+                db.log_change(row.tenant, row.niche, row.position)
+
+
+def _holds(ranges: Ranges, seq: int) -> bool:
+    place = bisect_right(ranges, seq, key=lambda one: one[0])
+    return place > 0 and seq <= ranges[place - 1][1]
+
+
+def _to_restore(then: Roster, present: Roster, pending: Roster | None) -> Roster:
+    """Agents who are here keep their statuses, so a rollback lifts no isolation."""
+    here = present.agents.keys() - (pending.statuses if pending else ())
+    statuses = {
+        agent: then.statuses.get(agent, AgentStatus()) for agent in then.agents.keys() - here
+    }
+    return then.replace(statuses=statuses)

@@ -1,0 +1,86 @@
+"""Clears what models wrote after they were shown a case that is forgotten, as it may quote it."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import BindParameter, bindparam, select, union_all
+
+from evomesh.messages.work import Scores, Teamwork
+from evomesh_memory.database.schema import cases, grades, holdings, lessons, shown, traces
+from evomesh_memory.database.transaction import Reader, Row, Writer
+from evomesh_memory.grades.effective import refresh
+
+_UIDS: BindParameter[Any] = bindparam("uids", expanding=True)
+_EXISTING = union_all(*(select(t.c.uid).where(t.c.uid.in_(_UIDS)) for t in (cases, lessons)))
+
+
+def forgotten_among(db: Reader, uids: Collection[str]) -> set[str]:
+    return set(uids) - set(db.column(_EXISTING, uids=list(uids))) if uids else set()
+
+
+def scrub_readers(db: Writer, uids: Collection[str]) -> None:
+    """Scrubs the tasks that were shown these, and in turn those that were shown their words."""
+    seen: set[int] = set()
+    while (
+        readers := {row.case for row in db.among(select(shown.c.case), shown.c.item, uids)} - seen
+    ):
+        seen |= readers
+        uids = scrub(db, readers)
+
+
+def scrub(db: Writer, keys: Collection[int]) -> set[str]:
+    """Gives the uids of the lessons that went, and of the cases that lost their labels."""
+    lost = delete_lessons_of(db, keys)
+    db.delete(traces.c.case, keys)
+    columns = ("pk", "uid", "spec", "key", "result", "teamwork")
+    for case in db.among(select(*(cases.c[name] for name in columns)), cases.c.pk, keys):
+        own_grades = db.all(select(grades).where(grades.c.case == case.pk))
+        kept = _not_the_models(case, own_grades)
+        for grade in (one for one in own_grades if one.scores):
+            scores = _scrubbed_scores(grade, kept)
+            db.update(grades, {grade.seq: {"scores": scores}})
+            if scores.correction != grade.scores.correction:
+                lost.add(case.uid)
+        result = case.result
+        if result and result.answer not in kept:
+            result = result.replace(answer="")
+        work = case.teamwork and _scrubbed_work(case.teamwork, kept)
+        db.update(cases, {case.pk: {"scrubbed": True, "result": result, "teamwork": work}})
+    refresh(db, keys)
+    return lost
+
+
+def delete_lessons_of(db: Writer, keys: Collection[int]) -> set[str]:
+    """Deletes what was made from these cases, and gives its uids."""
+    made = select(lessons.c.seq, lessons.c.uid).join(grades, lessons.c.grade == grades.c.seq)
+    found = db.among(made, grades.c.case, keys)
+    db.delete(lessons.c.seq, [row.seq for row in found])
+    db.delete(holdings.c.item, uids := {row.uid for row in found})
+    return uids
+
+
+def _not_the_models(case: Row, own_grades: Collection[Row]) -> set[str | None]:
+    """Gives the answers that cannot quote another task: the choices, and the user's references."""
+    keys = [case.key, *(grade.feedback.key for grade in own_grades if grade.feedback)]
+    labels = (g.scores.correction for g in own_grades if g.scores and g.scores.had_key)
+    stated = {reference for key in keys if key for reference in key.references}
+    if case.spec.form.kind == "json":  # a reference is completed before it is a label
+        stated.update(labels)
+    return {None, *case.spec.form.choices, *stated}
+
+
+def _scrubbed_scores(grade: Row, kept: Collection[str | None]) -> Scores:
+    scores: Scores = grade.scores
+    comment = (grade.feedback and grade.feedback.comment) or ""
+    correction = scores.correction if scores.correction in kept else None
+    return scores.replace(critique=comment, correction=correction)
+
+
+def _scrubbed_work(work: Teamwork, kept: Collection[str | None]) -> Teamwork:
+    def closed(answer: str | None) -> str | None:
+        return answer if answer in kept else ""
+
+    attempts = {
+        m: own.replace(reply="", answer=closed(own.answer)) for m, own in work.attempts.items()
+    }
+    return work.replace(answer=closed(work.answer), attempts=attempts)

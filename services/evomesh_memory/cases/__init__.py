@@ -1,0 +1,1 @@
+"""Graded cases as their owner sees them: loading, listing and relabelling."""

@@ -1,0 +1,74 @@
+"""Changes one case's label, or a label's name in a whole niche. A rollback undoes either."""
+
+from sqlalchemy import func, select
+
+from evomesh.api.cases import Renamed
+from evomesh.errors import Conflict, NotFound, UserError
+from evomesh.messages.admin import Receipt
+from evomesh.messages.requests import FeedbackRequest, Named, RenameRequest
+from evomesh_memory.admin.freezing import is_frozen
+from evomesh_memory.cases.browsing import find_case
+from evomesh_memory.cases.loading import stated_scores
+from evomesh_memory.database.documents import Renaming
+from evomesh_memory.database.rows import SPEC, spec_of
+from evomesh_memory.database.schema import cases, decisions, grades
+from evomesh_memory.database.transaction import Reader, Writer
+from evomesh_memory.grades.effective import refresh
+from evomesh_memory.grades.feedback import read_feedback
+from evomesh_memory.grades.storing import store_feedback
+
+
+def relabel(db: Writer, request: FeedbackRequest) -> Receipt:
+    """It is feedback, at any age. A loaded example has no answer to score, so it holds at once."""
+    case = find_case(db, Named(tenant=request.tenant, name=request.id))
+    spec, answer = spec_of(case), case.result and case.result.answer
+    checked = read_feedback(request.feedback, spec, answer or case.label, case.grader, case.key)
+    if db.value(select(cases.c.teamwork.is_not(None)).where(cases.c.pk == case.pk)):
+        store_feedback(db, case, checked, request.given, None)
+        return Receipt()
+    held = is_frozen(db, case.tenant)
+    row = {
+        "tenant": case.tenant,
+        "case": case.pk,
+        "source": "feedback",
+        "given": request.given,
+        "feedback": checked,
+        "scores": stated_scores(spec, checked.key),
+        "held": held or None,
+    }
+    db.append(grades, [row | {"position": None if held else db.next_seq()}])
+    refresh(db, [case.pk])
+    return Receipt()
+
+
+def rename_labels(db: Writer, request: RenameRequest) -> Renamed:
+    change, labels = request.change, _labels_by_niche(db, request.tenant)
+    old = tuple(label for label in change.old if label != change.new)
+    if not old:
+        raise UserError("new: it must differ from the old label")
+    found = [n for n in labels if labels[n].issuperset(old) and change.niche in (None, n)]
+    if not found:
+        where = "No niche has" if change.niche is None else f"The niche {change.niche!r} lacks"
+        raise NotFound(f"{where} the label {' and '.join(f'{one!r:.80}' for one in old)}.")
+    if len(found) > 1:
+        raise Conflict(f"Several niches have that label; name one of {', '.join(found[:10])}.")
+    [niche] = found
+    if change.new in labels[niche] and not change.merge:
+        raise Conflict(f"{change.new!r:.80} is a label already; merge the two if they are one.")
+    here = (cases.c.tenant == request.tenant, cases.c.niche == niche)
+    keys = db.column(select(cases.c.pk).where(*here))
+    count = db.value(select(func.count()).where(*here, cases.c.label.in_(old)))
+    renaming = Renaming(old=old, new=change.new, last_case=max(keys))
+    row = {"tenant": request.tenant, "niche": niche, "kind": renaming.kind, "body": renaming}
+    db.append(decisions, [row | {"position": db.next_seq()}])
+    refresh(db, keys)
+    return Renamed(niche=niche, cases=count)
+
+
+def _labels_by_niche(db: Reader, tenant: str) -> dict[str, set[str]]:
+    graded = (cases.c.tenant == tenant, cases.c.grade.is_not(None))
+    one_a_job = select(func.max(cases.c.pk)).where(*graded).group_by(cases.c.niche, cases.c.job)
+    labels: dict[str, set[str]] = {}
+    for spec in map(spec_of, db.all(select(*SPEC).where(cases.c.pk.in_(one_a_job)))):
+        labels.setdefault(spec.niche, set()).update(spec.form.choices)
+    return labels

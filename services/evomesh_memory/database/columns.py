@@ -1,0 +1,39 @@
+"""Column types that mean the same in SQLite and PostgreSQL."""
+
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import BigInteger, Dialect, Integer, Text, TypeDecorator
+
+RowId = BigInteger().with_variant(Integer, "sqlite")  # SQLite numbers only an INTEGER key
+
+
+class UserText(TypeDecorator[str]):
+    """Any text. PostgreSQL refuses NUL, so a noncharacter stands for it."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\0", "\uffff")
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\uffff", "\0")
+
+
+class Json(TypeDecorator[Any]):
+    """A value of one pydantic type, as JSON text."""
+
+    impl = Text
+    cache_ok = True
+
+    def __init__(self, kind: Any) -> None:
+        super().__init__()
+        self.kind = kind
+        self._adapter: TypeAdapter[Any] = TypeAdapter(kind)
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else self._adapter.dump_json(value).decode()
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else self._adapter.validate_json(value)

@@ -1,0 +1,132 @@
+"""Opens the database, and runs transactions off the event loop."""
+
+import asyncio
+import contextlib
+import secrets
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import URL, Connection, Engine, bindparam, create_engine, event, make_url, select
+from sqlalchemy.exc import InterfaceError, OperationalError
+
+from evomesh.config.settings import Settings
+from evomesh.errors import Unavailable
+from evomesh_memory.database.schema import metadata, state
+from evomesh_memory.database.transaction import Reader, Writer
+
+P = ParamSpec("P")
+T = TypeVar("T")
+READERS = 3
+_LOCK = state.update().values(seq=state.c.seq).returning(state.c.seq)
+_ADVANCE = state.update().values(seq=bindparam("reached"))
+LATEST_SEQ = select(state.c.seq)
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.engine = _postgresql(settings) if settings.database_url else _sqlite(settings)
+        self.on_news: Callable[[], None] = lambda: None
+        self._is_sqlite = self.engine.dialect.name == "sqlite"
+        self._writer = ThreadPoolExecutor(1, "writer")
+        self._readers = ThreadPoolExecutor(READERS, "reader")
+
+    def upgrade(self) -> None:
+        """Brings the tables to today's format."""
+        with self._connect() as connection, connection.begin():
+            metadata.create_all(connection)
+            if connection.execute(LATEST_SEQ).first() is None:
+                connection.execute(state.insert().values(id=1, seq=0, salt=secrets.token_hex(8)))
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[Reader]:
+        with self._connect() as connection:
+            if self._is_sqlite:  # its driver begins a transaction only for a write
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield Reader(connection, self.settings)
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[Writer]:
+        with self._connect() as connection, connection.begin():
+            began = connection.execute(_LOCK).scalar_one()
+            yield (writer := Writer(connection, self.settings, began))
+            if writer.seq != began:
+                connection.execute(_ADVANCE, {"reached": writer.seq})
+
+    async def read(
+        self, work: Callable[Concatenate[Reader, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        return await self.read_on(self._readers, lambda reader: work(reader, *args, **kwargs))
+
+    async def read_on(self, thread: Executor, work: Callable[[Reader], T]) -> T:
+        def run() -> T:
+            with self.reading() as reader:
+                return work(reader)
+
+        return await asyncio.get_running_loop().run_in_executor(thread, run)
+
+    async def write(
+        self, work: Callable[Concatenate[Writer, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Returns once the effect is on disk."""
+
+        def run() -> tuple[T, bool]:
+            with self.writing() as writer:
+                return work(writer, *args, **kwargs), writer.has_news
+
+        outcome, has_news = await asyncio.get_running_loop().run_in_executor(self._writer, run)
+        if has_news:
+            self.on_news()
+        return outcome
+
+    async def compact(self) -> None:
+        """Rewrites the database's files, so that nothing which was deleted stays in them."""
+        await asyncio.get_running_loop().run_in_executor(self._writer, self._compact)
+
+    def close(self) -> None:
+        for threads in (self._writer, self._readers):
+            threads.shutdown(cancel_futures=True)
+        self.engine.dispose()
+
+    def _compact(self) -> None:
+        with self._connect() as connection:
+            run = connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql
+            if not self._is_sqlite:
+                run(f"VACUUM FULL {', '.join(metadata.tables)}")
+                return
+            run("VACUUM")
+            if run("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                raise Unavailable("A long read keeps the database's log from being cleared.")
+
+    @contextlib.contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (OperationalError, InterfaceError) as error:
+            cause = str(error.orig).partition("\n")[0]
+            raise Unavailable(f"The database cannot be used now ({cause}).") from error
+
+
+def _sqlite(settings: Settings) -> Engine:
+    file = settings.folder.database
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    url = URL.create("sqlite", database=str(file))
+    # Without `hide_parameters`, an error would put a task's text in the log.
+    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": 30})
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+            connection.execute(f"PRAGMA {pragma}")
+        connection.create_function("lower", 1, str.lower, deterministic=True)  # beyond ASCII
+
+    return engine
+
+
+def _postgresql(settings: Settings) -> Engine:
+    url = make_url(str(settings.database_url)).set(drivername="postgresql+psycopg")
+    return create_engine(url, hide_parameters=True, pool_size=READERS + 3)

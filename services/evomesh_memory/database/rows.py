@@ -1,0 +1,87 @@
+"""Turns the rows of cases into messages, and back."""
+
+import base64
+import secrets
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from sqlalchemy import select
+
+from evomesh.answers.spec.key import AnswerKey
+from evomesh.messages.work import Answered, TaskSpec
+from evomesh.records import Vector
+from evomesh.text import sha256_hex
+from evomesh_memory.database.schema import cases, state, tags
+from evomesh_memory.database.transaction import Row, Writer
+
+SPEC = (cases.c.spec, cases.c.prompt, cases.c.job, cases.c.form)  # what `spec_of` reads
+ANSWERED = (*SPEC, cases.c.teamwork, cases.c.result)  # what `answered_of` reads
+VECTOR = (cases.c.embedder, cases.c.vector)
+
+
+def new_uid() -> str:
+    return secrets.token_hex(8)
+
+
+def case_row(spec: TaskSpec, grader: str | None, key: AnswerKey | None) -> dict[str, Any]:
+    return {
+        "uid": spec.case,
+        "tenant": spec.tenant,
+        "id": spec.id,
+        "user": spec.user,
+        "niche": spec.niche,
+        "job": spec.job,
+        "submitted": spec.submitted,
+        "prompt": spec.prompt,
+        "spec": spec.replace(prompt="", vector=None),
+        "grader": grader,
+        "key": key,
+        **vector_columns(spec.vector),
+    }
+
+
+def vector_columns(vector: Vector | None) -> dict[str, Any]:
+    return {"embedder": vector and vector.model, "vector": vector and base64.b64decode(vector.data)}
+
+
+def vector_of(row: Row) -> Vector | None:
+    if row.vector is None:
+        return None
+    return Vector.model_construct(model=row.embedder, data=base64.b64encode(row.vector).decode())
+
+
+def spec_of(row: Row) -> TaskSpec:
+    """Gives the task, with its labels under their present names."""
+    spec: TaskSpec = row.spec
+    return spec.replace(prompt=row.prompt, job=row.job, form=row.form or spec.form)
+
+
+def answered_of(row: Row) -> Answered:
+    spent = {"tokens": row.result.tokens} if row.result else {}
+    return Answered.model_construct(spec=spec_of(row), **dict(row.teamwork), **spent)
+
+
+def keys_of(db: Writer, uids: Iterable[str]) -> dict[str, int]:
+    found = db.among(select(cases.c.uid, cases.c.pk), cases.c.uid, list(uids))
+    return {row.uid: row.pk for row in found}
+
+
+def store_tags(db: Writer, by_uid: Mapping[str, Iterable[str]]) -> None:
+    """Keeps only digests of the tags, since one may be personal."""
+    if tagged := {uid: set(given) for uid, given in by_uid.items() if given}:
+        salt, keys = db.value(select(state.c.salt)), keys_of(db, tagged)
+        rows = [
+            {"case": keys[uid], "salt": salt, "digest": salted(salt, unsalted(tag))}
+            for uid in tagged
+            for tag in tagged[uid]
+        ]
+        db.insert(tags, rows)
+
+
+def unsalted(tag: str) -> str:
+    """Gives the digest that format 1 stored. The salt goes on top, so those can take it too."""
+    return sha256_hex(tag)[:16]
+
+
+def salted(salt: str, digest: str) -> str:
+    return sha256_hex(salt + digest)[:32]

@@ -1,0 +1,233 @@
+"""The tables. A change here is a change of format, and needs a migration."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+from evomesh.answers.spec.form import AnswerForm
+from evomesh.answers.spec.key import AnswerKey
+from evomesh.api.tasks import TraceEntry
+from evomesh.messages.admin import Erasure
+from evomesh.messages.learning import CheckedFeedback
+from evomesh.messages.work import Scores, TaskSpec, Teamwork
+from evomesh.records import NicheCentre, Roster
+from evomesh.task import Result
+from evomesh_memory.database.columns import Json, RowId, UserText
+from evomesh_memory.database.documents import Decision, Ranges
+
+metadata = MetaData()
+
+
+def _flag(name: str) -> Column[bool]:
+    return Column(name, Boolean, nullable=False, default=False)
+
+
+def _tenant(*, primary_key: bool = False) -> Column[str]:
+    return Column("tenant", Text, nullable=False, primary_key=primary_key)
+
+
+def _case(*, primary_key: bool = False) -> Column[int]:
+    owner = ForeignKey("cases.pk", ondelete="CASCADE")
+    return Column("case", RowId, owner, primary_key=primary_key, index=not primary_key)
+
+
+def _facts(name: str, *columns: Any) -> Table:
+    """Makes a table of facts: all draw their keys from one counter, and a rollback voids them."""
+    seq = Column("seq", BigInteger, primary_key=True, autoincrement=False)
+    return Table(name, metadata, seq, _tenant(), _flag("void"), *columns)
+
+
+# It has one row, which every writer locks. So numbers are given in the order of the commits.
+state = Table(
+    "state",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("seq", BigInteger, nullable=False),
+    Column("salt", Text, nullable=False),  # of the tags' digests
+    Column("restoring", Json(Roster)),  # until lifecycle and meta_sag have taken it
+    Column("erasure", Json(Erasure)),  # until `forget` has cleared the disk
+)
+
+tenants = Table(
+    "tenants",
+    metadata,
+    _tenant(primary_key=True),
+    _flag("frozen"),
+    Column("scheduled", Double),  # when the wait for its next scheduled snapshot began
+)
+
+# One row for each run of a task, and for each loaded example.
+cases = Table(
+    "cases",
+    metadata,
+    Column("pk", RowId, primary_key=True),
+    Column("uid", Text, nullable=False, unique=True),
+    _tenant(),
+    Column("id", Text().with_variant(Text(collation="C"), "postgresql"), nullable=False),
+    Column("current", Boolean),  # true while the id means this run, and null afterwards
+    Column("user", UserText),
+    Column("niche", UserText, nullable=False),
+    Column("digest", Text),  # of the task as it was submitted
+    Column("submitted", Double, nullable=False),
+    Column("prompt", UserText, nullable=False),
+    Column("spec", Json(TaskSpec), nullable=False),  # without its prompt and its vector
+    Column("grader", Text),  # the one that the task named, for a reference that comes later
+    Column("key", Json(AnswerKey)),
+    Column("embedder", Text),
+    Column("vector", LargeBinary),
+    Column("status", Text),  # null if it was loaded
+    _flag("unsent"),  # stored, and not yet known to be on the bus
+    Column("finished", Double),
+    Column("result", Json(Result)),
+    Column("teamwork", Json(Teamwork)),
+    Column("place", BigInteger),  # its number among the niche's answers that had no reference
+    Column("usual", Double),  # what the niche's tasks were earning when it was answered
+    Column("accept_at", Double),  # when silence will count as acceptance
+    _flag("in_balance"),  # an opening balance holds its numbers
+    _flag("scrubbed"),  # its prompts held a case that has been forgotten
+    # The rest is derived from the facts, by `grades.effective`.
+    Column("grade", BigInteger),
+    Column("position", BigInteger),  # of its first surviving grade, which orders the folds
+    Column("credit", Double),
+    Column("label", UserText),
+    Column("job", Text, nullable=False),
+    Column("form", Json(AnswerForm)),  # null unless its labels have been renamed
+    _flag("counts"),
+    Column("changed", BigInteger),
+    Index("cases_by_id", "tenant", "id", "current", unique=True),
+    Index("cases_by_status", "status", "tenant"),
+    Index("cases_by_end", "current", "finished"),
+    Index("cases_by_position", "tenant", "niche", "position"),
+    Index("cases_by_change", "changed"),
+    sqlite_autoincrement=True,
+)
+for name, columns, only in (
+    ("cases_unsent", ("submitted",), cases.c.unsent == True),  # noqa: E712
+    ("cases_to_accept", ("accept_at",), cases.c.accept_at.is_not(None)),
+    ("cases_by_place", ("tenant", "niche", "place"), cases.c.place.is_not(None)),
+):
+    Index(name, *(cases.c[one] for one in columns), sqlite_where=only, postgresql_where=only)
+
+traces = Table(
+    "traces",
+    metadata,
+    _case(primary_key=True),
+    Column("time", Double, nullable=False, index=True),
+    Column("entries", Json(tuple[TraceEntry, ...]), nullable=False),
+)
+
+tags = Table(
+    "tags",
+    metadata,
+    _case(primary_key=True),
+    Column("salt", Text, primary_key=True),
+    Column("digest", Text, primary_key=True, index=True),
+)
+
+# What a task's prompts held, by the uid of a case or a lesson.
+shown = Table(
+    "shown",
+    metadata,
+    _case(primary_key=True),
+    Column("item", Text, primary_key=True, index=True),
+)
+
+niches = Table(
+    "niches",
+    metadata,
+    _tenant(primary_key=True),
+    Column("name", UserText, primary_key=True),
+    Column("centre", Json(NicheCentre), nullable=False),
+)
+
+grades = _facts(
+    "grades",
+    _case(),
+    Column("source", Text, nullable=False),
+    Column("batch", UserText, index=True),
+    Column("given", Double, nullable=False),
+    Column("feedback", Json(CheckedFeedback)),
+    Column("scores", Json(Scores)),  # null until the grader has given them
+    Column("position", BigInteger, index=True),  # when it was scored, or thawed
+    Column("held", Boolean, index=True),  # true if it came in a freeze or a drill, or else null
+    Column("unsent", Boolean, index=True),
+)
+
+lessons = _facts(
+    "lessons",
+    Column("uid", Text, nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("niche", UserText),  # null: it holds across niches
+    # It lasts only while this grade is the one that holds for its case.
+    Column("grade", BigInteger, ForeignKey("grades.seq", ondelete="CASCADE"), index=True),
+    Column("text", UserText, nullable=False),
+    Column("authors", Json(tuple[str, ...]), nullable=False),
+    Column("time", Double, nullable=False),
+    Column("embedder", Text),
+    Column("vector", LargeBinary),
+    _flag("for_all"),
+    _flag("retracted"),  # an author was found faulty, which no rollback undoes
+    Index("lessons_by_niche", "tenant", "niche", "kind"),
+)
+
+holdings = _facts(
+    "holdings",
+    Column("agent", Text, nullable=False),
+    Column("item", Text, nullable=False),  # the uid of a lesson or, under the paper preset, a case
+    Index("holdings_by_item", "item", "agent"),
+    Index("holdings_by_agent", "agent"),
+)
+
+decisions = _facts(
+    "decisions",
+    Column("niche", UserText),  # null: it bears on all
+    Column("kind", Text, nullable=False, index=True),
+    Column("position", BigInteger, index=True),  # null while it waits for a thaw
+    Column("body", Json(Decision), nullable=False),
+)
+
+FACTS = (grades, lessons, holdings, decisions)
+
+# The log that other services follow.
+changes = Table(
+    "changes",
+    metadata,
+    Column("seq", BigInteger, primary_key=True, autoincrement=False),
+    _tenant(),
+    Column("niche", UserText),  # null: every niche
+    Column("position", BigInteger),  # the earliest that differs; null if no history does
+    Column("removed", Json(tuple[str, ...])),  # the uids of cases that were deleted
+)
+
+snapshots = Table(
+    "snapshots",
+    metadata,
+    _tenant(primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("time", Double, nullable=False),
+    Column("live", Json(Ranges), nullable=False),  # the facts that were not void
+    Column("roster", Json(Roster), nullable=False),
+)
+
+totals = Table(
+    "totals",
+    metadata,
+    _tenant(primary_key=True),
+    Column("day", Text, primary_key=True),
+    Column("done", BigInteger, nullable=False),
+    Column("failed", BigInteger, nullable=False),
+    Column("tokens", BigInteger, nullable=False),
+)

@@ -1,0 +1,30 @@
+"""Whether feedback is a fair sample of the answers, or mostly reports their mistakes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+NEARLY_ALL = 0.9
+
+
+class Report(NamedTuple):
+    place: int  # of its answer, among those of the niche that came with no reference
+    confirms: bool
+
+
+def is_fair(reports: Sequence[Report]) -> bool:
+    """Of reports on neighbouring answers, in their order.
+
+    They must show that successes get reported too: by being half of them, or, where the pool is
+    mostly wrong, by leaving out hardly any answer.
+    """
+    successes = sum(report.confirms for report in reports)
+    answers = reports[-1].place - reports[0].place + 1
+    return successes > 0 and (2 * successes >= len(reports) or len(reports) >= NEARLY_ALL * answers)
+
+
+def fairly_sampled(reports: Sequence[Report], window: int) -> set[int]:
+    """Gives the places of the reports that lie in some fair window of neighbours."""
+    windows = (
+        reports[start : start + window] for start in range(max(1, len(reports) - window + 1))
+    )
+    return {report.place for some in windows if some and is_fair(some) for report in some}

@@ -1,0 +1,1 @@
+"""Connects memory's functions to the bus."""

@@ -1,0 +1,110 @@
+"""Answers the operator's orders."""
+
+import asyncio
+import logging
+
+from sqlalchemy import select
+
+from evomesh.api.control import BatchRollback, Rollback, Snapshot
+from evomesh.bus import subjects
+from evomesh.errors import Conflict, Unavailable
+from evomesh.export_formats import read_export
+from evomesh.identities import LIFECYCLE, META_SAG
+from evomesh.messages.admin import Erasure, Receipt
+from evomesh.messages.memory import ForTenant
+from evomesh.messages.requests import Document, ForgetRequest, Many, Named, SnapshotRequest
+from evomesh.records import Roster
+from evomesh.storage import tables
+from evomesh.storage.erasing import erased_roster
+from evomesh_memory.admin import forgetting, rollback, snapshots
+from evomesh_memory.admin.exporting import export
+from evomesh_memory.admin.importing import import_export
+from evomesh_memory.database.schema import state
+from evomesh_memory.database.transaction import Reader, Writer
+from evomesh_memory.handlers.context import Memory
+
+log = logging.getLogger(__name__)
+
+
+class Admin:
+    def __init__(self, memory: Memory) -> None:
+        self._database = memory.database
+        self._redis, self._bus = memory.service.redis, memory.service.bus
+        self._restoring = asyncio.Lock()
+        self.has_imported = asyncio.Event()
+
+    async def take_snapshot(self, request: SnapshotRequest) -> Snapshot:
+        if not (roster := await self._roster()).agents:
+            raise Conflict("The pool has no agents yet, so there is nothing to keep.")
+        take = snapshots.take_snapshot
+        return await self._database.write(take, request.tenant, roster, "manual", request.name)
+
+    async def take_scheduled(self) -> None:
+        await self._database.write(snapshots.take_scheduled, await self._roster())
+
+    async def roll_back(self, wanted: Named) -> Rollback:
+        done = await self._database.write(rollback.roll_back, wanted, await self._roster())
+        await self._bus.emit("rollback", snapshot=wanted.name)
+        await self._restore_now()
+        return done
+
+    async def roll_back_batch(self, wanted: Named) -> BatchRollback:
+        return await self._database.write(rollback.roll_back_batch, wanted, await self._roster())
+
+    async def restore_roster(self) -> None:
+        """Hands a rollback's or an import's roster to its owners. It can be repeated."""
+        async with self._restoring:
+            if roster := await self._database.read(Reader.value, select(state.c.restoring)):
+                for owner in (LIFECYCLE, META_SAG):  # an agent gets its status once it has appeared
+                    await self._bus.ask(subjects.RESTORE, roster, owner, seconds=120)
+                await self._database.write(_mark_restored, roster)
+
+    async def forget(self, request: ForgetRequest) -> Many[str]:
+        found, unfinished = await self._database.write(forgetting.forget, request)
+        log.info("Forgetting %d tasks", len(found))
+        for result in unfinished:
+            ended = result.replace(status="failed", error="It was forgotten.", failure="invalid")
+            await self._bus.publish(subjects.DONE, ended, ended.id)
+        return Many[str](items=tuple(found))
+
+    async def scrub(self, erasure: Erasure) -> Receipt:
+        """Ends a `forget`, by clearing the database's files."""
+        if await self._database.write(forgetting.begin_scrub, erasure):
+            await self._database.compact()
+            await self._database.write(forgetting.end_scrub, erasure)
+        return Receipt()
+
+    async def export(self, whose: ForTenant) -> Document:
+        roster, records = await self._roster(), await tables.read_records(self._redis, whose.tenant)
+        erasure = await self._database.read(Reader.value, select(state.c.erasure)) or Erasure()
+        kept = {
+            n: one
+            for n, one in records.items()
+            if tables.niche_key(whose.tenant, n) not in erasure.niches
+        }
+        made = await self._database.read(export, whose.tenant, roster, kept)
+        return Document(text=await asyncio.to_thread(made.model_dump_json))
+
+    async def take_import(self, document: Document) -> Receipt:
+        given = await asyncio.to_thread(read_export, document.text)
+        await self._database.write(import_export, document.tenant, given)
+        self.has_imported.set()
+        await self._restore_now()
+        return Receipt()
+
+    async def _restore_now(self) -> None:
+        try:
+            await self.restore_roster()
+        except Unavailable as outage:
+            log.warning("The roster will be restored later: %s", outage)
+
+    async def _roster(self) -> Roster:
+        """Gives the present roster, without what a `forget` has yet to take out of it."""
+        roster = await tables.read_roster(self._redis)
+        erasure = await self._database.read(Reader.value, select(state.c.erasure))
+        return erased_roster(roster, erasure) if erasure else roster
+
+
+def _mark_restored(db: Writer, roster: Roster) -> None:
+    if db.value(select(state.c.restoring)) == roster:
+        db.run(state.update().values(restoring=None))

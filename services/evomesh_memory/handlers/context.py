@@ -1,0 +1,39 @@
+"""What all of memory's handlers share."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from evomesh.bus.subjects import M, R, Rpc
+from evomesh.runtime.service import Service
+from evomesh_memory.database.engine import Database
+from evomesh_memory.database.transaction import Reader, Writer
+from evomesh_memory.niches.embedder import Embedder
+from evomesh_memory.retrieval.index import CaseIndex
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Memory:
+    service: Service
+    database: Database
+    embedder: Embedder
+    index: CaseIndex = field(default_factory=CaseIndex)
+    index_thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "index"))
+
+    async def search(self, work: Callable[[Reader, CaseIndex], T]) -> T:
+        """Runs `work` with the index as of the same moment as the database."""
+
+        def run(db: Reader) -> T:
+            self.index.catch_up(db)
+            return work(db, self.index)
+
+        return await self.database.read_on(self.index_thread, run)
+
+    async def answer_by_reading(self, rpc: Rpc[M, R], read: Callable[[Reader, M], R]) -> None:
+        await self.service.answer(rpc, lambda message: self.database.read(read, message))
+
+    async def answer_by_writing(self, rpc: Rpc[M, R], write: Callable[[Writer, M], R]) -> None:
+        await self.service.answer(rpc, lambda message: self.database.write(write, message))

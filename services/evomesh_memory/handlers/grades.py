@@ -1,0 +1,70 @@
+"""Takes feedback and examples, and has the grader score them."""
+
+import asyncio
+import secrets
+from dataclasses import replace
+
+from evomesh.api.cases import Loaded
+from evomesh.bus import subjects
+from evomesh.messages.admin import Ping, Receipt
+from evomesh.messages.requests import FeedbackRequest, LoadRequest
+from evomesh.task import Result
+from evomesh_memory.cases.labels import relabel
+from evomesh_memory.cases.loading import known_uids, read_examples, store_examples
+from evomesh_memory.database.schema import grades
+from evomesh_memory.database.transaction import Writer
+from evomesh_memory.grades.feedback import check_feedback, take_feedback
+from evomesh_memory.grades.storing import accept_silent, unsent_grades
+from evomesh_memory.handlers.context import Memory
+
+SENT_AT_ONCE = 200
+
+
+class GradeFlow:
+    def __init__(self, memory: Memory) -> None:
+        self._memory, self._database = memory, memory.database
+        self.has_unsent = asyncio.Event()
+        self._sending = asyncio.Lock()
+
+    async def take_feedback(self, request: FeedbackRequest) -> Result:
+        """Returns once the feedback is on disk, with the result as it stood before."""
+        if request.check_only:
+            return await self._database.read(check_feedback, request)
+        result = await self._database.write(take_feedback, request)
+        self.has_unsent.set()
+        return result
+
+    async def relabel(self, request: FeedbackRequest) -> Receipt:
+        receipt = await self._database.write(relabel, request)
+        self.has_unsent.set()
+        return receipt
+
+    async def accept_silent(self) -> None:
+        while await self._database.write(accept_silent):
+            self.has_unsent.set()
+
+    async def flush(self, _: Ping | None = None) -> Receipt:
+        """Empties the outbox. A grade that is sent twice takes only its first scores."""
+        async with self._sending:
+            await self._send_unsent()
+        return Receipt()
+
+    async def _send_unsent(self) -> None:
+        while unsent := await self._database.read(unsent_grades, SENT_AT_ONCE):
+            for one in unsent:
+                await self._memory.service.bus.enqueue(subjects.REGRADE, one, secrets.token_hex(8))
+            sent = {one.grade: {"unsent": None} for one in unsent}
+            await self._database.write(Writer.update, grades, sent)
+
+    async def load(self, request: LoadRequest) -> Loaded:
+        """Returns once the examples are in use."""
+        examples = await asyncio.to_thread(read_examples, request.tenant, request.new.cases)
+        if self._database.settings.learning:
+            known = await self._database.read(known_uids, examples)
+            prompts = list({one.spec.prompt for one in examples if one.spec.case not in known})
+            vectors = dict(zip(prompts, await self._memory.embedder.embed(prompts), strict=True))
+            examples = [
+                replace(one, spec=one.spec.replace(vector=vectors.get(one.spec.prompt)))
+                for one in examples
+            ]
+        return await self._database.write(store_examples, examples, request.new.batch)

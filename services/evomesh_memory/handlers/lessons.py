@@ -1,0 +1,54 @@
+"""Answers the requests about lessons."""
+
+import logging
+
+from evomesh.api.lessons import LessonView
+from evomesh.messages.admin import Receipt
+from evomesh.messages.learning import Covered, FaultyAgent, GradeRef, Teaching
+from evomesh.messages.memory import ForTenant, Overview
+from evomesh.messages.requests import LessonQuery, LessonRequest, Many
+from evomesh.storage import tables
+from evomesh_memory.handlers.context import Memory
+from evomesh_memory.lessons import teaching
+from evomesh_memory.lessons.failures import review_failure
+from evomesh_memory.lessons.inheritance import overview
+from evomesh_memory.lessons.views import list_lessons
+
+log = logging.getLogger(__name__)
+
+
+class LessonFlow:
+    def __init__(self, memory: Memory) -> None:
+        self._database, self._embedder = memory.database, memory.embedder
+        self._redis, self._bus = memory.service.redis, memory.service.bus
+
+    async def teach(self, lesson: Teaching) -> Receipt:
+        is_found = lesson.kind != "reflection"
+        [words] = await self._embedder.embed_each([lesson.text]) if is_found else [None]
+        statuses = await tables.AGENT_STATUSES.some(self._redis, lesson.authors)
+        await self._database.write(teaching.teach, lesson, words, statuses)
+        return Receipt()
+
+    async def review_failure(self, ref: GradeRef) -> Covered:
+        covered, dropped = await self._database.write(review_failure, ref)
+        for lesson, record in dropped.items():
+            log.info("Dropped the lesson %s: its readers earned %s", lesson, record)
+            await self._bus.emit("lesson_dropped", lesson=lesson, uses=record.uses)
+        return Covered(covered=covered)
+
+    async def retract(self, faulty: FaultyAgent) -> None:
+        count = await self._database.write(teaching.retract_lessons, faulty)
+        log.info("Retracted %d lessons of %s", count, faulty.agent)
+
+    async def add(self, request: LessonRequest) -> LessonView:
+        [words] = await self._embedder.embed([request.lesson.text])
+        added = await self._database.write(teaching.add_lesson, request, words)
+        return (await self.list(LessonQuery(tenant=request.tenant, id=added))).items[0]
+
+    async def list(self, query: LessonQuery) -> Many[LessonView]:
+        living = await tables.AGENTS.fields(self._redis)
+        return await self._database.read(list_lessons, query, living)
+
+    async def overview(self, whose: ForTenant) -> Overview:
+        living = await tables.AGENTS.fields(self._redis)
+        return await self._database.read(overview, whose.tenant, living)

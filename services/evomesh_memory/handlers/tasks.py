@@ -1,0 +1,124 @@
+"""Takes tasks in, sends them on their way, and announces their results."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlalchemy import select, true
+
+from evomesh.bus import subjects
+from evomesh.bus.consumer import OUTAGES
+from evomesh.config.custom_graders import check_grader
+from evomesh.errors import UserError
+from evomesh.messages.requests import Named, Submission
+from evomesh.messages.work import Accepted, Finished, TaskSpec, recalled_answer
+from evomesh.storage import token_budget
+from evomesh.task import Result
+from evomesh.telemetry.steps import record_result
+from evomesh_memory.database.batching import Batcher
+from evomesh_memory.database.rows import SPEC, VECTOR, spec_of, vector_of
+from evomesh_memory.database.schema import cases
+from evomesh_memory.database.transaction import Reader, Writer, chunks
+from evomesh_memory.handlers.context import Memory
+from evomesh_memory.handlers.retrieval import Retrieval
+from evomesh_memory.tasks import queries
+from evomesh_memory.tasks.finishing import Ended, store_results
+from evomesh_memory.tasks.submitting import NewTask, Stored, prepare, retry_task, store_tasks
+
+RESEND_SECONDS = 3
+log = logging.getLogger(__name__)
+
+
+class TaskFlow:
+    def __init__(self, memory: Memory, retrieval: Retrieval) -> None:
+        self._memory, self._retrieval = memory, retrieval
+        self._service, self._database = memory.service, memory.database
+        self._bus, self._settings = memory.service.bus, memory.service.settings
+        self._store = Batcher(self._store_tasks)
+        self._close = Batcher(self._store_results)
+        self._sending: set[str] = set()
+        self._sent: set[str] = set()  # not yet marked so; most end before that is worth a write
+
+    async def accept(self, submission: Submission) -> Result:
+        """Returns once the task is on disk."""
+        check_grader(submission.task.grader, self._settings.graders)
+        return self._start(await self._store(prepare(submission)))
+
+    async def retry(self, task: Named) -> Result:
+        spent = await token_budget.spent_today(self._service.redis)
+        return self._start(await self._database.write(retry_task, task, spent))
+
+    async def finish(self, finished: Finished) -> None:
+        """Stores the result first, so whoever hears of it can also read it."""
+        if (ended := await self._close(finished)) is None:
+            return
+        self._sent.discard(finished.case)
+        spec, result = ended.spec, ended.result
+        if ended.is_news or not finished.is_sequel:
+            await self._bus.publish(subjects.DONE, result, result.id)
+        if ended.is_news:
+            log.info("Task %s is %s", result.id, result.status)
+            record_result(spec, result)
+
+    async def resend(self) -> None:
+        """Picks up after a process that stopped between storing a task and passing it on."""
+        if sent := set(self._sent):
+            await self._database.write(_mark_sent, sent)
+            self._sent -= sent
+        for spec in await self._database.read(_unsent, time.time() - RESEND_SECONDS):
+            if spec.case not in self._sending | self._sent:
+                await self._send(spec)
+
+    def _start(self, stored: Stored) -> Result:
+        if stored.spec:
+            self._service.spawn(self._send(stored.spec))
+        return stored.result
+
+    async def _send(self, spec: TaskSpec) -> None:
+        self._sending.add(spec.case)
+        try:
+            await self._bus.emit("accepted", task=spec.id, niche=spec.niche)
+            task, recalled = Accepted(spec=spec), await self._retrieval.consult(spec)
+            if not recalled.sure:
+                await self._bus.enqueue(subjects.ACCEPTED, task, task.key)
+            elif (answered := recalled_answer(task, recalled.answer)).spec.has_key:
+                await self._bus.enqueue(subjects.ANSWERED, answered, spec.key)
+            else:
+                await self.finish(answered.finished(answered.ungraded))
+                return
+            self._sent.add(spec.case)
+        except OUTAGES as outage:
+            log.warning("Task %s waits: %s", spec.id, outage)
+        finally:
+            self._sending.discard(spec.case)
+
+    async def _store_tasks(self, new: Sequence[NewTask]) -> Sequence[Stored | UserError]:
+        spent = await token_budget.spent_today(self._service.redis)
+        if self._settings.learning:
+            vectors = await self._memory.embedder.embed([task.spec.prompt for task in new])
+            new = [
+                task if task.spec.drill else replace(task, spec=task.spec.replace(vector=vector))
+                for task, vector in zip(new, vectors, strict=True)
+            ]
+        return await self._database.write(store_tasks, new, spent)
+
+    async def _store_results(self, batch: Sequence[Finished]) -> list[Ended | None]:
+        def store(db: Writer) -> tuple[list[Ended | None], int]:
+            return store_results(db, batch), queries.tokens_today(db)
+
+        ended, spent = await self._database.write(store)
+        if any(one.result.tokens.total for one in batch):
+            await token_budget.set_answers_today(self._service.redis, spent)
+        return ended
+
+
+def _unsent(db: Reader, before: float) -> list[TaskSpec]:
+    query = select(*SPEC, *VECTOR).where(cases.c.unsent == true(), cases.c.submitted < before)
+    rows = db.all(query.order_by(cases.c.submitted).limit(1000))
+    return [spec_of(row).replace(vector=vector_of(row)) for row in rows]
+
+
+def _mark_sent(db: Writer, uids: set[str]) -> None:
+    for some in chunks(uids):
+        db.run(cases.update().where(cases.c.uid.in_(some)).values(unsent=False))

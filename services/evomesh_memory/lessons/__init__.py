@@ -1,0 +1,1 @@
+"""Lessons, who holds them, and how they have done."""

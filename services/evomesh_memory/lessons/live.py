@@ -1,0 +1,84 @@
+"""Which lessons stand, and who holds them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+import numpy as np
+from sqlalchemy import Select, bindparam, false, func, or_, select
+
+from evomesh.embeddings.vectors import unpack
+from evomesh.records import Vector
+from evomesh_memory.database.schema import cases, grades, holdings, lessons
+from evomesh_memory.database.transaction import Reader, Row, Writer
+
+# A lesson that came from a grade stands only while that grade holds for its case.
+LIVE = (
+    select(*(lessons.c[name] for name in ("seq", "uid", "kind", "niche", "text", "for_all")))
+    .outerjoin_from(lessons, grades, lessons.c.grade == grades.c.seq)
+    .outerjoin(cases, grades.c.case == cases.c.pk)
+    .where(
+        lessons.c.void == false(),
+        lessons.c.retracted == false(),
+        or_(lessons.c.grade.is_(None), lessons.c.grade == cases.c.grade),
+    )
+)
+ADVICE = LIVE.where(lessons.c.kind != "reflection")
+# One that has no vector of its own is found by its case's.
+WITH_VECTORS = ADVICE.add_columns(
+    func.coalesce(lessons.c.embedder, cases.c.embedder).label("embedder"),
+    func.coalesce(lessons.c.vector, cases.c.vector).label("vector"),
+    *(cases.c.label, cases.c.user, cases.c.uid.label("case"), lessons.c.authors),
+)
+_FOR_NICHE = WITH_VECTORS.where(
+    lessons.c.tenant == bindparam("tenant"),
+    or_(lessons.c.niche == bindparam("niche"), lessons.c.niche.is_(None)),
+).order_by(lessons.c.seq)
+_HOLDERS = select(holdings.c.item, holdings.c.agent).where(holdings.c.void == false())
+
+
+def lesson_id(kind: str, uid: str) -> str:
+    """Gives the id that users see, whose first letter tells the kind."""
+    return kind[0] + uid
+
+
+def uid_of(lesson_id: str) -> str:
+    return lesson_id[1:]
+
+
+def advice_for(db: Reader, tenant: str, niche: str | None) -> list[Row]:
+    """Gives the niche's lessons and those that hold everywhere, oldest first."""
+    return list(db.all(_FOR_NICHE, tenant=tenant, niche=niche))
+
+
+def by_closeness(rows: Iterable[Row], query: Vector) -> list[tuple[Row, float]]:
+    """Gives the most similar first, and of two alike the later. Another embedder's are left out."""
+    wanted = unpack(query)
+    usable = [r for r in rows if r.embedder == query.model and len(r.vector) == 2 * len(wanted)][
+        ::-1
+    ]
+    matrix = np.frombuffer(b"".join(row.vector for row in usable), "<f2").reshape(-1, len(wanted))
+    cosines = (matrix.astype(np.float32) @ wanted).round(4)
+    return [(usable[n], float(cosines[n])) for n in np.argsort(-cosines, kind="stable")]
+
+
+def holders_of(
+    db: Reader, uids: Collection[str], among: Collection[str] | None = None
+) -> dict[str, set[str]]:
+    query: Select[tuple[str, str]] = (
+        _HOLDERS if among is None else _HOLDERS.where(holdings.c.agent.in_(among))
+    )
+    holders: dict[str, set[str]] = defaultdict(set)
+    for item, agent in db.among(query, holdings.c.item, uids):
+        holders[item].add(agent)
+    return holders
+
+
+def held_by(db: Reader, agent: str) -> dict[str, str]:
+    """Gives the uids of all that the agent holds, each with its tenant."""
+    query = select(holdings.c.item, holdings.c.tenant).where(holdings.c.agent == agent)
+    return dict(db.all(query.where(holdings.c.void == false())))
+
+
+def give(db: Writer, tenant: str, uid: str, agents: Collection[str]) -> None:
+    lacking = sorted(set(agents) - holders_of(db, [uid])[uid])
+    db.append(holdings, [{"tenant": tenant, "agent": agent, "item": uid} for agent in lacking])

@@ -1,0 +1,91 @@
+"""Stores lessons and hands them out, and takes back those of a faulty agent."""
+
+import time
+from collections.abc import Mapping
+from difflib import SequenceMatcher
+
+from sqlalchemy import false, func, select
+
+from evomesh.errors import UserError
+from evomesh.messages.learning import FaultyAgent, Teaching
+from evomesh.messages.requests import LessonRequest
+from evomesh.records import AgentStatus, Vector
+from evomesh.text import sha256_hex
+from evomesh_memory.database.rows import VECTOR, vector_columns, vector_of
+from evomesh_memory.database.schema import cases, grades, lessons
+from evomesh_memory.database.transaction import Row, Writer
+from evomesh_memory.lessons.live import LIVE, advice_for, by_closeness, give, holders_of, lesson_id
+
+SAME_WORDS = 0.9
+_TAUGHT_BY = select(
+    *(cases.c[name] for name in ("tenant", "niche", "label", "scrubbed")), *VECTOR, grades.c.given
+).join_from(grades, cases, grades.c.case == cases.c.pk)
+
+
+def teach(
+    db: Writer, teaching: Teaching, words: Vector | None, statuses: Mapping[str, AgentStatus]
+) -> None:
+    """Stores a lesson, unless its case has gone. `words` is the vector of its text."""
+    case = db.first(_TAUGHT_BY.where(grades.c.seq == teaching.grade))
+    if case is None or (case.scrubbed and teaching.authors) or _is_tainted(teaching, statuses):
+        return
+    # A principle is found by the task that it came from, unless that taught no right answer.
+    by_case = teaching.kind == "principle" and (case.label is not None or not teaching.authors)
+    niche = None if teaching.kind == "insight" else case.niche
+    uid = sha256_hex(f"{teaching.grade} {case.given} {teaching.kind} {teaching.text}")[:16]
+    pupils = set(teaching.recipients or ())
+    if pupils and (vector := vector_of(case) if by_case else words):
+        alike = [
+            row
+            for row, cosine in by_closeness(advice_for(db, case.tenant, niche), vector)
+            if cosine >= db.settings.memory.duplicate_cosine
+            and (not by_case or _says_the_same(teaching.text, case.label, row))
+        ]
+        pupils = pupils.difference(*holders_of(db, [row.uid for row in alike], pupils).values())
+        pupils = set() if any(row.for_all for row in alike) else pupils
+    is_wanted = pupils or teaching.recipients is None or teaching.kind == "reflection"
+    if is_wanted and not db.first(select(lessons.c.seq).where(lessons.c.uid == uid)):
+        row = {"tenant": case.tenant, "uid": uid, "kind": teaching.kind, "niche": niche}
+        row |= {"grade": teaching.grade, "text": teaching.text, "authors": teaching.authors}
+        row |= {"time": time.time(), "for_all": teaching.recipients is None}
+        db.append(lessons, [row | vector_columns(None if by_case else words)])
+        give(db, case.tenant, uid, pupils)
+
+
+def add_lesson(db: Writer, request: LessonRequest, words: Vector) -> str:
+    """Stores the operator's own lesson, for every agent, and gives its id."""
+    tenant, new = request.tenant, request.lesson
+    uid = sha256_hex(f"{tenant}\n{new.niche}\n{new.text}")[:16]
+    added = LIVE.where(
+        lessons.c.tenant == tenant, lessons.c.kind == "added", lessons.c.niche == new.niche
+    )
+    if not db.first(added.where(lessons.c.uid == uid)):
+        if db.value(added.with_only_columns(func.count())) >= (
+            limit := db.settings.memory.capacity
+        ):
+            raise UserError(f"This niche already holds {limit} added lessons; delete one first.")
+        row = {"tenant": tenant, "uid": uid, "kind": "added", "niche": new.niche, "text": new.text}
+        row_ = {**row, "authors": (), "time": time.time(), "for_all": True}
+        db.append(lessons, [row_ | vector_columns(words)])
+    return lesson_id("added", uid)
+
+
+def retract_lessons(db: Writer, faulty: FaultyAgent) -> int:
+    """Takes back the words that a faulty agent helped to write. Cases stay."""
+    recent = (lessons.c.time >= faulty.since, lessons.c.retracted == false())
+    rows = db.all(select(lessons.c.seq, lessons.c.authors).where(*recent))
+    tainted = {row.seq: {"retracted": True} for row in rows if faulty.agent in row.authors}
+    db.update(lessons, tainted)
+    return len(tainted)
+
+
+def _is_tainted(teaching: Teaching, statuses: Mapping[str, AgentStatus]) -> bool:
+    """An author may have been cut off while the lesson was on its way."""
+    isolations = (statuses[author].isolation for author in teaching.authors if author in statuses)
+    return any(isolation and not isolation.drill for isolation in isolations)
+
+
+def _says_the_same(text: str, label: str | None, held: Row) -> bool:
+    """A case's vector says nothing of its answer, or of the text beside it."""
+    likeness = SequenceMatcher(None, text.split(), held.text.split()).ratio()
+    return label == held.label and likeness >= SAME_WORDS

@@ -1,0 +1,101 @@
+"""Lessons as users see them. A graded case is shown as an experience, or as a correction."""
+
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import and_, case, false, func, select, true
+
+from evomesh.api.lessons import LessonView, Record, Source
+from evomesh.errors import NotFound
+from evomesh.messages.requests import LessonQuery, Many, Named
+from evomesh.messages.work import PASSING_REWARD
+from evomesh_memory.admin.rollback import set_void
+from evomesh_memory.cases.browsing import holds_words
+from evomesh_memory.database.schema import cases, grades, lessons, shown
+from evomesh_memory.database.transaction import Reader, Row, Writer
+from evomesh_memory.lessons.live import ADVICE, holders_of, lesson_id, uid_of
+from evomesh_memory.retrieval.examples import SHOWN_CASES, example_of
+
+_IS_CORRECTION = and_(cases.c.credit < PASSING_REWARD, cases.c.label.is_not(None))
+_CASES = SHOWN_CASES.add_columns(
+    case((_IS_CORRECTION, "correction"), else_="experience").label("kind"),
+    *(cases.c.id, cases.c.niche, grades.c.given),
+)
+_WRITTEN = ADVICE.add_columns(
+    lessons.c.authors, lessons.c.time, cases.c.id, cases.c.uid.label("case")
+)
+_RECORDS = (
+    select(shown.c.item, func.count(), func.sum(cases.c.credit), func.sum(cases.c.usual))
+    .join(cases, shown.c.case == cases.c.pk)
+    .where(cases.c.counts == true())
+    .group_by(shown.c.item)
+)
+
+
+def list_lessons(db: Reader, query: LessonQuery, living: Collection[str]) -> Many[LessonView]:
+    """Gives the most used first, then the newest."""
+    written, graded = _find(db, query)
+    uids = [row.uid for row in (*written, *graded)]
+    holders = holders_of(db, uids if db.settings.paper else uids[: len(written)], living)
+    records = {
+        item: Record(uses=uses, earned=earned, expected=expected or 0)
+        for item, uses, earned, expected in db.among(_RECORDS, shown.c.item, uids)
+    }
+    sources = {
+        r.uid: r for r in db.among(SHOWN_CASES, cases.c.uid, {r.case for r in written if r.case})
+    }
+
+    def view(row: Row, for_all: bool, source: Source, of_case: Row | None, text: str) -> LessonView:
+        return LessonView(
+            id=lesson_id(row.kind, row.uid),
+            kind=row.kind,
+            niche=row.niche,
+            text=text,
+            case=of_case and example_of(of_case),
+            source=source,
+            record=records.get(row.uid, Record()),
+            holders=tuple(sorted(living if for_all else holders[row.uid])),
+        )
+
+    views = []
+    for row in written:
+        source = Source(task=row.id, agents=row.authors, dreamt=bool(row.authors), time=row.time)
+        views.append(view(row, row.for_all, source, row.niche and sources.get(row.case), row.text))
+    for row in graded:
+        source = Source(
+            task=row.id, agents=row.teamwork.team if row.teamwork else (), time=row.given
+        )
+        views.append(view(row, not (db.settings.paper and row.teamwork), source, row, ""))
+    views = [one for one in views if query.agent is None or query.agent in one.holders]
+    views.sort(key=lambda one: (one.record.uses, one.source.time), reverse=True)
+    return Many[LessonView](items=tuple(views))
+
+
+def delete_lesson(db: Writer, wanted: Named) -> Many[str]:
+    """Voids a lesson, and gives the ids of all that went: with a case go the lessons from it."""
+    written, graded = _find(db, LessonQuery(tenant=wanted.tenant, id=wanted.name))
+    if not (written or graded):
+        raise NotFound(f"No lesson has the id {wanted.name[:128]!r}.")
+    for case_row in graded:
+        written = db.all(_WRITTEN.where(cases.c.uid == case_row.uid))
+        of_case = select(grades.c.seq).join(cases, grades.c.case == cases.c.pk)
+        live = of_case.where(cases.c.uid == case_row.uid, grades.c.void == false())
+        set_void(db, grades, dict.fromkeys(db.column(live), True))
+    set_void(db, lessons, {row.seq: True for row in written})
+    return Many[str](items=tuple(lesson_id(row.kind, row.uid) for row in (*graded, *written)))
+
+
+def _find(db: Reader, query: LessonQuery) -> tuple[Sequence[Row], Sequence[Row]]:
+    about = (cases.c.prompt, cases.c.label, cases.c.id)
+    written = _WRITTEN.where(
+        lessons.c.tenant == query.tenant, *holds_words(query.search, lessons.c.text, *about)
+    )
+    graded = _CASES.where(cases.c.tenant == query.tenant, *holds_words(query.search, *about))
+    if query.id is not None:
+        uid = uid_of(query.id.replace("\0", " "))
+        written, graded = written.where(lessons.c.uid == uid), graded.where(cases.c.uid == uid)
+    elif not query.experiences:
+        graded = graded.where(_IS_CORRECTION)
+    if query.niche is not None:
+        written = written.where(lessons.c.niche == query.niche)
+        graded = graded.where(cases.c.niche == query.niche)
+    return db.all(written), [row for row in db.all(graded) if example_of(row)]

@@ -1,0 +1,1 @@
+"""Embedding tasks, and placing them in niches."""

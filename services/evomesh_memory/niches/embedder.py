@@ -1,0 +1,117 @@
+"""The pool's one embedder: a local model, or an OpenAI-compatible endpoint."""
+
+import asyncio
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TYPE_CHECKING
+
+from evomesh.config.endpoint import Endpoint
+from evomesh.config.settings import Settings
+from evomesh.embeddings.default_model import REPOSITORY, embedder_folder
+from evomesh.embeddings.vectors import pack
+from evomesh.errors import Unavailable, UserError
+from evomesh.llm.error_kinds import Cause
+from evomesh.llm.types import EndpointError
+from evomesh.records import Vector
+from evomesh.text import CASE_CHARACTERS, clipped
+from evomesh_memory.database.transaction import chunks
+
+if TYPE_CHECKING:
+    from fastembed import TextEmbedding
+
+BATCH = 32
+ENDPOINT_SECONDS = 20
+SHORTEST_CHARACTERS = 100
+
+
+class Embedder:
+    """Embeds in small batches of like length, between which a waiting task gets its turn."""
+
+    def __init__(self, model: "LocalModel | EndpointModel") -> None:
+        self._model = model
+        self.close = model.close
+
+    async def embed(self, texts: Sequence[str]) -> list[Vector]:
+        vectors: dict[str, Vector] = {}
+        for batch in chunks(sorted(set(texts), key=len), BATCH):
+            vectors.update(zip(batch, await self._model.embed(batch), strict=True))
+        return [vectors[text] for text in texts]
+
+    async def embed_each(self, texts: Sequence[str]) -> Sequence[Vector | None]:
+        """Gives None for a text that the model refuses."""
+        try:
+            return await self.embed(texts)
+        except UserError:
+            return [None] if len(texts) == 1 else [(await self.embed_each([t]))[0] for t in texts]
+
+
+def open_embedder(settings: Settings) -> Embedder:
+    return Embedder(EndpointModel(settings.embedding) if settings.embedding else LocalModel())
+
+
+class LocalModel:
+    def __init__(self) -> None:
+        self._worker = ThreadPoolExecutor(1)
+
+    async def embed(self, texts: Sequence[str]) -> tuple[Vector, ...]:
+        return await asyncio.get_running_loop().run_in_executor(self._worker, self._embed, texts)
+
+    async def close(self) -> None:
+        self._worker.shutdown(cancel_futures=True)
+
+    def _embed(self, texts: Sequence[str]) -> tuple[Vector, ...]:
+        # A batch is padded to its longest text, so only a few go together.
+        rows = self._model().embed(_bounded(texts), batch_size=8)
+        return tuple(pack(REPOSITORY, row) for row in rows)
+
+    @staticmethod
+    @cache  # fastembed lets a process register a model only once
+    def _model() -> "TextEmbedding":
+        from fastembed import TextEmbedding  # slow to import
+        from fastembed.common.model_description import ModelSource, PoolingType
+
+        folder = str(embedder_folder())
+        TextEmbedding.add_custom_model(
+            REPOSITORY,
+            PoolingType.MEAN,
+            normalization=True,
+            sources=ModelSource(hf=REPOSITORY),
+            dim=384,
+        )
+        return TextEmbedding(REPOSITORY, folder, threads=1, specific_model_path=folder)
+
+
+class EndpointModel:
+    def __init__(self, endpoint: Endpoint) -> None:
+        from evomesh.llm.transport import Connection  # slow to import
+
+        self._endpoint = endpoint
+        self._connection = Connection(endpoint)
+        self.close = self._connection.close
+
+    async def embed(self, texts: Sequence[str]) -> tuple[Vector, ...]:
+        who = f"The embedding model '{self._endpoint.model}' at {self._endpoint.address}"
+        try:
+            async with asyncio.timeout(ENDPOINT_SECONDS):
+                rows = await self._connection.embeddings(_bounded(texts))
+        except TimeoutError:
+            raise Unavailable(f"{who} gave no reply within {ENDPOINT_SECONDS} seconds.") from None
+        except EndpointError as error:
+            raise Unavailable(str(error)) from error
+        if not isinstance(rows, list):
+            longest = max(map(len, _bounded(texts)))
+            if rows.cause is Cause.TOO_LONG and longest > SHORTEST_CHARACTERS:
+                return await self.embed([text[: longest // 2] for text in texts])
+            if rows.cause in (Cause.TOO_LONG, Cause.FILTERED, Cause.BAD_REQUEST):
+                raise UserError(f"{who} refuses this text (HTTP {rows.status}).")
+            cause = f"HTTP {rows.status}" if rows.status else "no connection"
+            raise Unavailable(
+                f"{who} gave no embeddings ({cause}): check [embedding] in the settings."
+            )
+        return tuple(pack(self._endpoint.model, row) for row in rows)
+
+
+def _bounded(texts: Sequence[str]) -> list[str]:
+    """As much as memory keeps of a prompt, so that embedding it again gives the same vector."""
+    return [clipped(text, CASE_CHARACTERS) for text in texts]

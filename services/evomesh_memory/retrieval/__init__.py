@@ -1,0 +1,1 @@
+"""What memory brings to a task: its own answer, and what each member is shown."""

@@ -1,0 +1,148 @@
+"""Every graded case's vector and label, in RAM. It is a cache that follows the database."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import bindparam, select
+
+from evomesh.embeddings.vectors import Array, unpack
+from evomesh.records import Vector
+from evomesh_memory.database.engine import LATEST_SEQ
+from evomesh_memory.database.schema import cases, changes, grades
+from evomesh_memory.database.transaction import Reader, Row
+from evomesh_memory.retrieval.vectors import Places, VectorMatrix
+
+_CHANGED = (
+    select(
+        *(cases.c[n] for n in ("uid", "id", "tenant", "niche", "job", "user", "label", "counts")),
+        *(cases.c[n] for n in ("changed", "spec", "teamwork", "embedder", "vector")),
+        grades.c.scores,
+    )
+    .outerjoin_from(cases, grades, cases.c.grade == grades.c.seq)
+    .where(cases.c.changed > bindparam("after"))
+    .order_by(cases.c.changed)
+    .execution_options(yield_per=1000)
+)
+_REMOVED = select(changes.c.removed).where(
+    changes.c.seq > bindparam("after"), changes.c.removed.is_not(None)
+)
+
+
+@dataclass(frozen=True, slots=True)
+class IndexedCase:
+    uid: str
+    id: str
+    job: str
+    user: str | None
+    label: str | None
+    changed: int
+    counts: bool
+    reward: float
+    structure: str | None  # None: it was loaded
+    recall_reward: float | None
+
+
+class NicheIndex:
+    """The cases of one niche whose vectors one embedder made."""
+
+    def __init__(self, width: int) -> None:
+        self.cases: list[IndexedCase] = []
+        self.matrix = VectorMatrix(width)
+        self._places: dict[str, int] = {}
+        self._jobs = np.zeros(0, np.int32)  # by place; 0 for a case that has gone
+        self._job_numbers: dict[str, int] = defaultdict(lambda: len(self._job_numbers) + 1)
+
+    def put(self, case: IndexedCase, vector: Array) -> None:
+        place = self._places.setdefault(case.uid, len(self.cases))
+        self.cases[place : place + 1] = [case]
+        self.matrix.put(place, vector)
+        if place == len(self._jobs):
+            self._jobs = np.pad(self._jobs, (0, place // 2 + 16))
+        self._jobs[place] = self._job_numbers[case.job]
+
+    def remove(self, uid: str) -> None:
+        if uid in self._places:
+            self._jobs[self._places[uid]] = 0
+
+    def places(self, job: str | None = None) -> Places:
+        """Gives those of one job's cases, or of all."""
+        return np.flatnonzero(
+            self._jobs if job is None else self._jobs == self._job_numbers.get(job, -1)
+        )
+
+    def latest(self, count: int) -> Iterator[IndexedCase]:
+        newest_first = range(len(self.cases) - 1, max(-1, len(self.cases) - 1 - count), -1)
+        return (self.cases[place] for place in newest_first if self._jobs[place])
+
+    def nearest(
+        self,
+        query: Vector,
+        count: int,
+        job: str | None = None,
+        only: Callable[[IndexedCase], bool] | None = None,
+    ) -> list[tuple[IndexedCase, float]]:
+        """Gives the most similar first. Of two alike, the one that was graded last."""
+        among = self.places(job)
+        if only:
+            among = among[[only(self.cases[place]) for place in among]] if len(among) else among
+        found = zip(*self.matrix.nearest(unpack(query), among, count), strict=True)
+        matches = [(self.cases[place], float(cosine)) for place, cosine in found]
+        return sorted(matches, key=lambda match: (match[1], match[0].changed), reverse=True)
+
+
+class CaseIndex:
+    """One thread at a time may use it."""
+
+    def __init__(self) -> None:
+        self._niches: dict[tuple[str, str, str, int], NicheIndex] = {}
+        self._cursor = 0
+
+    def of_niche(self, tenant: str, niche: str, like: Vector) -> NicheIndex:
+        width = len(unpack(like))
+        return self._niches.get((tenant, niche, like.model, width)) or NicheIndex(width)
+
+    def of_tenant(self, tenant: str, like: Vector) -> list[NicheIndex]:
+        kind = (tenant, like.model, len(unpack(like)))
+        return [
+            index for (whose, _, *made), index in self._niches.items() if (whose, *made) == kind
+        ]
+
+    def latest(self, tenant: str, niche: str, count: int) -> list[IndexedCase]:
+        indexes = (index for key, index in self._niches.items() if key[:2] == (tenant, niche))
+        return [case for index in indexes for case in index.latest(count)]
+
+    def catch_up(self, db: Reader) -> None:
+        if (latest := db.value(LATEST_SEQ)) == self._cursor:
+            return
+        for uids in db.column(_REMOVED, after=self._cursor) if self._cursor else ():
+            for index in self._niches.values():
+                for uid in uids:
+                    index.remove(uid)
+        for row in db.connection.execute(_CHANGED, {"after": self._cursor}):
+            if row.vector is not None:
+                self._take(row)
+        self._cursor = latest
+
+    def _take(self, row: Row) -> None:
+        vector = np.frombuffer(row.vector, "<f2").astype(np.float32)
+        key = (row.tenant, row.niche, row.embedder, len(vector))
+        if key not in self._niches:
+            self._niches[key] = NicheIndex(len(vector))
+        if row.scores is None or row.spec.has_context:
+            self._niches[key].remove(row.uid)
+            return
+        case = IndexedCase(
+            uid=row.uid,
+            id=row.id,
+            job=row.job,
+            user=row.user,
+            label=row.label,
+            changed=row.changed,
+            counts=row.counts,
+            reward=row.scores.reward,
+            structure=row.teamwork and row.teamwork.structure,
+            recall_reward=row.scores.recall_reward,
+        )
+        self._niches[key].put(case, vector)

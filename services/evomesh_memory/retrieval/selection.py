@@ -1,0 +1,71 @@
+"""Chooses what each member's prompt holds: the nearest cases and lessons that fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evomesh.answers.spec.imitation import as_reply
+from evomesh.api.lessons import Case
+from evomesh.config.settings import Settings
+from evomesh.messages.memory import PromptMemory
+from evomesh.messages.work import TaskSpec
+
+OTHER_JOB_PENALTY = 0.15
+
+
+@dataclass(frozen=True)
+class Advice:
+    id: str
+    text: str
+    added: bool  # the operator's own
+
+
+@dataclass(frozen=True)
+class Match:
+    id: str
+    case: Case
+    cosine: float
+    same_job: bool
+
+
+def select_memory(
+    spec: TaskSpec, matches: Sequence[Match], advice: Sequence[Advice], settings: Settings
+) -> PromptMemory:
+    rules = settings.memory
+    texts: dict[str, str] = {}
+    shown: dict[str, Case] = {}
+    room = rules.prompt_characters
+
+    def fits(size: int, held_back: int = 0) -> bool:
+        nonlocal room
+        if size > room - held_back:
+            return False
+        room -= size
+        return True
+
+    for one in advice:
+        if one.added and one.text not in texts.values() and fits(len(one.text)):
+            texts[one.id] = one.text
+    for_cases = room // 2  # so that neither kind can crowd the other out
+    for one in advice:
+        if one.text not in texts.values() and fits(len(one.text), for_cases):
+            texts[one.id] = one.text
+    asked: set[tuple[str, str | None]] = set()
+    for match in sorted(matches, key=_closeness, reverse=True):
+        case = match.case
+        if (case.prompt, case.instruction) in asked:  # a newer answer to it has come first
+            continue
+        asked.add((case.prompt, case.instruction))
+        is_related = settings.paper or match.cosine >= rules.related_cosine
+        is_useful = is_related or as_reply(case, spec.form) is not None
+        if is_useful and len(shown) < rules.k and fits(len(case.prompt) + len(case.answer)):
+            shown[match.id] = case
+    return PromptMemory(
+        advice=tuple(texts.values()),
+        cases=tuple(shown.values()),
+        as_examples=not settings.paper,
+        lessons=(*texts, *shown),
+    )
+
+
+def _closeness(match: Match) -> float:
+    return match.cosine - (0 if match.same_job else OTHER_JOB_PENALTY)

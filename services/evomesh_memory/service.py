@@ -1,0 +1,126 @@
+"""The memory service's handlers."""
+
+import asyncio
+from functools import partial
+
+from evomesh.bus import subjects
+from evomesh.messages.learning import Cursor, Regraded
+from evomesh.runtime.service import Service
+from evomesh_memory.admin import rollback, snapshots, status, thawing
+from evomesh_memory.cases import browsing, labels
+from evomesh_memory.database.batching import MOST_IN_BATCH, Batcher
+from evomesh_memory.database.engine import Database
+from evomesh_memory.grades import exams, feed
+from evomesh_memory.grades.storing import store_scores
+from evomesh_memory.handlers.admin import Admin
+from evomesh_memory.handlers.context import Memory
+from evomesh_memory.handlers.grades import GradeFlow
+from evomesh_memory.handlers.lessons import LessonFlow
+from evomesh_memory.handlers.retrieval import Retrieval
+from evomesh_memory.handlers.tasks import RESEND_SECONDS, TaskFlow
+from evomesh_memory.lessons import inheritance, views
+from evomesh_memory.niches.embedder import open_embedder
+from evomesh_memory.niches.reembedding import reembed
+from evomesh_memory.tasks import progress, queries
+from evomesh_memory.tasks.expiry import expire
+
+BACKSTOP_SECONDS = 5
+
+
+async def start(service: Service) -> None:
+    settings = service.settings
+    database = Database(settings)
+    service.closing.callback(database.close)
+    await asyncio.to_thread(database.upgrade)
+    memory = Memory(service, database, open_embedder(settings))
+    service.closing.push_async_callback(memory.embedder.close)
+    notice = partial(service.bus.publish, subjects.ADVANCED[service.name], Cursor(seq=0))
+    has_news = asyncio.Event()
+    database.on_news = has_news.set
+    service.every(None, notice, has_news)
+    await database.write(thawing.release_held)  # the setting `frozen` may have been removed
+    if settings.learning and not settings.dormant:
+        await memory.embedder.embed(["Ready?"])  # loads it, or fails before any task can
+        await memory.search(lambda *_: None)
+    await _serve_tasks(memory)
+    await _serve_learning(memory)
+    await _serve_operator(memory)
+
+
+async def _serve_tasks(memory: Memory) -> None:
+    service, retrieval = memory.service, Retrieval(memory)
+    flow = TaskFlow(memory, retrieval)
+    await service.answer(subjects.ACCEPT, flow.accept)
+    await service.answer(subjects.RETRY, flow.retry)
+    await service.answer(subjects.RETRIEVE, retrieval.retrieve)
+    await service.answer(subjects.BANK, retrieval.bank)
+    await memory.answer_by_reading(subjects.EVIDENCE, feed.read_evidence)
+    await memory.answer_by_reading(subjects.TASK, queries.read_task)
+    await memory.answer_by_reading(subjects.TASKS, queries.list_tasks)
+    await memory.answer_by_reading(subjects.TRACE, queries.read_trace)
+    await memory.answer_by_reading(subjects.PROMPTS, queries.read_prompts)
+    await memory.answer_by_reading(subjects.TOTALS, queries.read_totals)
+    await memory.answer_by_reading(subjects.PROGRESS, progress.read_progress)
+    service.consume(subjects.FINISHED, flow.finish, at_once=MOST_IN_BATCH)
+
+    async def expire_all() -> None:
+        while await memory.database.write(expire):
+            pass
+
+    if not service.settings.dormant:
+        service.every(RESEND_SECONDS, flow.resend)
+        service.every(min(60, service.settings.retention.trace_seconds), expire_all)
+
+
+async def _serve_learning(memory: Memory) -> None:
+    service, grades, lessons = memory.service, GradeFlow(memory), LessonFlow(memory)
+    await service.answer(subjects.GIVE_FEEDBACK, grades.take_feedback)
+    await service.answer(subjects.RELABEL, grades.relabel)
+    await service.answer(subjects.LOAD_CASES, grades.load)
+    await memory.answer_by_reading(subjects.CASES, browsing.list_cases)
+    await memory.answer_by_reading(subjects.CASE, browsing.read_case)
+    await memory.answer_by_writing(subjects.DELETE_CASE, browsing.delete_case)
+    await memory.answer_by_writing(subjects.RENAME, labels.rename_labels)
+    await memory.answer_by_reading(subjects.CHANGES, feed.changed_niches)
+    await memory.answer_by_reading(subjects.HISTORY, feed.read_history)
+    await memory.answer_by_reading(subjects.GRADES, feed.new_grades)
+    await memory.answer_by_reading(subjects.GRADE, feed.read_grade)
+    await memory.answer_by_reading(subjects.EXAM_CASES, exams.exam_cases)
+    await service.answer(subjects.TEACH, lessons.teach)
+    await service.answer(subjects.LEND, lessons.review_failure)
+    await service.answer(subjects.LESSONS, lessons.list)
+    await service.answer(subjects.ADD_LESSON, lessons.add)
+    await service.answer(subjects.OVERVIEW, lessons.overview)
+    await memory.answer_by_writing(subjects.DELETE_LESSON, views.delete_lesson)
+    await memory.answer_by_reading(subjects.LESSON_PAIRS, inheritance.close_pairs)
+    await memory.answer_by_writing(subjects.INHERIT, inheritance.inherit)
+    scores = Batcher[Regraded, None](lambda batch: memory.database.write(store_scores, batch))
+    service.consume(subjects.REGRADED, scores, at_once=MOST_IN_BATCH)
+    service.consume(subjects.RETRACT, lessons.retract)
+    await service.answer(subjects.FLUSH, grades.flush)
+    service.every(BACKSTOP_SECONDS, grades.flush, grades.has_unsent)
+    if not service.settings.dormant and (days := service.settings.feedback.accept_after_days):
+        service.every(min(60, max(1, days * 8640)), grades.accept_silent)
+
+
+async def _serve_operator(memory: Memory) -> None:
+    service, settings, admin = memory.service, memory.service.settings, Admin(memory)
+    await memory.answer_by_reading(subjects.MEMORY_STATUS, status.read_status)
+    await memory.answer_by_writing(subjects.FREEZE, thawing.set_frozen)
+    await memory.answer_by_reading(subjects.SNAPSHOTS, snapshots.list_snapshots)
+    await memory.answer_by_writing(subjects.DELETE_SNAPSHOT, snapshots.delete_snapshot)
+    await memory.answer_by_reading(subjects.BATCHES, rollback.list_batches)
+    await service.answer(subjects.TAKE_SNAPSHOT, admin.take_snapshot)
+    await service.answer(subjects.ROLLBACK, admin.roll_back)
+    await service.answer(subjects.ROLLBACK_BATCH, admin.roll_back_batch)
+    await service.answer(subjects.FORGET, admin.forget)
+    await service.answer(subjects.SCRUB, admin.scrub)
+    await service.answer(subjects.EXPORT, admin.export)
+    await service.answer(subjects.IMPORT, admin.take_import)
+    if settings.dormant:
+        return
+    service.every(BACKSTOP_SECONDS, admin.restore_roster)
+    if settings.learning:
+        service.every(None, partial(reembed, memory.database, memory.embedder), admin.has_imported)
+    if hours := settings.snapshots.every_hours:
+        service.every(min(600, 1800 * hours), admin.take_scheduled)

@@ -1,0 +1,1 @@
+"""A task's record, from its submission to its expiry."""

@@ -1,1 +1,0 @@
-"""Exports, rollbacks and erasure."""

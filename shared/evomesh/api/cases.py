@@ -1,0 +1,87 @@
+"""What the HTTP API shows and takes of graded cases."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, JsonValue
+
+from evomesh.data import Data
+from evomesh.task import Label, Task, Text
+
+MOST_NEW_CASES = 1000
+GradeSource = Literal["reference", "feedback", "silence", "import"]
+
+
+class NewCases(Data):
+    """Labelled examples. Each is a task with its reference."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    cases: Annotated[tuple[Task, ...], Field(min_length=1, max_length=MOST_NEW_CASES)]
+    batch: Label | None = None  # a name by which they can be rolled back together
+
+
+class Loaded(Data):
+    stored: int
+    known: int  # were there already, with the same answer
+
+
+class CaseFilter(Data):
+    model_config = ConfigDict(extra="forbid")
+
+    search: str = ""  # words that the prompt or the id must hold
+    niche: str | None = None
+    label: str | None = None
+    batch: str | None = None
+    limit: int = Field(default=50, ge=1, le=1000)
+    before: int | None = Field(default=None, ge=0, lt=2**63)  # the `next` of the page before
+
+
+class CaseView(Data):
+    id: str  # its task's, which an older case may share
+    uid: str  # its own
+    niche: str
+    job: str
+    task: Task  # with the right answer as its reference, if that is known
+    label: str | None
+    answer: str | None  # the pool's, unless it was loaded
+    reward: float | None
+    source: GradeSource
+    batch: str | None
+    time: float
+
+
+class CasePage(Data):
+    cases: tuple[CaseView, ...]  # the newest first
+    total: int
+    next: int | None
+
+
+class NewLabel(Data):
+    model_config = ConfigDict(extra="forbid")
+
+    reference: JsonValue
+
+
+class LabelChange(Data):
+    """Gives one or more labels a new name, or merges them into one that exists."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    old: Annotated[tuple[Text, ...], Field(min_length=1)]
+    new: Text
+    merge: bool = False
+    niche: Label | None = None  # needed if several niches have the label
+
+
+class Renamed(Data):
+    niche: str
+    cases: int  # that had one of the old labels
+
+
+class Batch(Data):
+    """The feedback or the examples of one file."""
+
+    name: str
+    time: float
+    grades: int
+    undone: int  # of those, how many a rollback has taken back

@@ -1,0 +1,25 @@
+"""Reads an export of any format that evomesh has written."""
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from evomesh.errors import UserError, explain
+from evomesh.exports import FORMAT_VERSION, Export
+
+
+def read_export(content: str | bytes) -> Export:
+    """Checks the file whole, so that a bad one changes nothing."""
+    try:
+        fields = from_json(content, allow_inf_nan=False)
+        version = fields.get("evomesh_export") if isinstance(fields, dict) else None
+        if not isinstance(version, int):
+            raise ValueError("it states no format")
+        if version != FORMAT_VERSION:
+            raise UserError(
+                f"The export has format {version}, and this evomesh reads formats up to "
+                f"{FORMAT_VERSION}; upgrade evomesh."
+            )
+        return Export.model_validate(fields)
+    except ValueError as error:
+        cause = explain(error) if isinstance(error, ValidationError) else error
+        raise UserError(f"This is not an evomesh export, or it is damaged ({cause}).") from error

@@ -1,0 +1,63 @@
+"""An export: what a pool has learned, and nothing of its keys or its ungraded tasks."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from evomesh.answers.spec.key import AnswerKey
+from evomesh.api.cases import GradeSource
+from evomesh.data import Data
+from evomesh.messages.work import Scores, TaskSpec, Teamwork
+from evomesh.records import NicheCentre, NicheRecord, Roster, Vector
+from evomesh.task import GraderName
+
+FORMAT_VERSION = 2
+WrittenKind = Literal["principle", "insight", "added", "reflection"]
+
+
+class ExportedCase(Data):
+    spec: TaskSpec
+    tags: tuple[str, ...] = ()  # salted digests
+    grader: GraderName | None = None
+    key: AnswerKey | None = None
+    teamwork: Teamwork | None = None  # None: it was loaded, not answered
+    shown: tuple[str, ...] = ()  # the cases and lessons that its prompts held
+    scores: Scores
+    source: GradeSource
+    given: float
+    holders: tuple[str, ...] = ()  # under the paper preset
+
+
+class ExportedLesson(Data):
+    uid: str = Field(pattern=r"^[0-9a-f]{16}$")
+    kind: WrittenKind
+    niche: str | None
+    text: str
+    case: str | None  # the uid of the case that it came from
+    authors: tuple[str, ...] = ()
+    holders: tuple[str, ...] | None  # None: every agent
+    time: float
+    vector: Vector | None = None
+
+
+class Export(Data):
+    evomesh_export: Literal[2] = 2  # the format version
+    roster: Roster
+    niches: dict[str, NicheCentre] = Field(default_factory=dict)
+    records: dict[str, NicheRecord] = Field(default_factory=dict)  # by niche
+    cases: tuple[ExportedCase, ...] = ()
+    lessons: tuple[ExportedLesson, ...] = ()
+
+    @model_validator(mode="after")
+    def _holds_together(self) -> Self:
+        agents = self.roster.agents
+        if not agents or any(name != agent.id for name, agent in agents.items()):
+            raise ValueError("its roster has no agents, or wrong ids")
+        cases = {case.spec.case for case in self.cases}
+        if len(cases) < len(self.cases) or len({one.uid for one in self.lessons}) < len(
+            self.lessons
+        ):
+            raise ValueError("it holds a case or a lesson twice")
+        if any(one.case is not None and one.case not in cases for one in self.lessons):
+            raise ValueError("one of its lessons comes from a case that it lacks")
+        return self

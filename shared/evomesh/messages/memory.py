@@ -1,0 +1,106 @@
+"""What the services that do the work ask of memory."""
+
+from pydantic import Field
+
+from evomesh.api.lessons import Case
+from evomesh.data import Data
+from evomesh.messages.work import TaskSpec, Team
+from evomesh.records import DEFAULT_TENANT, LeadLearnRecord, Operation, TaskRef, Vector
+
+
+class CaseRef(Data):
+    case: str
+
+
+class PromptMemory(Data):
+    """What one agent's prompt holds of the past."""
+
+    persona: str = ""
+    advice: tuple[str, ...] = ()
+    cases: tuple[Case, ...] = ()  # the nearest first
+    as_examples: bool = True  # a case may be shown as earlier turns, just as a task is
+    lessons: tuple[str, ...] = ()  # the ids behind the advice and the cases
+    sources: tuple[str, ...] = ()  # the cases that the persona was written from
+
+    @property
+    def uids(self) -> set[str]:
+        """Gives all that it came from. A lesson's id is a letter for its kind, and its uid."""
+        return {*self.sources, *(lesson[1:] for lesson in self.lessons)}
+
+
+class RetrievalQuery(Data):
+    spec: TaskSpec
+    team: Team
+    only: tuple[str, ...] | None = None  # in an examination, the lessons that a teammate was shown
+
+
+class Retrieved(Data):
+    """Memory's word on a task that a team is about to start."""
+
+    wanted: bool = True  # False: the task has been forgotten
+    sure: bool = False  # memory's own answer will do, so the team need not work
+    recalled: str | None = None
+    members: dict[str, PromptMemory] = Field(default_factory=dict)
+
+
+class LeadLearnRecords(Data):
+    records: tuple[LeadLearnRecord, ...]
+
+
+class ExamQuery(Data):
+    graded: bool  # False: any task that a model has answered will do
+    drill: bool
+    since: float = 0  # gives nothing unless a task was submitted after this
+
+
+class ExamCase(Data):
+    """A recent task that some member did well on."""
+
+    spec: TaskSpec
+    lessons: tuple[str, ...] = ()  # what that member was shown
+    solved_by: Team = ()
+    failed_by: Team = ()
+    answer: str | None = None  # a right one; None if the task was only answered, not graded
+
+
+class ExamCases(Data):
+    cases: tuple[ExamCase, ...]  # oldest first
+
+
+class Example(Data):
+    source: TaskRef
+    prompt: str
+
+
+class NicheSummary(Data):
+    centre: Vector | None
+    examples: tuple[Example, ...]
+
+
+class ForTenant(Data):
+    tenant: str = DEFAULT_TENANT
+
+
+class Overview(Data):
+    """What memory holds, in outline."""
+
+    niches: dict[str, NicheSummary]
+    lessons: dict[str, frozenset[str]]  # by agent
+    cases: dict[str, int]  # by agent: how many it can be shown
+
+
+class Inheritance(Data):
+    operation: Operation
+    left_out: frozenset[str] = frozenset()  # in a merge, the giver's lessons that are duplicates
+
+
+class LessonPair(Data):
+    """Two lessons that may say the same thing."""
+
+    given_id: str
+    given: str
+    held: str
+
+
+class LessonPairs(Data):
+    pairs: tuple[LessonPair, ...]

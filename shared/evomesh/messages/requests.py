@@ -1,0 +1,120 @@
+"""What the gateway asks of memory, on behalf of a tenant."""
+
+import time
+from typing import Generic, TypeVar
+
+from pydantic import Field
+
+from evomesh.api.cases import CaseFilter, LabelChange, NewCases
+from evomesh.api.control import ToForget
+from evomesh.api.lessons import NewLesson
+from evomesh.data import Data
+from evomesh.messages.admin import Erasure
+from evomesh.messages.memory import ForTenant
+from evomesh.task import Feedback, Result, Status, Task
+
+T = TypeVar("T")
+
+
+class Many(Data, Generic[T]):
+    items: tuple[T, ...]
+
+
+class Named(ForTenant):
+    """Names a task, a case, a lesson, a snapshot or a batch."""
+
+    name: str
+
+
+class Submission(ForTenant):
+    id: str
+    task: Task
+    unhurried: bool = False
+    drill: str | None = None
+    waits_for_model: bool = True
+    sent: float  # a request that comes again gets no new run for a failure since then
+
+
+class TaskState(Data):
+    run: int
+    result: Result
+
+    @property
+    def key(self) -> str:
+        return f"{self.result.id}:{self.run}"
+
+
+class TaskQuery(ForTenant):
+    status: Status | None = None
+    prefix: str = ""
+    limit: int
+
+
+class PromptQuery(ForTenant):
+    ids: tuple[str, ...]
+    characters: int
+
+
+class FeedbackRequest(ForTenant):
+    id: str
+    feedback: Feedback
+    given: float = Field(default_factory=time.time)
+    check_only: bool = False
+
+
+class LessonQuery(ForTenant):
+    id: str | None = None
+    search: str = ""
+    agent: str | None = None
+    niche: str | None = None
+    experiences: bool = False
+
+
+class LessonRequest(ForTenant):
+    lesson: NewLesson
+
+
+class LoadRequest(ForTenant):
+    new: NewCases
+
+
+class CaseQuery(ForTenant):
+    filter: CaseFilter
+
+
+class RenameRequest(ForTenant):
+    change: LabelChange
+
+
+class FreezeRequest(ForTenant):
+    frozen: bool
+
+
+class SnapshotRequest(ForTenant):
+    name: str | None = None
+
+
+class ForgetRequest(ForTenant):
+    wanted: ToForget
+
+
+class Document(ForTenant):
+    """An export, as the JSON text that the user holds."""
+
+    text: str
+
+
+class MemoryStatus(Data):
+    seq: int  # of the latest change that other services learn from
+    unsent: int  # tasks and feedback that are stored, and not yet on the bus
+    frozen: bool
+    held_feedback: int
+    restoring: bool
+    erasure: Erasure | None  # of the `forget` that is under way
+
+
+class Totals(Data):
+    open: int
+    done: int
+    failed: int
+    tokens: int

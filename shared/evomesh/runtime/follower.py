@@ -1,0 +1,96 @@
+"""Follows memory's log. A step's effect and its cursor are stored together, so it counts once."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+
+from redis.asyncio.client import Pipeline
+
+from evomesh.bus import subjects
+from evomesh.bus.consumer import OUTAGES
+from evomesh.errors import RemoteError
+from evomesh.messages.learning import Cursor, Graded, Span
+from evomesh.runtime.service import Service
+from evomesh.storage import store
+from evomesh.storage.cursors import CURSOR_KEYS
+from evomesh.storage.token_budget import Budget
+from evomesh.telemetry.steps import taking_up
+
+BACKSTOP_SECONDS = 10  # a notice is lost if the broker or its sender restarts at that moment
+LINGER_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Advance:
+    """How far a step came, and what is to be stored with that."""
+
+    through: int
+    write: Callable[[Pipeline], None] | None = None
+    more: bool = False
+
+
+Step = Callable[[Span], Awaitable[Advance]]
+
+
+async def follow(service: Service, step: Step, behind: str) -> None:
+    """Runs `step` whenever the log grows. `behind` is memory, or a follower to stay behind."""
+    has_news, redis, name = asyncio.Event(), service.redis, service.name
+    key, ahead = CURSOR_KEYS[name], CURSOR_KEYS.get(behind)
+
+    async def on_notice(_: Cursor, __: str) -> None:
+        has_news.set()
+
+    async def advance() -> bool:
+        stored, limit = await redis.mget(key, ahead or key)
+        span = Span(after=int(stored or 0), through=int(limit or 0) if ahead else None)
+        if span.through is not None and span.through <= span.after:
+            return False
+        if (done := await step(span)).through == span.after:
+            return False
+
+        async def commit(transaction: Pipeline) -> None:
+            if await transaction.get(key) == stored:  # or another replica has taken this step
+                store.begin_writes(transaction)
+                transaction.set(key, done.through)
+                if done.write:
+                    done.write(transaction)
+
+        await store.transact(redis, commit, key)
+        if notices := subjects.ADVANCED.get(name):
+            await service.bus.publish(notices, Cursor(seq=done.through))
+        return done.more
+
+    async def catch_up() -> None:
+        while await advance():
+            pass
+        if has_news.is_set():  # grades overlap, so a wait makes the next batch larger
+            await asyncio.sleep(LINGER_SECONDS)
+
+    await service.bus.subscribe(subjects.ADVANCED[behind], on_notice, shared=True)
+    service.every(BACKSTOP_SECONDS, catch_up, has_news)
+
+
+def on_grades(
+    service: Service, learn: Callable[[Graded], Awaitable[None]], budget: Budget | None = None
+) -> Step:
+    """Makes a step that learns from each new grade, and counts its answer into a budget."""
+
+    async def step(span: Span) -> Advance:
+        page = await service.bus.ask(subjects.GRADES, span, seconds=30)
+        for graded in page.grades:
+            try:
+                with taking_up("learn.graded", graded):
+                    await learn(graded)
+            except Exception as error:  # one that always fails must not hold up all later ones
+                if isinstance(error, OUTAGES) and not isinstance(error, RemoteError):
+                    raise
+                log.exception("Learned nothing from task %s", graded.answered.spec.id)
+        tokens = sum(g.answered.tokens.total for g in page.grades if g.first and g.teaches)
+        count = partial(budget.count_answers, tokens=tokens) if budget else None
+        return Advance(page.through, count, page.more)
+
+    return step
