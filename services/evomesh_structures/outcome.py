@@ -73,7 +73,10 @@ def for_new_team(task: Teamed) -> Accepted:
 def observe(
     task: Teamed, reports: Mapping[str, Report], lost: Collection[str], crowded: Team
 ) -> Observation:
-    """A limit that was reached, or a cut, says nothing of a member's model."""
+    """A limit that was reached, or a cut, says nothing of a member's model.
+
+    Nor does an outage of the only model left: it is the pool's, and no agent should be suspected.
+    """
     members = {
         member: CallOutcome(
             model=report.model,
@@ -84,6 +87,7 @@ def observe(
         if member not in lost
         and report.model_seconds
         and not (report.fault and report.fault.kind == "limit")
+        and not (report.fault and report.fault.may_pass and not task.may_move)
     }
     return Observation(spec=task.spec.without_text(), members=members, crowded=crowded)
 

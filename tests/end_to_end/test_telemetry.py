@@ -155,7 +155,9 @@ def test_the_manual_names_every_metric(pool, processes):
 async def test_nothing_private_reaches_a_log_a_label_or_a_span(pool, model, received, processes):
     private = {"prompt": f"Say {PRIVATE}", "reference": PRIVATE, "niche": PRIVATE}
     done = pool.solve(**private)
-    model.script = lambda _: error(400, f"Cannot parse 'Say {PRIVATE}'.")
+    model.script = lambda r: (
+        "Hello" if r.text == "Hi" else error(400, f"Cannot parse 'Say {PRIVATE}'.")
+    )
     refused = pool.solve(**private)
     async with pool.connect(pool.secret("gateway", "client-seed")) as client:
         unfit = json.dumps(private | {"choices": ["a", "b"]}).encode()

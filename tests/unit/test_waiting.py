@@ -1,7 +1,11 @@
 import pytest
 
 from evomesh.answers.spec.form import AnswerForm
-from evomesh.messages.work import Accepted, TaskSpec
+from evomesh.api.status import PoolStatus
+from evomesh.messages.agent import Fault, Report
+from evomesh.messages.work import Accepted, TaskSpec, Teamed
+from evomesh_dashboard.rendering import render
+from evomesh_structures.outcome import observe
 from evomesh_teams.outages import LONGEST_PAUSE_SECONDS, wait_for_model
 
 DAY, NOW = 86_400, 1_000_000
@@ -49,3 +53,18 @@ def test_task_that_alone_meets_an_outage_is_tried_ever_more_rarely():
 )
 def test_task_does_not_wait(task, models, down, seconds):
     assert wait_for_model(task, models, down, seconds, NOW) is None
+
+
+@pytest.mark.parametrize("other_model", [False, True])
+def test_outage_of_the_only_model_is_held_against_no_agent(other_model):
+    task = Teamed(spec=TASK.spec, team=("a01",), may_move=other_model)
+    fault = Fault(kind="errors", error="A is down.", may_pass=True)
+    report = Report(session="s", model="a", model_seconds=8, fault=fault)
+    assert bool(observe(task, {"a01": report}, (), ()).members) is other_model
+
+
+def test_dashboard_shows_the_reason_as_text():
+    status = PoolStatus(backlog=3, capacity=1, services=(), outages={"a": "<b>Down"}, waiting=3)
+    page = render("services", status=status, backlogs={})
+    assert "&lt;b&gt;Down" in page
+    assert "waiting for a model: 3" in page
