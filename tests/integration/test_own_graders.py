@@ -7,11 +7,10 @@ from evomesh.answers.spec.key import AnswerKey
 from evomesh.config.custom_graders import check_grader, installed_graders
 from evomesh.config.settings import Settings
 from evomesh.errors import UserError
-from evomesh.messages.learning import Verdict
+from evomesh.messages.learning import CheckedFeedback, Evidence
 from evomesh.messages.work import Attempt
 from evomesh.validation import parse_task
 from evomesh_grader.credit import credit_members, grade_team
-from evomesh_grader.dossier import Dossier
 from evomesh_grader.graders.custom import CustomGraders
 from evomesh_grader.graders.grade import Grade
 from tests.support import samples
@@ -136,15 +135,13 @@ async def broken(answer, key):
 
 async def test_member_that_cannot_be_graded_is_not_blamed_and_a_rubric_is_no_answer():
     attempts = {"a": Attempt(answer="4"), "b": Attempt(answer="5")}
-    dossier = Dossier(answered=samples.graded(attempts=attempts).answered, own_key=KEY)
+    answered = samples.graded(attempts=attempts).answered
     team = Grade(reward=0, detail="Curt.")
-    graded = await credit_members(dossier, team, KEY, broken, paper=False)
-    assert (graded.own_rewards, graded.answered.unheard) == ({"a": 0}, ("b",))
+    graded = await credit_members(answered, CheckedFeedback(), team, KEY, broken, paper=False)
+    assert (graded.own_rewards, graded.unscored) == ({"a": 0}, ("b",))
     assert (graded.correction, graded.critique) == (None, "Curt.")
 
 
 async def test_users_reward_counts_while_their_grader_is_down():
-    dossier = Dossier(
-        answered=samples.graded().answered, own_key=KEY, feedback=Verdict(task_id="t", reward=1)
-    )
-    assert await grade_team(dossier, broken) == (Grade(reward=1), KEY)
+    evidence = Evidence(own_key=KEY, feedback=CheckedFeedback(reward=1))
+    assert await grade_team("4", evidence, broken) == (Grade(reward=1), KEY)

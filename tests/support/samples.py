@@ -1,7 +1,7 @@
 """Small messages for tests of the pure rules."""
 
 from evomesh.answers.spec.form import AnswerForm
-from evomesh.messages.learning import Graded
+from evomesh.messages.learning import Graded, MemberOutcome, Outcome
 from evomesh.messages.work import Answered, TaskSpec
 
 
@@ -18,3 +18,13 @@ def graded(reward=1, own_rewards=None, correction=None, **changes):
         reward=reward,
         own_rewards=own_rewards or {},
     )
+
+
+def outcome(reward, **own_rewards):
+    """Makes one for a team of three. An unnamed member was not heard; None gave no answer."""
+    members = tuple(
+        MemberOutcome(agent=agent, reward=reward if own is None else own, answered=own is not None)
+        for agent, own in own_rewards.items()
+    )
+    fields = {"submitted": 0, "job": "", "path": "team", "structure": "voting", "tokens": 0}
+    return Outcome(team=("a", "b", "c"), members=members, reward=reward, **fields)

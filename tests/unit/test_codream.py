@@ -7,7 +7,7 @@ from evomesh.messages.agent import DreamResult, Note
 from evomesh.messages.work import Attempt
 from evomesh.records import Competence
 from evomesh_agents.dream import is_echo, survives
-from evomesh_codream.transfer import correction, crystallized, recipients
+from evomesh_codream.transfer import crystallized, recipients
 from evomesh_codream.trigger import is_worth_a_dream
 from tests.support.samples import graded
 
@@ -48,16 +48,11 @@ def test_member_that_was_right_is_never_taught(values, paper):
     assert all(own.get(agent, 0) < 0.6 for agent in taught)
 
 
-def test_lesson_keeps_its_corrected_case_and_an_insight_holds_everywhere():
-    task, result = (
-        graded(0, correction="5"),
-        DreamResult(lesson="Add.", everywhere=False, authors=("b",)),
-    )
-    [bare], [lesson] = correction(task), crystallized(task, result)
-    [insight] = crystallized(task, result.replace(everywhere=True))
-    assert bare.case == lesson.case
-    assert (lesson.case.prompt, lesson.case.answer, lesson.niche) == ("2 + 2?", "5", "sums")
-    assert (insight.niche, insight.source.agents) == (None, ("b",))
+def test_dream_leaves_a_principle_or_an_insight_under_its_authors_names():
+    result = DreamResult(lesson="Add.", everywhere=False, authors=("b", "stranger"))
+    lesson = crystallized(graded(0), result)
+    assert (lesson.kind, lesson.text, lesson.authors) == ("principle", "Add.", ("b",))
+    assert crystallized(graded(0), result.replace(everywhere=True)).kind == "insight"
 
 
 def test_principle_needs_half_of_its_critics():

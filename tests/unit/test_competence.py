@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from evomesh.config.method import TeamSettings
 from evomesh.records import Agent, Competence, Synergy
 from evomesh_teams.competence import (
-    amend_competence,
     credit,
     read_synergy,
     update_competence,
@@ -13,7 +12,7 @@ from evomesh_teams.competence import (
 )
 from evomesh_teams.formation import Candidate
 from evomesh_teams.shrinkage import share_evidence
-from tests.support.samples import graded
+from tests.support.samples import outcome
 
 RULES = TeamSettings()
 
@@ -54,19 +53,13 @@ def test_synergy_reads_zero_until_the_fifth_joint_task():
 
 
 def test_credit_is_shared_in_the_paper_and_each_members_own_by_default():
-    task = graded(reward=1, own_rewards={"b": 0}, unheard=("c",))
+    task = outcome(1, a=None, b=0)
     assert credit(task, "paper") == {"a": 1, "b": 1, "c": 1}
     assert credit(task, "default") == {"a": 1, "b": 0}
 
 
-@pytest.mark.parametrize("preset", ["default", "paper"])
-def test_amended_reward_ends_where_the_right_one_would_have(preset):
-    amended = amend_competence(after([1, 1], preset), -1, RULES, preset)
-    assert (amended.value, amended.tasks) == pytest.approx((after([1, 0], preset).value, 2))
-
-
 def test_critics_get_no_credit_for_their_anchors_answer():
-    assert credit(graded(reward=1, own_rewards={"a": 0}), "default") == {"a": 0}
+    assert credit(outcome(1, a=0, b=None, c=None), "default") == {"a": 0}
 
 
 def test_agents_on_one_model_share_their_evidence():

@@ -4,7 +4,7 @@ from evomesh.config.endpoint import Endpoint
 from evomesh.errors import Unavailable, UserError
 from evomesh.llm.error_kinds import ApiError
 from evomesh.llm.transport import Connection
-from evomesh_gateway.niches.embedder import EndpointEmbedder
+from evomesh_memory.niches.embedder import EndpointModel
 
 
 async def embed_long_text(monkeypatch, refusal):
@@ -12,7 +12,7 @@ async def embed_long_text(monkeypatch, refusal):
         return refusal if len(texts[0]) > 500 else [[1.0, 0.0]]
 
     monkeypatch.setattr(Connection, "embeddings", embeddings)
-    return await EndpointEmbedder(Endpoint(name="e", model="e")).embed(["word " * 1000])
+    return await EndpointModel(Endpoint(name="e", model="e")).embed(["word " * 1000])
 
 
 async def test_text_is_shortened_until_the_endpoint_takes_it(monkeypatch):

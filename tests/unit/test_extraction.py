@@ -4,6 +4,7 @@ import json
 from typing import Literal
 
 import pytest
+from evomesh_agents.memory.rules import experiences
 from pydantic import BaseModel, Field
 
 from evomesh.answers.compare.free_text import free_fields
@@ -11,17 +12,15 @@ from evomesh.answers.spec.expectation import answer_form, answer_key
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.errors import UserError
 from evomesh.messages.agent import Note
-from evomesh.messages.learning import Verdict
+from evomesh.messages.learning import CheckedFeedback, Evidence, Graded
 from evomesh.messages.work import PASSING_REWARD, Answered, Attempt, TaskSpec
 from evomesh.records import Competence
 from evomesh.structures.tally import decide
 from evomesh.task import Feedback, Result, Task
-from evomesh_agents.memory.rules import experiences
 from evomesh_codream.transfer import correction, recipients
-from evomesh_gateway.tasks.record import TaskRecord, check_feedback
 from evomesh_grader.credit import credit_members, grade_team
-from evomesh_grader.dossier import Dossier
 from evomesh_grader.graders.builtin import grade
+from evomesh_memory.grades.feedback import read_feedback
 from tests.support.grading import graded
 
 TEXT = {"type": "string"}
@@ -38,7 +37,7 @@ SCHEMA = {
     "required": ["team", "order", "refund", "customer"],
 }
 FORM = AnswerForm(kind="json", json_schema=SCHEMA)
-BRIEF = TaskSpec(id="t", prompt="A ticket.", niche="tickets", form=FORM)
+SPEC = TaskSpec(id="t", prompt="A ticket.", niche="tickets", form=FORM)
 ADA = {"name": "Ada", "city": "Oslo"}
 RIGHT = {"team": "billing", "order": "007", "refund": True, "customer": ADA}
 FLAWED = RIGHT | {"team": "shipping"}
@@ -143,20 +142,20 @@ def test_a_task_that_no_valid_answer_could_meet_is_refused(fields, message):
 async def learned(answer, key, reward=None, **others):
     text = json.dumps(answer)
     answered = Answered(
-        spec=BRIEF,
+        spec=SPEC,
         team=("a01", *others),
         structure="voting",
         answer=text,
         attempts={m: Attempt(answer=json.dumps(a)) for m, a in ({"a01": answer} | others).items()},
     )
-    feedback = None if reward is None else Verdict(task_id="t", reward=reward)
-    dossier = Dossier(answered=answered, own_key=key, feedback=feedback)
+    feedback = CheckedFeedback(reward=reward)
 
     async def grade_one(given, against):
         return await grade(given, against, FORM, "?", None)
 
-    team, kept = await grade_team(dossier, grade_one)
-    return await credit_members(dossier, team, kept, grade_one, paper=False)
+    team, kept = await grade_team(text, Evidence(own_key=key, feedback=feedback), grade_one)
+    scores = await credit_members(answered, feedback, team, kept, grade_one, paper=False)
+    return Graded(answered=answered, **dict(scores))
 
 
 def key_of(reference):
@@ -179,8 +178,7 @@ async def test_one_wrong_field_is_a_mistake_and_its_corrected_case_is_taught(
 
 def corrected(answer, reference, own_key=None):
     result = Result(id="t", status="done", answer=json.dumps(answer))
-    record = TaskRecord(digest="", spec=BRIEF, grader=None, result=result)
-    return check_feedback(Feedback(reference=reference), record, own_key).answer_key
+    return read_feedback(Feedback(reference=reference), SPEC, result.answer, None, own_key).key
 
 
 @pytest.mark.parametrize(

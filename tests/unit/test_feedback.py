@@ -1,24 +1,13 @@
+from collections import namedtuple
+
 import pytest
 
-from evomesh.admin.rollbacks import Rewind, is_undone
-from evomesh.answers.spec.key import AnswerKey
 from evomesh.errors import UserError
-from evomesh.messages.learning import Verdict
-from evomesh.records import PathRecord
 from evomesh.task import Feedback
 from evomesh_cli.inputs.feedback_file import read_feedback
 from evomesh_cli.inputs.layout import Layout
-from evomesh_grader.dossier import Dossier, revise
-from evomesh_grader.fairness import Report, is_fair
-from evomesh_teams.routing import amend_paths
-from tests.support.samples import graded
-
-KEY = AnswerKey(grader="math", references=("5",))
-UNGRADED = Dossier(answered=graded().answered, own_key=None)
-
-
-def verdict(given, **fields):
-    return Verdict(task_id="t", given=given, **fields)
+from evomesh_memory.grades.effective import precedence
+from evomesh_memory.grades.fairness import Report, is_fair
 
 
 @pytest.mark.parametrize(
@@ -38,47 +27,10 @@ def test_feedback_is_fair_if_it_shows_that_successes_get_reported(answers, fair)
     assert is_fair(reports) == fair
 
 
-def test_new_feedback_replaces_all_of_the_old():
-    corrected = revise(UNGRADED, verdict(1, answer_key=KEY, comment="No."))
-    replaced = revise(corrected, verdict(2, reward=1))
-    assert (corrected.answer_key, corrected.comment, corrected.revision) == (KEY, "No.", 1)
-    assert (replaced.answer_key, replaced.comment, replaced.revision) == (None, "", 2)
-
-
-@pytest.mark.parametrize(
-    ("later", "revision"),
-    [
-        pytest.param(verdict(3, reward=0), 1, id="the same again"),
-        pytest.param(verdict(1, reward=1), 1, id="an older one, overtaken"),
-        pytest.param(verdict(3, reward=1, silent=True), 1, id="silence"),
-        pytest.param(verdict(3), 1, id="a request to grade again"),
-        pytest.param(verdict(3, reward=0, rollbacks=1), 2, id="the same after a rollback"),
-    ],
-)
-def test_only_news_makes_a_revision(later, revision):
-    dossier = revise(revise(UNGRADED, verdict(2, reward=0)), later)
-    assert (dossier.reward, dossier.revision) == (0, revision)
-
-
 def test_correction_outranks_an_acceptance_by_silence_whenever_it_was_given():
-    accepted = revise(UNGRADED, verdict(2, reward=1, silent=True))
-    assert revise(accepted, verdict(1, reward=0)).reward == 0
-
-
-def test_feedback_from_before_a_snapshot_outranks_held_feedback_that_a_rollback_dropped():
-    held = revise(UNGRADED, verdict(2, reward=1, frozen=True))
-    assert revise(held, verdict(1, reward=0, rollbacks=1)).reward == 0
-
-
-def test_undoing_a_rollback_brings_back_what_it_undid_and_undoes_what_came_after():
-    back, undo = Rewind(at=4, to=2), Rewind(at=6, to=3.9)
-    assert [given for given in (1, 3, 5, 7) if is_undone(given, [back])] == [3]
-    assert [given for given in (1, 3, 5, 7) if is_undone(given, [back, undo])] == [5]
-
-
-def test_new_grade_takes_the_place_of_the_old_in_the_record_of_paths():
-    record = PathRecord(asked=(1, 0, 1), recalled=(1, 0))
-    assert amend_paths(record, graded(1), 0, 0) == PathRecord(asked=(1, 1, 1), recalled=(1,))
+    Grade = namedtuple("Grade", "source given seq")
+    grades = [Grade("feedback", 1, 3), Grade("silence", 3, 2), Grade("feedback", 2, 1)]
+    assert max(grades, key=precedence) == grades[2]
 
 
 def read(tmp_path, text, column=None, **layout):

@@ -1,17 +1,15 @@
 import pytest
 
 from evomesh.config.method import LeadLearnSettings
-from evomesh.records import LeadLearnRecord
+from evomesh.records import StructureTry
 from evomesh.storage.token_budget import within_share
-from evomesh_structures.leadlearn import score_structures, shortlist, successes_and_failures
+from evomesh_structures.leadlearn import score_structures, shortlist
 
 RULES = LeadLearnSettings()
 
 
 def tried(structure, reward, tokens=100):
-    return LeadLearnRecord(
-        niche="n", prompt="", team_profile=(), structure=structure, reward=reward, tokens=tokens
-    )
+    return StructureTry(structure=structure, reward=reward, tokens=tokens)
 
 
 def test_score_is_reward_plus_exploration_less_cost():
@@ -36,11 +34,6 @@ def test_of_two_that_do_equally_well_only_the_cheaper_is_offered():
 
 def test_empty_bank_leaves_the_whole_choice_to_the_anchor():
     assert shortlist(score_structures(["a", "b"], [], RULES), RULES.margin) == ["a", "b"]
-
-
-def test_anchor_sees_the_most_similar_successes_and_failures():
-    bank = [tried("a", 1), tried("b", 1), tried("c", 0), tried("d", 0)]
-    assert [p.structure for p in successes_and_failures(bank, 1)] == ["a", "c"]
 
 
 def test_budget_is_a_share_of_all_tokens():

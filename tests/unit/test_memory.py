@@ -1,5 +1,4 @@
-from random import Random
-
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,55 +7,23 @@ from evomesh.answers.spec.form import AnswerForm
 from evomesh.api.lessons import Case, Record
 from evomesh.config.method import MemorySettings
 from evomesh.config.settings import Settings
-from evomesh.lessons import make_lesson, origin_of, source_of
-from evomesh.messages.work import Attempt
-from evomesh.task import Turn
-from evomesh_agents.memory import rules
-from evomesh_agents.memory.choice_names import NearName
-from evomesh_agents.memory.retrieval import Match, at_random, recollect
-from tests.support.samples import graded, spec
+from evomesh_agents.prompting import compose
+from evomesh_memory.lessons.failures import is_harmful
+from evomesh_memory.niches.jobs import job_of
+from evomesh_memory.retrieval.selection import Advice, Match, select_memory
+from evomesh_memory.retrieval.vectors import EXACT_UP_TO, VectorMatrix
+from tests.support.samples import spec
 
 CHOICE = spec(form=AnswerForm(kind="choice", choices=("x", "y")))
 
 
-def lesson(prompt, answer="x", kind="correction", text="", **case):
-    return make_lesson(
-        kind,
-        "sums",
-        source_of(spec(prompt=prompt), ()),
-        text,
-        Case(prompt=prompt, answer=answer, **case),
-    )
+def match(prompt, cosine=0.9, answer="x", same_job=True, **case):
+    return Match(f"e{prompt}", Case(prompt=prompt, answer=answer, **case), cosine, same_job)
 
 
-def test_experience_holds_the_right_answer_if_known_and_else_the_members_own():
-    task = graded(1, own_rewards={"b": 0}, attempts={"b": Attempt(answer="5")})
-    own = {member: (e.case.answer, e.case.right) for member, e in rules.experiences(task).items()}
-    assert own == {"a": ("4", True), "b": ("5", False), "c": ("4", True)}
-    assert {e.case.answer for e in rules.experiences(task.replace(correction="4")).values()} == {
-        "4"
-    }
-
-
-def test_like_case_is_a_duplicate_only_if_it_has_the_same_answer_and_says_no_more():
-    held = lesson("one")
-    assert rules.adds_nothing_to(lesson("two"), held)
-    assert not rules.adds_nothing_to(lesson("two", "y"), held)
-    assert not rules.adds_nothing_to(lesson("two", kind="principle", text="Why."), held)
-
-
-def test_new_answer_to_the_same_task_overrules_the_old_one():
-    assert rules.overrules(lesson("one", "y"), lesson("one", "x"))
-    assert rules.overrules(lesson("one", "x"), lesson("one", "x", right=False))
-    assert not rules.overrules(lesson("one", "y", instruction="Negate."), lesson("one", "x"))
-
-
-@given(st.lists(st.sampled_from("ecpa"), max_size=60), st.integers(1, 10))
-def test_bucket_is_bounded_and_keeps_the_newest_and_the_operators(kinds, capacity):
-    bucket = [f"{kind}{number}" for number, kind in enumerate(kinds)]
-    kept = rules.within_capacity(bucket, capacity)
-    assert len(kept) <= 2 * capacity + kinds.count("a")
-    assert {one for one in bucket if one[0] == "a"} | set(bucket[-1:]) <= set(kept)
+def user_turns(task, matches):
+    messages = compose(task, select_memory(task, matches, [], Settings()), [], "", answering=True)
+    return [message.content for message in messages if message.role == "user"]
 
 
 @pytest.mark.parametrize(
@@ -65,75 +32,52 @@ def test_bucket_is_bounded_and_keeps_the_newest_and_the_operators(kinds, capacit
 )
 def test_lesson_is_harmful_once_its_readers_earn_under_half_the_usual(earned, expected, harmful):
     record = Record(uses=10, earned=earned, expected=expected)
-    assert rules.is_harmful("principle", record, MemorySettings()) is harmful
-    assert not rules.is_harmful("added", record, MemorySettings())
+    assert is_harmful(record, MemorySettings()) is harmful
 
 
-def test_top_k_cases_are_shown_with_the_nearest_last_and_recall_takes_the_nearest():
-    cases = [Match(lesson(f"case {n}", "yx"[n > 0]), 0.9 - n / 10) for n in range(5)]
-    memory = recollect(CHOICE, cases, [], Settings())
-    assert [case.prompt for case in memory.examples] == ["case 2", "case 1", "case 0"]
-    assert memory.recalled == "y"
+def test_top_k_cases_are_shown_with_the_nearest_next_to_the_task():
+    matches = [match(f"case {n}", 0.9 - n / 10) for n in range(5)]
+    assert user_turns(CHOICE, matches) == ["case 2", "case 1", "case 0", "2 + 2?"]
 
 
-@pytest.mark.parametrize(
-    "match",
-    [
-        Match(lesson("far"), 0.1),
-        Match(lesson("wrong", right=False), 0.9),
-        Match(lesson("other choices", "z"), 0.9),
-        Match(lesson("other job", instruction="Negate."), 0.9),
-    ],
-)
-def test_recall_passes_over_a_case_that_does_not_fit(match):
-    assert recollect(CHOICE, [match], [], Settings(), NearName("y", 0.9)).recalled is None
-
-
-@pytest.mark.parametrize(
-    ("case", "name", "recalled"), [(0.4, 0.5, "y"), (0.5, 0.4, "x"), (0.7, 0.95, "x")]
-)
-def test_nearer_name_of_a_choice_beats_a_case_unless_the_case_is_close(case, name, recalled):
-    cases = [Match(lesson("one", "x"), case)]
-    assert recollect(CHOICE, cases, [], Settings(), NearName("y", name)).recalled == recalled
-
-
-def test_random_retrieval_keeps_no_trace_of_nearness():
-    nearest = [("near", 0.9), ("middling", 0.5), ("far", 0.1)]
-    firsts = {at_random(nearest, Random(seed))[0] for seed in range(30)}
-    assert firsts == {("near", 1), ("middling", 1), ("far", 1)}
+def test_case_of_the_same_job_comes_before_a_slightly_nearer_one_of_another():
+    matches = [match("other", 0.9, same_job=False), match("own", 0.8)]
+    assert select_memory(CHOICE, matches, [], Settings()).lessons == ("eown", "eother")
 
 
 def test_worked_answer_is_told_and_not_shown_so_that_the_model_still_reasons():
-    memory = recollect(spec(), [Match(lesson("3 + 3?", "6", worked=True), 0.8)], [], Settings())
-    assert (memory.examples, len(memory.notes)) == ((), 1)
+    matches = [match("3 + 3?", answer="6", worked=True)]
+    assert len(select_memory(spec(), matches, [], Settings()).cases) == 1
+    assert user_turns(spec(), matches) == ["2 + 2?"]
 
 
 @given(st.lists(st.integers(1, 2000), max_size=12))
 def test_memory_never_takes_more_than_its_room_in_the_prompt(sizes):
-    matches = [Match(lesson("p" * size, kind="principle", text="t" * size), 0.9) for size in sizes]
-    memory = recollect(CHOICE, matches, matches, Settings())
-    assert sum(map(len, memory.advice)) + sum(len(case.prompt) for case in memory.examples) <= 4000
+    advice = [Advice(f"p{size}", "t" * size, added=False) for size in sizes]
+    memory = select_memory(CHOICE, [match("p" * size) for size in sizes], advice, Settings())
+    assert sum(map(len, memory.advice)) + sum(len(case.prompt) for case in memory.cases) <= 4000
 
 
 def test_long_cases_do_not_crowd_a_principle_out():
-    cases = [Match(lesson(envelope * 1300), 0.9) for envelope in "abc"]
-    principle = Match(lesson("d", kind="principle", text="w" * 120), 0.9)
-    assert recollect(CHOICE, cases, [principle], Settings()).advice == ("w" * 120,)
+    matches, advice = [match(letter * 1300) for letter in "abc"], [Advice("p", "w" * 120, False)]
+    assert select_memory(CHOICE, matches, advice, Settings()).advice == ("w" * 120,)
 
 
-def test_other_words_on_a_like_case_are_no_duplicate():
-    held = lesson("one", kind="principle", text="Greet in Welsh.")
-    assert rules.adds_nothing_to(lesson("two", kind="principle", text="Greet in Welsh."), held)
-    assert not rules.adds_nothing_to(lesson("two", kind="principle", text="Never shout."), held)
+def test_job_depends_on_the_whole_instruction_and_not_on_the_order_of_choices():
+    form, rules = CHOICE.form, "a" * 5000
+    assert job_of(rules, form) == job_of(rules, form.replace(choices=("y", "x")))
+    assert job_of(rules, form) != job_of(rules[:2500] + "b" + rules[2501:], form)
 
 
-def test_tasks_of_two_homes_that_share_an_id_have_different_origins():
-    assert origin_of(lesson("one").id) != origin_of(lesson("two").id)
-
-
-def test_last_turn_of_a_conversation_is_neither_recalled_nor_a_source_for_recall():
-    chat = CHOICE.replace(earlier_turns=(Turn(role="user", content="My card?"),))
-    assert recollect(chat, [Match(lesson("2 + 2?"), 1)], [], Settings()).recalled is None
-    case = rules.experiences(graded(correction="x", spec=chat))["a"]
-    assert case.case.instruction == "user: My card?"
-    assert recollect(CHOICE, [Match(case, 1)], [], Settings()).recalled is None
+def test_large_matrix_finds_the_neighbours_that_an_exact_search_does():
+    dice, count = np.random.default_rng(0), 2 * EXACT_UP_TO
+    rows = (
+        dice.normal(size=(100, 384))[np.arange(count) % 100] + dice.normal(size=(count, 384))
+    ).astype("f")
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    matrix = VectorMatrix(384)
+    for place, row in enumerate(rows):
+        matrix.put(place, row)
+    for query in rows[:5]:
+        places, _ = matrix.nearest(query, np.arange(count), 5)
+        assert set(places) == set(np.argsort(-rows @ query)[:5])

@@ -4,12 +4,10 @@ from hypothesis import strategies as st
 
 from evomesh.config.method import NicheSettings
 from evomesh.embeddings.vectors import cosine, pack
-from evomesh.records import TaskRef
-from evomesh_gateway.niches.assign import absorb, assign_niche
+from evomesh_memory.niches.assign import absorb, assign_niche
 
 EAST, NORTH = pack("m", [1, 0]), pack("m", [0, 1])
-SOURCE = TaskRef(task="t")
-KNOWN = {"east": absorb(None, "prompt", EAST, "shape", named=True, source=SOURCE)}
+KNOWN = {"east": absorb(None, EAST, "shape", named=True)}
 
 
 def test_task_joins_a_near_niche_or_one_with_its_choices_and_else_opens_one():
@@ -20,12 +18,10 @@ def test_task_joins_a_near_niche_or_one_with_its_choices_and_else_opens_one():
 
 def test_centre_is_the_direction_of_the_sum_of_its_tasks():
     niche = absorb(
-        absorb(KNOWN["east"], "", NORTH, None, named=True, source=SOURCE),
-        "",
+        absorb(KNOWN["east"], NORTH, None, named=True),
         NORTH,
         None,
         named=True,
-        source=SOURCE,
     )
     assert cosine(niche.centre, EAST) == pytest.approx(5**-0.5, abs=1e-3)
 
@@ -35,5 +31,5 @@ def test_niches_are_bounded_in_number(points):
     niches = {}
     for vector in (pack("m", point) for point in points):
         name = assign_niche(vector, None, niches, NicheSettings(most=3))
-        niches[name] = absorb(niches.get(name), "", vector, None, named=False, source=SOURCE)
+        niches[name] = absorb(niches.get(name), vector, None, named=False)
     assert len(niches) <= 3

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from evomesh.config.method import LifecycleSettings
 from evomesh.config.settings import Settings
 from evomesh.embeddings.vectors import pack
-from evomesh.records import Agent, Competence, Form, LifecycleState, Operation, Profile
+from evomesh.records import Agent, Competence, LifecycleState, Operation, Profile
 from evomesh_lifecycle import operators
-from evomesh_lifecycle.pool_state import PoolState
+from evomesh_lifecycle.pool_state import Form, PoolState
 from evomesh_lifecycle.rounds import BIRTHS, plan_retirement, plan_round
 from evomesh_teams.inheritance import inherit
 
