@@ -75,17 +75,19 @@ def test_healthy_agent_is_hardly_ever_condemned_at_any_base_accuracy(accuracy):
 
 
 def test_suspect_first_gets_what_it_once_solved_and_last_what_it_failed():
-    def paper(name, niche, solved="", failed=""):
-        return ExamCase(spec(id=name, niche=niche), (), frozenset(solved), frozenset(failed))
+    def case(name, niche, solved="", failed=""):
+        return ExamCase(
+            spec=spec(id=name, niche=niche), solved_by=list(solved), failed_by=list(failed)
+        )
 
     cases = [
-        paper("own", "x", "s"),
-        paper("y1", "y"),
-        paper("z1", "z"),
-        paper("z2", "z"),
-        paper("bad", "z", failed="s"),
+        case("own", "x", "s"),
+        case("y1", "y"),
+        case("z1", "z"),
+        case("z2", "z"),
+        case("bad", "z", failed="s"),
     ]
-    assert [p.spec.id for p in order_cases(cases, ["s"])] == ["own", "z2", "y1", "z1", "bad"]
+    assert [p.spec.id for p in order_cases(cases, {"s"})] == ["own", "z2", "y1", "z1", "bad"]
 
 
 @pytest.mark.parametrize(

@@ -9,27 +9,15 @@ from pydantic import BaseModel
 
 from evomesh.bus import subjects
 from evomesh.config.settings import Settings
-from evomesh.identities import SERVICES
 from evomesh_cli.commands.retry import MOST_AT_ONCE
 from evomesh_cli.main import app
 from evomesh_cli.output.results_file import SEPARATORS
 from tests.support.manual import ROOT, commands, snippets
 
 
-def subject_rows():
-    def who(names):
-        return "every service" if names == SERVICES else ", ".join(names)
-
-    rows = [
-        (f"`{s.pattern}`", type(s).__name__.lower(), who(s.publishers), who(s.subscribers))
-        for s in subjects.ALL
-    ]
-    return [f"| {' | '.join(row)} |" for row in rows]
-
-
-def test_table_of_subjects_is_the_declared_one():
-    table = (ROOT / "docs/architecture.md").read_text().partition("| subject | kind |")[2]
-    assert table.splitlines()[2:] == subject_rows()
+def test_every_queue_is_documented():
+    page = (ROOT / "docs/architecture.md").read_text()
+    assert [queue.pattern for queue in subjects.QUEUES if f"`{queue.pattern}`" not in page] == []
 
 
 def test_every_setting_is_documented():

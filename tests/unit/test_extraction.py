@@ -4,7 +4,6 @@ import json
 from typing import Literal
 
 import pytest
-from evomesh_agents.memory.rules import experiences
 from pydantic import BaseModel, Field
 
 from evomesh.answers.compare.free_text import free_fields
@@ -17,7 +16,7 @@ from evomesh.messages.work import PASSING_REWARD, Answered, Attempt, TaskSpec
 from evomesh.records import Competence
 from evomesh.structures.tally import decide
 from evomesh.task import Feedback, Result, Task
-from evomesh_codream.transfer import correction, recipients
+from evomesh_codream.transfer import recipients
 from evomesh_grader.credit import credit_members, grade_team
 from evomesh_grader.graders.builtin import grade
 from evomesh_memory.grades.feedback import read_feedback
@@ -171,8 +170,7 @@ async def test_one_wrong_field_is_a_mistake_and_its_corrected_case_is_taught(
 ):
     outcome = await learned(FLAWED, key_of(reference), users_reward)
     assert 0 < outcome.reward == outcome.rewards["a01"] < PASSING_REWARD
-    for lesson in (experiences(outcome)["a01"], *correction(outcome)):
-        assert (json.loads(lesson.case.answer), lesson.case.right) == (RIGHT, True)
+    assert json.loads(outcome.correction) == RIGHT
     assert recipients(outcome, {"a01": Competence(value=0.9, tasks=9)}, paper=False) == ("a01",)
 
 

@@ -4,9 +4,10 @@ from openai.types.responses.response_create_params import ResponseCreateParamsSt
 
 from evomesh.api.lessons import Case
 from evomesh.errors import UserError
+from evomesh.messages.memory import PromptMemory
 from evomesh.task import Sampling, Task, Turn
 from evomesh.tools import ToolCall
-from evomesh_agents.prompting import Remembered, compose
+from evomesh_agents.prompting import compose
 from evomesh_gateway.openai import request
 from evomesh_gateway.openai.errors import error_body
 from evomesh_gateway.openai.request import read_chat, read_responses
@@ -165,7 +166,7 @@ def test_what_cannot_be_honoured_is_refused_by_name(fields, parameter):
 
 def test_remembered_case_does_not_pass_for_a_turn_of_the_conversation():
     turns = (Turn(role="user", content="I am Ada."), Turn(role="assistant", content="Hello."))
-    memory = Remembered(examples=(Case(prompt="Who am I?", answer="Bob", right=True),))
-    messages = compose(samples.spec(earlier_turns=turns), "", memory, (), "", answering=True)
+    memory = PromptMemory(cases=(Case(prompt="Who am I?", answer="Bob", right=True),))
+    messages = compose(samples.spec(earlier_turns=turns), memory, (), "", answering=True)
     said = [message.content for message in messages if message.role != "system"]
     assert said == ["I am Ada.", "Hello.", "2 + 2?"]

@@ -5,11 +5,12 @@ from hypothesis import strategies as st
 from evomesh.config.method import LifecycleSettings
 from evomesh.config.settings import Settings
 from evomesh.embeddings.vectors import pack
-from evomesh.records import Agent, Competence, LifecycleState, Operation, Profile
+from evomesh.messages.learning import Reorganisation
+from evomesh.records import Agent, Competence, LifecycleState, NicheRecord, Operation, Profile
 from evomesh_lifecycle import operators
 from evomesh_lifecycle.pool_state import Form, PoolState
 from evomesh_lifecycle.rounds import BIRTHS, plan_retirement, plan_round
-from evomesh_teams.inheritance import inherit
+from evomesh_teams.inheritance import reorganise
 
 RULES = LifecycleSettings()
 
@@ -75,8 +76,10 @@ def test_new_niche_gets_a_fresh_agent_only_if_it_is_far_from_everyones_best():
 
 def test_heir_inherits_estimates_but_no_tasks():
     merge = Operation(id="1", operator="merge", agent="a", other="b")
-    merged = inherit(merge, profile(x=0.9), profile(x=0.1, y=0.7), now=1)
-    assert merged.niches == profile(x=0.9).niches | {"y": Competence(value=0.7)}
+    own, other = Competence(value=0.9, tasks=3), Competence(value=0.7, tasks=5)
+    for before, after in (({"a": own, "b": other}, own), ({"b": other}, Competence(value=0.7))):
+        merged = reorganise(NicheRecord(competence=before), Reorganisation(operation=merge))
+        assert merged.competence["a"] == after
 
 
 @given(
