@@ -1,6 +1,6 @@
 """What the pool itself costs, on a scripted endpoint. `peers` needs `uv sync --group peers`.
 
-python -m tests.benchmarks.speed [peers | cost | learning | latency | growth | size | start ...]
+python -m tests.benchmarks.speed [peers | cost | learning | latency | growth | size | start | idle]
 """
 
 import argparse
@@ -24,6 +24,7 @@ from tests.support.scripts import models_toml
 
 IN_FLIGHT = 32
 WARM_UP = 200
+IDLE_SECONDS = 60
 numbers = itertools.count()
 
 
@@ -182,8 +183,25 @@ async def start(_):
             report(help_seconds=round(time.perf_counter() - began, 2))
 
 
+async def idle(_):
+    """A pool as `evomesh up` runs it, with its dashboard, a while after its last task."""
+    with endpoint() as url, pool_on(url, learning=True, dashboard=True) as pool:
+        async with over_the_bus(pool, reference=CHOICES[0]) as solve:
+            await drive(solve, 20)
+        pool.settle()
+        await asyncio.sleep(IDLE_SECONDS / 2)
+        before = cpu_seconds(pool)
+        await asyncio.sleep(IDLE_SECONDS)
+        spent = cpu_seconds(pool) - before
+    del spent["client"]
+    each = {name: round(100 * seconds / IDLE_SECONDS, 2) for name, seconds in spent.most_common()}
+    report(percent_of_a_core=round(100 * spent.total() / IDLE_SECONDS, 2), by_process=each)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, cost, learning, latency, growth, size, start)}
+    parts = {
+        part.__name__: part for part in (peers, cost, learning, latency, growth, size, start, idle)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--tasks", type=int, default=2000)
