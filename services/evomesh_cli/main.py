@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from evomesh_cli.arguments.cases import cases_app, labels_app, learn_app
 from evomesh_cli.arguments.compare import compare_app
 from evomesh_cli.arguments.control import control_app
 from evomesh_cli.arguments.lessons import lessons_app
 from evomesh_cli.arguments.options import (
     AgentId,
     AsJson,
+    ExactId,
     layout_options,
     task_options,
     with_options,
@@ -29,6 +31,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+app.add_typer(learn_app)
+app.add_typer(cases_app, name="cases")
+app.add_typer(labels_app, name="labels")
 app.add_typer(compare_app)
 app.add_typer(control_app)
 app.add_typer(lessons_app, name="lessons")
@@ -103,12 +108,13 @@ def run(
 def retry(
     task_ids: Annotated[list[str] | None, Argument(metavar="[ID]...")] = None,
     everything: Annotated[bool, Option("--all", help="The latest 10,000 failed tasks.")] = False,
+    exact: ExactId = False,
     as_json: AsJson = False,
 ) -> None:
     """Run failed tasks again, and wait for their results."""
     from evomesh_cli.commands import retry
 
-    retry.retry(task_ids or (), everything, as_json)
+    retry.retry(task_ids or (), everything, exact, as_json)
 
 
 @app.command()
@@ -162,11 +168,13 @@ def doctor(as_json: AsJson = False) -> None:
 
 
 @app.command()
-def show(task_id: Annotated[str, Argument(metavar="ID")], as_json: AsJson = False) -> None:
+def show(
+    task_id: Annotated[str, Argument(metavar="ID")], exact: ExactId = False, as_json: AsJson = False
+) -> None:
     """Show a task's result and its team's whole conversation."""
     from evomesh_cli.commands import show
 
-    show.show(task_id, as_json)
+    show.show(task_id, exact, as_json)
 
 
 @app.command()

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from evomesh_cli.arguments.options import AsJson
+from evomesh_cli.arguments.options import AsJson, BatchName, ExactId
 
 control_app = typer.Typer()
 
@@ -38,6 +38,8 @@ def feedback(
         bool, Option("--accounting", help="In the file's references, (40) and 40- are -40.")
     ] = False,
     skip_bad: Annotated[bool, Option("--skip-bad", help="Send the file's other rows.")] = False,
+    batch: BatchName = None,
+    exact: ExactId = False,
     as_json: AsJson = False,
 ) -> None:
     """Give a late reward or correction: for one task, or from a file."""
@@ -56,14 +58,15 @@ def feedback(
         accounting=accounting,
     )
     if task_id and not file:
-        if skip_bad or layout != Layout():
+        if skip_bad or batch or layout != Layout():
             raise UserError(
                 "With a task's id, give only --reward, --reference and --comment; "
                 "the options for reading a file need --file."
             )
-        feedback.for_task(task_id, fields, as_json)
+        feedback.for_task(task_id, fields, exact, as_json)
     elif file and not task_id and set(fields.values()) == {None}:
-        feedback.from_file(file, read_feedback(file, layout), skip_bad, as_json)
+        rows = read_feedback(file, layout)
+        feedback.from_file(file, rows, batch, skip_bad=skip_bad, exact=exact, as_json=as_json)
     else:
         raise UserError("Give either a task's id with its feedback, or --file.")
 
@@ -96,30 +99,56 @@ def snapshot(
 
 
 @control_app.command()
-def snapshots(as_json: AsJson = False) -> None:
-    """List the snapshots."""
+def snapshots(
+    delete: Annotated[
+        str | None, Option(metavar="NAME", help="Delete this snapshot. No case goes with it.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the snapshots, or delete one."""
     from evomesh_cli.commands import control
 
-    control.snapshots(as_json)
+    if delete is None:
+        control.snapshots(as_json)
+    else:
+        control.delete_snapshot(delete, as_json)
+
+
+@control_app.command()
+def batches(as_json: AsJson = False) -> None:
+    """List the files of feedback and examples, each of which can be rolled back."""
+    from evomesh_cli.commands import control
+
+    control.batches(as_json)
 
 
 @control_app.command()
 def rollback(
-    name: Annotated[str, Argument(help="A snapshot's name.")], as_json: AsJson = False
+    name: Annotated[str | None, Argument(help="A snapshot's name.")] = None,
+    batch: Annotated[
+        str | None, Option(help="Undo only this file of feedback or examples, and keep the rest.")
+    ] = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Return to what the pool knew at a snapshot. It can be undone."""
+    """Return to what the pool knew at a snapshot, or undo one file. Either can be undone."""
     from evomesh_cli.commands import control
 
-    control.rollback(name, as_json)
+    if name is not None and batch is None:
+        control.rollback(name, as_json)
+    elif batch is not None and name is None:
+        control.rollback_batch(batch, as_json)
+    else:
+        raise typer.BadParameter("give either a snapshot's name, or --batch.")
 
 
 @control_app.command()
 def forget(
     ids: Annotated[list[str] | None, Argument(metavar="[ID]...")] = None,
     tag: Annotated[list[str] | None, Option(help="Every task with this tag.")] = None,
+    exact: ExactId = False,
     as_json: AsJson = False,
 ) -> None:
     """Erase tasks for good, with all that was made from them."""
     from evomesh_cli.commands import control
 
-    control.forget(ids or [], tag or [], as_json)
+    control.forget(ids or [], tag or [], exact, as_json)

@@ -14,6 +14,12 @@ if TYPE_CHECKING:
 Command = Callable[..., None]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 AgentId = Annotated[str, Argument(help="An agent's id, such as a07.")]
+ExactId = Annotated[
+    bool, Option("--exact", help="An id is the one in the results, though other rows had it too.")
+]
+BatchName = Annotated[
+    str | None, Option(help="A name to roll this file back by. By default, the file's own.")
+]
 _layout = partial(Option, rich_help_panel="Reading the file")
 
 

@@ -2,11 +2,10 @@
 
 import asyncio
 import contextlib
-import hashlib
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVarTuple
+from typing import TypeVar, TypeVarTuple
 
 from cachetools import TTLCache, cached
 
@@ -14,7 +13,9 @@ from evomesh.client import POLL_SECONDS, Client
 from evomesh.errors import AtLimit, Conflict, TooLarge, Unavailable, UserError
 from evomesh.local_files.cache_dir import announce
 from evomesh.task import Result, Task
+from evomesh_cli.batch.ids import renamed
 
+T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 RETRY_SECONDS = 120
 LEARNING_SECONDS = 1800
@@ -94,8 +95,7 @@ async def solve_with_retries(
             return Result(id=str(task.id), status="failed", error=str(refusal), failure="invalid")
         except Conflict:
             # Files often number their rows, so another file's task may already have this id.
-            digest = hashlib.sha256(task.model_dump_json(exclude_defaults=True).encode())
-            task = task.replace(id=f"{str(task.id)[:100]}-{digest.hexdigest()[:8]}")
+            task = renamed(task)
 
 
 async def _solve(client: Client, task: Task, unhurried: bool, wait_for_model: bool) -> Result:
@@ -120,7 +120,7 @@ def _announce_wait(reason: str) -> None:
     announce(f"{reason} The tasks go on when it is back; Ctrl-C loses none of them.")
 
 
-async def with_retries(call: Callable[[*Ts], Awaitable[Result]], *arguments: *Ts) -> Result:
+async def with_retries(call: Callable[[*Ts], Awaitable[T]], *arguments: *Ts) -> T:
     """Rides out a restart."""
     away_since = last_failure = None
     while True:

@@ -1,16 +1,18 @@
-"""Carries out `freeze`, `thaw`, `snapshot`, `snapshots`, `rollback` and `forget`."""
+"""Carries out `freeze`, `thaw`, `snapshot`, `snapshots`, `batches`, `rollback` and `forget`."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from evomesh.api.control import Forgotten, Freeze
+from evomesh.api.control import BatchRollback, Forgotten, Freeze
 from evomesh.client import Client
 from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
 from evomesh.identities import SERVICES
 from evomesh.local_files.cache_dir import announce
+from evomesh_cli.batch.ids import resolve_id
+from evomesh_cli.batch.names import find_batch
 from evomesh_cli.batch.runner import LEARNING_SECONDS, wait_for_learning
 from evomesh_cli.inputs.cells import task_id
 from evomesh_cli.output.terminal import print_json, print_outcome, print_table
@@ -27,7 +29,7 @@ def freeze(as_json: bool) -> None:
         return state
 
     news = "The pool is frozen: it answers, and learns nothing."
-    print_outcome(_consult_all(request), as_json, news)
+    print_outcome(consult_all(request), as_json, news)
 
 
 def thaw(as_json: bool) -> None:
@@ -53,39 +55,67 @@ def snapshots(as_json: bool) -> None:
     if as_json:
         print_json(kept)
         return
-    rows = [(one.name, one.kind, _when(one.time), f"{one.size / 1e6:.1f} MB") for one in kept]
-    print_table(("name", "kind", "taken", "size"), rows)
+    rows = [(one.name, one.kind, _when(one.time)) for one in kept]
+    print_table(("name", "kind", "taken"), rows)
+
+
+def delete_snapshot(name: str, as_json: bool) -> None:
+    deleted = consult(lambda client: client.delete_snapshot(name))
+    print_outcome(deleted, as_json, f"Deleted the snapshot {deleted.name}.")
 
 
 def rollback(name: str, as_json: bool) -> None:
-    done = _consult_all(lambda client: client.rollback(name))
+    done = consult_all(lambda client: client.rollback(name))
     news = f"The pool knows what it knew at {_when(done.restored.time)}."
     print_outcome(done, as_json, f"{news} To undo that: evomesh rollback {done.undo.name}")
 
 
-def forget(ids: Sequence[str], tags: Sequence[str], as_json: bool) -> None:
+def batches(as_json: bool) -> None:
+    loaded = consult(Client.batches)
+    if as_json:
+        print_json(loaded)
+        return
+    rows = [(one.name, _when(one.time), one.grades, one.undone) for one in loaded]
+    print_table(("name", "given", "grades", "undone"), rows)
+
+
+def rollback_batch(wanted: str, as_json: bool) -> None:
+    async def request(client: Client) -> BatchRollback:
+        return await client.rollback_batch(await find_batch(client, wanted))
+
+    done = consult(request)
+    news = f"Grades taken back: {done.undone:,}. To undo that: evomesh rollback {done.undo.name}"
+    print_outcome(done, as_json, news)
+
+
+def forget(ids: Sequence[str], tags: Sequence[str], exact: bool, as_json: bool) -> None:
     if not (ids or tags):
         raise UserError("Name a task's id, or pass --tag.")
 
     async def request(client: Client) -> Forgotten:
-        forgotten = await client.forget(map(task_id, ids), tags)
-        if not forgotten.done:
-            announce("Waiting for the work that was in flight, which may still hold the text.")
-        deadline = time.monotonic() + LEARNING_SECONDS
-        while (await client.status()).forgetting:
-            if time.monotonic() > deadline:
-                raise UserError("The pool is still forgetting; the gateway's log may say why.")
-            await asyncio.sleep(0.25)
-        return forgotten.replace(done=True)
+        resolved = [await resolve_id(client, one, exact=exact) for one in ids]
+        return await wait_until_forgotten(client, await client.forget(resolved, tags))
 
-    forgotten = _consult_all(request)
+    forgotten = consult_all(request)
     news = f"Tasks forgotten: {len(forgotten.tasks)}."
     if unknown := [one for one in ids if task_id(one) not in forgotten.tasks]:
         news += f" Nothing was held of {', '.join(unknown[:10])}."
     print_outcome(forgotten, as_json, news)
 
 
-def _consult_all(request: Callable[[Client], Awaitable[T]]) -> T:
+async def wait_until_forgotten(client: Client, forgotten: Forgotten) -> Forgotten:
+    """Waits until no store and no work in flight holds the text."""
+    if not forgotten.done:
+        announce("Waiting for the work that was in flight, which may still hold the text.")
+    deadline = time.monotonic() + LEARNING_SECONDS
+    while (await client.status()).forgetting:
+        if time.monotonic() > deadline:
+            raise UserError("The pool is still forgetting; the gateway's log may say why.")
+        await asyncio.sleep(0.25)
+    return forgotten.replace(done=True)
+
+
+def consult_all(request: Callable[[Client], Awaitable[T]]) -> T:
     """Sends a request that waits for queued work, starting a stopped pool in full if it has any."""
 
     async def if_able(client: Client) -> list[T]:

@@ -8,23 +8,25 @@ from evomesh.errors import UserError
 from evomesh.local_files.cache_dir import announce
 from evomesh.task import Feedback, Result
 from evomesh.validation import validated
+from evomesh_cli.batch.ids import ambiguity, resolve_id, tasks_sharing
+from evomesh_cli.batch.names import batch_name
 from evomesh_cli.batch.runner import wait_for_learning
-from evomesh_cli.inputs.cells import task_id
 from evomesh_cli.inputs.feedback_file import FeedbackFile
 from evomesh_cli.inputs.reading import report_bad_rows
-from evomesh_cli.output.terminal import print_json, say
+from evomesh_cli.output.terminal import aside, print_json, say
 from evomesh_launcher.attach import reach_pool, settings_of_existing_pool
 from evomesh_launcher.interrupts import run_until_stopped
 
 
-def for_task(own_id: str, fields: Mapping[str, object], as_json: bool) -> None:
+def for_task(own_id: str, fields: Mapping[str, object], exact: bool, as_json: bool) -> None:
     given = validated(Feedback, fields)
 
     async def give() -> Result:
         async with reach_pool(settings_of_existing_pool()) as client:
-            await client.feedback(task_id(own_id), given)
+            task_id = await resolve_id(client, own_id, exact=exact)
+            await client.feedback(task_id, given)
             await _see_it_learned(client)
-            return await client.result(task_id(own_id))
+            return await client.result(task_id)
 
     result = run_until_stopped(give())
     if as_json:
@@ -35,9 +37,11 @@ def for_task(own_id: str, fields: Mapping[str, object], as_json: bool) -> None:
         raise UserError(result.error)
 
 
-def from_file(path: Path, file: FeedbackFile, skip_bad: bool, as_json: bool) -> None:
+def from_file(
+    path: Path, file: FeedbackFile, batch: str | None, *, skip_bad: bool, exact: bool, as_json: bool
+) -> None:
     """Checks a file's rows, and sends them in order: of two on one task, the later stands."""
-    problems = dict(file.problems)
+    problems, name = dict(file.problems), batch_name(path, batch)
 
     def refuse_if_bad() -> None:
         if problems and not skip_bad:
@@ -46,16 +50,15 @@ def from_file(path: Path, file: FeedbackFile, skip_bad: bool, as_json: bool) -> 
 
     async def give() -> int:
         async with reach_pool(settings_of_existing_pool()) as client:
-            for line, feedback in file.rows.items():
+            sound = []
+            for line, given in file.rows.items():
                 try:
-                    if file.prompts[line]:
-                        for stored in (await client.prompts([str(feedback.id)])).values():
-                            file.check_prompt(line, stored.prompt)
-                    await client.check_feedback(str(feedback.id), feedback)
+                    task_id = await _task_of_row(client, file, line, exact=exact or file.is_results)
+                    await client.check_feedback(task_id, given.replace(id=task_id))
+                    sound.append(given.replace(id=task_id, batch=name))
                 except UserError as error:
                     problems[line] = str(error)
             refuse_if_bad()
-            sound = [feedback for line, feedback in file.rows.items() if line not in problems]
             for feedback in sound:
                 await client.feedback(str(feedback.id), feedback)
             await _see_it_learned(client)
@@ -64,11 +67,27 @@ def from_file(path: Path, file: FeedbackFile, skip_bad: bool, as_json: bool) -> 
     refuse_if_bad()  # before any process starts
     sent = run_until_stopped(give())
     if as_json:
-        print_json({"sent": sent, "blank": file.blank, "bad": problems})
+        print_json({"sent": sent, "blank": file.blank, "bad": problems, "batch": name})
         return
     if problems:
         say(report_bad_rows(path, problems))
     say(f"Rows: {sent} sent, {file.blank} blank, {len(problems)} bad.")
+    if sent:
+        say(f"To undo that: evomesh rollback --batch {name}", "dim", aside)
+
+
+async def _task_of_row(client: Client, file: FeedbackFile, line: int, *, exact: bool) -> str:
+    """Finds the task that a row means. Its prompt, if it has one, tells tasks of one id apart."""
+    wanted = str(file.rows[line].id)
+    if not exact and (candidates := await tasks_sharing(client, wanted)):
+        meant = [one for one, prompt in candidates.items() if file.has_prompt(line, prompt)]
+        if len(meant) != 1:
+            raise ambiguity(wanted, candidates)
+        return meant[0]
+    if file.prompts[line]:
+        for stored in (await client.prompts([wanted])).values():
+            file.check_prompt(line, stored.prompt)
+    return wanted
 
 
 async def _see_it_learned(client: Client) -> None:

@@ -5,23 +5,25 @@ from collections.abc import Sequence
 from evomesh.client import Client
 from evomesh.errors import UserError
 from evomesh.task import Result
+from evomesh_cli.batch.ids import MOST_LISTED, resolve_id
 from evomesh_cli.batch.runner import final_result, wait_for_learning, with_retries
-from evomesh_cli.inputs import cells
 from evomesh_cli.output.terminal import aside, print_json, print_table, say
 from evomesh_launcher.attach import reach_pool, settings_of_existing_pool
 from evomesh_launcher.interrupts import run_until_stopped
 
-MOST_AT_ONCE = 10_000  # the most that the gateway lists
+MOST_AT_ONCE = MOST_LISTED
 
 
-def retry(task_ids: Sequence[str], everything: bool, as_json: bool) -> None:
+def retry(task_ids: Sequence[str], everything: bool, exact: bool, as_json: bool) -> None:
     if bool(task_ids) == everything:
         raise UserError("Name the failed tasks to run again, or pass --all, but not both.")
     settings = settings_of_existing_pool()
 
     async def run_again() -> list[Result]:
         async with reach_pool(settings) as client:
-            chosen = await _failed(client, list(map(cells.task_id, task_ids)))
+            chosen = await _failed(
+                client, [await resolve_id(client, one, exact=exact) for one in task_ids]
+            )
             for task_id in chosen:
                 await client.retry(task_id)
             results = [await with_retries(final_result, client, task_id) for task_id in chosen]

@@ -102,7 +102,7 @@ def _telling_of_changed_ids(write: WriteResult) -> Iterator[WriteResult]:
             say(
                 f"Ids that older tasks already have were changed: {', '.join(shown)}"
                 f"{f', and {rest} more' if rest else ''}. Give `feedback` and `forget` the `id` "
-                "in the results, since the file's id names the older task.",
+                "in the results, since the file's id now stands for several tasks.",
                 console=aside,
             )
 

@@ -6,14 +6,15 @@ from evomesh.api.agents import AgentView
 from evomesh.api.tasks import TraceEntry
 from evomesh.client import Client
 from evomesh.task import Result
-from evomesh_cli.inputs.cells import task_id
+from evomesh_cli.batch.ids import resolve_id
 from evomesh_cli.output.terminal import print_json, print_table, say
 from evomesh_launcher.attach import consult
 
 
-def show(own_id: str, as_json: bool) -> None:
+def show(own_id: str, exact: bool, as_json: bool) -> None:
     async def read(client: Client) -> tuple[Result, list[TraceEntry]]:
-        return await client.result(task_id(own_id)), await client.trace(task_id(own_id))
+        task_id = await resolve_id(client, own_id, exact=exact)
+        return await client.result(task_id), await client.trace(task_id)
 
     result, trace = consult(read)
     if as_json:

@@ -50,6 +50,8 @@ def status(as_json: bool) -> None:
         say(f"frozen   yes; feedback kept for the thaw: {pool.held_feedback}")
     if pool.forgetting:
         say("forget   under way")
+    if pool.restoring:
+        say("rollback under way: the agents are being restored")
     if pool.waiting:
         say(f"waiting  {pool.waiting:,} tasks, for a model")
     for reason in pool.outages.values():

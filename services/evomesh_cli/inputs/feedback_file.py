@@ -22,11 +22,16 @@ class FeedbackFile:
     prompts: dict[int, dict[str, str]]  # by line, the columns that are named like a prompt
     problems: dict[int, str]
     blank: int  # rows that say nothing, as those of a sheet where only mistakes are filled in
+    is_results: bool  # it keeps the task file's ids apart, so its own are the pool's
+
+    def has_prompt(self, line: int, asked: str) -> bool:
+        """Tells whether one of the row's columns holds this prompt."""
+        return _words(asked) in map(_words, self.prompts[line].values())
 
     def check_prompt(self, line: int, asked: str) -> None:
         """Refuses a row whose prompt is not its task's."""
         own = self.prompts[line]
-        if own and _words(asked) not in map(_words, own.values()):
+        if own and not self.has_prompt(line, asked):
             raise UserError(
                 f"task {self.rows[line].id} has another prompt than the column {listed(own)}; "
                 "give the id in the run's results or, if the task is right, --ignore that column"
@@ -59,7 +64,7 @@ def read_feedback(path: Path, layout: Layout) -> FeedbackFile:
             f"{path} holds no reference and no reward (its columns are {listed(columns)}); "
             "name a column so, or pass --reference-column."
         )
-    return FeedbackFile(rows, prompts, problems, blank)
+    return FeedbackFile(rows, prompts, problems, blank, "input_id" in map(plain, columns))
 
 
 def _feedback(record: Record, present: Mapping[str, str], layout: Layout) -> Feedback | None:

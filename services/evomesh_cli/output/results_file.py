@@ -1,12 +1,9 @@
 """Writes a run's results as JSON Lines or a table, each row flushed at once."""
 
 import contextlib
-import csv
-import io
 import json
-import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from evomesh.answers.parse.json_text import decoded
@@ -14,16 +11,14 @@ from evomesh.answers.spec.schemas import Schema
 from evomesh.errors import UserError
 from evomesh.task import Result
 from evomesh_cli.inputs.reading import Row
+from evomesh_cli.output.tables import BYTE_ORDER_MARK, SEPARATORS, table_line
 
 WriteResult = Callable[[Row, Result], None]
-SEPARATORS = {".csv": ",", ".tsv": "\t"}
 JSON_FIELDS = ("line", *Result.model_fields)
 TABLE_FIELDS = (
     *("answer", "reward", "status", "error", "grader", "niche", "structure", "team"),
     *("prompt_tokens", "completion_tokens", "id"),
 )
-_FORMULA = re.compile(r"[\t\r]|\s*[-+=@\uff0d\uff0b\uff1d\uff20]")
-_NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)*%?")
 
 
 @contextlib.contextmanager
@@ -79,8 +74,8 @@ class _Table:
         self._columns = (*by_field, *TABLE_FIELDS)
         self._names = _kept_names(rows, ("line", *map(str.lower, self._columns)))
         self._separator = separator
-        # Without the mark, Excel reads UTF-8 as a code page.
-        self.opening = "\ufeff" + self._joined(["line", *self._names.values(), *self._columns])
+        headings = ["line", *self._names.values(), *self._columns]
+        self.opening = BYTE_ORDER_MARK + table_line(headings, separator)
 
     def line(self, row: Row, result: Result) -> str:
         fields = result.model_dump() | {
@@ -92,14 +87,7 @@ class _Table:
         if row.task.json_schema and isinstance(answer := decoded(result.answer), dict):
             fields |= {column: answer.get(name) for column, name in self._answer_fields.items()}
         own = map(row.values.get, self._names)
-        return self._joined([row.line, *own, *map(fields.get, self._columns)])
-
-    def _joined(self, values: Iterable[object]) -> str:
-        text = io.StringIO()
-        # All text is quoted: a spreadsheet may also cut at a semicolon, and find a formula there.
-        writer = csv.writer(text, delimiter=self._separator, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(map(_inert, values))
-        return text.getvalue()
+        return table_line([row.line, *own, *map(fields.get, self._columns)], self._separator)
 
 
 def _kept_names(rows: Sequence[Row], reserved: Sequence[str]) -> dict[str, str]:
@@ -112,11 +100,3 @@ def _kept_names(rows: Sequence[Row], reserved: Sequence[str]) -> dict[str, str]:
                 names[column] = f"input_{names[column]}"
             taken.add(names[column].lower())
     return names
-
-
-def _inert(value: object) -> object:
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False)
-    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
-        return f"'{value}"
-    return value

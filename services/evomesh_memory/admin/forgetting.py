@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import select
 
+from evomesh.errors import Conflict
 from evomesh.messages.admin import Erasure
 from evomesh.messages.requests import ForgetRequest
 from evomesh.storage.erasing import erased_roster
@@ -35,12 +36,33 @@ def forget(db: Writer, request: ForgetRequest) -> tuple[list[str], list[Result]]
     salts = db.column(select(tags.c.salt).distinct()) if wanted.tags else ()
     digests = [salted(salt, unsalted(tag)) for salt in salts for tag in wanted.tags]
     tagged = db.among(own.join(tags), tags.c.digest, digests)
-    found = list(
-        {row.pk: row for row in (*db.among(own, cases.c.id, wanted.ids), *tagged)}.values()
-    )
+    by_uid = db.among(own, cases.c.uid, wanted.ids)
+    ids = set(wanted.ids) - {row.uid for row in by_uid}
+    by_id = db.among(own.add_columns(cases.c.prompt, cases.c.status), cases.c.id, ids)
+    _refuse_shared_ids(by_id)
+    found = list({row.pk: row for row in (*by_id, *by_uid, *tagged)}.values())
     erase_cases(db, request.tenant, found)
     unfinished = [row.result for row in found if row.result and not row.result.final]
-    return sorted({row.id for row in found}), unfinished
+    return sorted({row.id for row in (*by_id, *tagged)} | {row.uid for row in by_uid}), unfinished
+
+
+def _refuse_shared_ids(found: Sequence[Row]) -> None:
+    """Refuses an id that a loaded example shares with another prompt, as files' rows do."""
+    by_id: dict[str, list[Row]] = {}
+    for row in found:
+        by_id.setdefault(row.id, []).append(row)
+    for name, rows in by_id.items():
+        if any(row.status is None for row in rows) and len({row.prompt for row in rows}) > 1:
+            raise shared_id(name, rows)
+
+
+def shared_id(name: str, rows: Sequence[Row]) -> Conflict:
+    """Words the refusal of an id that these cases share. It may be logged, so has no prompt."""
+    uids = ", ".join(row.uid for row in rows[:10])
+    return Conflict(
+        f"Several cases have the id {name!r}; name one by its uid: {uids}. "
+        "`evomesh cases show UID` shows each."
+    )
 
 
 def erase_cases(db: Writer, tenant: str, found: Sequence[Row]) -> None:

@@ -6,10 +6,10 @@ from sqlalchemy import ColumnElement, Select, func, or_, select
 
 from evomesh.answers.parse.json_text import parse_json
 from evomesh.api.cases import CasePage, CaseView
-from evomesh.errors import Conflict, NotFound
+from evomesh.errors import NotFound
 from evomesh.messages.requests import CaseQuery, Many, Named
 from evomesh.task import Task
-from evomesh_memory.admin.forgetting import DOOMED, erase_cases
+from evomesh_memory.admin.forgetting import DOOMED, erase_cases, shared_id
 from evomesh_memory.database.rows import SPEC, spec_of
 from evomesh_memory.database.schema import cases, grades
 from evomesh_memory.database.transaction import Reader, Row, Writer
@@ -67,8 +67,7 @@ def find_case(db: Reader, wanted: Named) -> Row:
     if not found:
         raise NotFound(f"No graded case has the id {name[:128]!r}.")
     if len(found) > 1:
-        uids = ", ".join(row.uid for row in found)
-        raise Conflict(f"Several cases have the id {name!r}; name one by its uid: {uids}.")
+        raise shared_id(name, found)
     return found[0]
 
 

@@ -1,21 +1,26 @@
 """Changes one case's label, or a label's name in a whole niche. A rollback undoes either."""
 
-from sqlalchemy import func, select
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, func, select
 
 from evomesh.api.cases import Renamed
 from evomesh.errors import Conflict, NotFound, UserError
 from evomesh.messages.admin import Receipt
 from evomesh.messages.requests import FeedbackRequest, Named, RenameRequest
+from evomesh.messages.work import TaskSpec
 from evomesh_memory.admin.freezing import is_frozen
 from evomesh_memory.cases.browsing import find_case
 from evomesh_memory.cases.loading import stated_scores
 from evomesh_memory.database.documents import Renaming
 from evomesh_memory.database.rows import SPEC, spec_of
-from evomesh_memory.database.schema import cases, decisions, grades
+from evomesh_memory.database.schema import cases, decisions, grades, niches
 from evomesh_memory.database.transaction import Reader, Writer
 from evomesh_memory.grades.effective import refresh
 from evomesh_memory.grades.feedback import read_feedback
 from evomesh_memory.grades.storing import store_feedback
+from evomesh_memory.niches.assign import SHAPES, shape_of
+from evomesh_memory.niches.placing import store_centre
 
 
 def relabel(db: Writer, request: FeedbackRequest) -> Receipt:
@@ -42,7 +47,9 @@ def relabel(db: Writer, request: FeedbackRequest) -> Receipt:
 
 
 def rename_labels(db: Writer, request: RenameRequest) -> Renamed:
-    change, labels = request.change, _labels_by_niche(db, request.tenant)
+    """Renames or merges labels in the one niche that has them."""
+    change = request.change
+    labels = _labels_by_niche(db, request.tenant, {*change.old, change.new})
     old = tuple(label for label in change.old if label != change.new)
     if not old:
         raise UserError("new: it must differ from the old label")
@@ -62,13 +69,34 @@ def rename_labels(db: Writer, request: RenameRequest) -> Renamed:
     row = {"tenant": request.tenant, "niche": niche, "kind": renaming.kind, "body": renaming}
     db.append(decisions, [row | {"position": db.next_seq()}])
     refresh(db, keys)
+    _claim_new_choices(db, request.tenant, niche)
     return Renamed(niche=niche, cases=count)
 
 
-def _labels_by_niche(db: Reader, tenant: str) -> dict[str, set[str]]:
-    graded = (cases.c.tenant == tenant, cases.c.grade.is_not(None))
-    one_a_job = select(func.max(cases.c.pk)).where(*graded).group_by(cases.c.niche, cases.c.job)
+def _labels_by_niche(db: Reader, tenant: str, wanted: Collection[str]) -> dict[str, set[str]]:
+    """Gives each niche's choices, and those of the `wanted` that are short answers in it."""
     labels: dict[str, set[str]] = {}
-    for spec in map(spec_of, db.all(select(*SPEC).where(cases.c.pk.in_(one_a_job)))):
+    for spec in _one_a_job(db, tenant):
         labels.setdefault(spec.niche, set()).update(spec.form.choices)
+    for label in wanted:
+        for spec in _one_a_job(db, tenant, cases.c.label == label):
+            if spec.form.kind == "short":
+                labels[spec.niche].add(label)
     return labels
+
+
+def _one_a_job(db: Reader, tenant: str, *only: ColumnElement[bool]) -> list[TaskSpec]:
+    graded = (cases.c.tenant == tenant, cases.c.grade.is_not(None), *only)
+    newest = select(func.max(cases.c.pk)).where(*graded).group_by(cases.c.niche, cases.c.job)
+    return [spec_of(row) for row in db.all(select(*SPEC).where(cases.c.pk.in_(newest)))]
+
+
+def _claim_new_choices(db: Writer, tenant: str, niche: str) -> None:
+    """Lets tasks that offer the new choices join this niche, whatever they are about."""
+    centre = db.value(
+        select(niches.c.centre).where(niches.c.tenant == tenant, niches.c.name == niche)
+    )
+    if centre is not None:
+        forms = (spec.form for spec in _one_a_job(db, tenant, cases.c.niche == niche))
+        shapes = dict.fromkeys((*centre.shapes, *filter(None, map(shape_of, forms))))
+        store_centre(db, tenant, niche, centre.replace(shapes=tuple(shapes)[-SHAPES:]))

@@ -7,8 +7,7 @@ from typing import Any
 
 from sqlalchemy import false, select
 
-from evomesh.answers.spec.corrections import right_answers
-from evomesh.answers.spec.expectation import answer_key
+from evomesh.answers.spec.examples import example_key, stated_answer
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.api.cases import Loaded
 from evomesh.errors import Conflict, UserError
@@ -18,13 +17,19 @@ from evomesh.task import Task
 from evomesh.text import sha256_hex
 from evomesh.validation import check_task
 from evomesh_memory.admin.freezing import is_frozen
-from evomesh_memory.database.rows import case_row, keys_of, store_tags
+from evomesh_memory.database.rows import SPEC, case_row, keys_of, spec_of, store_tags
 from evomesh_memory.database.schema import cases, grades
-from evomesh_memory.database.transaction import Reader, Writer
+from evomesh_memory.database.transaction import Reader, Row, Writer
 from evomesh_memory.grades.effective import refresh
+from evomesh_memory.grades.storing import store_feedback
 from evomesh_memory.niches.placing import Placer
 from evomesh_memory.tasks.admission import check_disk
 from evomesh_memory.tasks.submitting import digest_of, spec_for
+
+_STORED = select(
+    *(*SPEC, *(cases.c[name] for name in ("pk", "uid", "tenant", "job", "label", "grade"))),
+    cases.c.teamwork.is_not(None).label("answered"),
+)
 
 
 @dataclass(frozen=True)
@@ -47,19 +52,31 @@ def read_examples(tenant: str, tasks: Sequence[Task]) -> list[Example]:
 
 def stated_scores(spec: TaskSpec, key: AnswerKey | None) -> Scores:
     """Gives the scores of a right answer that the user has stated."""
-    labels = right_answers(key, None, spec.form) if key and key.grader != "judge" else ()
-    if key is None or not labels:
-        raise UserError("reference: an example needs its whole right answer")
-    return Scores(reward=1, correction=labels[0], worked=spec.form.kind in WORKED)
+    label = stated_answer(key, spec.form)
+    return Scores(reward=1, correction=label, worked=spec.form.kind in WORKED)
 
 
-def known_uids(db: Reader, examples: Sequence[Example]) -> set[str]:
-    uids = [one.spec.case for one in examples]
-    return {row.uid for row in db.among(select(cases.c.uid), cases.c.uid, uids)}
+def known_uids(db: Reader, examples: Sequence[Example]) -> dict[str, Row]:
+    """Maps the uid of each example that is there already to its case.
+
+    That is the same row loaded before, or a graded case with the example's id and question, as
+    each row of an export has.
+    """
+    own = _STORED.where(cases.c.tenant == examples[0].spec.tenant)
+    ids = {one.task.id for one in examples if one.task.id}
+    by_uid = {r.uid: r for r in db.among(own, cases.c.uid, ids | {e.spec.case for e in examples})}
+    named = db.among(own.where(cases.c.grade.is_not(None)).order_by(cases.c.pk), cases.c.id, ids)
+    by_id = {(row.spec.id, _question(spec_of(row), row.job)): row for row in named}
+    by_id |= {(uid, _question(spec_of(row), row.job)): row for uid, row in by_uid.items()}
+    return {
+        spec.case: row
+        for spec in (one.spec for one in examples)
+        if (row := by_uid.get(spec.case) or by_id.get((spec.id, _question(spec, spec.job))))
+    }
 
 
 def store_examples(db: Writer, examples: Sequence[Example], batch: str | None) -> Loaded:
-    """An example that is there already gets a grade only if none that stands says the same."""
+    """Stores new examples, and gives a known one a grade only if its label has been changed."""
     tenant = examples[0].spec.tenant
     if is_frozen(db, tenant):
         raise Conflict("The pool is frozen, so it learns nothing; run `evomesh thaw` first.")
@@ -69,36 +86,45 @@ def store_examples(db: Writer, examples: Sequence[Example], batch: str | None) -
     db.insert(cases, [case_row(placer.place(e.spec), e.task.grader, None) for e in new.values()])
     placer.save()
     store_tags(db, {uid: one.task.tags for uid, one in new.items()})
-    keys = keys_of(db, {one.spec.case for one in examples})
+    keys = keys_of(db, new.keys()) | {uid: row.pk for uid, row in known.items()}
     loaded = select(grades.c.case, grades.c.feedback).where(
         grades.c.source == "import", grades.c.void == false()
     )
-    standing = {
-        (r.case, r.feedback) for r in db.among(loaded, grades.c.case, [keys[u] for u in known])
-    }
+    # A file that is loaded again must not undo the relabelling that was done since.
+    earlier = db.among(loaded.order_by(grades.c.seq), grades.c.case, [keys[u] for u in known])
+    last_loaded = {row.case: row.feedback for row in earlier}
     rows: list[dict[str, Any]] = []
-    now = time.time()
-    for example in examples:
-        case, stated = keys[example.spec.case], CheckedFeedback(key=example.key)
-        if (case, stated) not in standing:
-            standing.add((case, stated))
-            row = {"tenant": tenant, "case": case, "source": "import", "batch": batch, "given": now}
-            rows.append(
-                row | {"feedback": stated, "scores": example.scores, "position": db.next_seq()}
-            )
+    now, stored = time.time(), 0
+    for uid, example in {one.spec.case: one for one in examples}.items():
+        case, stated = known.get(uid), CheckedFeedback(key=example.key)
+        if case and (case.label == example.scores.correction or last_loaded.get(case.pk) == stated):
+            continue
+        stored += 1
+        if case and case.answered:  # the pool's answer must be graded again
+            store_feedback(db, case, stated, now, batch)
+            continue
+        row = {
+            "tenant": tenant,
+            "case": keys[uid],
+            "source": "import",
+            "batch": batch,
+            "given": now,
+        }
+        rows.append(row | {"feedback": stated, "scores": example.scores, "position": db.next_seq()})
     db.append(grades, rows)
     refresh(db, {row["case"] for row in rows})
-    return Loaded(stored=len(rows), known=len(examples) - len(rows))
+    return Loaded(stored=stored, known=len(examples) - stored)
+
+
+def _question(spec: TaskSpec, job: str) -> tuple[object, ...]:
+    """Returns what a task asks, whatever a spreadsheet has done to its spacing."""
+    return (job, spec.user, spec.earlier_turns, *spec.prompt.split())
 
 
 def _example(tenant: str, task: Task) -> Example:
-    if task.has_context:
-        raise UserError("context: it is never kept, so an example cannot have any")
-    key = answer_key(check_task(task))
+    key = example_key(check_task(task))
     # With an id of its own, a row whose reference has been mended is still the same case.
     same = digest_of(task.replace(reference=None) if task.id else task)
     uid = sha256_hex(f"{tenant} {task.id} {same}")[:16]
     spec = spec_for(task, tenant, task.id or uid).replace(case=uid)
-    scores = stated_scores(spec, key)
-    assert key is not None
-    return Example(task, spec, key, scores)
+    return Example(task, spec, key, stated_scores(spec, key))

@@ -80,7 +80,7 @@ def _derive(
         renaming: Renaming = row.body
         if (row.tenant, row.niche) == (case.tenant, case.niche) and case.pk <= renaming.last_case:
             new_names = dict.fromkeys(renaming.old, renaming.new)
-            if grade and grade.seq < row.seq and label and label in form.choices:
+            if grade and grade.seq < row.seq and label and form.kind in ("choice", "short"):
                 label = new_names.get(label, label)
             choices = dict.fromkeys(new_names.get(one, one) for one in form.choices)
             form = form.replace(choices=tuple(choices))

@@ -11,6 +11,7 @@ from evomesh_cli.inputs.columns import (
     match_columns,
     topic_columns,
 )
+from evomesh_cli.inputs.formats.escapes import EXPORT_COLUMN, unescaped
 from evomesh_cli.inputs.formats.header import Cells
 from evomesh_cli.inputs.layout import Layout, listed, plain
 from evomesh_cli.inputs.record import BadLine, Record
@@ -49,6 +50,8 @@ def table_records(
         else:
             cells = zip(names, header.texts, [*row.texts, *[""] * width], strict=False)
             values = {name: cell for name, heading, cell in cells if heading or cell}
+            if EXPORT_COLUMN in values:
+                values = {name: unescaped(cell) for name, cell in values.items()}
             yield Record(row.line, values, from_table=True, separator=separator)
 
 

@@ -1,0 +1,53 @@
+"""Renames a row's id that another task has, and finds which task a file's id means."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+
+from evomesh.api.tasks import PromptView
+from evomesh.client import Client
+from evomesh.errors import Conflict
+from evomesh.task import Task
+from evomesh.text import clipped
+from evomesh_cli.inputs.cells import task_id
+
+MOST_LISTED = 10_000  # the most that the gateway lists
+CANDIDATES_SHOWN = 10
+_KEPT_CHARACTERS = 100
+
+
+def renamed(task: Task) -> Task:
+    """Gives the task an id of its own, which is the same on every run."""
+    digest = hashlib.sha256(task.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+    return task.replace(id=f"{str(task.id)[:_KEPT_CHARACTERS]}-{digest[:8]}")
+
+
+async def resolve_id(client: Client, own_id: str, *, exact: bool) -> str:
+    """Returns the id as the pool spells it. Unless `exact`, it refuses one that rows share."""
+    wanted = task_id(own_id)
+    if not exact and (candidates := await tasks_sharing(client, wanted)):
+        raise ambiguity(wanted, candidates)
+    return wanted
+
+
+async def tasks_sharing(client: Client, wanted: str) -> dict[str, str]:
+    """Maps each task whose row had this id to its prompt; empty if none was renamed."""
+    prefix = f"{wanted[:_KEPT_CHARACTERS]}-"
+    listed = await client.tasks(limit=MOST_LISTED, prefix=prefix)
+    others = [r.id for r in listed if re.fullmatch("[0-9a-f]{8}", r.id.removeprefix(prefix))]
+    ids = [wanted, *reversed(others)] if others else []
+    prompts: dict[str, PromptView] = {}
+    for start in range(0, len(ids), 100):
+        prompts |= await client.prompts(ids[start : start + 100])
+    return {one: prompts[one].prompt for one in ids if one in prompts}
+
+
+def ambiguity(wanted: str, candidates: Mapping[str, str]) -> Conflict:
+    """Words the refusal of an id that several files' rows had."""
+    shown = [f"{one} ({clipped(prompt, 40)!r})" for one, prompt in candidates.items()]
+    rest = len(shown) - CANDIDATES_SHOWN
+    return Conflict(
+        f"Rows of several files had the id {wanted}, so it may mean "
+        f"{' or '.join(shown[:CANDIDATES_SHOWN])}{f', or {rest} more' if rest > 0 else ''}; "
+        f"give the id in the run's results, with --exact if it is {wanted} itself."
+    )

@@ -1,0 +1,124 @@
+"""Carries out `cases` and `labels`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from evomesh.api.cases import CaseFilter, CaseView, LabelChange
+from evomesh.client import Client
+from evomesh.errors import UserError
+from evomesh.local_files.cache_dir import announce
+from evomesh.text import clipped
+from evomesh.validation import validated
+from evomesh_cli.batch.names import find_batch
+from evomesh_cli.batch.runner import wait_for_learning
+from evomesh_cli.commands.control import consult_all, wait_until_forgotten
+from evomesh_cli.inputs.cells import task_id
+from evomesh_cli.output.cases_file import check_target, write_cases
+from evomesh_cli.output.terminal import aside, out, print_json, print_outcome, print_table, say
+from evomesh_launcher.attach import consult, reach_pool, settings_of_existing_pool
+from evomesh_launcher.interrupts import run_until_stopped
+
+PAGE, SHOWN = 1000, 20
+
+
+def list_cases(wanted: CaseFilter, limit: int | None, as_json: bool) -> None:
+    found, total = consult(lambda c: _matching(c, wanted, limit or (None if as_json else SHOWN)))
+    if as_json:
+        print_json(found)
+        return
+    rows = [
+        (name, one.niche, _one_line(one.task.prompt), _one_line(one.label or ""), one.source)
+        for name, one in zip(_names(found), found, strict=True)
+    ]
+    if rows:
+        print_table(("id", "niche", "prompt", "label", "source"), rows)
+    more = f"; these are the newest {len(found):,}" if len(found) < total else ""
+    say(f"Cases: {total:,}{more}.", "dim")
+
+
+def show_case(case_id: str, as_json: bool) -> None:
+    case = consult(lambda client: client.case(task_id(case_id)))
+    if as_json:
+        print_json(case)
+        return
+    facts = case.model_dump(exclude={"task", "time"})
+    for name, value in (facts | case.task.model_dump(include={"instruction", "prompt"})).items():
+        if value is not None:
+            say(f"{name:13}{value}")
+
+
+def relabel(case_id: str, label: str, as_json: bool) -> None:
+    """Changes a case's right answer, and waits until the pool has learned from that."""
+
+    async def change(client: Client) -> CaseView | None:
+        case, status = await client.case(task_id(case_id)), await client.status()
+        if status.dormant and case.answer is not None:
+            return None  # the pool's answer is graded again, which needs all of the pool
+        await client.relabel(case.uid, label)
+        if not status.dormant:
+            await wait_for_learning(client)
+        if status.frozen:
+            announce("The pool is frozen: it keeps the new label, and uses it after a thaw.")
+        return await client.case(case.uid)
+
+    async def in_full() -> CaseView | None:
+        async with reach_pool(settings_of_existing_pool()) as client:
+            return await change(client)
+
+    if case := consult(change) or run_until_stopped(in_full()):
+        print_outcome(case, as_json, f"The case {case.id} has the label {case.label}.")
+
+
+def delete(case_ids: Sequence[str], as_json: bool) -> None:
+    """Erases cases for good, once every id is known to name one."""
+
+    async def request(client: Client) -> list[str]:
+        uids = dict.fromkeys([(await client.case(task_id(one))).uid for one in case_ids])
+        await wait_until_forgotten(client, await client.forget(uids))
+        return list(uids)
+
+    deleted = consult_all(request)
+    print_outcome(deleted, as_json, f"Cases deleted: {len(deleted)}.")
+
+
+def export(file: Path, wanted: CaseFilter) -> None:
+    check_target(file)
+    found = consult(lambda client: _matching(client, wanted, None))[0][::-1]
+    if not found:
+        raise UserError("No case matches, so nothing was written.")
+    write_cases(file, list(zip(_names(found), found, strict=True)))
+    say(f"Cases written: {len(found):,}.", console=aside if str(file) == "-" else out)
+
+
+def rename_labels(
+    old: Sequence[str], new: str, niche: str | None, as_json: bool, *, merge: bool
+) -> None:
+    change = validated(LabelChange, {"old": old, "new": new, "niche": niche, "merge": merge})
+    done = consult(lambda client: client.rename_labels(change))
+    news = f"Cases in {done.niche} that now have the label {new}: {done.cases:,}."
+    print_outcome(done, as_json, f"{news} Give later tasks the new choices.")
+
+
+async def _matching(
+    client: Client, wanted: CaseFilter, limit: int | None
+) -> tuple[list[CaseView], int]:
+    """Returns the newest cases that match, and how many match in all."""
+    if wanted.batch is not None:
+        wanted = wanted.replace(batch=await find_batch(client, wanted.batch))
+    page = await client.cases(wanted := wanted.replace(limit=min(limit or PAGE, PAGE)))
+    found = list(page.cases)
+    while page.next is not None and (limit is None or len(found) < limit):
+        page = await client.cases(wanted.replace(before=page.next))
+        found += page.cases
+    return found[:limit], page.total
+
+
+def _names(cases: Sequence[CaseView]) -> list[str]:
+    """Names each case by its id or, where cases share that, by its uid."""
+    counts = Counter(case.id for case in cases)
+    return [case.id if counts[case.id] == 1 else case.uid for case in cases]
+
+
+def _one_line(text: str) -> str:
+    return clipped(" ".join(text.split()), 70)

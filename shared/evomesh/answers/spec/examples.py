@@ -1,0 +1,26 @@
+"""Checks a labelled example, which is a task whose reference can be shown as its answer."""
+
+from evomesh.answers.spec.corrections import right_answers
+from evomesh.answers.spec.expectation import answer_form, answer_key
+from evomesh.answers.spec.form import AnswerForm
+from evomesh.answers.spec.key import AnswerKey
+from evomesh.errors import UserError
+from evomesh.task import Task
+
+
+def example_key(task: Task) -> AnswerKey:
+    """Returns the example's key. The UserError says why the task cannot be an example."""
+    if task.has_context:
+        raise UserError("context: it is never kept, so an example cannot have any")
+    key = answer_key(task)
+    stated_answer(key, answer_form(task))
+    assert key is not None
+    return key
+
+
+def stated_answer(key: AnswerKey | None, form: AnswerForm) -> str:
+    """Returns the key's first whole right answer. A rubric, tests or a few fields are none."""
+    answers = right_answers(key, None, form) if key and key.grader != "judge" else ()
+    if not answers:
+        raise UserError("reference: an example needs its whole right answer")
+    return answers[0]
