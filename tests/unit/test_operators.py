@@ -54,7 +54,8 @@ def test_default_merge_also_needs_shared_memories_and_the_stronger_stays():
     shared = pool_state(profiles, memories={"a": frozenset("12"), "b": frozenset("2345")})
     assert operators.memory_overlap(shared, "a", "b") == 0.5
     assert operators.due_to_merge(shared, RULES, 0.5, paper=False) == [("b", "a")]
-    assert operators.due_to_merge(pool_state(profiles), RULES, 0.5, paper=False) == []
+    apart = pool_state(profiles, memories={"a": frozenset("1"), "b": frozenset("2")})
+    assert operators.due_to_merge(apart, RULES, 0.5, paper=False) == []
 
 
 def test_agent_is_pruned_in_its_tenth_weak_round_in_a_row():
