@@ -96,15 +96,10 @@ async def count_all_backlog(gateway: Service) -> tuple[int, MemoryStatus]:
     previous = None
     while True:
         memory, cursors = await memory_status(gateway), await read_cursors(gateway.redis)
-        queued = await count_backlog(gateway.bus.jetstream)
-        pending = await count_pending_operations(gateway.redis)
-        total = (
-            queued
-            + memory.unsent
-            + memory.restoring
-            + pending
-            + max(lags_of(memory, cursors).values())
-        )
+        total = await count_backlog(gateway.bus.jetstream) + memory.unsent
+        if not gateway.settings.dormant:  # else no service follows the log, and none is expected to
+            total += max(lags_of(memory, cursors).values()) + memory.restoring
+            total += await count_pending_operations(gateway.redis)
         if total or memory == previous:
             return total, memory
         previous = memory

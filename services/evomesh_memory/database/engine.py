@@ -18,6 +18,7 @@ from evomesh_memory.database.transaction import Reader, Writer
 P = ParamSpec("P")
 T = TypeVar("T")
 READERS = 3
+PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
 _LOCK = state.update().values(seq=state.c.seq).returning(state.c.seq)
 _ADVANCE = state.update().values(seq=bindparam("reached"))
 LATEST_SEQ = select(state.c.seq)
@@ -120,7 +121,7 @@ def _sqlite(settings: Settings) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+        for pragma in PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
         connection.create_function("lower", 1, str.lower, deterministic=True)  # beyond ASCII
 
