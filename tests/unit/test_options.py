@@ -54,7 +54,7 @@ def test_feedback_reads_the_sheet_that_is_named(monkeypatch, tmp_path):
         sheet.append(["id", "reward"])
         sheet.append([day, 1])
     book.save(path := tmp_path / "week.xlsx")
-    monkeypatch.setattr(feedback, "from_file", lambda _, file, *__: files.append(file))
+    monkeypatch.setattr(feedback, "from_file", lambda _, file, *__, **___: files.append(file))
     words = ["feedback", "--file", str(path), "--sheet", "Tuesday"]
     CliRunner().invoke(app, words, catch_exceptions=False)
     assert [file.rows for file in files] == [{2: Feedback(id="Tuesday", reward=1)}]

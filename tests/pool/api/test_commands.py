@@ -30,7 +30,7 @@ def test_second_file_with_the_same_ids_gets_its_own_answers(pool, model):
         result = json.loads(done.stdout)
         assert (result["answer"], result["input_id"]) == (prompt.upper(), "row-1")
         assert (f"row-1 is now {result['id']}." in done.stderr) == (prompt == "two")
-    rows = [{"id": one, "prompt": "two", "reward": 1} for one in ("row-1", result["id"])]
+    rows = [{"id": result["id"], "prompt": prompt, "reward": 1} for prompt in ("one", "two")]
     told = pool.place.json("feedback", "--file", pool.place.write_tasks(rows), "--skip-bad")
     assert (told["sent"], list(told["bad"])) == (1, ["1"])
     assert (pool.result("row-1")["reward"], pool.result(result["id"])["reward"]) == (None, 1)
