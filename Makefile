@@ -7,7 +7,7 @@ DEMO := .tools/demo
 WORKERS ?= 3
 PYTEST := PATH="$(CURDIR)/$(dir $(UV)):$$PATH" .venv/bin/pytest -n $(WORKERS)
 
-.PHONY: demo test test-quick lint setup
+.PHONY: demo test test-quick lint setup clients
 
 # A new home each time, so that the demo neither reads nor changes a pool of yours.
 demo: setup
@@ -33,6 +33,10 @@ lint: setup
 
 setup: $(UV)
 	$(UV) sync --frozen
+
+# The libraries that tests/clients runs against the pool. Without them, those tests are skipped.
+clients: $(UV)
+	UV_PROJECT_ENVIRONMENT=$(CURDIR)/.tools/clients $(UV) sync --frozen --project tests/clients
 
 # Debian's python3 may lack pip, ensurepip or both.
 $(UV):

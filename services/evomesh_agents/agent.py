@@ -26,6 +26,7 @@ from evomesh_agents import handlers
 from evomesh_agents.mailbox import Mailbox
 from evomesh_agents.model_caller import ModelCaller, TimedEndpoint
 from evomesh_agents.session import AgentSession
+from evomesh_agents.tool_client import ToolClient
 
 # A teammate's letter can arrive just before the assignment that it belongs to.
 UNCLAIMED_MAIL_SECONDS = 10
@@ -37,6 +38,7 @@ class HostedAgent:
     def __init__(self, agent: str, endpoint: TimedEndpoint, service: Service) -> None:
         self.bus = Bus(agent, on_denied=self._on_denied, on_disconnect=self._leave_all)
         self.caller = ModelCaller(endpoint)
+        self._tools = ToolClient(self.bus, service.settings)
         self._service = service
         self._assignments: Subscription | None = None
         self._sessions: dict[str, AgentSession] = {}
@@ -55,6 +57,7 @@ class HostedAgent:
         await self.bus.subscribe(subjects.DISMISS, self._on_dismissal, me)
         await self.bus.subscribe(subjects.INJECT_FAULT, self._on_injected_fault, me)
         await self.bus.subscribe(subjects.PROBE, self._on_probe, me)
+        await self.bus.subscribe(subjects.TOOL_REPLY, self._tools.on_reply, me)
         await self.bus.client.flush()
 
     async def wind_down(self) -> bool:
@@ -74,7 +77,8 @@ class HostedAgent:
             await self.bus.publish(subjects.WORKING, heartbeat, self.bus.name)
 
     async def _on_assignment(self, assignment: Assignment, _: str) -> None:
-        session = AgentSession(assignment, self.bus, self.caller, self._mail[assignment.session])
+        mail = self._mail[assignment.session]
+        session = AgentSession(assignment, self.bus, self.caller, mail, self._tools)
         self._sessions[assignment.session] = session
         self._service.spawn(self._take_part(session))
 

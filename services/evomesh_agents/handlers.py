@@ -19,7 +19,7 @@ async def solve(session: AgentSession, work: Solving) -> Report:
     seat = AgentSeat(session, work.spec, work.rounds, memory)
     structure = structure_named(work.structure) if work.path == "team" else ALONE
     report = session.report(await structure.protocol(seat))
-    return report.replace(own=seat.own)
+    return report.replace(own=seat.own, used_tools=bool(seat.toolbox.results))
 
 
 async def dream(session: AgentSession, work: Dreaming) -> Report:

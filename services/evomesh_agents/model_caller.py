@@ -13,6 +13,8 @@ from evomesh.config.method import MetaSettings
 from evomesh.llm.client import ModelClient
 from evomesh.llm.types import Call, EndpointError, Message, ModelError, ReplyError
 from evomesh.messages.agent import Solving, Work
+from evomesh.task import Sampling
+from evomesh.tools import Toolset
 
 T = TypeVar("T")
 DRILL_HANG_SECONDS = 2
@@ -58,6 +60,8 @@ class ModelCaller:
         calls: list[Call],
         room: int | None,
         since: float,
+        sampling: Sampling | None,
+        tools: Toolset | None,
     ) -> T:
         endpoint, began = self.endpoint, time.monotonic()
         task = work if work.kind == "solving" else None
@@ -82,6 +86,8 @@ class ModelCaller:
                     calls=calls,
                     urgent=work.urgent,
                     since=since,
+                    sampling=sampling,
+                    tools=tools,
                 )
         except TimeoutError:
             raise Hang(

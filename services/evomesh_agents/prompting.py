@@ -11,6 +11,7 @@ from evomesh.llm.types import Message
 from evomesh.messages.memory import PromptMemory
 from evomesh.messages.work import TaskSpec
 from evomesh.prompts import Prompts
+from evomesh.task import Turn
 from evomesh.text import CASE_CHARACTERS, clipped
 
 prompts = Prompts("evomesh_agents")
@@ -23,15 +24,21 @@ def compose(
     request: str,
     *,
     answering: bool,
+    results: Sequence[Turn] = (),
+    has_tools: bool = False,
 ) -> list[Message]:
-    """`answering`: the reply is to be the task's answer, in the task's form."""
+    """`answering`: the reply is to be the task's answer, in the task's form.
+
+    `results` are those of the member's own tool calls so far.
+    """
     form = spec.form
     schema_text = (
         None if form.json_schema is None else json.dumps(form.json_schema, ensure_ascii=False)
     )
-    system = _system(spec.instruction, form.kind, form.choices, schema_text, answering)
-    # An example's turns would mislead where the reply is no answer, or amid a real conversation.
-    as_turns = answering and memory.as_examples and not spec.earlier_turns
+    system = _system(spec.instruction, form.kind, form.choices, schema_text, answering, has_tools)
+    # An example's turns would mislead where the reply is no answer or may be a tool call, and
+    # amid a real conversation.
+    as_turns = answering and memory.as_examples and not (spec.earlier_turns or form.tools)
     examples = [case for case in memory.cases if as_turns and as_reply(case, form) is not None]
     notes = [case for case in memory.cases if case not in examples]
     remembered = (
@@ -44,12 +51,18 @@ def compose(
         Message(role="system", content=memory.persona),
         Message(role="system", content=remembered, optional=True),
         *(turn for case in reversed(examples) for turn in _as_turns(case, spec)),
-        *(Message(role=turn.role, content=turn.content) for turn in spec.earlier_turns),
+        *map(_as_message, spec.earlier_turns),
+        Message(role="user", content=f"Context:\n{spec.context}" if spec.context else ""),
         Message(role="user", content=spec.prompt),
+        *map(_as_message, (*spec.later_turns, *results)),
         *(Message(role="user", content=text, optional=True) for text in shown),
         Message(role="user", content=request),
     ]
-    return [message for message in messages if message.content]
+    return [message for message in messages if message.content or message.call]
+
+
+def _as_message(turn: Turn) -> Message:
+    return Message(role=turn.role, content=turn.content, call=turn.call)
 
 
 @lru_cache(maxsize=64)
@@ -59,6 +72,7 @@ def _system(
     choices: tuple[str, ...],
     schema_text: str | None,
     answering: bool,
+    has_tools: bool,
 ) -> Message:
     text = prompts.render(
         "system",
@@ -67,6 +81,7 @@ def _system(
         choices=choices,
         schema_text=schema_text,
         answering=answering,
+        has_tools=has_tools,
     )
     return Message(role="system", content=text)
 

@@ -9,8 +9,12 @@ from evomesh.messages.agent import Note
 from evomesh.messages.memory import PromptMemory
 from evomesh.messages.work import TaskSpec
 from evomesh.structures.seat import Reply
+from evomesh.task import Sampling
+from evomesh.text import sha256_hex
+from evomesh.tools import ToolCall
 from evomesh_agents.prompting import compose
 from evomesh_agents.session import AgentSession
+from evomesh_agents.toolbox import NO_MORE_CALLS, Toolbox
 
 
 class AgentSeat:
@@ -26,8 +30,10 @@ class AgentSeat:
         self.rounds = rounds
         self.form = spec.form
         self.own: Note | None = None  # its answer before it read a teammate
+        servers = session.tools.servers_for(work) if work.kind == "solving" else ()
+        self.toolbox = Toolbox(session, spec, servers)
         self._session = session
-        self._brief = spec
+        self._spec = spec
         self._memory = memory
 
     async def solve(self) -> Note:
@@ -35,23 +41,21 @@ class AgentSeat:
         return self.own
 
     async def revise(self, request: str, shown: Sequence[str]) -> Note:
-        def read(reply: str) -> Note:
-            return Note(text=reply, answer=read_answer(reply, self.form))
-
-        messages = self._compose(request, shown, answering=True)
-        return await self._session.call(messages, read, reply_schema(self.form)) or Note()
+        return await self._reply(request, shown, answering=True)
 
     async def write(self, request: str) -> Note:
-        messages = self._compose(request, [], answering=False)
-        return await self._session.call(messages, lambda text: Note(text=text), None) or Note()
+        return await self._reply(request, [], answering=False)
 
     async def ask(self, request: str, shown: Sequence[str], reply: type[Reply]) -> Reply | None:
-        messages = self._compose(request, shown, answering=False)
-        return await self._session.call(messages, reader_of(reply), schema_of(reply))
+        results, sampling = self.toolbox.results, self._sampling(answering=False)
+        messages = compose(
+            self._spec, self._memory, shown, request, answering=False, results=results
+        )
+        return await self._session.call(messages, reader_of(reply), schema_of(reply), sampling)
 
     async def send(self, note: Note, *receivers: str) -> None:
         for receiver in receivers:
-            await self._session.send(self._brief.id, note, receiver)
+            await self._session.send(self._spec.id, note, receiver)
 
     async def receive(self, sender: str) -> Note:
         return await self._session.receive(sender)
@@ -59,5 +63,46 @@ class AgentSeat:
     def remark(self, text: str) -> None:
         self._session.remark(text)
 
-    def _compose(self, request: str, shown: Sequence[str], *, answering: bool) -> list[Message]:
-        return compose(self._brief, self._memory, shown, request, answering=answering)
+    async def _reply(self, request: str, shown: Sequence[str], *, answering: bool) -> Note:
+        """Asks the model, and runs the pool's tools for it, until it answers or cannot go on."""
+        box, sampling = self.toolbox, self._sampling(answering=answering)
+        callers = self.form.tools if answering else None
+
+        def read(reply: str) -> Note | list[ToolCall]:
+            if calls := box.calls_in(reply, callers):
+                return calls
+            return Note(text=reply, answer=read_answer(reply, self.form) if answering else None)
+
+        while True:
+            tools = await box.offer(callers)
+            messages = compose(
+                self._spec,
+                self._memory,
+                shown,
+                f"{request}\n{NO_MORE_CALLS}".strip() if box.is_spent else request,
+                answering=answering,
+                results=box.results,
+                has_tools=tools is not None,
+            )
+            # On many servers, a reply that is held to a schema cannot call a tool.
+            schema = reply_schema(self.form) if answering and not tools else None
+            match await self._session.call(messages, read, schema, sampling, tools):
+                case None:
+                    return Note()
+                case Note() as note:
+                    return note.replace(witness=witness_of(self._session.model, messages, sampling))
+                case calls:
+                    await box.run(calls)
+
+    def _sampling(self, *, answering: bool) -> Sampling | None:
+        """The task's stop sequences are for its own words, and would break the team's JSON."""
+        sampling = self._spec.sampling
+        is_prose = answering and self.form.kind not in ("choice", "json")
+        return sampling if is_prose or sampling is None else sampling.replace(stop=None)
+
+
+def witness_of(model: str, messages: Sequence[Message], sampling: Sampling | None) -> str | None:
+    """Digests a call whose reply is settled by what it sends, so that its repeats count as one."""
+    if sampling is None or (sampling.temperature != 0 and sampling.seed is None):
+        return None
+    return sha256_hex(repr((model, messages)))[:16]

@@ -12,9 +12,12 @@ from evomesh.bus.connection import Bus
 from evomesh.llm.reply import estimate_tokens
 from evomesh.llm.types import Call, EndpointError, Message, OutageError, ReplyError
 from evomesh.messages.agent import Assignment, Envelope, Fault, Note, Report
-from evomesh.task import Tokens
+from evomesh.messages.tools import ToolReply, ToolRequest
+from evomesh.task import Sampling, Tokens
+from evomesh.tools import Toolset
 from evomesh_agents.mailbox import Mailbox
 from evomesh_agents.model_caller import Hang, ModelCaller
+from evomesh_agents.tool_client import ToolClient
 
 # Together these keep a report within the broker's limit on a message.
 MAX_REPLY_CHARS = 200_000
@@ -26,10 +29,16 @@ T = TypeVar("T")
 
 class AgentSession:
     def __init__(
-        self, assignment: Assignment, bus: Bus, caller: ModelCaller, mail: Mailbox
+        self,
+        assignment: Assignment,
+        bus: Bus,
+        caller: ModelCaller,
+        mail: Mailbox,
+        tools: ToolClient,
     ) -> None:
         self.me = bus.name
         self.assignment = assignment
+        self.tools = tools
         self._bus = bus
         self._caller = caller
         self._model_seconds = 0.0
@@ -41,8 +50,17 @@ class AgentSession:
         self._tokens = Tokens()
         self._trace: list[TraceEntry] = []
 
+    @property
+    def model(self) -> str:
+        return self._caller.endpoint.client.endpoint.name
+
     async def call(
-        self, messages: Sequence[Message], read: Callable[[str], T], schema: dict[str, Any] | None
+        self,
+        messages: Sequence[Message],
+        read: Callable[[str], T],
+        schema: dict[str, Any] | None,
+        sampling: Sampling | None = None,
+        tools: Toolset | None = None,
     ) -> T | None:
         """None if the model gives nothing usable in time."""
 
@@ -53,8 +71,8 @@ class AgentSession:
                 raise ValueError(f"The reply is longer than {MAX_REPLY_CHARS} characters.")
             return read(reply)
 
-        if self._fault and self._fault.kind != "malformed":
-            return None  # its endpoint or its time has already run out in this session
+        if self._is_over:
+            return None
         room = self._room_to_reply(messages)
         if room is not None and room <= 0:
             self._fault = OUT_OF_TOKENS
@@ -65,7 +83,15 @@ class AgentSession:
         try:
             async with self._in_time():
                 return await self._caller.ask(
-                    self.assignment.work, messages, read_bounded, schema, calls, room, self._began
+                    self.assignment.work,
+                    messages,
+                    read_bounded,
+                    schema,
+                    calls,
+                    room,
+                    self._began,
+                    sampling,
+                    tools,
                 )
         except EndpointError as error:
             may_pass = isinstance(error, OutageError)
@@ -84,6 +110,22 @@ class AgentSession:
                 self._tokens += call.tokens
                 text = call.reply[:MAX_TRACE_CHARS]
                 self._trace.append(TraceEntry(kind="reply", text=text, tokens=call.tokens))
+        self.remark(f"Abstains. {self._fault.error}")
+        return None
+
+    async def ask_tools(self, server: str, request: ToolRequest) -> ToolReply | None:
+        """None if the tool server gives nothing in time. The member then abstains."""
+        if self._is_over:
+            return None
+        try:
+            async with self._in_time():
+                reply = await self.tools.ask(server, request)
+            if reply.failure is None:
+                return reply
+            self._fault = Fault(kind="tool", error=reply.failure)
+        except TimeoutError:
+            cause = f"Its time ran out while it waited for the tool server '{server}'."
+            self._fault = Fault(kind="tool", error=cause)
         self.remark(f"Abstains. {self._fault.error}")
         return None
 
@@ -109,6 +151,9 @@ class AgentSession:
     def remark(self, text: str) -> None:
         self._trace.append(TraceEntry(kind="remark", text=text))
 
+    def note_tool(self, text: str) -> None:
+        self._trace.append(TraceEntry(kind="tool", text=text[:MAX_TRACE_CHARS]))
+
     def dismiss(self) -> None:
         """Time is up now, so the protocol runs out without another model call."""
         self._deadline = asyncio.get_running_loop().time()
@@ -119,12 +164,17 @@ class AgentSession:
         return Report(
             session=self.assignment.session,
             answer=answer,
-            model=self._caller.endpoint.client.endpoint.name,
+            model=self.model,
             model_seconds=self._model_seconds,
             fault=self._fault,
             tokens=self._caller.endpoint.client.endpoint.billed(self._tokens),
             trace=tuple(self._trace),
         )
+
+    @property
+    def _is_over(self) -> bool:
+        """Tells whether its endpoint, a tool or its time has already failed it in this session."""
+        return self._fault is not None and self._fault.kind != "malformed"
 
     def _out_of_time(self, queued: float) -> Fault:
         """A task that spent much of its time waiting for its turn at the model gets another try."""

@@ -49,7 +49,7 @@ class Grader:
             finished = answered.finished(result).replace(scores=scores, is_sequel=sequel)
             await self._bus.enqueue(subjects.FINISHED, finished, finished.key)
 
-        if not answered.spec.has_key:
+        if answered.tool_failed or not answered.spec.has_key:
             await finish(answered.ungraded)
             return
         with contextlib.suppress(NotFound):  # it has been forgotten
@@ -109,4 +109,6 @@ class Grader:
     async def _grade_one(self, spec: TaskSpec, answer: str, key: AnswerKey) -> Grade:
         if key.is_custom:
             return await self._custom.grade(answer, key, spec)
-        return await grade(answer, key, spec.form, spec.prompt, self._judge)
+        context = spec.context if key.grader == "judge" else None
+        question = "\n\n".join(filter(None, (context, spec.prompt)))
+        return await grade(answer, key, spec.form, question, self._judge)

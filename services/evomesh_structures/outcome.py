@@ -18,6 +18,8 @@ async def conclude(
     lost: Collection[str],
 ) -> Answered | Accepted:
     tokens = sum((report.tokens for report in reports.values()), task.tokens)
+    if any(report.used_tools for report in reports.values()):
+        task = task.replace(spec=task.spec.replace(has_context=True))
     used = {m: reports[m] for m in task.team if m in reports and m not in lost}
     faults = {member: report.fault for member, report in used.items() if report.fault}
     answer = await _answer_of(task, used)
@@ -47,6 +49,7 @@ async def conclude(
         structure=structure if task.path == "team" else task.path,
         answer=answer,
         error=" ".join(["No member gave an answer.", *causes]) if answer is None else None,
+        tool_failed=answer is None and any(fault.kind == "tool" for fault in faults.values()),
         attempts={
             member: Attempt(
                 answer=report.own.answer,
@@ -73,7 +76,7 @@ def for_new_team(task: Teamed) -> Accepted:
 def observe(
     task: Teamed, reports: Mapping[str, Report], lost: Collection[str], crowded: Team
 ) -> Observation:
-    """A limit that was reached, or a cut, says nothing of a member's model.
+    """A limit that was reached, a tool's failure or a cut says nothing of a member's model.
 
     Nor does an outage of the only model left: it is the pool's, and no agent should be suspected.
     """
@@ -86,7 +89,7 @@ def observe(
         for member, report in reports.items()
         if member not in lost
         and report.model_seconds
-        and not (report.fault and report.fault.kind == "limit")
+        and not (report.fault and report.fault.kind in ("limit", "tool"))
         and not (report.fault and report.fault.may_pass and not task.may_move)
     }
     return Observation(spec=task.spec.without_text(), members=members, crowded=crowded)

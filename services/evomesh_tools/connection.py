@@ -63,7 +63,8 @@ class Connection:
                 self._settled.set()
                 await asyncio.Event().wait()
         except Exception as error:  # noqa: BLE001  # no server's failure may end the service
-            self._problem = f"cannot be reached ({cause_of(error)})"
+            failed = "cannot be reached" if server.url else f"cannot start {server.command[0]}"
+            self._problem = f"{failed} ({cause_of(error)})"
         finally:
             self._client, self.is_retired = None, True
             self._settled.set()

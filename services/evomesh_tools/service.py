@@ -5,12 +5,19 @@ import logging
 
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
+from evomesh.messages.admin import Erasure, Receipt
 from evomesh.runtime.service import Service
 from evomesh.task import Result
 from evomesh_tools.ledger import results_key
 
 
 async def start(service: Service) -> None:
+    async def erase(erasure: Erasure) -> Receipt:
+        if erasure.tasks:
+            await service.redis.delete(*map(results_key, erasure.tasks))
+        return Receipt()
+
+    await service.answer(subjects.ERASE, erase, service.name)
     if service.settings.dormant or not service.settings.tools:
         return
     # Loading the MCP package takes a second, which a pool without tools is spared.

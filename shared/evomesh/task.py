@@ -17,7 +17,7 @@ BUILT_IN_GRADERS = ("exact", "choice", "math", "f1", "code", "json", "judge")
 GraderName = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]  # one of those, or the user's own
 Status = Literal["queued", "running", "done", "failed"]
 Route = Literal["team", "solo", "recall"]
-Failure = Literal["invalid", "endpoint", "no_answer", "no_agents", "limit", "internal"]
+Failure = Literal["invalid", "endpoint", "no_answer", "no_agents", "limit", "tool", "internal"]
 
 
 def _not_blank(text: str) -> str:

@@ -1,6 +1,6 @@
 """What the pool itself costs, on a scripted endpoint. `peers` needs `uv sync --group peers`.
 
-python -m tests.benchmarks.speed [peers | cost | learning | latency | growth | size | start | idle]
+python -m tests.benchmarks.speed [peers cost learning latency door growth size start idle]
 """
 
 import argparse
@@ -14,6 +14,7 @@ from collections import Counter
 from statistics import median
 
 import httpx2
+import openai
 import psutil
 
 from tests.benchmarks import speed_peers
@@ -152,6 +153,31 @@ async def latency(given):
     )
 
 
+async def door(given):
+    """A pool of one agent and an instant model: the official client on each, and /v1/tasks."""
+
+    def chat(client, number):
+        messages = [{"role": "user", "content": prompt_of(number)}]
+        client.chat.completions.create(model="scripted", messages=messages, temperature=0)
+
+    with endpoint() as url, pool_on(url, agents=1, learning=given.learning) as pool:
+        direct = openai.OpenAI(base_url=url, api_key="none")
+        key = pool.secret("gateway", "token")
+        ours = openai.OpenAI(base_url=str(pool.http.base_url.join("/v1")), api_key=key)
+        arms = {
+            "model": lambda number: chat(direct, number),
+            "chat": lambda number: chat(ours, number),
+            "responses": lambda number: ours.responses.create(model="m", input=prompt_of(number)),
+            "tasks": lambda number: pool.solve(prompt_of(number)),
+        }
+        seconds = {name: [] for name in arms}
+        for name in itertools.islice(itertools.cycle(arms), 220 * len(arms)):
+            began = time.perf_counter()
+            arms[name](next(numbers))
+            seconds[name].append(time.perf_counter() - began)
+    report(**{f"{name}_median_ms": round(1000 * median(s[20:]), 1) for name, s in seconds.items()})
+
+
 async def growth(given):
     graded = {"reference": CHOICES[0], "structure": "voting"} if given.learning else {}
     with endpoint() as url, pool_on(url, learning=given.learning) as pool:
@@ -199,13 +225,12 @@ async def idle(_):
 
 
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part for part in (peers, cost, learning, latency, growth, size, start, idle)
-    }
+    every = (peers, cost, learning, latency, door, growth, size, start, idle)
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--tasks", type=int, default=2000)
-    parser.add_argument("--learning", action="store_true", help="for growth")
+    parser.add_argument("--learning", action="store_true", help="for door and growth")
     arguments = parser.parse_args()
     for chosen in arguments.parts:
         asyncio.run(parts[chosen](arguments))

@@ -2,6 +2,8 @@
 
 import threading
 
+from tests.support.scripted_model import tool_call
+
 # The fields of a task that `agreeable` answers with "red".
 COLOURS = {"choices": ["red", "green", "blue"], "structure": "voting"}
 
@@ -58,3 +60,14 @@ def models_toml(url, **agents):
     """One [[models]] entry for each name. A script tells them apart by `request.model`."""
     entry = '[[models]]\nname = "{0}"\nmodel = "{0}"\nbase_url = "{1}"\nagents = {2}\n'
     return "".join(entry.format(name, url, count) for name, count in agents.items())
+
+
+def calling(tool, /, **arguments):
+    """Calls the tool, and then answers with its result."""
+
+    def script(request):
+        if request.tool_results:
+            return request.tool_results[-1]
+        return tool_call(tool, **arguments) if tool in request.tools else agreeable(request)
+
+    return script

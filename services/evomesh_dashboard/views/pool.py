@@ -68,7 +68,8 @@ class PoolView:
         offer(self._picker, [agent.id for agent in self._living])
         self._panel.visible, self._feed.visible = chosen is not None, chosen is None
         if chosen:
-            self._about.content = render("agent", agent=chosen, edges=graph.edges)
+            tools = graph.tools.get(chosen.id, ())
+            self._about.content = render("agent", agent=chosen, edges=graph.edges, tools=tools)
             self._isolate.visible = chosen.state == "active"
             self._restore.visible = chosen.state in ("isolated", "probation")
             self._now.visible = chosen.state != "retired"

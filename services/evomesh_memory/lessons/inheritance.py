@@ -99,7 +99,7 @@ def overview(db: Reader, tenant: str, agents: Collection[str]) -> Overview:
 
 def _examples(db: Reader, tenant: str, niche: str) -> tuple[Example, ...]:
     """A persona is read in every task, so no user's own text goes into one."""
-    query = select(cases.c.id, cases.c.uid, cases.c.prompt).where(
+    query = select(cases.c.id, cases.c.uid, cases.c.prompt, cases.c.spec).where(
         cases.c.tenant == tenant,
         cases.c.niche == niche,
         cases.c.position.is_not(None),
@@ -110,5 +110,6 @@ def _examples(db: Reader, tenant: str, niche: str) -> tuple[Example, ...]:
             source=TaskRef(task=row.id, case=row.uid),
             prompt=clipped(row.prompt, EXAMPLE_CHARACTERS),
         )
-        for row in db.all(query.order_by(cases.c.position).limit(EXAMPLES))
-    )
+        for row in db.all(query.order_by(cases.c.position).limit(10 * EXAMPLES))
+        if not row.spec.has_context
+    )[:EXAMPLES]

@@ -22,6 +22,7 @@ class Recalled:
 
 def can_recall(spec: TaskSpec, settings: Settings) -> bool:
     is_plain = not (spec.earlier_turns or spec.has_context or spec.form.tools or spec.drill)
+    is_plain &= not settings.tool_servers(spec.tenant, spec.niche)  # their data may have changed
     return settings.recall and not settings.paper and is_plain and spec.form.kind == "choice"
 
 

@@ -11,7 +11,7 @@ from evomesh.task import Tokens, Turn
 
 class TraceEntry(Data):
     time: float = Field(default_factory=time.time)
-    kind: Literal["task", "team", "reply", "message", "remark"]
+    kind: Literal["task", "team", "reply", "message", "remark", "tool"]
     agent: str | None = None
     to: str | None = None
     text: str

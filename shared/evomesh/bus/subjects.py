@@ -171,7 +171,7 @@ EXPORT = _to_memory("admin.export", memory.ForTenant, requests.Document)
 IMPORT = _to_memory("admin.import", requests.Document, Receipt)
 
 RESTORE = Rpc("restore.<service>", Roster, (MEMORY,), (LIFECYCLE, META_SAG), Receipt)
-ERASE = Rpc("erase.<service>", Erasure, (GATEWAY,), (TEAMS, LIFECYCLE, META_SAG), Receipt)
+ERASE = Rpc("erase.<service>", Erasure, (GATEWAY,), (TEAMS, LIFECYCLE, META_SAG, TOOLS), Receipt)
 PIECE = Rpc("piece.<service>.<token>", Ping, SERVICES, (GATEWAY, MEMORY), Receipt)
 HEALTH = Rpc("health.<service>", Ping, (GATEWAY,), SERVICES, Health)
 EVENT = Subject("events.<kind>", Event, SERVICES, (OBSERVER, GATEWAY))

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, HttpUrl, model_validator
 
 from evomesh.config.method import Section
+from evomesh.records import DEFAULT_TENANT
 
 # One token of a subject. The broker reports a refused subject in lower case.
 ServerName = Annotated[str, Field(pattern=r"^[a-z0-9_-]{1,32}$")]
@@ -15,7 +16,7 @@ class ToolServer(Section):
     pass_env: tuple[str, ...] = ()  # the variables that it gets, beyond PATH, HOME and the like
     url: HttpUrl | None = None  # or streamable HTTP
     api_key_env: str | None = None
-    tenant: str = "default"
+    tenant: str = DEFAULT_TENANT
     niches: tuple[str, ...] = ()  # none: every niche of the tenant
     allow: tuple[str, ...] = ()  # tools that are offered though they are not read-only
 

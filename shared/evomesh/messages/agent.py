@@ -102,9 +102,10 @@ class Denial(Data):
 
 
 class Fault(Data):
-    """Why a member's model gave nothing usable."""
+    """Why a member gave nothing usable."""
 
-    kind: Literal["errors", "hangs", "malformed", "limit"]  # the last: of time or of tokens
+    # A limit is of time or of tokens. Neither it nor a tool's failure is the model's doing.
+    kind: Literal["errors", "hangs", "malformed", "limit", "tool"]
     error: str
     may_pass: bool = False  # an outage, and not a wrong setting
 
@@ -113,6 +114,7 @@ class Report(Data):
     session: str
     answer: str | None = None  # the team's, from the anchor
     own: Note | None = None  # its answer before it read a teammate, if its role gives one
+    used_tools: bool = False  # its model has read a result of the pool's tools
     model: str
     model_seconds: float = 0
     fault: Fault | None = None

@@ -145,6 +145,8 @@ class Teamwork(Data):
 
 
 class Answered(Step, Teamwork):
+    tool_failed: bool = False  # that is why there is no answer, so there is nothing to grade
+
     @property
     def teamwork(self) -> Teamwork:
         return Teamwork.model_construct(**{f: getattr(self, f) for f in Teamwork.model_fields})
@@ -154,6 +156,7 @@ class Answered(Step, Teamwork):
 
     @property
     def ungraded(self) -> Result:
+        failure: Failure = "tool" if self.tool_failed else "no_answer"
         return Result(
             id=self.spec.id,
             status="failed" if self.answer is None else "done",
@@ -163,7 +166,7 @@ class Answered(Step, Teamwork):
             path=self.path,
             structure=self.structure,
             error=self.error,
-            failure="no_answer" if self.answer is None else None,
+            failure=failure if self.answer is None else None,
         ).charged(self.tokens)
 
 

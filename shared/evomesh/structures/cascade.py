@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from evomesh.messages.agent import Note
 from evomesh.structures.seat import Seat, Structure, through_anchor
-from evomesh.structures.tally import decide, vote_groups
+from evomesh.structures.tally import decide, distinct, vote_groups
 
 REQUEST = Note(text="Your answer is needed.")
 
@@ -18,7 +18,7 @@ async def cascade(seat: Seat) -> str | None:
         return None
 
     notes, waiting = [await seat.solve()], list(seat.others)
-    while (answer := await _sure_answer(seat, notes)) is None and waiting:
+    while (answer := await _sure_answer(seat, distinct(notes))) is None and waiting:
         member = waiting.pop(0)
         if len(notes) >= at_once:
             await seat.send(REQUEST, member)

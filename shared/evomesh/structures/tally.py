@@ -28,8 +28,18 @@ async def vote_groups(notes: Sequence[Note], form: AnswerForm) -> list[list[Note
     return sorted(found.values(), key=len, reverse=True)
 
 
+def distinct(notes: Sequence[Note]) -> list[Note]:
+    """Makes an abstainer of each member that only repeats an identical call's answer."""
+    said = [(note.witness, note.answer) for note in notes]
+    return [
+        Note() if note.witness and said[place] in said[:place] else note
+        for place, note in enumerate(notes)
+    ]
+
+
 async def decide(seat: Seat, notes: Sequence[Note]) -> str | None:
     """The majority's answer. With no majority, as is usual for code and prose, the anchor picks."""
+    notes = distinct(notes)
     sides = await vote_groups(notes, seat.form)
     if not sides:
         return None

@@ -1,0 +1,110 @@
+"""The tools that one member may call in one task, and what its calls have returned."""
+
+import json
+import re
+import secrets
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from evomesh.answers.parse.tool_calls import read_calls
+from evomesh.messages.tools import ToolReply, ToolRequest
+from evomesh.messages.work import TaskSpec
+from evomesh.task import Turn
+from evomesh.tools import Tool, ToolCall, Toolset
+from evomesh_agents.session import AgentSession
+
+NO_MORE_CALLS = "You can look nothing more up. Answer with what you have."
+
+
+@dataclass(frozen=True)
+class PoolTool:
+    server: str
+    name: str  # on its server
+    offered: Tool
+
+
+class Toolbox:
+    def __init__(self, session: AgentSession, spec: TaskSpec, servers: Sequence[str]) -> None:
+        self.results: list[Turn] = []
+        self._session = session
+        self._spec = spec
+        self._unlisted = list(servers)
+        self._tools: dict[str, PoolTool] = {}
+        self._calls: Counter[str] = Counter()
+
+    @property
+    def is_spent(self) -> bool:
+        return len(self.results) >= self._session.tools.most_calls
+
+    async def offer(self, callers: Toolset | None) -> Toolset | None:
+        """Gives the caller's tools together with the pool's."""
+        while self._unlisted:
+            server = self._unlisted.pop(0)
+            listing = await self._ask(server)
+            for tool in listing.tools if listing else ():
+                self._add(server, tool)
+        return callers if self.is_spent else self._with(callers)
+
+    def calls_in(self, reply: str, callers: Toolset | None) -> list[ToolCall]:
+        """Returns the reply's calls of the pool's tools. A ValueError is for the model to read."""
+        tools = self._with(callers) if self._tools else None
+        calls = tools and read_calls(reply, tools)
+        own = [call for call in calls.tool_calls if call.name in self._tools] if calls else []
+        if own and self.is_spent:
+            raise ValueError(NO_MORE_CALLS)
+        return own
+
+    async def run(self, calls: Iterable[ToolCall]) -> None:
+        """Makes the calls in order. After a failure the session lets the member do no more."""
+        for call in calls:
+            tool = self._tools[call.name]
+            reply = None if self.is_spent else await self._call(tool, call)
+            if reply is None:
+                return
+            self.results.append(Turn(role="tool", call=call, content=reply.text))
+
+    async def _call(self, tool: PoolTool, call: ToolCall) -> ToolReply | None:
+        earlier = self._calls[call.name]
+        self._calls[call.name] += 1
+        arguments = json.dumps(call.arguments, ensure_ascii=False)
+        self._session.note_tool(f"Calls {tool.name} on {tool.server} with {arguments}.")
+        reply = await self._ask(tool.server, call.replace(name=tool.name), earlier)
+        if reply:
+            self._session.note_tool(f"{tool.name} returned {len(reply.text):,} characters.")
+        return reply
+
+    async def _ask(
+        self, server: str, call: ToolCall | None = None, earlier_calls: int = 0
+    ) -> ToolReply | None:
+        spec = self._spec
+        request = ToolRequest(
+            id=secrets.token_hex(8),
+            tenant=spec.tenant,
+            niche=spec.niche,
+            task=spec.id,
+            run=spec.run,
+            call=call,
+            earlier_calls=earlier_calls,
+        )
+        return await self._session.ask_tools(server, request)
+
+    def _add(self, server: str, tool: Tool) -> None:
+        callers = self._spec.form.tools.functions if self._spec.form.tools else ()
+        name = free_name(tool.name, server, {*self._tools, *(one.name for one in callers)})
+        self._tools[name] = PoolTool(server, tool.name, tool.replace(name=name))
+
+    def _with(self, callers: Toolset | None) -> Toolset | None:
+        own = tuple(tool.offered for tool in self._tools.values())
+        if not own:
+            return callers
+        tools = callers or Toolset.model_construct(functions=())
+        return tools.replace(functions=(*tools.functions, *own))
+
+
+def free_name(name: str, server: str, taken: Collection[str]) -> str:
+    """Gives a tool a name that model servers accept, and that no other tool on offer has."""
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64]
+    while name in taken:
+        name = f"{server}_{name}"
+    return name

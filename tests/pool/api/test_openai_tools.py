@@ -1,0 +1,100 @@
+"""Sampling, the caller's tools and the Responses API, through the official client."""
+
+import json
+
+import openai
+import pytest
+from openai.types.responses import Response, ResponseStreamEvent
+from pydantic import TypeAdapter
+
+from tests.support.scripted_model import error, tool_call
+from tests.support.scripts import agreeable
+
+ORDER = {"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]}
+FUNCTIONS = [{"name": name, "parameters": ORDER} for name in ("track", "refund")]
+TOOLS = [{"type": "function", "function": function} for function in FUNCTIONS]
+VOTE = {"structure": "voting"}
+
+
+def client_of(pool):
+    token = pool.secret("gateway", "token")
+    return openai.OpenAI(base_url=str(pool.http.base_url.join("/v1")), api_key=token)
+
+
+def chat(pool, prompt="Where is order 7?", extra=VOTE, **options):
+    messages = [{"role": "user", "content": prompt}]
+    with client_of(pool) as client:
+        create = client.chat.completions.create
+        return create(model="gpt-4o", messages=messages, extra_body=extra, **options)
+
+
+def test_sampling_reaches_each_member_but_stop_spares_the_teams_own_json(trio, model):
+    model.script = lambda request: agreeable(request, request.model)
+    sampling = {"temperature": 0.2, "top_p": 0.9, "seed": 3, "presence_penalty": 0.5}
+    chat(trio, stop="END", **sampling)
+    assert all(request.body.items() >= sampling.items() for request in model.requests)
+    assert [request.body.get("stop") for request in model.requests] == [*[["END"]] * 3, None]
+
+
+@pytest.mark.parametrize(("temperature", "count"), [(0, "1 of 1"), (0.7, "3 of 3")])
+def test_identical_calls_are_one_vote(pool, temperature, count):
+    completion = chat(pool, temperature=temperature)
+    assert f"{count} answers agree." in [entry["text"] for entry in pool.trace(completion.id)]
+
+
+def test_members_vote_on_a_tool_call(trio, model):
+    model.script = lambda request: tool_call("refund" if request.model == "a01" else "track", id=7)
+    [choice] = chat(trio, tools=TOOLS).choices
+    [call] = choice.message.tool_calls
+    assert (choice.finish_reason, choice.message.content) == ("tool_calls", None)
+    assert (call.function.name, json.loads(call.function.arguments)) == ("track", {"id": 7})
+    older = chat(trio, functions=FUNCTIONS).choices[0]
+    assert (older.finish_reason, older.message.function_call.name) == ("function_call", "track")
+
+
+def test_correction_teaches_a_tool_call(new_pool, own_model):
+    right = {"tool_calls": [{"name": "refund", "arguments": {"id": 7}}]}
+
+    def script(request):
+        if not request.tools:
+            return agreeable(request)
+        return tool_call("refund" if json.dumps(right) in request.text else "track", id=7)
+
+    own_model.script = script
+    pool = new_pool(agents=3, feedback={"covers": "all"})
+    names = []
+    for _ in range(2):
+        completion = chat(pool, "Order 7 came broken.", tools=TOOLS)
+        names.append(completion.choices[0].message.tool_calls[0].function.name)
+        pool.tell(completion.id, reference=right)
+        pool.settle()
+    assert names == ["track", "refund"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "middle"),
+    [
+        ("Soon.", "content_part.added output_text.delta output_text.done content_part.done"),
+        (tool_call("track", id=7), "function_call_arguments.delta function_call_arguments.done"),
+    ],
+)
+def test_responses_stream_has_openais_events_in_its_order(pool, model, reply, middle):
+    model.script = lambda _: reply
+    tools = [{"type": "function", **function} for function in FUNCTIONS]
+    with client_of(pool) as client:
+        events = list(client.responses.create(model="o3", input="Hi", tools=tools, stream=True))
+    expected = f"created in_progress output_item.added {middle} output_item.done completed"
+    assert [event.type.removeprefix("response.") for event in events] == expected.split()
+    assert [event.sequence_number for event in events] == list(range(len(events)))
+    TypeAdapter(list[ResponseStreamEvent]).validate_python([e.to_dict() for e in events])
+    response = Response.model_validate(events[-1].response.to_dict())
+    assert response.usage.input_tokens == pool.result(response.id)["tokens"]["prompt"]
+
+
+def test_failed_response_raises_in_the_client_streamed_or_not(pool, model):
+    model.script = lambda _: error(401, "Incorrect API key provided.", "invalid_api_key")
+    with client_of(pool) as client:
+        with pytest.raises(openai.InternalServerError, match=r"failed: .*key"):
+            client.responses.create(model="o3", input="Hi")
+        with pytest.raises(openai.APIError, match=r"failed: .*key"):
+            list(client.responses.create(model="o3", input="Hi", stream=True))
