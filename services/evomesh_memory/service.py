@@ -7,7 +7,7 @@ from evomesh.bus import subjects
 from evomesh.messages.learning import Cursor, Regraded
 from evomesh.runtime.service import Service
 from evomesh_memory.admin import rollback, snapshots, status, thawing
-from evomesh_memory.cases import browsing, labels
+from evomesh_memory.cases import browsing
 from evomesh_memory.database.batching import MOST_IN_BATCH, Batcher
 from evomesh_memory.database.engine import Database
 from evomesh_memory.grades import exams, feed
@@ -80,7 +80,6 @@ async def _serve_learning(memory: Memory) -> None:
     await memory.answer_by_reading(subjects.CASES, browsing.list_cases)
     await memory.answer_by_reading(subjects.CASE, browsing.read_case)
     await memory.answer_by_writing(subjects.DELETE_CASE, browsing.delete_case)
-    await memory.answer_by_writing(subjects.RENAME, labels.rename_labels)
     await memory.answer_by_reading(subjects.CHANGES, feed.changed_niches)
     await memory.answer_by_reading(subjects.HISTORY, feed.read_history)
     await memory.answer_by_reading(subjects.GRADES, feed.new_grades)
@@ -112,6 +111,7 @@ async def _serve_operator(memory: Memory) -> None:
     await memory.answer_by_reading(subjects.BATCHES, rollback.list_batches)
     await service.answer(subjects.TAKE_SNAPSHOT, admin.take_snapshot)
     await service.answer(subjects.ROLLBACK, admin.roll_back)
+    await service.answer(subjects.RENAME, admin.rename_labels)
     await service.answer(subjects.ROLLBACK_BATCH, admin.roll_back_batch)
     await service.answer(subjects.FORGET, admin.forget)
     await service.answer(subjects.SCRUB, admin.scrub)

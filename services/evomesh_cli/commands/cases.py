@@ -97,7 +97,7 @@ def rename_labels(
     change = validated(LabelChange, {"old": old, "new": new, "niche": niche, "merge": merge})
     done = consult(lambda client: client.rename_labels(change))
     news = f"Cases in {done.niche} that now have the label {new}: {done.cases:,}."
-    print_outcome(done, as_json, f"{news} Give later tasks the new choices.")
+    print_outcome(done, as_json, f"{news} To undo that: evomesh rollback {done.undo.name}")
 
 
 async def _matching(

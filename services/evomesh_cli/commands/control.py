@@ -25,7 +25,8 @@ T = TypeVar("T")
 def freeze(as_json: bool) -> None:
     async def request(client: Client) -> Freeze:
         state = await client.freeze()
-        await wait_for_learning(client)
+        if not (await client.status()).dormant:  # or nothing is learning, and the wait never ends
+            await wait_for_learning(client)
         return state
 
     news = "The pool is frozen: it answers, and learns nothing."

@@ -9,7 +9,9 @@ from evomesh.errors import Conflict, NotFound, UserError
 from evomesh.messages.admin import Receipt
 from evomesh.messages.requests import FeedbackRequest, Named, RenameRequest
 from evomesh.messages.work import TaskSpec
+from evomesh.records import Roster
 from evomesh_memory.admin.freezing import is_frozen
+from evomesh_memory.admin.snapshots import take_snapshot
 from evomesh_memory.cases.browsing import find_case
 from evomesh_memory.cases.loading import stated_scores
 from evomesh_memory.database.documents import Renaming
@@ -46,7 +48,7 @@ def relabel(db: Writer, request: FeedbackRequest) -> Receipt:
     return Receipt()
 
 
-def rename_labels(db: Writer, request: RenameRequest) -> Renamed:
+def rename_labels(db: Writer, request: RenameRequest, present: Roster) -> Renamed:
     """Renames or merges labels in the one niche that has them."""
     change = request.change
     labels = _labels_by_niche(db, request.tenant, {*change.old, change.new})
@@ -65,12 +67,13 @@ def rename_labels(db: Writer, request: RenameRequest) -> Renamed:
     here = (cases.c.tenant == request.tenant, cases.c.niche == niche)
     keys = db.column(select(cases.c.pk).where(*here))
     count = db.value(select(func.count()).where(*here, cases.c.label.in_(old)))
+    undo = take_snapshot(db, request.tenant, present, "undo")
     renaming = Renaming(old=old, new=change.new, last_case=max(keys))
     row = {"tenant": request.tenant, "niche": niche, "kind": renaming.kind, "body": renaming}
     db.append(decisions, [row | {"position": db.next_seq()}])
     refresh(db, keys)
     _claim_new_choices(db, request.tenant, niche)
-    return Renamed(niche=niche, cases=count)
+    return Renamed(niche=niche, cases=count, undo=undo)
 
 
 def _labels_by_niche(db: Reader, tenant: str, wanted: Collection[str]) -> dict[str, set[str]]:

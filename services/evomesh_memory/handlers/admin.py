@@ -5,6 +5,7 @@ import logging
 
 from sqlalchemy import select
 
+from evomesh.api.cases import Renamed
 from evomesh.api.control import BatchRollback, Rollback, Snapshot
 from evomesh.bus import subjects
 from evomesh.errors import Conflict, Unavailable
@@ -12,13 +13,21 @@ from evomesh.export_formats import read_export
 from evomesh.identities import LIFECYCLE, META_SAG
 from evomesh.messages.admin import Erasure, Receipt
 from evomesh.messages.memory import ForTenant
-from evomesh.messages.requests import Document, ForgetRequest, Many, Named, SnapshotRequest
+from evomesh.messages.requests import (
+    Document,
+    ForgetRequest,
+    Many,
+    Named,
+    RenameRequest,
+    SnapshotRequest,
+)
 from evomesh.records import Roster
 from evomesh.storage import tables
 from evomesh.storage.erasing import erased_roster
 from evomesh_memory.admin import forgetting, rollback, snapshots
 from evomesh_memory.admin.exporting import export
 from evomesh_memory.admin.importing import import_export
+from evomesh_memory.cases import labels
 from evomesh_memory.database.schema import state
 from evomesh_memory.database.transaction import Reader, Writer
 from evomesh_memory.handlers.context import Memory
@@ -34,8 +43,10 @@ class Admin:
         self.has_imported = asyncio.Event()
 
     async def take_snapshot(self, request: SnapshotRequest) -> Snapshot:
-        if not (roster := await self._roster()).agents:
-            raise Conflict("The pool has no agents yet, so there is nothing to keep.")
+        roster, live_facts = await self._roster(), snapshots.live_facts
+        # Examples can be loaded before the first agent is founded.
+        if not roster.agents and not await self._database.read(live_facts, request.tenant):
+            raise Conflict("The pool has no agents or cases yet, so there is nothing to keep.")
         take = snapshots.take_snapshot
         return await self._database.write(take, request.tenant, roster, "manual", request.name)
 
@@ -50,6 +61,9 @@ class Admin:
 
     async def roll_back_batch(self, wanted: Named) -> BatchRollback:
         return await self._database.write(rollback.roll_back_batch, wanted, await self._roster())
+
+    async def rename_labels(self, request: RenameRequest) -> Renamed:
+        return await self._database.write(labels.rename_labels, request, await self._roster())
 
     async def restore_roster(self) -> None:
         """Hands a rollback's or an import's roster to its owners. It can be repeated."""

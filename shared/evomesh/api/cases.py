@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, JsonValue
 
+from evomesh.api.control import Snapshot
 from evomesh.data import Data
 from evomesh.task import Label, Task, Text
 
@@ -76,6 +77,7 @@ class LabelChange(Data):
 class Renamed(Data):
     niche: str
     cases: int  # that had one of the old labels
+    undo: Snapshot  # of the pool just before
 
 
 class Batch(Data):

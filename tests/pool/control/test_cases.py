@@ -42,6 +42,17 @@ def test_file_is_stored_once_with_no_model_call_and_shown_to_the_next_task(pool,
     assert "Parcel is late" in own_model.requests[0].text
 
 
+def test_examples_need_no_model_to_be_loaded_and_kept(new_pool):
+    pool = new_pool(dormant=True, models=[])
+    learn(pool, TICKETS)
+    pool.place.output("snapshot", "loaded")
+    pool.place.output("cases", "relabel", pool.place.json("cases")[0]["id"], "billing")
+    assert labels(pool) == TICKETS | {"Password lost": "billing"}
+    pool.place.output("rollback", "loaded")
+    assert pool.place.json("freeze")["frozen"]
+    assert labels(pool) == TICKETS
+
+
 def test_cases_are_searched_relabelled_and_deleted(pool):
     learn(pool, TICKETS)
     assert labels(pool, "search", "PARCEL") == {"Parcel is late": "shipping"}
@@ -59,6 +70,7 @@ def test_cases_are_searched_relabelled_and_deleted(pool):
     assert not pool.files_with("Parcel is late")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["cases.csv", "cases.jsonl"])
 def test_export_is_read_back_here_and_in_another_pool(new_pool, pool, name):
     odd = {'=HYPERLINK("x")': "billing", "'+1 is quoted": "login", 'A "b",\nc': "shipping"}
@@ -113,6 +125,8 @@ def test_renamed_and_merged_labels_keep_their_cases_for_the_new_choices(pool):
     later = pool.learn("Zebra quartz", choices=["account", "shipping"], reference="account")
     assert later["niche"] == merged["niche"]
     assert len({case["job"] for case in pool.place.json("cases")}) == 1
+    pool.place.output("rollback", merged["undo"]["name"])
+    assert labels(pool) == TICKETS | {"Password lost": "account"}
 
 
 def test_labels_that_are_no_choices_can_be_renamed_too(pool):
