@@ -1,3 +1,4 @@
+import hashlib
 import json
 import re
 
@@ -79,3 +80,14 @@ def test_forgotten_task_that_was_still_queued_is_never_run(ticket_pool, own_mode
     assert pool.result(ahead)["status"] == "done"
     assert "zqqueued" not in "".join(request.text for request in own_model.requests)
     assert pool.files_with("zqqueued") == []
+
+
+def test_export_does_not_hold_a_tags_plain_digest_and_the_tag_still_works_after_import(ticket_pool):
+    old, new, tag = ticket_pool(), ticket_pool(), "ada@example.com"
+    old.learn("zqtagged", id="hers", choices=DESKS, reference="login", tags=[tag])
+    export = old.get("/v1/export")
+    assert tag not in json.dumps(export)
+    assert hashlib.sha256(tag.encode()).hexdigest()[:12] not in json.dumps(export)
+    new.post("/v1/import", export)
+    assert new.post("/v1/forget", {"tags": [tag]}, wait=60) == {"tasks": ["hers"], "done": True}
+    assert new.files_with("zqtagged") == []

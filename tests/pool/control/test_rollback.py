@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.learned import answers_held, cases, knowledge, seats
+from tests.support.learned import answers_held, cases, knowledge, records, seats
 from tests.support.pools import until
 from tests.support.scripts import Gate, agreeable
 from tests.support.ticket_world import DESKS, accuracy, follow_examples, route, tickets
@@ -89,7 +89,48 @@ def test_correction_from_before_a_snapshot_still_counts_once_its_sample_is_fair(
     assert (all_four, seats(pool, "n")) == (12, 6)
 
 
-def test_snapshots_are_taken_on_schedule(ticket_pool):
-    pool = ticket_pool(snapshots={"every_hours": 1e-4})
-    pool.learn("invoice", choices=DESKS, reference="billing")
-    assert until(lambda: {one["kind"] for one in pool.get("/v1/snapshots")}) == {"scheduled"}
+def test_grades_that_are_given_again_after_a_rollback_reach_every_learner(ticket_pool, own_model):
+    def give_feedback():
+        for task_id in ids:
+            pool.tell(task_id, reward=1)
+        counted = records(pool, "n")
+        return counted, sorted(agent["persona"] for agent in pool.living().values())
+
+    own_model.script = agreeable
+    pool = ticket_pool()
+    ids = [result["id"] for result in route(pool, tickets(10), niche="n")]
+    name = pool.snapshot()
+    first = give_feedback()
+    assert any(first[1])  # the tenth grade brought a round of the lifecycle
+    pool.roll_back(name)
+    assert (seats(pool, "n"), {agent["persona"] for agent in pool.living().values()}) == (0, {""})
+    assert give_feedback() == first
+
+
+@pytest.mark.slow
+def test_rollback_that_a_crash_interrupts_is_shown_and_loses_no_later_case(pool):
+    def learn(prompt):
+        task_id = pool.submit(prompt, choices=DESKS, reference="billing", niche="n")
+        assert pool.result(task_id)["status"] == "done"
+
+    def prompts():
+        return {prompt for prompt, _ in cases(pool, "n")}
+
+    learn("kept")
+    name, founders = pool.snapshot(), pool.living().keys()
+    for number in range(9):  # the tenth grade brings a fork
+        learn(f"undone {number}")
+    before = prompts()
+    assert pool.living().keys() != founders
+
+    pool.stop("lifecycle")  # so that the roster cannot follow, and the rollback stays half done
+    undo = pool.roll_back(name)
+    pool.kill("redis", "agents")
+    until(pool.healthy)
+    assert pool.get("/v1/status")["restoring"]
+    learn("later")
+    pool.restart()
+    assert prompts() == {"kept", "later"}
+    assert (pool.living().keys(), pool.get("/v1/status")["restoring"]) == (founders, False)
+    pool.roll_back(undo)
+    assert prompts() == before

@@ -1,0 +1,94 @@
+"""`forget` reaches the later tasks whose prompts held the case, since a model may quote it."""
+
+import json
+
+import pytest
+
+from tests.support.learned import seats
+from tests.support.pools import until
+from tests.support.scripts import Gate, agreeable, filled
+from tests.support.ticket_world import DESKS
+
+MARKER = "zqxjkvwmarker"
+NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
+
+
+def quoting(request):
+    """Repeats the marker in every reply that has room for it, once a prompt has held it."""
+    if MARKER not in request.text:
+        return agreeable(request)
+    if "answer" in request.fields and "enum" not in request.schema["properties"]["answer"]:
+        return {"answer": {"n": MARKER}}
+    said = f"As {MARKER} said."
+    return filled(request.schema, said) if request.fields else f"{said}\nAnswer: {MARKER}"
+
+
+@pytest.fixture(params=["default", "paper"])
+def pool(request, new_pool, own_model):
+    """Its first task holds the marker."""
+    own_model.script = quoting
+    running = new_pool(agents=3, recall=False, structure="voting", preset=request.param)
+    running.learn(f"invoice {MARKER}", id="source", choices=DESKS, reference="billing", niche="n")
+    return running
+
+
+def forget_source(pool, own_model):
+    assert pool.post("/v1/forget", {"ids": ["source"]}, wait=60) == {
+        "tasks": ["source"],
+        "done": True,
+    }
+    assert pool.files_with(MARKER) == []
+    own_model.requests.clear()
+    pool.learn("invoice at last", choices=DESKS, reference="billing", niche="after")
+    pool.solve("invoice at last", niche="n")
+    assert MARKER not in "".join(request.text for request in own_model.requests)
+
+
+def test_later_tasks_lose_their_words_and_keep_their_grades_and_closed_answers(pool, own_model):
+    closed = pool.learn("invoice again", choices=DESKS, reference="login", niche="n")
+    prose = pool.learn("invoice in words", niche="n")
+    pool.tell(prose["id"], reward=1)  # which makes the model's words a right answer
+    unfit = pool.learn("invoice as a number", schema=NUMBER, niche="n")
+    before = seats(pool, "n")
+    assert MARKER in prose["answer"]
+    assert MARKER in unfit["error"]
+    assert MARKER in json.dumps(pool.trace(prose["id"]))
+    assert pool.get("/v1/lessons", search=f"{MARKER} {closed['id']}")
+
+    forget_source(pool, own_model)
+    after = [pool.result(result["id"]) for result in (closed, prose, unfit)]
+    assert [(r["status"], r["reward"]) for r in after] == [
+        ("done", 0),
+        ("done", 1),
+        ("failed", None),
+    ]
+    assert after[0]["answer"] == closed["answer"]
+    assert seats(pool, "n") == before - 3
+    assert pool.get("/v1/cases", label="login")["total"] == 1
+
+
+def test_task_that_read_only_a_quotation_loses_its_words_too(pool, own_model):
+    quoter = pool.learn("invoice in words", niche="n")["id"]
+    pool.tell(quoter, reward=1)
+    pool.settle()
+    [source] = [
+        lesson
+        for lesson in pool.get("/v1/lessons", experiences=True)
+        if lesson["source"]["task"] == "source"
+    ]
+    pool.http.delete(f"/v1/lessons/{source['id']}").raise_for_status()
+    own_model.requests.clear()
+    assert MARKER in pool.learn("invoice in other words", niche="n")["answer"]
+    assert not any(f"invoice {MARKER}" in request.text for request in own_model.requests)
+    forget_source(pool, own_model)
+
+
+def test_task_that_is_reading_the_case_as_it_is_forgotten_keeps_none_of_it(pool, own_model):
+    own_model.script = gate = Gate(quoting)
+    reader = pool.submit("invoice in words", niche="n")
+    until(lambda: len(gate.held) == 3)
+    assert MARKER in gate.held[0].text
+    pool.post("/v1/forget", {"ids": ["source"]}, wait=0)
+    gate.open()
+    until(lambda: not pool.get("/v1/status")["forgetting"])
+    assert (pool.result(reader)["status"], pool.files_with(MARKER)) == ("done", [])
