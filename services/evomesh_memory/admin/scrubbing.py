@@ -3,19 +3,25 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import BindParameter, bindparam, select, union_all
+from sqlalchemy import BindParameter, bindparam, exists, select, union_all
 
 from evomesh.messages.work import Scores, Teamwork
-from evomesh_memory.database.schema import cases, grades, holdings, lessons, shown, traces
+from evomesh_memory.database.schema import cases, grades, holdings, lessons, shown, state, traces
 from evomesh_memory.database.transaction import Reader, Row, Writer
 from evomesh_memory.grades.effective import refresh
 
 _UIDS: BindParameter[Any] = bindparam("uids", expanding=True)
-_EXISTING = union_all(*(select(t.c.uid).where(t.c.uid.in_(_UIDS)) for t in (cases, lessons)))
+_IS_FORGETTING = exists().where(state.c.erasure.is_not(None))
+_INTACT = union_all(
+    select(cases.c.uid).where(cases.c.uid.in_(_UIDS), ~(cases.c.scrubbed & _IS_FORGETTING)),
+    select(lessons.c.uid).where(lessons.c.uid.in_(_UIDS)),
+)
+SCRUBBED_ERROR = "Its cause was erased, since it could quote a task that has been forgotten."
 
 
 def forgotten_among(db: Reader, uids: Collection[str]) -> set[str]:
-    return set(uids) - set(db.column(_EXISTING, uids=list(uids))) if uids else set()
+    """Gives those that have gone, or that a `forget` which is under way may have scrubbed."""
+    return set(uids) - set(db.column(_INTACT, uids=list(uids))) if uids else set()
 
 
 def scrub_readers(db: Writer, uids: Collection[str]) -> None:
@@ -29,7 +35,7 @@ def scrub_readers(db: Writer, uids: Collection[str]) -> None:
 
 
 def scrub(db: Writer, keys: Collection[int]) -> set[str]:
-    """Gives the uids of the lessons that went, and of the cases that lost their labels."""
+    """Gives the uids of the lessons that went, and of the cases that lost a label or an answer."""
     lost = delete_lessons_of(db, keys)
     db.delete(traces.c.case, keys)
     columns = ("pk", "uid", "spec", "key", "result", "teamwork")
@@ -41,7 +47,11 @@ def scrub(db: Writer, keys: Collection[int]) -> set[str]:
             db.update(grades, {grade.seq: {"scores": scores}})
             if scores.correction != grade.scores.correction:
                 lost.add(case.uid)
+        if case.teamwork and not kept.issuperset(_answers(case.teamwork)):
+            lost.add(case.uid)  # a case with no label is shown with these
         result = case.result
+        if result and result.error:
+            result = result.replace(error=SCRUBBED_ERROR)
         if result and result.answer not in kept:
             result = result.replace(answer="")
         work = case.teamwork and _scrubbed_work(case.teamwork, kept)
@@ -69,6 +79,10 @@ def _not_the_models(case: Row, own_grades: Collection[Row]) -> set[str | None]:
     return {None, *case.spec.form.choices, *stated}
 
 
+def _answers(work: Teamwork) -> list[str | None]:
+    return [work.answer, *(own.answer for own in work.attempts.values())]
+
+
 def _scrubbed_scores(grade: Row, kept: Collection[str | None]) -> Scores:
     scores: Scores = grade.scores
     comment = (grade.feedback and grade.feedback.comment) or ""
@@ -80,6 +94,7 @@ def _scrubbed_work(work: Teamwork, kept: Collection[str | None]) -> Teamwork:
     def closed(answer: str | None) -> str | None:
         return answer if answer in kept else ""
 
+    work = work.replace(error=work.error and SCRUBBED_ERROR)
     attempts = {
         m: own.replace(reply="", answer=closed(own.answer)) for m, own in work.attempts.items()
     }

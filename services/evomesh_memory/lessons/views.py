@@ -71,10 +71,12 @@ def list_lessons(db: Reader, query: LessonQuery, living: Collection[str]) -> Man
 
 
 def delete_lesson(db: Writer, wanted: Named) -> Many[str]:
-    """Voids a lesson, and gives the ids of all that went: with a case go the lessons from it."""
+    """Voids a lesson with all else that came from its task, and gives their ids."""
     written, graded = _find(db, LessonQuery(tenant=wanted.tenant, id=wanted.name))
     if not (written or graded):
         raise NotFound(f"No lesson has the id {wanted.name[:128]!r}.")
+    if written and written[0].case:
+        graded = db.all(_CASES.where(cases.c.uid == written[0].case))
     for case_row in graded:
         written = db.all(_WRITTEN.where(cases.c.uid == case_row.uid))
         of_case = select(grades.c.seq).join(cases, grades.c.case == cases.c.pk)

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 
@@ -9,6 +10,7 @@ from tests.support.scripted_model import error
 from tests.support.scripts import Gate, agreeable
 from tests.support.ticket_world import (
     DESKS,
+    follow_examples,
     run_with_late_corrections,
 )
 
@@ -62,3 +64,20 @@ def test_grade_that_fails_leaves_newer_feedback_alone(pool, own_model):
     gate.open(lambda r: error(400, "No.") if "verdict" in r.fields else agreeable(r))
     pool.settle()
     assert (pool.result(task_id)["reward"], pool.result(task_id)["error"]) == (0.75, None)
+
+
+async def test_newest_feedback_on_the_bus_wins_though_its_task_was_still_running(pool, own_model):
+    own_model.script = gate = Gate(follow_examples)
+    task_id = pool.submit("invoice", choices=DESKS, niche="n")
+
+    async def send(desk):
+        body = json.dumps({"id": task_id, "reference": desk}).encode()
+        return await client.request("tasks.feedback", body, timeout=60)
+
+    async with pool.connect(pool.secret("gateway", "client-seed")) as client:
+        older = asyncio.create_task(send("login"))
+        await asyncio.to_thread(until, lambda: "no answer to judge" in pool.log("gateway"))
+        gate.open()  # the older one is now waiting to be tried again, so the newer overtakes it
+        pool.result(task_id)
+        await asyncio.gather(send("returns"), older)
+    assert answers_held(pool, "n") == {"returns"}

@@ -44,8 +44,21 @@ def forget_source(pool, own_model):
     assert MARKER not in "".join(request.text for request in own_model.requests)
 
 
+def leave_only_a_quotation(pool):
+    quoter = pool.learn("invoice in words", niche="n")["id"]
+    pool.tell(quoter, reward=1)
+    pool.settle()
+    [source] = [
+        lesson
+        for lesson in pool.get("/v1/lessons", experiences=True)
+        if lesson["source"]["task"] == "source"
+    ]
+    pool.http.delete(f"/v1/lessons/{source['id']}").raise_for_status()
+
+
 def test_later_tasks_lose_their_words_and_keep_their_grades_and_closed_answers(pool, own_model):
     closed = pool.learn("invoice again", choices=DESKS, reference="login", niche="n")
+    dreamt = pool.learn("invoice spelt out", reference="five", grader="exact", niche="n")
     prose = pool.learn("invoice in words", niche="n")
     pool.tell(prose["id"], reward=1)  # which makes the model's words a right answer
     unfit = pool.learn("invoice as a number", schema=NUMBER, niche="n")
@@ -53,7 +66,8 @@ def test_later_tasks_lose_their_words_and_keep_their_grades_and_closed_answers(p
     assert MARKER in prose["answer"]
     assert MARKER in unfit["error"]
     assert MARKER in json.dumps(pool.trace(prose["id"]))
-    assert pool.get("/v1/lessons", search=f"{MARKER} {closed['id']}")
+    if not pool.settings.paper:  # which gives no lesson to three agents who are equal
+        assert pool.get("/v1/lessons", search=f"{MARKER} {dreamt['id']}")
 
     forget_source(pool, own_model)
     after = [pool.result(result["id"]) for result in (closed, prose, unfit)]
@@ -68,22 +82,17 @@ def test_later_tasks_lose_their_words_and_keep_their_grades_and_closed_answers(p
 
 
 def test_task_that_read_only_a_quotation_loses_its_words_too(pool, own_model):
-    quoter = pool.learn("invoice in words", niche="n")["id"]
-    pool.tell(quoter, reward=1)
-    pool.settle()
-    [source] = [
-        lesson
-        for lesson in pool.get("/v1/lessons", experiences=True)
-        if lesson["source"]["task"] == "source"
-    ]
-    pool.http.delete(f"/v1/lessons/{source['id']}").raise_for_status()
+    leave_only_a_quotation(pool)
     own_model.requests.clear()
     assert MARKER in pool.learn("invoice in other words", niche="n")["answer"]
     assert not any(f"invoice {MARKER}" in request.text for request in own_model.requests)
     forget_source(pool, own_model)
 
 
-def test_task_that_is_reading_the_case_as_it_is_forgotten_keeps_none_of_it(pool, own_model):
+@pytest.mark.parametrize("reads", ["the case", "a quotation"])
+def test_task_in_flight_keeps_nothing_of_what_is_forgotten_meanwhile(pool, own_model, reads):
+    if reads == "a quotation":
+        leave_only_a_quotation(pool)
     own_model.script = gate = Gate(quoting)
     reader = pool.submit("invoice in words", niche="n")
     until(lambda: len(gate.held) == 3)

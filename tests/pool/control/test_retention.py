@@ -25,14 +25,17 @@ def test_ungraded_task_expires_and_frees_its_id_and_a_graded_ones_case_stays(tic
     assert seats(pool, "kept") == 6
 
 
-def test_feedback_that_a_freeze_holds_outlasts_the_retention(ticket_pool):
+def test_feedback_that_a_freeze_holds_outlasts_its_task_and_spares_one_with_its_id(ticket_pool):
     pool = ticket_pool(retention={"result_days": SECONDS})
     pool.post("/v1/freeze")
-    pool.tell(pool.solve("invoice", choices=DESKS, niche="held")["id"], reference="login")
-    pool.settle()
-    wait_until_expired(pool, pool.solve("parcel", choices=DESKS)["id"])
+    pool.solve("invoice", id="reused", choices=DESKS, niche="held")
+    pool.tell("reused", reference="login")
+    wait_until_expired(pool, "reused")
+    pool.restart(retention={"result_days": 30})
+    pool.solve("parcel", id="reused", choices=DESKS, niche="held")
     pool.post("/v1/thaw")
     assert cases(pool, "held") == {("invoice", "login")}
+    assert pool.result("reused")["reward"] is None
 
 
 def test_tag_finds_an_expired_tasks_case_and_spares_a_task_that_reuses_its_id(ticket_pool):

@@ -33,7 +33,8 @@ def test_fifty_wrong_corrections_are_undone_by_replacing_them_and_by_a_rollback(
     assert score("replaced") == 1
 
 
-def test_task_counts_once_across_a_rollback_and_its_undoing(pool):
+def test_task_counts_once_across_a_rollback_and_its_undoing(ticket_pool):
+    pool = ticket_pool(feedback={"covers": "all"})
     [result] = route(pool, [({"prompt": "invoice"}, "billing")], niche="marks")
     before = knowledge(pool)
     name = pool.snapshot()

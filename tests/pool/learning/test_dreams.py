@@ -2,6 +2,10 @@ from tests.support.pools import until
 from tests.support.scripts import COLOURS, Gate, agreeable
 
 
+def principles(pool, niche):
+    return [one for one in pool.get("/v1/lessons", niche=niche) if one["kind"] == "principle"]
+
+
 async def test_dream_has_five_phases_and_its_words_cross_the_mesh(pool, model):
     async with pool.connect(pool.secret("gateway", "observer-seed")) as observer:
         mesh = await observer.subscribe("mesh.>")
@@ -14,7 +18,7 @@ async def test_dream_has_five_phases_and_its_words_cross_the_mesh(pool, model):
     phases = dict.fromkeys(next(iter(request.schema["properties"])) for request in dreamt)
     assert list(phases) == ["reflection", "differences", "principle", "attack", "lesson"]
     assert subjects == {f"mesh.{a}.{b}" for a in team for b in team if a != b}
-    [lesson] = pool.get("/v1/lessons", niche="dream")
+    [lesson] = principles(pool, "dream")
     assert (lesson["text"], lesson["case"]["answer"]) == ("Noted.", "blue")
 
 
@@ -30,7 +34,7 @@ def test_agent_that_was_right_does_not_get_its_own_lesson_back(pool, model):
     )
     assert pool.result(task_id)["reward"] == 0
     pool.settle()
-    [lesson] = pool.get("/v1/lessons", niche="one way")
+    [lesson] = principles(pool, "one way")
     assert strong in lesson["source"]["agents"]
     assert set(lesson["holders"]) == set(pool.agents()) - {strong}
 

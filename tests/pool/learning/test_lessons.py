@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.learned import cases
 from tests.support.scripts import COLOURS, agreeable, filled
 
@@ -34,11 +36,12 @@ def test_added_lesson_reaches_every_prompt_until_it_is_deleted(pool, model):
     assert not any("Mind the gap." in request.text for request in model.requests[3:])
 
 
-def test_deleted_lesson_takes_its_case_out_of_every_memory(pool):
+@pytest.mark.parametrize("kind", ["correction", "principle"])
+def test_deleted_lesson_takes_all_else_from_its_task_out_of_memory(pool, kind):
     pool.learn("A secret colour?", reference="blue", niche="deleted", **COLOURS)
-    [lesson] = pool.get("/v1/lessons", niche="deleted")
-    pool.http.delete(f"/v1/lessons/{lesson['id']}").raise_for_status()
-    assert cases(pool, "deleted") == set()
+    ids = {lesson["kind"]: lesson["id"] for lesson in pool.get("/v1/lessons", niche="deleted")}
+    gone = pool.http.delete(f"/v1/lessons/{ids[kind]}").raise_for_status().json()
+    assert (gone, cases(pool, "deleted")) == ([ids["correction"], ids["principle"]], set())
 
 
 def test_harmful_lesson_is_dropped(pool, model):
@@ -52,3 +55,14 @@ def test_harmful_lesson_is_dropped(pool, model):
     rewards = [pool.learn(f"{n} + {4 - n}?", **task)["reward"] for n in range(8)]
     assert (rewards[0], rewards[-1]) == (0, 1)
     assert pool.get("/v1/lessons", search="zero") == []
+
+
+def test_oldest_case_is_still_shown_when_many_more_than_the_capacity_have_come(learner, model):
+    pool = learner(memory={"capacity": 2}, recall=False, codream={"enabled": False})
+    pool.learn("sapphire", reference="blue", niche="full", **COLOURS)
+    for number in range(8):
+        pool.learn(f"poppy {number}", reference="red", niche="full", **COLOURS)
+    assert len(cases(pool, "full")) == 9
+    model.requests.clear()
+    pool.solve("another sapphire", niche="full", **COLOURS)
+    assert ['{"answer": "blue"}' in request.text for request in model.requests] == [True] * 3

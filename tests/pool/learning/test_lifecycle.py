@@ -81,6 +81,14 @@ def test_every_operator_fires_with_tasks_in_flight_and_no_task_is_lost(evolved):
     assert counted == sum(len(result["team"]) for result in results)
 
 
+def test_no_graded_case_is_lost_to_a_prune_or_a_merge(evolved):
+    pool, results, *_ = evolved
+    for topic in TOPICS:
+        graded = {(r["prompt"], r["prompt"].split()[-1]) for r in results if r["niche"] == topic}
+        held = pool.get("/v1/cases", niche=topic, limit=1000)["cases"]
+        assert {(case["task"]["prompt"], case["label"]) for case in held} == graded
+
+
 def test_different_agents_come_to_lead_different_niches(evolved):
     pool, results, *_ = evolved
     agents = pool.agents()

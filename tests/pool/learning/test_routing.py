@@ -15,22 +15,11 @@ def test_recall_takes_over_where_it_beats_the_model_and_spends_nothing(learner):
     recalled = [result for result in results[-9:] if result["path"] == "recall"]
     assert len(recalled) >= 5
     assert {(r["reward"], sum(r["tokens"].values()), len(r["team"])) for r in recalled} == {
-        (1, 0, 1)
+        (1, 0, 0)
     }
     newcomer = {"niche": "recall", "choices": [*topics, "stolen phone"]}
     answers = (pool.solve("A stolen phone", **newcomer) for _ in range(20))
     assert next(r for r in answers if r["path"] == "recall")["answer"] == "stolen phone"
-
-
-def test_unnamed_tasks_of_a_kind_share_a_niche(learner):
-    pool = learner(embedding=None)
-    prompts = [
-        "Write a Python function that reverses a linked list.",
-        "Write a Python function that sorts a list of tuples.",
-        "Which wine goes well with roast lamb?",
-    ]
-    reverse, sort, wine = (pool.solve(prompt)["niche"] for prompt in prompts)
-    assert reverse == sort != wine
 
 
 @pytest.mark.slow

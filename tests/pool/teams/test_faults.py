@@ -111,6 +111,16 @@ async def test_wrong_agent_cannot_send_still_receives_and_stays_cut_across_resta
     assert f"isolate {cut}" in pool.place.output("topology")
 
 
+def test_examination_after_a_restart_asks_cases_from_before_it(pool, world, own_model):
+    earlier = {case["task"]["prompt"] for case in pool.get("/v1/cases")["cases"]}
+    pool.restart()
+    own_model.requests.clear()
+    world.faults["shaky"] = "wrong"
+    work_until_cut(pool)
+    asked = [r.last_user for r in own_model.requests if r.model == "shaky" and not r.fields]
+    assert any(prompt in text for prompt in earlier for text in asked)
+
+
 def test_model_may_isolate_only_on_evidence_and_hears_why_it_was_rejected(pool, world):
     def overzealous(request):
         faulty = [
