@@ -94,6 +94,7 @@ class ScriptedModel:
     def __init__(self, script, api_key=None, name="scripted", host="127.0.0.1", port=0):
         self.script, self.api_key, self.name = script, api_key, name
         self.listing = lambda: Raw(200, {"object": "list", "data": [{"id": self.name or "any"}]})
+        self.props = None  # what llama.cpp says of itself
         self.requests = []
         self._server = _Server((host, port), self._respond)
         self.port = self._server.server_address[1]
@@ -110,6 +111,8 @@ class ScriptedModel:
         route = (method, urlsplit(request.path).path)
         if route == ("POST", "/v1/embeddings"):
             return _embeddings(request.body["input"])
+        if route == ("GET", "/props") and self.props:
+            return Raw(200, self.props)
         if route not in (("GET", "/v1/models"), ("POST", "/v1/chat/completions")):
             return Raw(404, "404 page not found")
         key = request.headers.get("authorization", "").removeprefix("Bearer ")

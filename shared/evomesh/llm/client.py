@@ -77,6 +77,8 @@ class ModelClient:
         limit = max_tokens or self.endpoint.max_tokens
         schema_text = None if schema is None else json.dumps(schema, ensure_ascii=False)
         request = ChatRequest(tuple(messages), schema_text, limit, sampling=sampling, tools=tools)
+        if tools and await self._connection.drops_tools():
+            request = request.lacking({"tools"})
         request, text = await self._finished_reply(request, limit, calls, since)
         try:
             return read(text)

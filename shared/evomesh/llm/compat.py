@@ -43,7 +43,7 @@ class Compatibility:
     def fit(self, request: ChatRequest) -> ChatRequest:
         odd = {_SCHEMA} if hash(request.schema) in self._refused_schemas else set()
         odd |= {name for name, key in _task_values(request).items() if key in self._refused_values}
-        return replace(request, without=request.without | self._refused | odd)
+        return request.lacking(self._refused | odd)
 
     def mend(self, request: ChatRequest, api_error: ApiError) -> ChatRequest | None:
         """Each mend asks for less than the request before it, so mending ends."""
@@ -56,7 +56,7 @@ class Compatibility:
         likely = [_SCHEMA, "tools"]
         for feature in [*likely, *named] if api_error.about_schema else [*named, *likely]:
             if request.uses(feature, self._endpoint):
-                return replace(request, without=request.without | {feature})
+                return request.lacking({feature})
         return _smaller(request, api_error)
 
     def learn(self, first: ChatRequest, taken: ChatRequest, refusals: list[ApiError]) -> None:

@@ -1,13 +1,14 @@
 """One chat request, and its body on the wire."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Set
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 from evomesh.config.endpoint import Endpoint
 from evomesh.llm.strict_schema import can_be_strict
-from evomesh.llm.turns import as_turns, tool_parameters, tools_as_text
+from evomesh.llm.turns import as_turns, calls_schema, tool_parameters, tools_as_text
 from evomesh.llm.types import Message
 from evomesh.task import Sampling
 from evomesh.tools import Toolset
@@ -36,6 +37,13 @@ class ChatRequest:
         if self.tools and not self.tools.parallel and "tools" not in self.without:
             options["parallel_tool_calls"] = False
         return options
+
+    def lacking(self, features: Set[str]) -> "ChatRequest":
+        """Does without these features too. A schema then binds a call that is required."""
+        schema = self.schema
+        if "tools" in features and self.tools and self.tools.required:
+            schema = json.dumps(calls_schema(self.tools), ensure_ascii=False)
+        return replace(self, schema=schema, without=self.without | features)
 
     def uses(self, feature: str, endpoint: Endpoint) -> bool:
         wanted = {

@@ -44,6 +44,7 @@ class Connection:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._opened = False
+        self._drops_tools: bool | None = None  # None until the server has said
 
     async def chat(self, request: ChatRequest) -> Reply | ApiError:
         response = await _response_to(
@@ -81,6 +82,28 @@ class Connection:
                 ids = (model.get("id") for model in models if isinstance(model, dict))
                 return [name for name in ids if isinstance(name, str)]
         return []
+
+    async def drops_tools(self) -> bool:
+        """Asks whether this is llama.cpp with a chat template that has no place for tools.
+
+        Other servers refuse tools that they cannot take, but it leaves them out without a word.
+        """
+        if self._drops_tools is None:
+            url = self._endpoint.address.rstrip("/").removesuffix("/v1") + "/props"
+            options = openai.RequestOptions(headers=self._headers(), timeout=_CONNECT_SECONDS)
+            try:
+                match _parsed(
+                    await self._openai.get(url, cast_to=httpx2.Response, options=options)
+                ):
+                    case {"chat_template_caps": {"supports_tools": False}}:
+                        self._drops_tools = True
+                    case _:
+                        self._drops_tools = False
+            except openai.APIStatusError as error:
+                self._drops_tools = None if error.status_code == 503 else False  # it is loading
+            except openai.APIConnectionError:
+                pass  # the call itself will say why
+        return bool(self._drops_tools)
 
     async def close(self) -> None:
         if self._opened:

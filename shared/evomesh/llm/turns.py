@@ -40,6 +40,24 @@ def tools_as_text(tools: Toolset) -> Message:
     return Message(role="system", content="\n".join(lines))
 
 
+def calls_schema(tools: Toolset) -> dict[str, Any]:
+    """Gives the schema of a reply that calls the tools in words."""
+    definitions, calls = {}, []
+    for place, tool in enumerate(tools.functions):
+        home = f"#/$defs/tool{place}"
+        moved = json.dumps(tool.parameters).replace('"$ref": "#', f'"$ref": "{home}')
+        definitions[f"tool{place}"] = json.loads(moved)
+        calls.append(_closed(name={"const": tool.name}, arguments={"$ref": home}))
+    count = {"minItems": 1} | ({} if tools.parallel else {"maxItems": 1})
+    listed = {"type": "array", "items": {"anyOf": calls}, **count}
+    return _closed(tool_calls=listed) | {"$defs": definitions}
+
+
+def _closed(**fields: object) -> dict[str, Any]:
+    sealed = {"required": list(fields), "additionalProperties": False}
+    return {"type": "object", "properties": fields, **sealed}
+
+
 def _turns(messages: Iterable[Message], system_role: bool, tool_role: bool) -> Iterator[Turn]:
     for place, message in enumerate(messages):
         if message.call and tool_role:

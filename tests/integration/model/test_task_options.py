@@ -5,6 +5,7 @@ import json
 import pytest
 
 from evomesh.answers.parse.tool_calls import read_calls
+from evomesh.answers.spec.schemas import misfit
 from evomesh.llm.types import Message
 from evomesh.task import Sampling
 from evomesh.tools import Tool, ToolCall, Toolset
@@ -74,3 +75,18 @@ async def test_server_that_takes_no_tools_is_told_of_them_in_words(model, refusa
     assert [m["role"] for m in request.messages] == ["system", "user", "assistant", "user"]
     assert "Finds a parcel." in request.text and request.last_user.endswith("\nShipped")
     assert request.body.keys() == {"model", "messages"}
+
+
+async def test_llama_cpp_that_would_drop_the_tools_is_held_to_a_call_by_a_schema(model):
+    written = {"tool_calls": [TRACK.model_dump()]}
+    local = model(written)
+    local.server.props = {"chat_template_caps": {"supports_tools": False}}
+    parameters = {
+        "properties": {"id": {"$ref": "#/$defs/id"}},
+        "$defs": {"id": {"type": "integer"}},
+    }
+    tools = Toolset(functions=(Tool(name="track", parameters=parameters),), required=True)
+    assert await local.ask(read=calls, tools=tools) == (TRACK,)
+    [request] = local.server.requests
+    assert not request.tools and misfit(written, request.schema) is None
+    assert misfit({"tool_calls": [{"name": "track", "arguments": {"id": "7"}}]}, request.schema)

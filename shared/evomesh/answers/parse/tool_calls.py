@@ -23,7 +23,8 @@ def read_calls(reply: str, tools: Toolset) -> ToolCalls | None:
     schemas = {tool.name: tool.parameters for tool in tools.functions}
     for call in calls.tool_calls:
         if call.name not in schemas:
-            raise ValueError(f"There is no tool named {call.name!r:.80}.")
+            known = f"{', '.join(schemas):.500}"
+            raise ValueError(f"There is no tool named {call.name!r:.80}; there are {known}.")
         if problem := misfit(call.arguments, schemas[call.name]):
             raise ValueError(f"The arguments of {call.name} do not fit its schema: {problem}.")
     return calls
