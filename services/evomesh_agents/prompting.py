@@ -35,7 +35,14 @@ def compose(
     schema_text = (
         None if form.json_schema is None else json.dumps(form.json_schema, ensure_ascii=False)
     )
-    system = _system(spec.instruction, form.kind, form.choices, schema_text, answering, has_tools)
+    system = _system(
+        spec.instruction,
+        form.kind,
+        memory.shortlist or form.choices,
+        schema_text,
+        answering,
+        has_tools,
+    )
     # An example's turns would mislead where the reply is no answer or may be a tool call, and
     # amid a real conversation.
     as_turns = answering and memory.as_examples and not (spec.earlier_turns or form.tools)

@@ -29,8 +29,7 @@ FORGETFUL = ALONE | {"learning": False}
 RANDOM = ALONE | {"memory.retrieval": "random"}
 NEAREST = ALONE | {
     "paths.recall_only": True,
-    "paths.recall_cosine": 0,
-    "paths.close_cosine": 0,
+    "memory.classifier": "nearest",
     "memory.capacity": 10**9,
 }
 SHAPES = ("star", "tree", "ring", "full")

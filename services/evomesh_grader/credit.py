@@ -79,7 +79,8 @@ async def credit_members(
                 return None
         return 0 if team.reward == 1 and form.kind in ("choice", "math") else None
 
-    for answer in (*(attempt.answer for attempt in answered.attempts.values()), answered.recalled):
+    overruled = answered.assessment.overruled if answered.assessment else None
+    for answer in (*(attempt.answer for attempt in answered.attempts.values()), overruled):
         if answer is not None and answer not in credits:
             credits[answer] = await credit_of(answer)
     own = {member: credits[attempt.answer] for member, attempt in answered.attempts.items()}
@@ -94,8 +95,7 @@ async def credit_members(
         unscored=unknown,
         reward=team.credit,
         own_rewards={member: reward for member, reward in own.items() if reward is not None},
-        # Without a key it is known only when convenient, which would bias its record.
-        recall_reward=credits[answered.recalled] if free_key and answered.recalled else None,
+        team_reward=credits[overruled] if overruled else None,
         commented=bool(feedback.comment) and not paper,
         had_key=free_key is not None,
         correction=right[0] if right and not paper else None,

@@ -13,6 +13,7 @@ from evomesh_memory.database.engine import Database
 from evomesh_memory.grades import exams, feed
 from evomesh_memory.grades.storing import store_scores
 from evomesh_memory.handlers.admin import Admin
+from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.handlers.grades import GradeFlow
 from evomesh_memory.handlers.lessons import LessonFlow
@@ -42,17 +43,20 @@ async def start(service: Service) -> None:
     if settings.learning and not settings.dormant:
         await memory.embedder.embed(["Ready?"])  # loads it, or fails before any task can
         await memory.search(lambda *_: None)
-    await _serve_tasks(memory)
-    await _serve_learning(memory)
+    confidence = Confidence(memory)
+    service.closing.callback(memory.index.jobs.fitter.shutdown, wait=False, cancel_futures=True)
+    await _serve_tasks(memory, confidence)
+    await _serve_learning(memory, confidence)
     await _serve_operator(memory)
 
 
-async def _serve_tasks(memory: Memory) -> None:
-    service, retrieval = memory.service, Retrieval(memory)
-    flow = TaskFlow(memory, retrieval)
+async def _serve_tasks(memory: Memory, confidence: Confidence) -> None:
+    service, retrieval = memory.service, Retrieval(memory, confidence)
+    flow = TaskFlow(memory, confidence)
     await service.answer(subjects.ACCEPT, flow.accept)
     await service.answer(subjects.RETRY, flow.retry)
     await service.answer(subjects.RETRIEVE, retrieval.retrieve)
+    await service.answer(subjects.ASSESS, confidence.assess)
     await service.answer(subjects.BANK, retrieval.bank)
     await memory.answer_by_reading(subjects.EVIDENCE, feed.read_evidence)
     await memory.answer_by_reading(subjects.TASK, queries.read_task)
@@ -72,8 +76,8 @@ async def _serve_tasks(memory: Memory) -> None:
         service.every(min(60, service.settings.retention.trace_seconds), expire_all)
 
 
-async def _serve_learning(memory: Memory) -> None:
-    service, grades, lessons = memory.service, GradeFlow(memory), LessonFlow(memory)
+async def _serve_learning(memory: Memory, confidence: Confidence) -> None:
+    service, grades, lessons = memory.service, GradeFlow(memory, confidence), LessonFlow(memory)
     await service.answer(subjects.GIVE_FEEDBACK, grades.take_feedback)
     await service.answer(subjects.RELABEL, grades.relabel)
     await service.answer(subjects.LOAD_CASES, grades.load)

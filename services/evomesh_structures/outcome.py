@@ -64,7 +64,6 @@ async def conclude(
         unheard=unheard,
         lessons_used={m: found.members[m].lessons for m in used if m in found.members},
         team_tokens=tokens.total - task.tokens.total,
-        recalled=found.recalled,
     )
 
 

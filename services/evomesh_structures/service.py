@@ -18,6 +18,7 @@ from evomesh.storage import store
 from evomesh.storage.traces import started_key
 from evomesh.structures.registry import ALONE
 from evomesh.structures.seat import Structure
+from evomesh_structures.assessing import assessed
 from evomesh_structures.concurrency import AgentLimiter
 from evomesh_structures.outcome import conclude, for_new_team, observe
 from evomesh_structures.reporter import SessionReporter
@@ -62,7 +63,7 @@ class TaskRunner:
             if not found.wanted:
                 return
             outcome: Answered | Accepted
-            if found.sure:  # memory has learned enough while the task was waiting
+            if found.recalled:  # memory has learned enough while the task was waiting
                 outcome = recalled_answer(task, found.recalled)
             else:
                 structure = ALONE
@@ -74,6 +75,7 @@ class TaskRunner:
 
     async def _pass_on(self, outcome: Answered | Accepted) -> None:
         if isinstance(outcome, Answered):
+            outcome = await assessed(self._bus, outcome)
             await self._bus.enqueue(subjects.ANSWERED, outcome, outcome.spec.key)
         elif outcome.collapses < MAX_COLLAPSES:
             log.info("Task %s goes back for a new team", outcome.spec.id)

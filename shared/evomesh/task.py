@@ -186,10 +186,23 @@ class Tokens(Data):
         return total_cost(usage.cost for usage in self.by_model.values())
 
 
+class Alternative(Data):
+    """A runner-up."""
+
+    answer: str
+    confidence: float | None = None
+
+
 class Result(Data):
     id: str
     status: Status
     answer: str | None = None
+    confidence: float | None = None  # the chance that it is right; None while there is no evidence
+    needs_review: bool = True
+    audit: bool = False  # drawn at random: its grade is wanted, be it right or wrong
+    field_confidence: dict[str, float] = Field(default_factory=dict, exclude_if=lambda f: not f)
+    alternatives: tuple[Alternative, ...] = ()
+    cases: tuple[str, ...] = ()  # the ids of the graded cases behind it
     reward: float | None = None
     # Whether each field of a JSON answer is right, if it was graded so.
     fields: dict[str, bool] = Field(default_factory=dict, exclude_if=lambda fields: not fields)

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import BindParameter, bindparam, exists, select, union_all
 
 from evomesh.messages.work import Scores, Teamwork
+from evomesh.task import Alternative
 from evomesh_memory.database.schema import cases, grades, holdings, lessons, shown, state, traces
 from evomesh_memory.database.transaction import Reader, Row, Writer
 from evomesh_memory.grades.effective import refresh
@@ -53,7 +54,9 @@ def scrub(db: Writer, keys: Collection[int]) -> set[str]:
         if result and result.error:
             result = result.replace(error=SCRUBBED_ERROR)
         if result and result.answer not in kept:
-            result = result.replace(answer="")
+            result = result.replace(answer="", field_confidence={})
+        if result:
+            result = result.replace(alternatives=_scrubbed_alternatives(result.alternatives, kept))
         work = case.teamwork and _scrubbed_work(case.teamwork, kept)
         db.update(cases, {case.pk: {"scrubbed": True, "result": result, "teamwork": work}})
     refresh(db, keys)
@@ -98,4 +101,14 @@ def _scrubbed_work(work: Teamwork, kept: Collection[str | None]) -> Teamwork:
     attempts = {
         m: own.replace(reply="", answer=closed(own.answer)) for m, own in work.attempts.items()
     }
-    return work.replace(answer=closed(work.answer), attempts=attempts)
+    assessment = work.assessment and work.assessment.replace(
+        alternatives=_scrubbed_alternatives(work.assessment.alternatives, kept),
+        field_confidence=work.assessment.field_confidence if work.answer in kept else {},
+    )
+    return work.replace(answer=closed(work.answer), attempts=attempts, assessment=assessment)
+
+
+def _scrubbed_alternatives(
+    alternatives: Collection[Alternative], kept: Collection[str | None]
+) -> tuple[Alternative, ...]:
+    return tuple(one for one in alternatives if one.answer in kept)

@@ -1,6 +1,7 @@
 """Stores labelled examples as graded cases, with no model call."""
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -30,6 +31,7 @@ _STORED = select(
     *(*SPEC, *(cases.c[name] for name in ("pk", "uid", "tenant", "job", "label", "grade"))),
     cases.c.teamwork.is_not(None).label("answered"),
 )
+MANY = 10
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,15 @@ def known_uids(db: Reader, examples: Sequence[Example]) -> dict[str, Row]:
         for spec in (one.spec for one in examples)
         if (row := by_uid.get(spec.case) or by_id.get((spec.id, _question(spec, spec.job))))
     }
+
+
+def main_jobs(db: Reader, examples: Sequence[Example]) -> list[TaskSpec]:
+    """Gives one stored example of each job that has many among these."""
+    specs = {one.spec.case: one.spec for one in examples}
+    jobs: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for row in db.among(select(cases.c.uid, cases.c.niche), cases.c.uid, specs):
+        jobs[row.niche, specs[row.uid].job].append(row.uid)
+    return [specs[uids[0]].replace(niche=n) for (n, _), uids in jobs.items() if len(uids) >= MANY]
 
 
 def store_examples(db: Writer, examples: Sequence[Example], batch: str | None) -> Loaded:

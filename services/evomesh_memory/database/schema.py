@@ -93,6 +93,7 @@ cases = Table(
     Column("result", Json(Result)),
     Column("teamwork", Json(Teamwork)),
     Column("place", BigInteger),  # its number among the niche's answers that had no reference
+    Column("audit", BigInteger),  # its number among those of them that were drawn for an audit
     Column("usual", Double),  # what the niche's tasks were earning when it was answered
     Column("accept_at", Double),  # when silence will count as acceptance
     _flag("in_balance"),  # an opening balance holds its numbers
@@ -116,6 +117,7 @@ cases = Table(
 for name, columns, only in (
     ("cases_unsent", ("submitted",), cases.c.unsent == True),  # noqa: E712
     ("cases_to_accept", ("accept_at",), cases.c.accept_at.is_not(None)),
+    ("cases_audited", ("tenant", "niche", "place"), cases.c.audit.is_not(None)),
     ("cases_by_place", ("tenant", "niche", "place"), cases.c.place.is_not(None)),
 ):
     Index(name, *(cases.c[one] for one in columns), sqlite_where=only, postgresql_where=only)

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 NEARLY_ALL = 0.9
+FEW_AUDITS = 5
 
 
 class Report(NamedTuple):
     place: int  # of its answer, among those of the niche that came with no reference
     confirms: bool
+    audited: bool = False
 
 
 def is_fair(reports: Sequence[Report]) -> bool:
@@ -18,8 +20,12 @@ def is_fair(reports: Sequence[Report]) -> bool:
     mostly wrong, by leaving out hardly any answer.
     """
     successes = sum(report.confirms for report in reports)
+    # Where audits bring many of the successes, they say nothing of how the rest were chosen.
+    unasked = [report for report in reports if not report.audited]
+    told = unasked if len(reports) - len(unasked) > max(FEW_AUDITS, len(unasked) / 2) else reports
+    is_balanced = bool(told) and 2 * sum(report.confirms for report in told) >= len(told)
     answers = reports[-1].place - reports[0].place + 1
-    return successes > 0 and (2 * successes >= len(reports) or len(reports) >= NEARLY_ALL * answers)
+    return successes > 0 and (is_balanced or len(reports) >= NEARLY_ALL * answers)
 
 
 def fairly_sampled(reports: Sequence[Report], window: int) -> set[int]:

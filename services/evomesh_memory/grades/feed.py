@@ -152,6 +152,6 @@ def outcome_of(row: Row) -> Outcome:
         structure=work.structure,
         team=work.team,
         members=tuple(member(*one) for one in scores.by_member(work).items()),
-        reward=scores.reward,
+        reward=scores.reward if scores.team_reward is None else scores.team_reward,
         tokens=work.team_tokens,
     )

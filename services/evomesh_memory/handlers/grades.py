@@ -10,18 +10,21 @@ from evomesh.messages.admin import Ping, Receipt
 from evomesh.messages.requests import FeedbackRequest, LoadRequest
 from evomesh.task import Result
 from evomesh_memory.cases.labels import relabel
-from evomesh_memory.cases.loading import known_uids, read_examples, store_examples
+from evomesh_memory.cases.loading import known_uids, main_jobs, read_examples, store_examples
 from evomesh_memory.database.schema import grades
 from evomesh_memory.database.transaction import Writer
 from evomesh_memory.grades.feedback import check_feedback, take_feedback
 from evomesh_memory.grades.storing import accept_silent, unsent_grades
+from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
+from evomesh_memory.niches.embedder import text_of
 
 SENT_AT_ONCE = 200
 
 
 class GradeFlow:
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, confidence: Confidence) -> None:
+        self._confidence = confidence
         self._memory, self._database = memory, memory.database
         self.has_unsent = asyncio.Event()
         self._sending = asyncio.Lock()
@@ -61,10 +64,14 @@ class GradeFlow:
         examples = await asyncio.to_thread(read_examples, request.tenant, request.new.cases)
         if self._database.settings.learning:
             known = await self._database.read(known_uids, examples)
-            prompts = list({one.spec.prompt for one in examples if one.spec.case not in known})
+            prompts = list({text_of(one.spec) for one in examples if one.spec.case not in known})
             vectors = dict(zip(prompts, await self._memory.embedder.embed(prompts), strict=True))
             examples = [
-                replace(one, spec=one.spec.replace(vector=vectors.get(one.spec.prompt)))
+                replace(one, spec=one.spec.replace(vector=vectors.get(text_of(one.spec))))
                 for one in examples
             ]
-        return await self._database.write(store_examples, examples, request.new.batch)
+        loaded = await self._database.write(store_examples, examples, request.new.batch)
+        if not self._database.settings.dormant:
+            for spec in await self._database.read(main_jobs, examples):
+                await self._confidence.prepare(spec)
+        return loaded

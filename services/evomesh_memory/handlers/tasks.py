@@ -20,8 +20,9 @@ from evomesh_memory.database.batching import Batcher
 from evomesh_memory.database.rows import SPEC, VECTOR, spec_of, vector_of
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader, Writer, chunks
+from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
-from evomesh_memory.handlers.retrieval import Retrieval
+from evomesh_memory.niches.embedder import text_of
 from evomesh_memory.tasks import queries
 from evomesh_memory.tasks.finishing import Ended, store_results
 from evomesh_memory.tasks.submitting import NewTask, Stored, prepare, retry_task, store_tasks
@@ -31,8 +32,8 @@ log = logging.getLogger(__name__)
 
 
 class TaskFlow:
-    def __init__(self, memory: Memory, retrieval: Retrieval) -> None:
-        self._memory, self._retrieval = memory, retrieval
+    def __init__(self, memory: Memory, confidence: Confidence) -> None:
+        self._memory, self._confidence = memory, confidence
         self._service, self._database = memory.service, memory.database
         self._bus, self._settings = memory.service.bus, memory.service.settings
         self._store = Batcher(self._store_tasks)
@@ -79,10 +80,10 @@ class TaskFlow:
         self._sending.add(spec.case)
         try:
             await self._bus.emit("accepted", task=spec.id, niche=spec.niche)
-            task, recalled = Accepted(spec=spec), await self._retrieval.consult(spec)
-            if not recalled.sure:
+            task, own = Accepted(spec=spec), (await self._confidence.consult(spec)).own
+            if own is None:
                 await self._bus.enqueue(subjects.ACCEPTED, task, task.key)
-            elif (answered := recalled_answer(task, recalled.answer)).spec.has_key:
+            elif (answered := recalled_answer(task, own)).spec.has_key:
                 await self._bus.enqueue(subjects.ANSWERED, answered, spec.key)
             else:
                 await self.finish(answered.finished(answered.ungraded))
@@ -96,7 +97,7 @@ class TaskFlow:
     async def _store_tasks(self, new: Sequence[NewTask]) -> Sequence[Stored | UserError]:
         spent = await token_budget.spent_today(self._service.redis)
         if self._settings.learning:
-            vectors = await self._memory.embedder.embed([task.spec.prompt for task in new])
+            vectors = await self._memory.embedder.embed([text_of(task.spec) for task in new])
             new = [
                 task if task.spec.drill else replace(task, spec=task.spec.replace(vector=vector))
                 for task, vector in zip(new, vectors, strict=True)

@@ -6,15 +6,20 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from evomesh.answers.spec.labels import choices_of
 from evomesh.config.endpoint import Endpoint
 from evomesh.config.settings import Settings
 from evomesh.embeddings.default_model import REPOSITORY, embedder_folder
-from evomesh.embeddings.vectors import pack
+from evomesh.embeddings.vectors import pack, unpack
 from evomesh.errors import Unavailable, UserError
 from evomesh.llm.error_kinds import Cause
 from evomesh.llm.types import EndpointError
+from evomesh.messages.work import TaskSpec
 from evomesh.records import Vector
 from evomesh.text import CASE_CHARACTERS, clipped
+from evomesh_memory.classifier.features import passages
 from evomesh_memory.database.transaction import chunks
 
 if TYPE_CHECKING:
@@ -33,10 +38,17 @@ class Embedder:
         self.close = model.close
 
     async def embed(self, texts: Sequence[str]) -> list[Vector]:
+        """A long text's vector is the mean of its passages'."""
+        parts = [passages(text) for text in texts]
         vectors: dict[str, Vector] = {}
-        for batch in chunks(sorted(set(texts), key=len), BATCH):
+        for batch in chunks(sorted({one for some in parts for one in some}, key=len), BATCH):
             vectors.update(zip(batch, await self._model.embed(batch), strict=True))
-        return [vectors[text] for text in texts]
+
+        def mean(some: Sequence[str]) -> Vector:
+            total = np.sum([len(one) * unpack(vectors[one]) for one in some], axis=0)
+            return pack(vectors[some[0]].model, total)
+
+        return [vectors[some[0]] if len(some) == 1 else mean(some) for some in parts]
 
     async def embed_each(self, texts: Sequence[str]) -> Sequence[Vector | None]:
         """Gives None for a text that the model refuses."""
@@ -44,6 +56,11 @@ class Embedder:
             return await self.embed(texts)
         except UserError:
             return [None] if len(texts) == 1 else [(await self.embed_each([t]))[0] for t in texts]
+
+
+def text_of(spec: TaskSpec) -> str:
+    """Gives what to embed. Memory must read the whole of a task that it may answer."""
+    return spec.prompt if choices_of(spec.form) else clipped(spec.prompt, CASE_CHARACTERS)
 
 
 def open_embedder(settings: Settings) -> Embedder:
@@ -62,7 +79,7 @@ class LocalModel:
 
     def _embed(self, texts: Sequence[str]) -> tuple[Vector, ...]:
         # A batch is padded to its longest text, so only a few go together.
-        rows = self._model().embed(_bounded(texts), batch_size=8)
+        rows = self._model().embed(texts, batch_size=8)
         return tuple(pack(REPOSITORY, row) for row in rows)
 
     @staticmethod
@@ -94,13 +111,13 @@ class EndpointModel:
         who = f"The embedding model '{self._endpoint.model}' at {self._endpoint.address}"
         try:
             async with asyncio.timeout(ENDPOINT_SECONDS):
-                rows = await self._connection.embeddings(_bounded(texts))
+                rows = await self._connection.embeddings(texts)
         except TimeoutError:
             raise Unavailable(f"{who} gave no reply within {ENDPOINT_SECONDS} seconds.") from None
         except EndpointError as error:
             raise Unavailable(str(error)) from error
         if not isinstance(rows, list):
-            longest = max(map(len, _bounded(texts)))
+            longest = max(map(len, texts))
             if rows.cause is Cause.TOO_LONG and longest > SHORTEST_CHARACTERS:
                 return await self.embed([text[: longest // 2] for text in texts])
             if rows.cause in (Cause.TOO_LONG, Cause.FILTERED, Cause.BAD_REQUEST):
@@ -110,8 +127,3 @@ class EndpointModel:
                 f"{who} gave no embeddings ({cause}): check [embedding] in the settings."
             )
         return tuple(pack(self._endpoint.model, row) for row in rows)
-
-
-def _bounded(texts: Sequence[str]) -> list[str]:
-    """As much as memory keeps of a prompt, so that embedding it again gives the same vector."""
-    return [clipped(text, CASE_CHARACTERS) for text in texts]

@@ -12,6 +12,7 @@ from evomesh.records import Vector
 from evomesh_memory.database.engine import LATEST_SEQ
 from evomesh_memory.database.schema import cases, changes, grades
 from evomesh_memory.database.transaction import Reader, Row
+from evomesh_memory.jobs.registry import JobRegistry
 from evomesh_memory.retrieval.vectors import Places, VectorMatrix
 
 _CHANGED = (
@@ -41,7 +42,6 @@ class IndexedCase:
     counts: bool
     reward: float
     structure: str | None  # None: it was loaded
-    recall_reward: float | None
 
 
 class NicheIndex:
@@ -97,6 +97,7 @@ class CaseIndex:
 
     def __init__(self) -> None:
         self._niches: dict[tuple[str, str, str, int], NicheIndex] = {}
+        self.jobs = JobRegistry()
         self._cursor = 0
 
     def of_niche(self, tenant: str, niche: str, like: Vector) -> NicheIndex:
@@ -117,10 +118,12 @@ class CaseIndex:
         if (latest := db.value(LATEST_SEQ)) == self._cursor:
             return
         for uids in db.column(_REMOVED, after=self._cursor) if self._cursor else ():
-            for index in self._niches.values():
-                for uid in uids:
+            for uid in uids:
+                self.jobs.forget(uid)
+                for index in self._niches.values():
                     index.remove(uid)
         for row in db.connection.execute(_CHANGED, {"after": self._cursor}):
+            self.jobs.note(row.uid, row.scores and (row.tenant, row.niche, row.job))
             if row.vector is not None:
                 self._take(row)
         self._cursor = latest
@@ -143,6 +146,5 @@ class CaseIndex:
             counts=row.counts,
             reward=row.scores.reward,
             structure=row.teamwork and row.teamwork.structure,
-            recall_reward=row.scores.recall_reward,
         )
         self._niches[key].put(case, vector)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, select
 
 from evomesh.config.limits import DAY_SECONDS, today
 from evomesh.messages.work import Finished, TaskSpec
@@ -20,11 +20,18 @@ _COLUMNS = ("pk", "uid", "tenant", "niche", "status", "spec", "result")
 _KNOWN = select(*(cases.c[name] for name in _COLUMNS)).where(
     cases.c.uid.in_(bindparam("uids", expanding=True))
 )
-_LAST_PLACE = select(func.max(cases.c.place)).where(
-    cases.c.tenant == bindparam("tenant"),
-    cases.c.niche == bindparam("niche"),
-    cases.c.place.is_not(None),
-)
+_LAST = {
+    name: select(cases.c[name])
+    .where(
+        cases.c.tenant == bindparam("tenant"),
+        cases.c.niche == bindparam("niche"),
+        cases.c.place.is_not(None),
+        cases.c[name].is_not(None),
+    )
+    .order_by(cases.c.place.desc())
+    .limit(1)
+    for name in ("place", "audit")
+}
 _LATEST = (
     select(cases.c.credit, cases.c.counts)
     .where(cases.c.tenant == bindparam("tenant"), cases.c.niche == bindparam("niche"))
@@ -70,16 +77,16 @@ def store_results(db: Writer, batch: Sequence[Finished]) -> list[Ended | None]:
 
 def _close(db: Writer, ends: Sequence[tuple[Row, Finished]]) -> None:
     now, days = time.time(), db.settings.feedback.accept_after_days
-    places: dict[tuple[str, str], int] = {}
+    numbers: dict[tuple[str, str, str], int] = {}
     usual = {
         niche: _usual(db, *niche) for niche in {(r.tenant, r.niche) for r, o in ends if o.shown}
     }
 
-    def next_place(row: Row) -> int:
-        niche = (row.tenant, row.niche)
-        last = places.get(niche) or db.value(_LAST_PLACE, tenant=row.tenant, niche=row.niche) or 0
-        places[niche] = last + 1
-        return places[niche]
+    def next_number(name: str, row: Row) -> int:
+        key = (name, row.tenant, row.niche)
+        last = numbers.get(key) or db.value(_LAST[name], tenant=row.tenant, niche=row.niche) or 0
+        numbers[key] = last + 1
+        return numbers[key]
 
     def values(row: Row, one: Finished) -> dict[str, Any]:
         awaits_feedback = one.result.status == "done" and not row.spec.has_key
@@ -91,7 +98,8 @@ def _close(db: Writer, ends: Sequence[tuple[Row, Finished]]) -> None:
             "teamwork": one.teamwork,
             "spec": row.spec.without_context().replace(has_context=one.has_context),
             "usual": usual.get((row.tenant, row.niche)),
-            "place": next_place(row) if awaits_feedback else None,
+            "place": next_number("place", row) if awaits_feedback else None,
+            "audit": next_number("audit", row) if awaits_feedback and one.result.audit else None,
             "accept_at": now + days * DAY_SECONDS if awaits_feedback and days else None,
         }
 

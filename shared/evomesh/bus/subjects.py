@@ -34,7 +34,7 @@ from evomesh.messages.graph import Grant, Lease, Order
 from evomesh.messages.learning import FaultyAgent
 from evomesh.messages.requests import Many, Named
 from evomesh.messages.tools import ToolReply, ToolRequest
-from evomesh.messages.work import Accepted, Answered, Finished, TaskSpec, Teamed
+from evomesh.messages.work import Accepted, Answered, Assessed, Finished, TaskSpec, Teamed
 from evomesh.records import Operation, Roster
 from evomesh.task import Feedback, Result, Task
 
@@ -125,6 +125,7 @@ ORDER = Rpc("graph.order", Order, (GATEWAY,), (META_SAG,), Topology)
 GRADE_EXAM = Rpc("exam.grade", monitoring.ExamAnswer, (META_SAG,), (GRADER,), monitoring.ExamGrade)
 
 RETRIEVE = _to_memory("retrieve", memory.RetrievalQuery, memory.Retrieved, STRUCTURES, META_SAG)
+ASSESS = _to_memory("assess", memory.AssessmentQuery, Assessed, STRUCTURES)
 BANK = _to_memory("bank", TaskSpec, memory.LeadLearnRecords, STRUCTURES)
 EVIDENCE = _to_memory("evidence", memory.CaseRef, learning.Evidence, GRADER)
 CHANGES = _to_memory("changes", learning.Span, learning.Changes, TEAMS)

@@ -38,13 +38,12 @@ class PathSettings(Section):
     solo_tasks: Count = 15
     solo_competence: Share = 0.9
     team_share: Share = 0.2
-    recall_window: Positive = 30
-    recall_samples: Positive = 8
-    recall_cosine: Share = 0.25
-    close_cosine: Share = 0.7
-    sample_share: Share = 0.1
-    sample_loss: Share = 0.01
     recall_only: bool = False
+
+
+class ReviewSettings(Section):
+    below: Share = 0.9  # an answer with less confidence is marked for review
+    audit_share: Share = 0.05
 
 
 class NicheSettings(Section):
@@ -59,6 +58,7 @@ class MemorySettings(Section):
     related_cosine: Share = 0.35
     duplicate_cosine: Share = 0.85
     harm_shortfall: float = Field(default=3, gt=0)
+    classifier: Literal["default", "nearest", "logistic"] = "default"  # for paths.recall_only
     retrieval: Literal["nearest", "random"] = "nearest"
 
 

@@ -60,6 +60,7 @@ class Settings(BaseSettings):
     edge_idle_seconds: float = Field(default=300, ge=0)
     teams: method.TeamSettings = method.TeamSettings()
     paths: method.PathSettings = method.PathSettings()
+    review: method.ReviewSettings = method.ReviewSettings()
     niches: method.NicheSettings = method.NicheSettings()
     memory: method.MemorySettings = method.MemorySettings()
     leadlearn: method.LeadLearnSettings = method.LeadLearnSettings()

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from evomesh.api.lessons import Case
 from evomesh.data import Data
-from evomesh.messages.work import TaskSpec, Team
+from evomesh.messages.work import Assessed, TaskSpec, Team, Teamwork
 from evomesh.records import DEFAULT_TENANT, LeadLearnRecord, Operation, TaskRef, Vector
 
 
@@ -18,6 +18,7 @@ class PromptMemory(Data):
     persona: str = ""
     advice: tuple[str, ...] = ()
     cases: tuple[Case, ...] = ()  # the nearest first
+    shortlist: tuple[str, ...] = ()  # the choices to list, if not all
     as_examples: bool = True  # a case may be shown as earlier turns, just as a task is
     lessons: tuple[str, ...] = ()  # the ids behind the advice and the cases
     sources: tuple[str, ...] = ()  # the cases that the persona was written from
@@ -38,9 +39,14 @@ class Retrieved(Data):
     """Memory's word on a task that a team is about to start."""
 
     wanted: bool = True  # False: the task has been forgotten
-    sure: bool = False  # memory's own answer will do, so the team need not work
-    recalled: str | None = None
+    recalled: Assessed | None = None  # memory's own answer will do, so the team need not work
     members: dict[str, PromptMemory] = Field(default_factory=dict)
+
+
+class AssessmentQuery(Data):
+    spec: TaskSpec
+    work: Teamwork
+    backers: Team  # the members whose own answers are the same as the team's
 
 
 class LeadLearnRecords(Data):

@@ -8,6 +8,7 @@ from pydantic import Field
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.api.tasks import TraceEntry
 from evomesh.data import Data
+from evomesh.messages.assessment import Assessment
 from evomesh.records import DEFAULT_TENANT, TaskRef, Vector
 from evomesh.task import Failure, Result, Route, Sampling, Tokens, Turn
 
@@ -141,7 +142,7 @@ class Teamwork(Data):
     lessons_used: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     team_profile: tuple[float, ...] = ()
     team_tokens: int = 0  # what this team spent in this structure, without earlier tries
-    recalled: str | None = None  # what recall gave, or would have given
+    assessment: Assessment | None = None
 
 
 class Answered(Step, Teamwork):
@@ -157,7 +158,7 @@ class Answered(Step, Teamwork):
     @property
     def ungraded(self) -> Result:
         failure: Failure = "tool" if self.tool_failed else "no_answer"
-        return Result(
+        result = Result(
             id=self.spec.id,
             status="failed" if self.answer is None else "done",
             answer=self.answer,
@@ -168,15 +169,23 @@ class Answered(Step, Teamwork):
             error=self.error,
             failure=failure if self.answer is None else None,
         ).charged(self.tokens)
+        return self.assessment.into(result) if self.assessment else result
 
 
-def recalled_answer(task: Step, answer: str | None) -> Answered:
+class Assessed(Data):
+    """The answer to return, and how far it can be trusted."""
+
+    answer: str
+    assessment: Assessment
+
+
+def recalled_answer(task: Step, own: Assessed) -> Answered:
     """Gives memory's own answer, for which no team has worked."""
     remark = TraceEntry(kind="remark", text="Memory answers, from its graded cases.")
     so_far = {name: getattr(task, name) for name in Step.model_fields}
-    own = {"team": (), "path": "recall", "structure": "recall", "attempts": {}}
+    nobody = {"team": (), "path": "recall", "structure": "recall", "attempts": {}}
     trace = (*task.trace, remark)
-    return Answered(**so_far | own | {"trace": trace}, answer=answer, recalled=answer)
+    return Answered(**so_far | nobody | dict(own) | {"trace": trace})
 
 
 class Scores(Data):
@@ -186,7 +195,7 @@ class Scores(Data):
     own_rewards: dict[str, float] = Field(default_factory=dict)
     groups: dict[str, int] = Field(default_factory=dict)  # equal for members who agreed
     unscored: Team = ()  # members whose own answers could not be judged
-    recall_reward: float | None = None
+    team_reward: float | None = None  # of its own answer, if memory overruled it
     had_key: bool = True
     correction: str | None = None  # a right answer, if one is known
     critique: str = ""  # the failing test, the judge's reason or the user's comment

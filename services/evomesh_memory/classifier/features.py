@@ -1,0 +1,37 @@
+"""A text as the classifier sees it: its embedding, and its character n-grams beside that."""
+
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.feature_extraction.text import HashingVectorizer
+
+from evomesh.embeddings.vectors import Array
+
+NGRAM_SIZE = 512
+NGRAM_SHARE = 0.25  # of the similarity of two texts
+PASSAGE_CHARACTERS = 1000  # a small embedder reads no more at once
+LONGEST_TEXT = 32_000
+
+_HASHER = HashingVectorizer(
+    analyzer="char_wb", ngram_range=(3, 4), n_features=NGRAM_SIZE, dtype=np.float32
+)
+
+
+def passages(text: str) -> list[str]:
+    """Cuts a text into pieces that an embedder reads whole."""
+    if len(text) <= PASSAGE_CHARACTERS:
+        return [text]
+    return textwrap.wrap(text[:LONGEST_TEXT], PASSAGE_CHARACTERS) or [text[:PASSAGE_CHARACTERS]]
+
+
+def ngrams(texts: Sequence[str]) -> Array:
+    """One row of length 1 for each text."""
+    rows: Array = _HASHER.transform([text[:LONGEST_TEXT] for text in texts]).toarray()
+    return rows
+
+
+def joined(vectors: Array, grams: Array) -> Array:
+    """Rows whose dot product is the similarity of two texts."""
+    parts = (vectors * (1 - NGRAM_SHARE) ** 0.5, grams * NGRAM_SHARE**0.5)
+    return np.concatenate(parts, axis=-1, dtype=np.float32)

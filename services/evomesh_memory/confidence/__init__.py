@@ -1,0 +1,1 @@
+"""The chance that an answer is right, learned from answers made before their grades."""

@@ -1,0 +1,74 @@
+"""Reads from a team's work who stood behind its answer, and behind each field of it."""
+
+import json
+from collections.abc import Callable, Iterator
+
+from pydantic import JsonValue
+
+from evomesh.answers.compare.fields import FieldPath, field_name
+from evomesh.answers.compare.sameness import json_difference
+from evomesh.answers.parse.json_text import decoded
+from evomesh.answers.parse.tool_calls import calls_in
+from evomesh.answers.spec.labels import labels_in
+from evomesh.answers.spec.schemas import declared_fields
+from evomesh.messages.work import Attempt, TaskSpec, Team, Teamwork
+from evomesh_memory.confidence.signals import Support, TeamAnswer
+
+MOST_FIELDS = 200
+
+
+def team_answer(spec: TaskSpec, work: Teamwork, answer: str, backers: Team) -> TeamAnswer:
+    """`backers`: the members whose own answers are the same as the team's."""
+    # Members whose calls were identical are one witness.
+    members = {own.witness or member: member for member, own in work.attempts.items()}
+    heard = {m: work.attempts[m] for m in members.values() if work.attempts[m].answer is not None}
+
+    def support(agrees: Callable[[str], bool], *traits: str) -> Support:
+        sides = ([own.model for m, own in heard.items() if agrees(m) is s] for s in (True, False))
+        return Support(tuple(next(sides)), tuple(next(sides)), traits)
+
+    values = _fields(spec, answer)
+    theirs = {member: _fields(spec, own.answer) for member, own in heard.items()}
+    kinds = {name: _kind(value, spec.prompt) for name, value in values.items()}
+
+    def field(name: str) -> Support:
+        def agrees(member: str) -> bool:
+            return json_difference(values[name], theirs[member].get(name)) is None
+
+        return support(agrees, kinds[name], f"field {name}", f"{kinds[name]} {name}")
+
+    votes = ((own.model, labels_in(own.answer, spec.form)) for own in heard.values())
+    first = next((work.attempts[m] for m in backers), Attempt(answer=None))
+    return TeamAnswer(
+        support=support(
+            backers.__contains__, work.structure, *(f"{k} {name}" for name, k in kinds.items())
+        ),
+        length=first.tokens.completion,
+        labels=labels_in(answer, spec.form),
+        votes=tuple((model, labels) for model, labels in votes if labels is not None),
+        fields={name: field(name) for name in values},
+    )
+
+
+def _fields(spec: TaskSpec, answer: str | None) -> dict[str, JsonValue]:
+    """A field that the schema declares and the answer leaves out is null."""
+    value = decoded(answer) if spec.form.kind == "json" else None
+    if not isinstance(value, dict) or calls_in(answer, spec.form.tools):
+        return {}
+    whole = dict.fromkeys(sorted(declared_fields(spec.form.json_schema))) | value
+    return dict(list(_leaves(whole, ()))[:MOST_FIELDS])
+
+
+def _leaves(fields: dict[str, JsonValue], above: FieldPath) -> Iterator[tuple[str, JsonValue]]:
+    for key, value in fields.items():
+        if isinstance(value, dict) and value:
+            yield from _leaves(value, (*above, key))
+        else:
+            yield field_name((*above, key)), value
+
+
+def _kind(value: JsonValue, prompt: str) -> str:
+    if value is None:
+        return "null"
+    text = value if isinstance(value, str) else json.dumps(value)
+    return "quoted" if text in prompt else "unquoted"
