@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
 from evomesh.structures.registry import structure_named
-from evomesh_cli.doctor import machine, models
+from evomesh_cli.doctor import language, machine, models
 from evomesh_cli.doctor.finding import Finding, wrong
 from evomesh_cli.output.terminal import print_json, say
 
@@ -45,6 +45,6 @@ async def examine() -> AsyncIterator[Finding]:
     for finding in (*machine.check_programs(settings), *machine.check_disk(settings)):
         yield finding
     yield machine.check_sandbox()
-    for check in (models.check_embedding, models.check_models):
+    for check in (models.check_embedding, language.check_language, models.check_models):
         for finding in await check(settings):
             yield finding

@@ -137,5 +137,8 @@ async def _answer_rows(
 
 def _particulars(result: Result) -> str:
     graded = "" if result.reward is None else f", reward {result.reward:g} ({result.grader})"
-    team = ", ".join(result.team)
-    return f"{result.id}: {result.structure} by {team}, {result.tokens.total} tokens{graded}"
+    who = f"{result.structure} by {', '.join(result.team)}" if result.team else "from memory"
+    chance = "unknown" if result.confidence is None else f"{result.confidence:.2f}"
+    marks = {", needs review": result.needs_review, ", drawn for an audit": result.audit}
+    trust = f"confidence {chance}" + "".join(mark for mark, is_set in marks.items() if is_set)
+    return f"{result.id}: {who}, {result.tokens.total} tokens{graded}; {trust}"

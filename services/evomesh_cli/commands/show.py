@@ -24,9 +24,13 @@ def show(own_id: str, exact: bool, as_json: bool) -> None:
         say(f"{entry.time - trace[0].time:6.1f} s  {_heading(entry)}", "bold")
         say(textwrap.indent(entry.text, " " * 10))
     facts = result.model_dump() | {"team": ", ".join(result.team), "tokens": result.tokens.total}
+    facts |= {
+        "alternatives": ", ".join(one.answer for one in result.alternatives),
+        "cases": ", ".join(result.cases),
+    }
     for name, value in facts.items():
         if value not in (None, ""):
-            say(f"{name:10}{value}")
+            say(f"{name:9} {value}")
 
 
 def agents(as_json: bool) -> None:

@@ -18,6 +18,7 @@ JSON_FIELDS = ("line", *Result.model_fields)
 TABLE_FIELDS = (
     *("answer", "reward", "status", "error", "grader", "niche", "structure", "team"),
     *("prompt_tokens", "completion_tokens", "id"),
+    *("confidence", "needs_review", "audit", "alternatives", "cases"),
 )
 
 
@@ -70,7 +71,7 @@ class _Table:
         self._answer_fields = {
             f"answer.{name}": name for schema in schemas for name in schema.get("properties", ())
         }
-        by_field = (*self._answer_fields, "wrong_fields") if schemas else ()
+        by_field = (*self._answer_fields, "wrong_fields", "field_confidence") if schemas else ()
         self._columns = (*by_field, *TABLE_FIELDS)
         self._names = _kept_names(rows, ("line", *map(str.lower, self._columns)))
         self._separator = separator
@@ -80,6 +81,8 @@ class _Table:
     def line(self, row: Row, result: Result) -> str:
         fields = result.model_dump() | {
             "team": " ".join(result.team),
+            "alternatives": " | ".join(one.answer for one in result.alternatives),
+            "cases": " ".join(result.cases),
             "prompt_tokens": result.tokens.prompt,
             "completion_tokens": result.tokens.completion,
             "wrong_fields": ", ".join(name for name, right in result.fields.items() if not right),

@@ -24,12 +24,16 @@ class Summary:
     # Each graded task's reward and tokens.
     course: list[tuple[float, int]] = field(default_factory=list)
     by_field: dict[str, list[bool]] = field(default_factory=dict)  # by field of a JSON answer
+    to_review: int = 0
+    audits: int = 0
     seconds: float = 0
     first_error: str | None = None
 
     def count(self, task: Task, result: Result) -> None:
         self.tasks += 1
         self.tokens += result.tokens
+        self.to_review += result.status == "done" and result.needs_review
+        self.audits += result.audit
         self.first_error = self.first_error or result.error
         self.retryable += bool(result.error) and result.failure not in ("invalid", "no_answer")
         if result.reward is not None:
@@ -67,6 +71,8 @@ class Summary:
             "failed": self.failed,
             "graded": len(self.course),
             "accuracy": self.accuracy,
+            "needs_review": self.to_review,
+            "audits": self.audits,
             "fields": {
                 name: {"accuracy": fmean(grades), "graded": len(grades)}
                 for name, grades in self.by_field.items()
@@ -90,6 +96,8 @@ class Summary:
             f"tasks     {self.tasks}" + "".join(f", {n} {how}" for how, n in problems.items() if n),
             f"accuracy  {accuracy}",
             *self._field_lines(),
+            f"review    {self.to_review} need it"
+            + (f", and {self.audits} are drawn for an audit" if self.audits else ""),
             f"tokens    {about}{tokens.total:,} ({tokens.prompt:,} prompt, "
             f"{tokens.completion:,} completion), and {self.learning_tokens:,} for learning",
             *(

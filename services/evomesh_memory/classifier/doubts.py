@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from math import comb
 
 from evomesh.answers.spec.labels import Labels
+from evomesh.embeddings.language import is_non_latin
 from evomesh.messages.assessment import Doubt
 from evomesh_memory.classifier.cases import Case
 from evomesh_memory.classifier.features import LONGEST_TEXT
@@ -14,7 +15,6 @@ from evomesh_memory.classifier.wording import Wording
 
 SUPPORTERS = 5
 CIRCLE = 32  # of the nearest cases
-NON_LATIN_SHARE = 0.1
 FEW_CASES = 3
 FAMILIAR_SHARE = 0.2
 BOILERPLATE_WORDS = 20
@@ -59,7 +59,7 @@ def find_doubt(
         return "changed"
     if task.plain == backing[0].wording.plain:
         return None
-    if (latin_only and task.non_latin_share > NON_LATIN_SHARE) or is_unfamiliar(task, graded):
+    if (latin_only and is_non_latin(task.plain)) or is_unfamiliar(task, graded):
         return "language"
     if is_drowned(task, answer, graded[:CIRCLE]):
         return "boilerplate"

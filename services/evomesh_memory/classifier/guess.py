@@ -28,7 +28,7 @@ class Neighbourhood:
 
     @property
     def mean(self) -> Array:
-        return np.mean([self.kernel, self.kernel, self.echo, self.linear], axis=0, dtype=np.float32)
+        return ((2 * self.kernel + self.echo + self.linear) / 4).astype(np.float32)
 
 
 def kernel_ridge(features: Array, theirs: Array, wanted: Array, noise: Array) -> Array:

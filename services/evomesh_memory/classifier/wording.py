@@ -93,11 +93,3 @@ class Wording:
             *(float(one.replace(",", ".")) for one in digits),
             *sorted(_NUMBER_WORDS[word] for word in spelt),
         )
-
-    @property
-    def non_latin_share(self) -> float:
-        """Of its letters."""
-        if self.plain.isascii():
-            return 0
-        letters = [unicodedata.name(one, "") for one in self.plain if one.isalpha()]
-        return sum("LATIN" not in name for name in letters) / max(len(letters), 1)

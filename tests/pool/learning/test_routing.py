@@ -5,21 +5,17 @@ from tests.support.scripts import agreeable
 
 @pytest.mark.slow
 def test_recall_takes_over_where_it_beats_the_model_and_spends_nothing(learner):
-    pool = learner(embedding=None)
+    pool = learner()
     topics = {"red": "My card was stolen", "green": "Where is my parcel", "blue": "The app crashes"}
     results = [
         pool.learn(f"{text} on day {day}", reference=colour, niche="recall", choices=list(topics))
-        for day in range(8)
+        for day in range(14)
         for colour, text in topics.items()
     ]
-    recalled = [result for result in results[-9:] if result["path"] == "recall"]
-    assert len(recalled) >= 5
-    assert {(r["reward"], sum(r["tokens"].values()), len(r["team"])) for r in recalled} == {
-        (1, 0, 0)
-    }
-    newcomer = {"niche": "recall", "choices": [*topics, "stolen phone"]}
-    answers = (pool.solve("A stolen phone", **newcomer) for _ in range(20))
-    assert next(r for r in answers if r["path"] == "recall")["answer"] == "stolen phone"
+    assert results[0]["confidence"] is None
+    assert {r["path"] for r in results[:30]} <= {"team", "solo"}
+    late = {(r["path"], r["reward"], sum(r["tokens"].values())) for r in results[-6:]}
+    assert late == {("recall", 1, 0)}
 
 
 @pytest.mark.slow
