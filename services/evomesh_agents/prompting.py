@@ -61,7 +61,8 @@ def compose(
         *map(_as_message, spec.earlier_turns),
         Message(role="user", content=f"Context:\n{spec.context}" if spec.context else ""),
         Message(role="user", content=spec.prompt),
-        *map(_as_message, (*spec.later_turns, *results)),
+        *map(_as_message, spec.later_turns),
+        *(_as_message(result).replace(optional=True) for result in results),
         *(Message(role="user", content=text, optional=True) for text in shown),
         Message(role="user", content=request),
     ]

@@ -1,6 +1,5 @@
 """Answers agents' requests for one server. Whether an agent may ask is for the broker to say."""
 
-import contextlib
 import json
 import logging
 
@@ -39,13 +38,14 @@ class ToolRequests:
             self._service.spawn(self._answer(request, agent))
 
     async def _answer(self, request: ToolRequest, agent: str) -> None:
-        with contextlib.suppress(*OUTAGES):  # the agent asks again
-            try:
-                await self._service.bus.publish(
-                    subjects.TOOL_REPLY, await self._reply(request), agent
-                )
-            finally:
-                self._in_hand.discard((agent, request.id))
+        try:
+            await self._service.bus.publish(subjects.TOOL_REPLY, await self._reply(request), agent)
+        except OUTAGES:
+            pass  # the agent asks again
+        except Exception:  # one request must not end every task's calls
+            log.exception("A request to the tool server %r failed", self._name)
+        finally:
+            self._in_hand.discard((agent, request.id))
 
     async def _reply(self, request: ToolRequest) -> ToolReply:
         try:

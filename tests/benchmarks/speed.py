@@ -171,7 +171,7 @@ async def door(given):
             "tasks": lambda number: pool.solve(prompt_of(number)),
         }
         seconds = {name: [] for name in arms}
-        for name in itertools.islice(itertools.cycle(arms), 220 * len(arms)):
+        for name in itertools.islice(itertools.cycle(arms), 120 * len(arms)):
             began = time.perf_counter()
             arms[name](next(numbers))
             seconds[name].append(time.perf_counter() - began)

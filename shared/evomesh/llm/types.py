@@ -10,7 +10,7 @@ from evomesh.tools import ToolCall
 class Message(Data):
     role: Literal["system", "user", "assistant", "tool"]
     content: str
-    # Memory or teammates' words: cut or dropped when the prompt is too long. Others never are.
+    # Memory, lookups or teammates' words, which alone are cut when the prompt is too long.
     optional: bool = False
     call: ToolCall | None = None  # the call whose result a tool's message holds
 

@@ -5,7 +5,7 @@ import json
 from evomesh.bus.nkeys import agent_seed
 from tests.support.learned import cases, seats
 from tests.support.pools import until
-from tests.support.scripted_model import tool_call
+from tests.support.scripted_model import error, tool_call
 from tests.support.scripts import Gate, agreeable, calling
 
 VOTE = {"niche": "shop", "structure": "voting"}
@@ -62,6 +62,14 @@ def test_task_that_is_delivered_again_repeats_no_change(pool, shop, model):
 def test_error_that_a_tool_reports_is_for_the_model_to_read(pool, model):
     model.script = calling("look_up", what="nothing")
     assert "There is no such thing." in pool.solve("And this?", **VOTE)["answer"]
+
+
+def test_result_that_overflows_a_models_context_is_shortened(pool, model):
+    script = calling("look_up", what="abc" * 2000)
+    too_long = error(400, "This model's maximum context length is 1000 tokens.")
+    model.script = lambda request: too_long if len(request.text) > 4000 else script(request)
+    answer = pool.solve("Read it all.", **VOTE)["answer"]
+    assert answer.startswith("Record cba") and "[…]" in answer
 
 
 def test_member_that_never_stops_calling_is_made_to_answer(pool, shop, model):
