@@ -86,6 +86,11 @@ def test_settings_reach_every_service_and_keys_only_those_that_call_a_model(tmp_
     assert holders(config, "OTHER_KEY") == dict.fromkeys(KEY_HOLDERS, "two")
 
 
+def test_tool_servers_keys_reach_the_tools_service_alone(tmp_path):
+    config = compose_config(tmp_path, {"keys/tools.env": "SHOP_KEY=three"})
+    assert holders(config, "SHOP_KEY") == {"tools": "three"}
+
+
 def test_a_key_in_the_shell_names_no_model(tmp_path):
     example = {".env": (CHECKOUT / ".env.example").read_text()}
     config = compose_config(tmp_path, example, shell={"OPENAI_API_KEY": "shell"})

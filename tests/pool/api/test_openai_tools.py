@@ -8,7 +8,7 @@ from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import TypeAdapter
 
 from tests.support.scripted_model import error, tool_call
-from tests.support.scripts import agreeable
+from tests.support.scripts import agreeable, calling
 
 ORDER = {"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]}
 FUNCTIONS = [{"name": name, "parameters": ORDER} for name in ("track", "refund")]
@@ -69,6 +69,18 @@ def test_correction_teaches_a_tool_call(new_pool, own_model):
         pool.tell(completion.id, reference=right)
         pool.settle()
     assert names == ["track", "refund"]
+
+
+@pytest.mark.slow
+def test_tool_call_has_a_confidence_once_its_own_job_has_grades(new_pool, own_model):
+    own_model.script = calling("track", id=7)
+    pool, job = new_pool(agents=3), {"niche": "orders", **VOTE}
+    right = {"tool_calls": [{"name": "track", "arguments": {"id": 7}}]}
+    for day in range(12):  # context is not kept, but its grades count here too
+        chat(pool, extra=job | {"reference": right, "context": f"Day {day}"}, tools=TOOLS)
+    pool.settle()
+    assert 0.5 < chat(pool, extra=job, tools=TOOLS).evomesh["confidence"] < 1
+    assert chat(pool, extra=job, tools=TOOLS[:1]).evomesh["confidence"] is None
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,9 @@ def test_context_is_read_and_graded_but_reaches_no_later_prompt(new_pool, own_mo
     assert SECRET not in json.dumps(kept) + pool.http.get("/v1/export").raise_for_status().text
 
 
-def test_task_with_context_is_not_answered_from_memory(new_pool):
+def test_task_with_context_or_the_callers_tools_is_not_answered_from_memory(new_pool):
     pool, job = new_pool(agents=3, paths={"recall_only": True}), {"choices": ["lend", "refuse"]}
     assert pool.solve("May Ann borrow?", **job)["path"] == "recall"
     assert pool.solve("May Ann borrow?", context=SECRET, **job)["path"] != "recall"
+    tools = {"functions": [{"name": "account"}]}
+    assert pool.solve("May Ann borrow?", tools=tools, **job)["path"] != "recall"
