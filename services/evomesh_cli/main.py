@@ -16,10 +16,13 @@ from evomesh_cli.arguments.options import (
     AgentId,
     AsJson,
     ExactId,
+    Tenant,
+    by_tenant,
     layout_options,
     task_options,
     with_options,
 )
+from evomesh_cli.arguments.tokens import token_app
 
 if TYPE_CHECKING:
     from evomesh_cli.inputs.layout import Layout
@@ -37,6 +40,7 @@ app.add_typer(labels_app, name="labels")
 app.add_typer(compare_app)
 app.add_typer(control_app)
 app.add_typer(lessons_app, name="lessons")
+app.add_typer(token_app, name="token")
 
 
 def _print_version(wanted: bool) -> None:
@@ -52,6 +56,7 @@ def _options(
     version: Annotated[
         bool, Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
+    tenant: Tenant = None,
 ) -> None:
     pass
 
@@ -78,6 +83,7 @@ def serve(
 
 
 @app.command()
+@by_tenant
 @with_options(defaults=task_options, layout=layout_options)
 def run(
     file: Annotated[Path, Argument(help="Tasks, as JSONL, JSON, CSV, Excel or Parquet.")],
@@ -105,6 +111,7 @@ def run(
 
 
 @app.command()
+@by_tenant
 def retry(
     task_ids: Annotated[list[str] | None, Argument(metavar="[ID]...")] = None,
     everything: Annotated[bool, Option("--all", help="The latest 10,000 failed tasks.")] = False,
@@ -118,6 +125,7 @@ def retry(
 
 
 @app.command()
+@by_tenant
 @with_options(fields=task_options)
 def ask(
     text: Annotated[str, Argument(help="The prompt.")],
@@ -133,6 +141,7 @@ def ask(
 
 
 @app.command()
+@by_tenant
 def status(as_json: AsJson = False) -> None:
     """Show the addresses, the backlog and each service's health."""
     from evomesh_cli.commands import up
@@ -141,6 +150,7 @@ def status(as_json: AsJson = False) -> None:
 
 
 @app.command()
+@by_tenant
 def watch(
     service: Annotated[str | None, Argument(help="With none, the pool's events.")] = None,
     as_json: AsJson = False,
@@ -168,6 +178,7 @@ def doctor(as_json: AsJson = False) -> None:
 
 
 @app.command()
+@by_tenant
 def show(
     task_id: Annotated[str, Argument(metavar="ID")], exact: ExactId = False, as_json: AsJson = False
 ) -> None:
@@ -178,6 +189,7 @@ def show(
 
 
 @app.command()
+@by_tenant
 def agents(as_json: AsJson = False) -> None:
     """List the agents, with each one's model, state, best niche and lineage."""
     from evomesh_cli.commands import show
@@ -248,6 +260,7 @@ def key(
 
 
 @app.command()
+@by_tenant
 def export(
     file: Annotated[Path, Argument(help="Where to write it; - for standard output.")],
 ) -> None:
@@ -258,6 +271,7 @@ def export(
 
 
 @app.command("import")
+@by_tenant
 def import_(file: Annotated[Path, Argument(help="An export; - for standard input.")]) -> None:
     """Load an export into a pool that has learned nothing yet."""
     from evomesh_cli.commands import lessons

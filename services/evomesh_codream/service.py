@@ -87,7 +87,9 @@ class CoDream:
         await outlast_outages(lambda: self._teach(graded, lesson))
         count, tokens = int(lesson is not None), session.tokens.total
         log.info("The dream about task %s left %d lessons", spec.id, count)
-        await self._bus.emit("dream", task=spec.id, team=list(team), lessons=count, tokens=tokens)
+        await self._bus.emit(
+            "dream", spec.tenant, task=spec.id, team=list(team), lessons=count, tokens=tokens
+        )
 
     async def _teach(self, graded: Graded, lesson: Teaching | None) -> None:
         if lesson is None:

@@ -2,6 +2,7 @@
 
 from evomesh.api.status import Event
 from evomesh.bus import subjects
+from evomesh.bus.results import hear_results
 from evomesh.runtime.service import Service
 from evomesh_gateway.admin.forget import Forgetter
 from evomesh_gateway.http import app
@@ -11,9 +12,10 @@ from evomesh_gateway.http.routes.cases import case_routes
 from evomesh_gateway.http.routes.drills import drill_routes
 from evomesh_gateway.http.routes.learning import learning_routes
 from evomesh_gateway.http.routes.monitoring import watching_routes
-from evomesh_gateway.http.routes.pool import pool_routes
+from evomesh_gateway.http.routes.pool import ALL_EVENTS, pool_routes
 from evomesh_gateway.http.routes.tasks import task_routes
 from evomesh_gateway.http.routes.telemetry import telemetry_routes
+from evomesh_gateway.http.routes.tokens import token_routes
 from evomesh_gateway.memory import MemoryClient
 from evomesh_gateway.nats.ingress import BusIngress
 from evomesh_gateway.nats.streams import declare_streams
@@ -34,15 +36,22 @@ async def start(service: Service) -> None:
     ingress = BusIngress(bus, tasks)
     events: Broadcast[Event] = Broadcast()
 
-    for queue in (subjects.SUBMIT, subjects.FEEDBACK):
+    async def hear_event(event: Event, _: str) -> None:
+        for topic in {ALL_EVENTS, event.tenant or ALL_EVENTS}:
+            await events.send(event, topic)
+
+    for queue in subjects.INTAKE:
         await bus.client.subscribe(queue.at(), cb=ingress.note_asker)
-    service.consume_raw(subjects.SUBMIT, ingress.admit, ingress.refuse, at_once=32)
-    service.consume_raw(subjects.FEEDBACK, ingress.take_feedback, ingress.refuse_feedback)
+    for queue in (subjects.SUBMIT, subjects.TENANT_SUBMIT):
+        service.consume_raw(queue, ingress.admit, ingress.refuse, at_once=32)
+    for queue in (subjects.FEEDBACK, subjects.TENANT_FEEDBACK):
+        service.consume_raw(queue, ingress.take_feedback, ingress.refuse_feedback)
     service.every(RESUME_SECONDS, forgetter.carry_on, forgetter.has_work)
-    await bus.subscribe(subjects.DONE, tasks.hear_result)
-    await bus.subscribe(subjects.EVENT, lambda event, _: events.send(event))
+    await hear_results(bus, tasks.hear_result)
+    await bus.subscribe(subjects.EVENT, hear_event)
     routers = (
         task_routes(tasks),
+        token_routes(service),
         pool_routes(service, events),
         openai_routes(tasks),
         telemetry_routes(service),

@@ -7,6 +7,7 @@ import time
 from evomesh.api.tasks import TraceEntry
 from evomesh.bus import subjects
 from evomesh.messages.requests import FeedbackRequest, Named, Submission, TaskQuery, TaskState
+from evomesh.records import qualified_id
 from evomesh.runtime.service import Service
 from evomesh.storage import store
 from evomesh.storage.outages import read_wait_reason
@@ -23,13 +24,13 @@ WAITING_POLL_SECONDS = 5  # how soon an open call hears that its task waits for 
 class TaskService:
     def __init__(self, service: Service, memory: MemoryClient) -> None:
         self._redis = service.redis
-        self._bus = service.bus
-        self._queue_limit = service.settings.limits.queue
+        self._settings = service.settings
         self._memory = memory
         self._results: Broadcast[Result] = Broadcast()
 
     async def accept(
         self,
+        tenant: str,
         task_id: str,
         task: Task,
         *,
@@ -39,10 +40,11 @@ class TaskService:
         sent: float | None = None,
     ) -> Result:
         """Returns once the task is on disk."""
-        current_task.set(task_id)
+        current_task.set(qualified_id(tenant, task_id))
         submission = Submission(
+            tenant=tenant,
             id=task_id,
-            task=task,
+            task=task.replace(tenant=None),  # it is the same task, however its tenant was named
             unhurried=unhurried,
             waits_for_model=waits_for_model,
             drill=drill,
@@ -50,41 +52,49 @@ class TaskService:
         )
         return await self._memory.ask(subjects.ACCEPT, submission)
 
-    async def retry(self, task_id: str) -> Result:
-        return await self._memory.order(subjects.RETRY, Named(name=task_id))
+    async def retry(self, tenant: str, task_id: str) -> Result:
+        return await self._memory.order(subjects.RETRY, Named(tenant=tenant, name=task_id))
 
-    async def latest(self, status: Status | None, count: int, prefix: str = "") -> list[Result]:
+    async def latest(
+        self, tenant: str, status: Status | None, count: int, prefix: str = ""
+    ) -> list[Result]:
         """Gives the newest first. Memory does not tell a running task from a queued one."""
-        depth = max(count, self._queue_limit) if status in ("queued", "running") else count
-        query = TaskQuery(status=status, prefix=prefix, limit=depth)
+        depth = (
+            max(count, self._settings.limits.queue) if status in ("queued", "running") else count
+        )
+        query = TaskQuery(tenant=tenant, status=status, prefix=prefix, limit=depth)
         states = (await self._memory.ask(subjects.TASKS, query)).items
         results = await asyncio.gather(*map(self._so_far, states))
         return [result for result in results if status in (None, result.status)][:count]
 
     async def take_feedback(
         self,
+        tenant: str,
         task_id: str,
         feedback: Feedback,
+        given_by: str,
         *,
         check_only: bool = False,
         given: float | None = None,
     ) -> Result:
         """Returns once the feedback is on disk, with the result as it stood before."""
         request = FeedbackRequest(
-            id=task_id, feedback=feedback, check_only=check_only, given=given or time.time()
+            tenant=tenant,
+            id=task_id,
+            feedback=feedback,
+            given_by=given_by,
+            check_only=check_only,
+            given=given or time.time(),
         )
         return await self._memory.ask(subjects.GIVE_FEEDBACK, request)
 
-    async def announce(self, result: Result) -> None:
-        await self._bus.publish(subjects.DONE, result, result.id)
+    async def hear_result(self, result: Result, tenant: str) -> None:
+        await self._results.send(result, qualified_id(tenant, result.id))
 
-    async def hear_result(self, result: Result, _: str) -> None:
-        await self._results.send(result, result.id)
-
-    async def result(self, task_id: str, wait: float = 0) -> Result:
+    async def result(self, tenant: str, task_id: str, wait: float = 0) -> Result:
         began = time.monotonic()
-        with self._results.listen(task_id) as announced:
-            while not (state := await self._state(task_id)).result.final:
+        with self._results.listen(qualified_id(tenant, task_id)) as announced:
+            while not (state := await self._state(tenant, task_id)).result.final:
                 left = began + wait - time.monotonic()
                 if left <= 0 or wait - left >= WAITING_POLL_SECONDS:
                     so_far = await self._so_far(state)
@@ -96,14 +106,14 @@ class TaskService:
                         return heard
         return state.result
 
-    async def trace(self, task_id: str) -> list[TraceEntry]:
-        state = await self._state(task_id)
+    async def trace(self, tenant: str, task_id: str) -> list[TraceEntry]:
+        state = await self._state(tenant, task_id)
         started = None if state.result.final else await self._started(state)
-        entries = (await self._memory.ask(subjects.TRACE, Named(name=task_id))).items
+        entries = (await self._memory.ask(subjects.TRACE, Named(tenant=tenant, name=task_id))).items
         return [*entries, started.entry] if started and len(entries) == 1 else list(entries)
 
-    async def _state(self, task_id: str) -> TaskState:
-        return await self._memory.ask(subjects.TASK, Named(name=task_id))
+    async def _state(self, tenant: str, task_id: str) -> TaskState:
+        return await self._memory.ask(subjects.TASK, Named(tenant=tenant, name=task_id))
 
     async def _started(self, state: TaskState) -> Started | None:
         return await store.read_one(self._redis, started_key(state.key), Started)

@@ -100,7 +100,9 @@ class Grader:
             return result.replace(error=str(error)), None
         if result.status == "done":
             result = result.replace(reward=team.reward, fields=team.fields).charged(team.tokens)
-        await self._bus.emit("graded", task=spec.id, niche=spec.niche, reward=team.reward)
+        await self._bus.emit(
+            "graded", spec.tenant, task=spec.id, niche=spec.niche, reward=team.reward
+        )
         log.info("Task %s earns %g", spec.id, team.reward)
         return result, partial(
             credit_members, answered, evidence.feedback, team, key, grade_answer, paper=self._paper

@@ -54,14 +54,14 @@ class Executor:
             await self._roster.save(state.replace(pending=rest), living=[agent] if agent else [])
             if agent:
                 await self._until_hosted(agent.id)
-            detail = operation.model_dump(exclude={"id", "operator"}, exclude_none=True)
+            detail = operation.model_dump(exclude={"id", "operator", "tenant"}, exclude_none=True)
             # Without the niche's name, since `forget` cannot reach a log.
             log.info(
                 "%s: %s",
                 operation.operator,
                 " ".join(filter(None, (operation.agent, operation.other))),
             )
-            await self._service.bus.emit(operation.operator, **detail)
+            await self._service.bus.emit(operation.operator, operation.tenant, **detail)
 
     async def _carry_out(self, operation: Operation, state: LifecycleState) -> Agent | None:
         """The agent as it is to stand on the roster, if it stays."""

@@ -8,7 +8,7 @@ from evomesh.bus import subjects
 from evomesh.bus.nkeys import agent_seed, public_key
 from evomesh.config.paths import AGENT_SECRET
 from evomesh.messages.memory import ForTenant, Overview
-from evomesh.records import Agent, LifecycleState, Roster
+from evomesh.records import DEFAULT_TENANT, Agent, LifecycleState, Roster
 from evomesh.runtime.service import Service
 from evomesh.storage import pool, tables
 from evomesh.storage.pool import IDENTITIES, Identity
@@ -26,7 +26,7 @@ class RosterStore:
         return await tables.LIFECYCLE_STATE.get(self._redis, STATE_FIELD) or LifecycleState()
 
     async def memory(self) -> Overview:
-        return await self._bus.ask(subjects.OVERVIEW, ForTenant(), seconds=30)
+        return await self._bus.ask(subjects.OVERVIEW, ForTenant(tenant=DEFAULT_TENANT), seconds=30)
 
     async def pool_state(self, state: LifecycleState) -> PoolState:
         agents, records = (

@@ -45,6 +45,8 @@ async def start(service: Service) -> None:
     await service.answer(subjects.RESTORE, requests.on_restore, service.name)
     service.ready = lambda: deployer.has_settled
     service.every(0.25, requests.on_tick)
+    service.every(10, requests.admit_keys)  # in case the gateway stopped before it could ask
+    await service.answer(subjects.ADMIT_KEYS, requests.admit_keys)
     await service.answer(subjects.LEASE, requests.on_lease)
     await service.answer(subjects.ORDER, requests.on_order)
     await service.bus.subscribe(subjects.DENIED, requests.on_denial)

@@ -103,7 +103,11 @@ class TaskRunner:
             async with self._leases.hold(spec.key, lease):
                 await self._redis.set(key, started.model_dump_json(), ex=seconds)
                 await self._bus.emit(
-                    "started", task=spec.id, team=list(task.team), structure=structure.name
+                    "started",
+                    spec.tenant,
+                    task=spec.id,
+                    team=list(task.team),
+                    structure=structure.name,
                 )
                 session = await self._dispatcher.run_session(task.team, work)
         except LeaseRefused:

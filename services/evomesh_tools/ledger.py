@@ -17,6 +17,7 @@ from evomesh.config.limits import DAY_SECONDS
 from evomesh.config.settings import Settings
 from evomesh.data import Data
 from evomesh.messages.tools import ToolRequest
+from evomesh.records import qualified_id
 from evomesh.storage.store import TOOL_CALLS
 from evomesh.tools import ToolCall, ToolFailure
 
@@ -41,7 +42,7 @@ class Ledger:
         self._redis = redis
         self._limits = settings.limits
         self._run = _digest(request.tenant, request.task, request.run)
-        self._results = results_key(request.task)
+        self._results = results_key(qualified_id(request.tenant, request.task))
         # Results expire too, in case the news of the task's end is lost.
         self._result_seconds = math.ceil(settings.task_seconds)
         self._claim_seconds = DAY_SECONDS + math.ceil(3600 * self._limits.outage_hours)

@@ -5,7 +5,9 @@ import logging
 
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
+from evomesh.bus.results import hear_results
 from evomesh.messages.admin import Erasure, Receipt
+from evomesh.records import qualified_id
 from evomesh.runtime.service import Service
 from evomesh.task import Result
 from evomesh_tools.ledger import results_key
@@ -23,12 +25,12 @@ async def start(service: Service) -> None:
     # Loading the MCP package takes a second, which a pool without tools is spared.
     from evomesh_tools.requests import ToolRequests
 
-    async def delete_results(result: Result, _: str) -> None:
+    async def delete_results(result: Result, tenant: str) -> None:
         with contextlib.suppress(*OUTAGES):  # they expire too
-            await service.redis.delete(results_key(result.id))
+            await service.redis.delete(results_key(qualified_id(tenant, result.id)))
 
     logging.getLogger("mcp").setLevel(logging.CRITICAL)  # its messages quote what servers send
-    await service.bus.subscribe(subjects.DONE, delete_results, shared=True)
+    await hear_results(service.bus, delete_results, shared=True)
     for name in service.settings.tools:
         requests = ToolRequests(service, name)
         service.spawn(requests.announce())

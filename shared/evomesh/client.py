@@ -1,6 +1,7 @@
 """A typed client of the gateway's HTTP API."""
 
 import asyncio
+import copy
 import json
 from collections.abc import Iterable, Sequence
 from typing import Self, TypeVar
@@ -25,6 +26,7 @@ from evomesh.api.graph import Decision, InjectedFault, Probe, ProbeResult, Topol
 from evomesh.api.lessons import LessonView
 from evomesh.api.status import Learning, PoolStatus
 from evomesh.api.tasks import PromptView, TraceEntry
+from evomesh.api.tokens import Caller, IssuedToken, NewToken, TokenView
 from evomesh.config.paths import TOKEN
 from evomesh.config.settings import Settings, load_settings
 from evomesh.errors import HTTP_STATUSES, NotFound, QueueFull, Unavailable, UserError
@@ -39,9 +41,15 @@ _REFUSALS = {status: refusal for refusal, status in HTTP_STATUSES.items()}
 class Client:
     """A refusal raises UserError. Unavailable means that the same call may succeed later."""
 
-    def __init__(self, url: str, token: str, *, wait_for_room: bool = True) -> None:
-        """`wait_for_room`: while the pool's queue is full, wait and do not raise QueueFull."""
+    def __init__(
+        self, url: str, token: str, *, tenant: str | None = None, wait_for_room: bool = True
+    ) -> None:
+        """`tenant`: whom an admin acts for. Any other token has its own.
+
+        `wait_for_room`: while the pool's queue is full, wait and do not raise QueueFull.
+        """
         self.url = url
+        self.tenant = tenant
         self._wait_for_room = wait_for_room
         self._http = httpx2.AsyncClient(
             base_url=url,
@@ -53,7 +61,14 @@ class Client:
 
     @classmethod
     def from_settings(cls, settings: Settings | None = None) -> Self:
-        return cls(*find_gateway(settings))
+        settings = settings or load_settings()
+        return cls(*find_gateway(settings), tenant=settings.tenant)
+
+    def for_tenant(self, tenant: str | None) -> Self:
+        """Gives a client for that tenant, if one is named. It shares this one's connections."""
+        other = copy.copy(self)
+        other.tenant = self.tenant if tenant is None else tenant
+        return other
 
     async def __aenter__(self) -> Self:
         return self
@@ -81,7 +96,9 @@ class Client:
 
     async def solve(self, task: Task, *, unhurried: bool = False) -> Result:
         """Submits the task and waits for its final result."""
-        return await self._final(await self.submit(task, unhurried=unhurried))
+        return await self.for_tenant(task.tenant)._final(
+            await self.submit(task, unhurried=unhurried)
+        )
 
     async def final_result(self, task_id: str) -> Result:
         """Waits for as long as the task takes."""
@@ -255,6 +272,21 @@ class Client:
         reply = await self._call("POST", "/v1/forget", json.dumps({"ids": ids, "tags": tags}), 1200)
         return Forgotten.model_validate_json(reply)
 
+    async def me(self) -> Caller:
+        """Tells the token's name and role, and the tenant that this client acts for."""
+        return await self._get("/v1/me", Caller)
+
+    async def create_token(self, token: NewToken) -> IssuedToken:
+        reply = await self._call("POST", "/v1/tokens", token.model_dump_json())
+        return IssuedToken.model_validate_json(reply)
+
+    async def tokens(self) -> list[TokenView]:
+        return await self._get("/v1/tokens", list[TokenView])
+
+    async def revoke_token(self, name: str) -> TokenView:
+        reply = await self._call("DELETE", f"/v1/tokens/{_segment(name)}")
+        return TokenView.model_validate_json(reply)
+
     async def _final(self, result: Result) -> Result:
         while not result.final:
             result = await self.result(result.id, POLL_SECONDS)
@@ -281,6 +313,8 @@ class Client:
     async def _send(
         self, method: str, path: str, body: str | bytes, wait: float
     ) -> httpx2.Response:
+        if self.tenant is not None:
+            path += f"{'&' if '?' in path else '?'}{urlencode({'tenant': self.tenant})}"
         try:
             return await self._http.request(
                 method,

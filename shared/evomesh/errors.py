@@ -10,6 +10,10 @@ class UserError(Exception):
     """Something the user can put right. The message is one sentence, shown as it is."""
 
 
+class Forbidden(UserError):
+    """The credential is known, but does not allow this."""
+
+
 class NotFound(UserError):
     """No task or agent has this id."""
 
@@ -53,6 +57,7 @@ class RemoteError(Unavailable):
 # The gateway answers with these, and the client raises them again. Any other UserError is 422.
 HTTP_STATUSES: dict[type[UserError], int] = {
     DaySpent: 402,
+    Forbidden: 403,
     NotFound: 404,
     Conflict: 409,
     TooLarge: 413,

@@ -1,6 +1,6 @@
 """The roster and the folded numbers, as they are stored. A change here is a change of format."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field
 
@@ -39,7 +39,11 @@ class Agent(Data):
     persona: str = ""
     persona_sources: tuple[TaskRef, ...] = ()  # of the examples that it was written from
     specialty: str | None = None
+    tenant: str = DEFAULT_TENANT  # whose persona and specialty those are; no other is shown them
     lineage: tuple[Milestone, ...] = ()
+
+    def without_persona(self) -> Self:
+        return self.replace(persona="", persona_sources=(), specialty=None, tenant=DEFAULT_TENANT)
 
 
 class Operation(Data):
@@ -50,6 +54,7 @@ class Operation(Data):
     agent: AgentId  # who is born, changed or removed; in a merge, who stays
     other: AgentId | None = None
     niche: str | None = None
+    tenant: str = DEFAULT_TENANT  # whose grades called for it
 
 
 class LifecycleState(Data):
@@ -60,8 +65,17 @@ class LifecycleState(Data):
     born: int = 0
     graded: int = 0
     niches: tuple[str, ...] = ()  # those that a round has already considered
+    tenants_niches: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # the other tenants'
     pending: tuple[Operation, ...] = ()
     weak_rounds: dict[str, int] = Field(default_factory=dict)  # by agent, in a row
+
+    def niches_of(self, tenant: str) -> tuple[str, ...]:
+        return self.niches if tenant == DEFAULT_TENANT else self.tenants_niches.get(tenant, ())
+
+    def with_niches(self, tenant: str, niches: tuple[str, ...]) -> Self:
+        if tenant == DEFAULT_TENANT:
+            return self.replace(niches=niches)
+        return self.replace(tenants_niches=self.tenants_niches | {tenant: niches})
 
 
 class Isolation(Data):
@@ -155,3 +169,8 @@ class Roster(Data):
 
 def pair_name(one: str, other: str) -> str:
     return ":".join(sorted((one, other)))
+
+
+def qualified_id(tenant: str, task_id: str) -> str:
+    """Gives a name for a task that no other tenant's task has."""
+    return task_id if tenant == DEFAULT_TENANT else f"{tenant}/{task_id}"

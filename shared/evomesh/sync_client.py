@@ -9,7 +9,7 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 from anyio.from_thread import start_blocking_portal
 
 from evomesh.client import Client, find_gateway
-from evomesh.config.settings import Settings
+from evomesh.config.settings import Settings, load_settings
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -28,8 +28,10 @@ def _blocking(
 class SyncClient:
     """Client's methods, run on a loop in a thread. So it works in a notebook and across threads."""
 
-    def __init__(self, url: str, token: str, *, wait_for_room: bool = True) -> None:
-        self._client = Client(url, token, wait_for_room=wait_for_room)
+    def __init__(
+        self, url: str, token: str, *, tenant: str | None = None, wait_for_room: bool = True
+    ) -> None:
+        self._client = Client(url, token, tenant=tenant, wait_for_room=wait_for_room)
         self._closing = contextlib.ExitStack()
         self._portal = self._closing.enter_context(start_blocking_portal())
         self._closing.callback(self._portal.call, self._portal.stop, True)  # ends calls in flight
@@ -38,7 +40,8 @@ class SyncClient:
 
     @classmethod
     def from_settings(cls, settings: Settings | None = None) -> Self:
-        return cls(*find_gateway(settings))
+        settings = settings or load_settings()
+        return cls(*find_gateway(settings), tenant=settings.tenant)
 
     def __enter__(self) -> Self:
         return self
@@ -88,3 +91,7 @@ class SyncClient:
     relabel = _blocking(Client.relabel)
     delete_case = _blocking(Client.delete_case)
     rename_labels = _blocking(Client.rename_labels)
+    me = _blocking(Client.me)
+    create_token = _blocking(Client.create_token)
+    tokens = _blocking(Client.tokens)
+    revoke_token = _blocking(Client.revoke_token)

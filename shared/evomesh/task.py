@@ -12,6 +12,8 @@ from evomesh.tools import ToolCall, Toolset
 
 MAX_TASK_BYTES = 256 * 1024
 ID_PATTERN = r"^[A-Za-z0-9_-]{1,128}$"  # one token of a subject, a key or a URL
+TENANT_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
+TenantName = Annotated[str, Field(pattern=TENANT_PATTERN)]
 BUILT_IN_GRADERS = ("exact", "choice", "math", "f1", "code", "json", "judge")
 
 GraderName = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]  # one of those, or the user's own
@@ -86,6 +88,7 @@ class Task(Data):
     later_turns: tuple[Turn, ...] = ()  # since the prompt: the caller's tools' results
     context: str | None = None  # read for this task, and stored only until it ends
     user: Annotated[str, Field(min_length=1, max_length=256)] | None = None
+    tenant: TenantName | None = None  # only an admin may name another than their credential's
 
     @field_validator("tags", "choices", "tests", mode="before")
     @classmethod

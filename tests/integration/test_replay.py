@@ -114,7 +114,7 @@ def take_a_step(evidence, model, dice, sent, clock):
             model.live.add(model.grades[-1])
     elif step == "freeze":
         model.frozen = not model.frozen
-        evidence.write(thawing.set_frozen, FreezeRequest(frozen=model.frozen))
+        evidence.write(thawing.set_frozen, FreezeRequest(tenant="default", frozen=model.frozen))
         for grade in model.grades:
             grade.order = next(clock) if grade.order is None else grade.order
     elif step == "snapshot":
@@ -122,17 +122,23 @@ def take_a_step(evidence, model, dice, sent, clock):
         model.snapshots[taken.name] = set(model.live)
     elif step == "rollback" and model.snapshots:
         name = dice.choice(list(model.snapshots))
-        undo = evidence.write(rollback.roll_back, Named(name=name), ROSTER).undo
+        undo = evidence.write(rollback.roll_back, Named(tenant="default", name=name), ROSTER).undo
         model.snapshots[undo.name], model.live = model.live, set(model.snapshots[name])
     elif step == "batch":
         if undone := {g for g in model.live if g.batch == "monday" and g.task in model.teams}:
-            undo = evidence.write(rollback.roll_back_batch, Named(name="monday"), ROSTER).undo
+            undo = evidence.write(
+                rollback.roll_back_batch, Named(tenant="default", name="monday"), ROSTER
+            ).undo
             model.snapshots[undo.name], model.live = model.live, model.live - undone
         else:
             with pytest.raises(NotFound):
-                evidence.write(rollback.roll_back_batch, Named(name="monday"), ROSTER)
+                evidence.write(
+                    rollback.roll_back_batch, Named(tenant="default", name="monday"), ROSTER
+                )
     elif step == "forget" and task not in model.unreferenced[-1:] and len(model.teams) > 1:
-        evidence.write(forgetting.forget, ForgetRequest(wanted=ToForget(ids=(task,))))
+        evidence.write(
+            forgetting.forget, ForgetRequest(tenant="default", wanted=ToForget(ids=(task,)))
+        )
         del model.teams[task]
     elif step == "again":
         evidence.write(*dice.choice(sent))

@@ -77,10 +77,10 @@ def test_forget_clears_open_answers_down_the_line_and_keeps_closed_ones(evidence
     evidence.answer("closed", shown=(secret.case,), reference="x")
     evidence.answer("open", answer="It says secret.", shown=(secret.case,), **PROSE)
     evidence.answer("apart", answer="Unrelated.", **PROSE)
-    evidence.write(forget, ForgetRequest(wanted=ToForget(ids=("secret",))))
+    evidence.write(forget, ForgetRequest(tenant="default", wanted=ToForget(ids=("secret",))))
     evidence.answer("in-flight", answer="It says secret.", shown=(secret.case,), **PROSE)
     answers = {
-        task: evidence.read(read_task, Named(name=task)).result.answer
+        task: evidence.read(read_task, Named(tenant="default", name=task)).result.answer
         for task in ("closed", "open", "apart", "in-flight")
     }
     assert answers == {"closed": "x", "open": "", "apart": "Unrelated.", "in-flight": ""}

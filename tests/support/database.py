@@ -46,7 +46,7 @@ class Evidence:
 
     def submit(self, task_id, vector=(1, 0), **fields):
         task = Task(**{"prompt": task_id, "choices": CHOICES, "niche": "n"} | fields)
-        new = prepare(Submission(id=task_id, task=task, sent=time.time()))
+        new = prepare(Submission(tenant="default", id=task_id, task=task, sent=time.time()))
         spec = new.spec.replace(vector=pack("m", vector))
         [stored] = self.write(store_tasks, [NewTask(new.submission, spec, new.key, new.digest)], 0)
         return stored.spec
@@ -71,7 +71,7 @@ class Evidence:
     def tell(self, task_id, reference, batch=None):
         """Gives feedback, and the grader's replies."""
         feedback = Feedback(reference=reference, batch=batch)
-        self.write(take_feedback, FeedbackRequest(id=task_id, feedback=feedback))
+        self.write(take_feedback, FeedbackRequest(tenant="default", id=task_id, feedback=feedback))
         replies = [
             Regraded(
                 grade=one.grade,

@@ -214,7 +214,7 @@ class Pool:
         return (self.place.home / "secrets" / holder / name).read_text()
 
     @contextlib.asynccontextmanager
-    async def connect(self, seed):
+    async def connect(self, seed, **options):
         """A plain nats-py connection. The broker's refusals gather in its `refusals`."""
         refusals = []
 
@@ -227,6 +227,7 @@ class Pool:
             error_cb=on_error,
             allow_reconnect=False,
             connect_timeout=30,
+            **options,
         )
         client.refusals = refusals
         try:

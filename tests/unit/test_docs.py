@@ -34,7 +34,11 @@ def test_every_option_is_documented(name):
     page = (ROOT / "docs/commands.md").read_text()
     told = page if name == "run" else " ".join(re.findall(rf"^\| `{name} .*", page, re.M))
     options = {o for one in typer.main.get_command(app).commands[name].params for o in one.opts}
-    assert {o for o in options if o.startswith("--")} <= {"--json", *re.findall(r"--[\w-]+", told)}
+    assert {o for o in options if o.startswith("--")} <= {
+        "--json",
+        "--tenant",
+        *re.findall(r"--[\w-]+", told),
+    }
 
 
 def test_help_states_the_limits_and_formats_that_hold():

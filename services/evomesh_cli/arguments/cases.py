@@ -9,6 +9,7 @@ from typer import Argument, Option
 from evomesh_cli.arguments.options import (
     AsJson,
     BatchName,
+    by_tenant,
     layout_options,
     task_options,
     with_options,
@@ -31,6 +32,7 @@ WhichNiche = Annotated[str | None, Option(help="Needed if several niches have th
 
 
 @learn_app.command()
+@by_tenant
 @with_options(defaults=task_options, layout=layout_options)
 def learn(
     file: Annotated[Path, Argument(help="Tasks with references, in any form that run reads.")],
@@ -47,6 +49,7 @@ def learn(
 
 
 @cases_app.callback(invoke_without_command=True)
+@by_tenant
 def cases(
     context: typer.Context,
     niche: InNiche = None,
@@ -63,6 +66,7 @@ def cases(
 
 
 @cases_app.command()
+@by_tenant
 def search(
     words: Annotated[str, Argument(help="Words of its prompt, or its task's id.")],
     niche: InNiche = None,
@@ -78,6 +82,7 @@ def search(
 
 
 @cases_app.command()
+@by_tenant
 def show(case_id: CaseId, as_json: AsJson = False) -> None:
     """Show one case in full."""
     from evomesh_cli.commands import cases
@@ -86,6 +91,7 @@ def show(case_id: CaseId, as_json: AsJson = False) -> None:
 
 
 @cases_app.command()
+@by_tenant
 def relabel(
     case_id: CaseId,
     label: Annotated[str, Argument(help="The right answer.")],
@@ -98,6 +104,7 @@ def relabel(
 
 
 @cases_app.command()
+@by_tenant
 def delete(
     case_ids: Annotated[list[str], Argument(metavar="ID...")], as_json: AsJson = False
 ) -> None:
@@ -108,6 +115,7 @@ def delete(
 
 
 @cases_app.command()
+@by_tenant
 def export(
     file: Annotated[Path, Argument(help="A .jsonl, .csv or .tsv; - for standard output.")],
     search: Annotated[str, Option(help="Only those that hold all of these words.")] = "",
@@ -122,6 +130,7 @@ def export(
 
 
 @labels_app.command()
+@by_tenant
 def rename(old: str, new: str, niche: WhichNiche = None, as_json: AsJson = False) -> None:
     """Give a label a new name in every case that has it."""
     from evomesh_cli.commands import cases
@@ -130,6 +139,7 @@ def rename(old: str, new: str, niche: WhichNiche = None, as_json: AsJson = False
 
 
 @labels_app.command()
+@by_tenant
 def merge(
     labels: Annotated[list[str], Argument(metavar="OLD... NEW")],
     niche: WhichNiche = None,

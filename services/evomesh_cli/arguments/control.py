@@ -6,12 +6,13 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from evomesh_cli.arguments.options import AsJson, BatchName, ExactId
+from evomesh_cli.arguments.options import AsJson, BatchName, ExactId, by_tenant
 
 control_app = typer.Typer()
 
 
 @control_app.command()
+@by_tenant
 def feedback(
     task_id: Annotated[str | None, Argument(metavar="[ID]")] = None,
     reward: Annotated[float | None, Option(help="How good the answer was, from 0 to 1.")] = None,
@@ -72,6 +73,7 @@ def feedback(
 
 
 @control_app.command()
+@by_tenant
 def freeze(as_json: AsJson = False) -> None:
     """Go on using what the pool knows, and learn nothing."""
     from evomesh_cli.commands import control
@@ -80,6 +82,7 @@ def freeze(as_json: AsJson = False) -> None:
 
 
 @control_app.command()
+@by_tenant
 def thaw(as_json: AsJson = False) -> None:
     """Learn again, first from the feedback that came while frozen."""
     from evomesh_cli.commands import control
@@ -88,6 +91,7 @@ def thaw(as_json: AsJson = False) -> None:
 
 
 @control_app.command()
+@by_tenant
 def snapshot(
     name: Annotated[str | None, Argument(help="By default, the time.")] = None,
     as_json: AsJson = False,
@@ -99,6 +103,7 @@ def snapshot(
 
 
 @control_app.command()
+@by_tenant
 def snapshots(
     delete: Annotated[
         str | None, Option(metavar="NAME", help="Delete this snapshot. No case goes with it.")
@@ -115,6 +120,7 @@ def snapshots(
 
 
 @control_app.command()
+@by_tenant
 def batches(as_json: AsJson = False) -> None:
     """List the files of feedback and examples, each of which can be rolled back."""
     from evomesh_cli.commands import control
@@ -123,6 +129,7 @@ def batches(as_json: AsJson = False) -> None:
 
 
 @control_app.command()
+@by_tenant
 def rollback(
     name: Annotated[str | None, Argument(help="A snapshot's name.")] = None,
     batch: Annotated[
@@ -142,6 +149,7 @@ def rollback(
 
 
 @control_app.command()
+@by_tenant
 def forget(
     ids: Annotated[list[str] | None, Argument(metavar="[ID]...")] = None,
     tag: Annotated[list[str] | None, Option(help="Every task with this tag.")] = None,

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from evomesh_cli.arguments.options import AsJson
+from evomesh_cli.arguments.options import AsJson, by_tenant
 
 lessons_app = typer.Typer()
 
@@ -17,6 +17,7 @@ Limit = Annotated[int | None, Option(min=1, help="How many to show (20; all with
 
 
 @lessons_app.callback(invoke_without_command=True)
+@by_tenant
 def lessons(
     context: typer.Context,
     agent: Holder = None,
@@ -31,6 +32,7 @@ def lessons(
 
 
 @lessons_app.command()
+@by_tenant
 def search(
     words: Annotated[str, Argument(help="Words of its text or its case, or its task's id.")],
     agent: Holder = None,
@@ -46,6 +48,7 @@ def search(
 
 
 @lessons_app.command()
+@by_tenant
 def show(lesson_id: LessonId, as_json: AsJson = False) -> None:
     """Show one lesson in full, and who holds it."""
     from evomesh_cli.commands import lessons
@@ -54,6 +57,7 @@ def show(lesson_id: LessonId, as_json: AsJson = False) -> None:
 
 
 @lessons_app.command()
+@by_tenant
 def add(
     text: str,
     niche: Annotated[str | None, Option(help="Where it holds; else in every niche.")] = None,
@@ -66,6 +70,7 @@ def add(
 
 
 @lessons_app.command()
+@by_tenant
 def delete(lesson_id: LessonId, as_json: AsJson = False) -> None:
     """Delete a lesson from every agent, with all else that came from its task."""
     from evomesh_cli.commands import lessons

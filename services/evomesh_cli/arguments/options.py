@@ -1,12 +1,13 @@
 """Declares the options that several commands share."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 if TYPE_CHECKING:
     from evomesh_cli.inputs.layout import Layout
@@ -93,6 +94,28 @@ def layout_options(
     return Layout(*columns, tuple(ignore or ()), sheet, decimal_mark, encoding, (), accounting)
 
 
+def _act_for(tenant: str | None) -> None:
+    if tenant is not None:
+        if not tenant:  # an empty variable counts as unset, which would mean the default tenant
+            raise BadParameter("it must not be empty")
+        os.environ["EVOMESH_TENANT"] = tenant
+
+
+Tenant = Annotated[
+    str | None, Option(callback=_act_for, help="The tenant to act for. Also EVOMESH_TENANT.")
+]
+
+
+def by_tenant(command: Command) -> Command:
+    """Adds `--tenant` to a command. It takes effect through the settings."""
+
+    def call(*passed: object, tenant: str | None = None, **given: object) -> None:
+        command(*passed, **given)
+
+    option = Parameter("tenant", Parameter.KEYWORD_ONLY, default=None, annotation=Tenant)
+    return _shown_as(call, command, [*signature(command).parameters.values(), option])
+
+
 def with_options(**groups: Callable[..., object]) -> Callable[[Command], Command]:
     """Adds groups of options to a command.
 
@@ -111,9 +134,13 @@ def with_options(**groups: Callable[..., object]) -> Callable[[Command], Command
             for name, own in signature(command).parameters.items()
             for option in (options[name].values() if name in options else [own])
         ]
-        call.__name__, call.__doc__ = command.__name__, command.__doc__
-        call.__annotations__ = {option.name: option.annotation for option in shown}
-        call.__signature__ = Signature(shown)  # type: ignore[attr-defined]
-        return call
+        return _shown_as(call, command, shown)
 
     return decorate
+
+
+def _shown_as(call: Command, command: Command, options: list[Parameter]) -> Command:
+    call.__name__, call.__doc__ = command.__name__, command.__doc__
+    call.__annotations__ = {option.name: option.annotation for option in options}
+    call.__signature__ = Signature(options)  # type: ignore[attr-defined]
+    return call

@@ -17,7 +17,9 @@ class ResumableRun:
     def __init__(self, settings: Settings, file: Path, options: str, *, fresh: bool) -> None:
         # The home of a pool that runs elsewhere, as in a container, may be read-only.
         folder = cache_folder() if settings.gateway_url else settings.home
-        self._marker = folder / "passes" / _digest(repr((file.resolve(), options)))
+        self._marker = (
+            folder / "passes" / _digest(repr((file.resolve(), options)) + (settings.tenant or ""))
+        )
         self._fresh = fresh
 
     def begin(self, tasks: Iterable[Task]) -> list[Task]:

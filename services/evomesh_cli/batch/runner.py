@@ -104,7 +104,7 @@ async def _solve(client: Client, task: Task, unhurried: bool, wait_for_model: bo
         await wait_for_learning(client)
     elif result.final:
         return result
-    return await final_result(client, result.id)
+    return await final_result(client.for_tenant(task.tenant), result.id)
 
 
 async def final_result(client: Client, task_id: str) -> Result:

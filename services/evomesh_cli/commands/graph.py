@@ -10,8 +10,9 @@ from evomesh.bus.nkeys import agent_seed
 from evomesh.client import Client
 from evomesh.config.paths import AGENT_SECRET
 from evomesh.config.settings import load_settings
-from evomesh.errors import NotFound
+from evomesh.errors import NotFound, UserError
 from evomesh.identities import AGENTS, GATEWAY, GUESTS
+from evomesh.records import DEFAULT_TENANT
 from evomesh_cli.output.terminal import print_json, print_outcome, say
 from evomesh_launcher.attach import GRAPH_SERVICES, consult
 from evomesh_launcher.home_setup import seed_name
@@ -78,7 +79,10 @@ def restore(agent: str, as_json: bool) -> None:
 
 
 def key(name: str, as_json: bool) -> None:
-    folder = load_settings().folder
+    settings = load_settings()
+    if settings.tenant not in (None, DEFAULT_TENANT):
+        raise UserError("Make a tenant's key with `evomesh token create NAME --role app --bus`.")
+    folder = settings.folder
     if name in GUESTS:
         seed = folder.secret(GATEWAY, seed_name(name))
     else:

@@ -46,13 +46,14 @@ async def _follow(settings: Settings, path: str, what: str) -> AsyncIterator[str
     """
     url, begun = settings.address("gateway"), False
     headers = {"Authorization": f"Bearer {settings.folder.secret(GATEWAY, TOKEN)}"}
+    query = {"tenant": settings.tenant} if settings.tenant else None
     async with httpx2.AsyncClient(
         base_url=url, headers=headers, timeout=SILENCE_SECONDS, trust_env=False
     ) as http:
         while True:
             listening = False
             with contextlib.suppress(httpx2.TransportError):
-                async with http.stream("GET", path) as response:
+                async with http.stream("GET", path, params=query) as response:
                     if not response.is_success:
                         raise UserError(f"The gateway at {url} answered {response.status_code}.")
                     async for line in response.aiter_lines():

@@ -17,7 +17,7 @@ NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
 }
 PROMPT_NAMES = frozenset(name for group in NAMES["prompt"] for name in group)
 # A column that the prompt already shows is none of these.
-NEVER_SHOWN = ("reference", "instruction", "user")
+NEVER_SHOWN = ("reference", "instruction", "user", "tenant")
 ANSWER_WORDS = ("answer", "solution", "expected", "output", "gold")
 PASSAGES = ("context", "passage")
 
@@ -52,7 +52,7 @@ def header_strength(cells: Collection[str], layout: Layout) -> int:
     names = set(map(plain, cells))
     prompts = set(layout.prompt_columns) or PROMPT_NAMES
     known = {name for groups in NAMES.values() for group in groups for name in group}
-    known -= {"context", "user", "tools", "sampling"}  # as likely a cell as a heading
+    known -= {"context", "user", "tenant", "tools", "sampling"}  # as likely a cell as a heading
     known |= prompts | {plain(layout.reference_column or "reference")}
     return len(names & known) if names & prompts else 0
 

@@ -31,8 +31,8 @@ class Forgetter:
             await self._bus.ask(subjects.SCRUB, erasure, seconds=3600)
             await self._bus.emit("forgotten", tasks=len(erasure.tasks))
 
-    async def is_done(self) -> bool:
-        return (await memory_status(self._service)).erasure is None
+    async def is_done(self, tenant: str) -> bool:
+        return not (await memory_status(self._service)).is_forgetting(tenant)
 
     async def _erase(self, erasure: Erasure) -> None:
         for service in subjects.ERASE.subscribers:

@@ -1,54 +1,44 @@
 """The HTTP server: the token, errors as statuses, and `/healthz`."""
 
 import contextlib
-import hmac
 import socket
 import warnings
 from collections.abc import Iterator
 from importlib.metadata import version
-from typing import Annotated, Any
+from typing import Any
 
 import uvicorn
 from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
 
 from evomesh.bus.consumer import OUTAGES
-from evomesh.config.paths import TOKEN
 from evomesh.errors import HTTP_STATUSES, QueueFull, Unavailable, UserError, explain_problems
 from evomesh.runtime.service import Service
 from evomesh.validation import MAX_BODY_BYTES, TOO_LARGE
+from evomesh_gateway.access.requests import TenantParameter, authenticate
+from evomesh_gateway.access.roles import APP
+from evomesh_gateway.access.tokens import TokenStore
 from evomesh_gateway.http.body import JsonBodies
-from evomesh_gateway.http.openapi import REFUSALS
+from evomesh_gateway.http.openapi import REFUSALS, with_access
 from evomesh_gateway.queries.readiness import Readiness
-
-BEARER = HTTPBearer(auto_error=False)
-Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(BEARER)]
 
 
 def build_app(service: Service, *routers: APIRouter) -> FastAPI:
-    token = service.secret(TOKEN).encode()
     app = FastAPI(
         title="evomesh",
         version=version("evomesh"),
         openapi_url=None,
         redirect_slashes=False,
     )
+    app.state.tokens = TokenStore(service)
     app.add_middleware(JsonBodies)
+    app.add_middleware(TenantParameter)
     # FastAPI silences this one too, but our models build their validators only when first used.
     warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
-
-    async def authenticate(request: Request) -> None:
-        await require_token(await BEARER(request))
-
-    async def require_token(bearer: Bearer) -> None:
-        if bearer is None or not hmac.compare_digest(bearer.credentials.encode(), token):
-            advice = "Send `Authorization: Bearer` with the contents of $EVOMESH_HOME/token."
-            raise HTTPException(401, advice, headers={"WWW-Authenticate": "Bearer"})
 
     readiness = Readiness(service)
 
@@ -57,15 +47,19 @@ def build_app(service: Service, *routers: APIRouter) -> FastAPI:
         waiting_for = await readiness.waiting_for()
         return JSONResponse({"waiting_for": waiting_for}, 503 if waiting_for else 200)
 
-    @app.get("/openapi.json", dependencies=[Depends(require_token)], include_in_schema=False)
+    @app.get(
+        "/openapi.json",
+        dependencies=[Depends(authenticate)],
+        include_in_schema=False,
+        openapi_extra=APP,
+    )
     async def openapi() -> dict[str, Any]:
-        return app.openapi()
+        return with_access(app.openapi())
 
-    app.state.authenticate = authenticate  # FastAPI would read a stranger's body first
     for router in routers:
         app.include_router(
             router,
-            dependencies=[Depends(require_token)],
+            dependencies=[Depends(authenticate)],
             responses=REFUSALS,
             max_body_size=MAX_BODY_BYTES,
         )

@@ -9,6 +9,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from evomesh.validation import decode_object
+from evomesh_gateway.access.requests import authenticate
 
 Wait = Annotated[float, Query(ge=0, le=3600, description="Seconds to wait for a final result")]
 
@@ -27,7 +28,7 @@ class JsonRoute(APIRoute):
             return handle
 
         async def handle_json(request: Request) -> Response:
-            await request.app.state.authenticate(request)
+            await authenticate(request)
             decoded = _DecodedRequest(request.scope, request.receive)
             if (body := await decoded.body()) or parameter.field_info.is_required():
                 decoded.fields = decode_object(body, f"the {parameter.name}")

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from typing import Any
 
 from nats.js import JetStreamContext
 from nats.js.api import AckPolicy, ConsumerConfig, DiscardPolicy, RetentionPolicy, StreamConfig
@@ -10,9 +11,10 @@ from nats.js.errors import APIError, NotFoundError
 from evomesh.bus import subjects
 from evomesh.bus.consumer import ACK_WAIT_SECONDS, OUTAGES
 from evomesh.config.settings import Settings
-from evomesh.identities import CLIENT, STRUCTURES
+from evomesh.identities import STRUCTURES, TENANT
 
 DUPLICATE_WINDOW_SECONDS = 600
+SHORTEST_WINDOW_SECONDS = 0.1  # that the broker allows
 ELECTION_SECONDS = 60
 
 
@@ -41,9 +43,9 @@ async def _declare(jetstream: JetStreamContext, settings: Settings) -> None:
             retention=RetentionPolicy.INTEREST,
             discard=DiscardPolicy.NEW,
             num_replicas=min(3, settings.nats_nodes),
-            duplicate_window=DUPLICATE_WINDOW_SECONDS,
+            duplicate_window=_duplicate_window(queue),
             # The broker would send its acknowledgement to any subject that the client names.
-            no_ack=CLIENT in queue.publishers,
+            no_ack=queue in subjects.INTAKE,
         )
         try:
             waiting = (await jetstream.stream_info(queue.stream)).state.messages
@@ -60,3 +62,8 @@ async def _declare(jetstream: JetStreamContext, settings: Settings) -> None:
                 ack_wait=ACK_WAIT_SECONDS,
             )
             await jetstream.add_consumer(queue.stream, consumer)
+
+
+def _duplicate_window(queue: subjects.Queue[Any]) -> float:
+    """Tenants share a stream, where one's `Nats-Msg-Id` must not drop another's message."""
+    return SHORTEST_WINDOW_SECONDS if TENANT in queue.publishers else DUPLICATE_WINDOW_SECONDS

@@ -15,6 +15,8 @@ from evomesh.errors import NotFound
 from evomesh.openai_format.conversation import Fields
 from evomesh.task import Result
 from evomesh.validation import decode_fields
+from evomesh_gateway.access.requests import tenant_of_task
+from evomesh_gateway.access.roles import APP
 from evomesh_gateway.openai.chat_reply import ChatReply
 from evomesh_gateway.openai.errors import ERRORS, FAILED, NO_RETRY, OpenAIRoute, failure_body
 from evomesh_gateway.openai.request import MODEL, ApiCall, read_chat, read_responses
@@ -29,28 +31,31 @@ Reply = ChatReply | ResponsesReply
 def openai_routes(tasks: TaskService) -> APIRouter:
     routes = APIRouter(prefix="/v1", route_class=OpenAIRoute, responses=ERRORS)
 
-    @routes.get("/models")
+    @routes.get("/models", openapi_extra=APP)
     async def list_models() -> dict[str, object]:
         return {"object": "list", "data": [_model_card(MODEL)]}
 
-    @routes.get("/models/{model:path}")
+    @routes.get("/models/{model:path}", openapi_extra=APP)
     async def get_model(model: str) -> dict[str, object]:
         return _model_card(model)
 
-    @routes.post("/chat/completions")
+    @routes.post("/chat/completions", openapi_extra=APP)
     async def complete_chat(request: Request) -> Response:
         return await _serve(tasks, request, read_chat(await _fields(request)), ChatReply)
 
-    @routes.post("/responses")
+    @routes.post("/responses", openapi_extra=APP)
     async def create_response(request: Request) -> Response:
         call = read_responses(await _fields(request))
         return await _serve(tasks, request, call, ResponsesReply)
 
     @routes.api_route(
-        "/responses/{_:path}", methods=["GET", "POST", "DELETE"], include_in_schema=False
+        "/responses/{_:path}",
+        methods=["GET", "POST", "DELETE"],
+        include_in_schema=False,
+        openapi_extra=APP,
     )
-    @routes.post("/completions", include_in_schema=False)
-    @routes.post("/embeddings", include_in_schema=False)
+    @routes.post("/completions", include_in_schema=False, openapi_extra=APP)
+    @routes.post("/embeddings", include_in_schema=False, openapi_extra=APP)
     async def other_api() -> None:
         raise NotFound(
             "Of OpenAI's calls, evomesh answers /v1/chat/completions, /v1/responses and /v1/models."
@@ -62,13 +67,13 @@ def openai_routes(tasks: TaskService) -> APIRouter:
 async def _serve(
     tasks: TaskService, request: Request, call: ApiCall, kind: type[Reply]
 ) -> Response:
-    task_id = call.task.id or secrets.token_hex(8)
-    result = await tasks.accept(task_id, call.task, waits_for_model=False)
+    tenant, task_id = tenant_of_task(request, call.task), call.task.id or secrets.token_hex(8)
+    result = await tasks.accept(tenant, task_id, call.task, waits_for_model=False)
     reply = kind(call, result.id)
     if call.stream:
-        request.state.events = _events(tasks, reply, result)
+        request.state.events = _events(tasks, tenant, reply, result)
         response = await _stream(request)
-    elif (result := await _final(tasks, result)).status == "failed":
+    elif (result := await _final(tasks, tenant, result)).status == "failed":
         response = JSONResponse(failure_body(result).model_dump(), FAILED, NO_RETRY)
     else:
         response = Response(reply.whole(result).to_json(indent=None), media_type="application/json")
@@ -76,23 +81,23 @@ async def _serve(
     return response
 
 
-async def _final(tasks: TaskService, result: Result) -> Result:
+async def _final(tasks: TaskService, tenant: str, result: Result) -> Result:
     """Rides out an outage: the task is on disk, and a caller who tried again would pay twice."""
     while not result.final:
         try:
-            result = await tasks.result(result.id, WAIT_SECONDS)
+            result = await tasks.result(tenant, result.id, WAIT_SECONDS)
         except OUTAGES:
             await asyncio.sleep(1)
     return result
 
 
 async def _events(
-    tasks: TaskService, reply: Reply, result: Result
+    tasks: TaskService, tenant: str, reply: Reply, result: Result
 ) -> AsyncIterator[ServerSentEvent]:
     """Gives the id at once, and the answer in one piece when the team has agreed."""
     for event in reply.first_events():
         yield event
-    for event in reply.last_events(await _final(tasks, result)):
+    for event in reply.last_events(await _final(tasks, tenant, result)):
         yield event
 
 

@@ -23,6 +23,7 @@ from evomesh.identities import (
 from evomesh.messages.admin import Ping
 from evomesh.messages.memory import ForTenant
 from evomesh.messages.requests import MemoryStatus
+from evomesh.records import DEFAULT_TENANT
 from evomesh.runtime.service import Service
 from evomesh.storage import tables
 from evomesh.storage.cursors import read_cursors, wait_for_cursor
@@ -32,7 +33,7 @@ STEPS_IN_A_GRADE = 3  # of the log's counter
 Chain = tuple[tuple[Queue[Any], str], ...]
 WORK = ((subjects.ACCEPTED, TEAMS), (subjects.TEAMED, STRUCTURES))
 RESULTS = ((subjects.ANSWERED, GRADER), (subjects.FINISHED, MEMORY))
-SENT_FEEDBACK = ((subjects.FEEDBACK, GATEWAY),)
+SENT_FEEDBACK = ((subjects.FEEDBACK, GATEWAY), (subjects.TENANT_FEEDBACK, GATEWAY))
 SCORES = ((subjects.REGRADE, GRADER), (subjects.REGRADED, MEMORY))
 # Investigations come twice, since one may open another.
 FAULTS: Chain = (
@@ -41,8 +42,8 @@ FAULTS: Chain = (
 )
 
 
-async def memory_status(gateway: Service) -> MemoryStatus:
-    return await gateway.bus.ask(subjects.MEMORY_STATUS, ForTenant(), seconds=5)
+async def memory_status(gateway: Service, tenant: str = DEFAULT_TENANT) -> MemoryStatus:
+    return await gateway.bus.ask(subjects.MEMORY_STATUS, ForTenant(tenant=tenant), seconds=5)
 
 
 async def wait_for_learning(gateway: Service, *, cases_only: bool = False) -> None:
@@ -91,11 +92,11 @@ def lags_of(memory: MemoryStatus, cursors: dict[str, int]) -> dict[str, int]:
     }
 
 
-async def count_all_backlog(gateway: Service) -> tuple[int, MemoryStatus]:
+async def count_all_backlog(gateway: Service, tenant: str) -> tuple[int, MemoryStatus]:
     """Counts unfinished work. It moves between queues and the log, so 0 needs two readings."""
     previous = None
     while True:
-        memory, cursors = await memory_status(gateway), await read_cursors(gateway.redis)
+        memory, cursors = await memory_status(gateway, tenant), await read_cursors(gateway.redis)
         total = await count_backlog(gateway.bus.jetstream) + memory.unsent
         if not gateway.settings.dormant:  # else no service follows the log, and none is expected to
             total += max(lags_of(memory, cursors).values()) + memory.restoring

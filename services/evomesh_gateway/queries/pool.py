@@ -8,30 +8,36 @@ from redis.asyncio import Redis
 from evomesh.api.agents import AgentView
 from evomesh.api.graph import Decision, Topology, TopologyView
 from evomesh.api.status import DeadLetter, Health, PoolStatus
+from evomesh.api.tokens import Caller
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
 from evomesh.errors import NoAnswer, NotFound, Unavailable
 from evomesh.identities import SERVICES
 from evomesh.messages.admin import Ping
 from evomesh.messages.memory import ForTenant, Overview
-from evomesh.records import Agent, AgentStatus
+from evomesh.records import DEFAULT_TENANT, Agent, AgentStatus
 from evomesh.runtime.service import Service
 from evomesh.storage import pool, store, tables
 from evomesh.storage.cursors import read_cursors
 from evomesh.storage.dead_letters import read_dead_letters
 from evomesh.storage.outages import count_waiting, read_outages
 from evomesh.storage.pool import DECISIONS_KEY, ROUTINE_KEY
+from evomesh.storage.tenant_roster import roster_for
 from evomesh_gateway.queries.learning import count_all_backlog, lags_of, memory_status
 
 
-async def view_agents(gateway: Service) -> list[AgentView]:
+async def view_agents(gateway: Service, who: Caller) -> list[AgentView]:
     """Gives the living first, then those that have left."""
     roster = await tables.read_roster(gateway.redis)
-    living, departed, statuses = roster.agents, roster.departed, roster.statuses
-    profiles = tables.profiles_of(living | departed, await tables.read_records(gateway.redis))
+    own = roster_for(roster, who.tenant)
+    living, departed = own.agents, own.departed
+    statuses = roster.statuses if who.operator else own.statuses
+    profiles = tables.profiles_of(
+        living | departed, await tables.read_records(gateway.redis, who.tenant)
+    )
     memory = Overview(niches={}, lessons={}, cases={})
     with contextlib.suppress(NoAnswer):  # the graph can be watched while memory is down
-        memory = await gateway.bus.ask(subjects.OVERVIEW, ForTenant(), seconds=10)
+        memory = await gateway.bus.ask(subjects.OVERVIEW, ForTenant(tenant=who.tenant), seconds=10)
 
     def view(agent: Agent, status: AgentStatus) -> AgentView:
         niches = profiles[agent.id].niches
@@ -73,12 +79,12 @@ async def view_topology(redis: Redis) -> TopologyView:
     return TopologyView(**dict(topology), history=tuple(latest))
 
 
-async def view_status(gateway: Service) -> PoolStatus:
+async def view_status(gateway: Service, tenant: str = DEFAULT_TENANT) -> PoolStatus:
     connected = gateway.bus.client.is_connected
     backlog = memory = None
     if connected:
         with contextlib.suppress(*OUTAGES):
-            backlog, memory = await count_all_backlog(gateway)
+            backlog, memory = await count_all_backlog(gateway, tenant)
     services = await asyncio.gather(*(health_of(name, gateway) for name in SERVICES))
     nats = Health(name="nats", healthy=connected)
     redis = Health(name="redis", healthy=await gateway.store_is_up())
@@ -97,10 +103,19 @@ async def view_status(gateway: Service) -> PoolStatus:
         dormant=gateway.settings.dormant,
         frozen=gateway.settings.frozen or bool(memory and memory.frozen),
         held_feedback=memory.held_feedback if memory else 0,
-        forgetting=bool(memory and memory.erasure),
+        forgetting=bool(memory and memory.is_forgetting(tenant)),
         restoring=bool(memory and memory.restoring),
         dead_letters=dead_letters,
         services=(nats, redis, *services),
+    )
+
+
+def without_pool_details(status: PoolStatus) -> PoolStatus:
+    """Gives what a tenant may see. A model's error can quote any tenant's task."""
+    return status.replace(
+        outages=dict.fromkeys(status.outages, "It is down."),
+        dead_letters=(),
+        services=tuple(Health(name=one.name, healthy=one.healthy) for one in status.services),
     )
 
 

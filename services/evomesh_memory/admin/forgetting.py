@@ -7,6 +7,7 @@ from sqlalchemy import select
 from evomesh.errors import Conflict
 from evomesh.messages.admin import Erasure
 from evomesh.messages.requests import ForgetRequest
+from evomesh.records import qualified_id
 from evomesh.storage.erasing import erased_roster
 from evomesh.storage.tables import niche_key
 from evomesh.task import Result
@@ -84,14 +85,14 @@ def erase_cases(db: Writer, tenant: str, found: Sequence[Row]) -> None:
         positions = recount(db, tenant, niche, [row.place for row in here if row.place is not None])
         positions += [row.position for row in here if row.counts]
         db.log_change(tenant, niche, min(positions, default=None))
-    _record_erasure(db, {row.id for row in found}, emptied)
+    _record_erasure(db, tenant, {qualified_id(tenant, row.id) for row in found}, emptied)
 
 
 def begin_scrub(db: Writer, erasure: Erasure) -> bool:
     """Drops the erasure's names, once no service needs them. False if a later one has begun."""
     if (stored := db.value(select(state.c.erasure))) is None or stored.seq != erasure.seq:
         return False
-    db.run(state.update().values(erasure=Erasure(seq=erasure.seq)))
+    db.run(state.update().values(erasure=Erasure(seq=erasure.seq, tenants=stored.tenants)))
     return True
 
 
@@ -117,11 +118,16 @@ def _erase_niche(db: Writer, tenant: str, niche: str) -> None:
             db.update(decisions, {row.seq: {"body": body}})
 
 
-def _record_erasure(db: Writer, tasks: Collection[str], niches: Collection[str]) -> None:
+def _record_erasure(
+    db: Writer, tenant: str, tasks: Collection[str], niches: Collection[str]
+) -> None:
     [now] = db.all(select(state))
     earlier = now.erasure or Erasure()
     erasure = Erasure(
-        seq=db.next_seq(), tasks=earlier.tasks.union(tasks), niches=earlier.niches.union(niches)
+        seq=db.next_seq(),
+        tenants=earlier.tenants | {tenant},
+        tasks=earlier.tasks.union(tasks),
+        niches=earlier.niches.union(niches),
     )
     restoring = now.restoring and erased_roster(now.restoring, erasure)
     db.run(state.update().values(erasure=erasure, restoring=restoring))

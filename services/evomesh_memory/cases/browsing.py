@@ -16,7 +16,7 @@ from evomesh_memory.database.transaction import Reader, Row, Writer
 
 _GRADED = select(
     *(cases.c[n] for n in ("pk", "uid", "tenant", "label", "result", "credit", "grader", "key")),
-    *(*SPEC, grades.c.source, grades.c.batch, grades.c.given),
+    *(*SPEC, grades.c.source, grades.c.batch, grades.c.given, grades.c.given_by),
 ).join_from(cases, grades, cases.c.grade == grades.c.seq)
 
 
@@ -99,6 +99,7 @@ def _view(row: Row) -> CaseView:
         answer=row.result and row.result.answer,
         reward=row.result and row.credit,
         source=row.source,
+        given_by=row.given_by,
         batch=row.batch,
         time=row.given,
     )

@@ -31,7 +31,7 @@ def relabel(db: Writer, request: FeedbackRequest) -> Receipt:
     spec, answer = spec_of(case), case.result and case.result.answer
     checked = read_feedback(request.feedback, spec, answer or case.label, case.grader, case.key)
     if db.value(select(cases.c.teamwork.is_not(None)).where(cases.c.pk == case.pk)):
-        store_feedback(db, case, checked, request.given, None)
+        store_feedback(db, case, checked, request.given, None, request.given_by)
         return Receipt()
     held = is_frozen(db, case.tenant)
     row = {
@@ -39,6 +39,7 @@ def relabel(db: Writer, request: FeedbackRequest) -> Receipt:
         "case": case.pk,
         "source": "feedback",
         "given": request.given,
+        "given_by": request.given_by,
         "feedback": checked,
         "scores": stated_scores(spec, checked.key),
         "held": held or None,

@@ -86,7 +86,9 @@ def main_jobs(db: Reader, examples: Sequence[Example]) -> list[TaskSpec]:
     return [specs[uids[0]].replace(niche=n) for (n, _), uids in jobs.items() if len(uids) >= MANY]
 
 
-def store_examples(db: Writer, examples: Sequence[Example], batch: str | None) -> Loaded:
+def store_examples(
+    db: Writer, examples: Sequence[Example], batch: str | None, given_by: str | None = None
+) -> Loaded:
     """Stores new examples, and gives a known one a grade only if its label has been changed."""
     tenant = examples[0].spec.tenant
     if is_frozen(db, tenant):
@@ -112,7 +114,7 @@ def store_examples(db: Writer, examples: Sequence[Example], batch: str | None) -
             continue
         stored += 1
         if case and case.answered:  # the pool's answer must be graded again
-            store_feedback(db, case, stated, now, batch)
+            store_feedback(db, case, stated, now, batch, given_by)
             continue
         row = {
             "tenant": tenant,
@@ -120,6 +122,7 @@ def store_examples(db: Writer, examples: Sequence[Example], batch: str | None) -
             "source": "import",
             "batch": batch,
             "given": now,
+            "given_by": given_by,
         }
         rows.append(row | {"feedback": stated, "scores": example.scores, "position": db.next_seq()})
     db.append(grades, rows)

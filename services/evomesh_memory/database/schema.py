@@ -160,6 +160,7 @@ grades = _facts(
     Column("source", Text, nullable=False),
     Column("batch", UserText, index=True),
     Column("given", Double, nullable=False),
+    Column("given_by", Text),  # the name of the token that sent it
     Column("feedback", Json(CheckedFeedback)),
     Column("scores", Json(Scores)),  # null until the grader has given them
     Column("position", BigInteger, index=True),  # when it was scored, or thawed
@@ -180,6 +181,7 @@ lessons = _facts(
     Column("embedder", Text),
     Column("vector", LargeBinary),
     _flag("for_all"),
+    _flag("closed_only"),  # its authors had read another user's text, which it may repeat
     _flag("retracted"),  # an author was found faulty, which no rollback undoes
     Index("lessons_by_niche", "tenant", "niche", "kind"),
 )

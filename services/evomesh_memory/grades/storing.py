@@ -43,7 +43,12 @@ def store_references(db: Writer, scored: Sequence[tuple[Row, Scores]]) -> None:
 
 
 def store_feedback(
-    db: Writer, case: Row, feedback: CheckedFeedback, given: float, batch: str | None
+    db: Writer,
+    case: Row,
+    feedback: CheckedFeedback,
+    given: float,
+    batch: str | None,
+    given_by: str | None,
 ) -> None:
     """Stores feedback for the grader to score, unless it only repeats what stands."""
     standing = db.all(
@@ -55,7 +60,10 @@ def store_feedback(
     came_before = select(grades.c.seq).where(grades.c.case == case.pk, grades.c.given == given)
     if not stands and not db.first(came_before.where(grades.c.feedback == feedback)):
         row = _grade(case, "feedback", given, held=is_frozen(db, case.tenant))
-        db.append(grades, [row | {"feedback": feedback, "batch": batch, "unsent": True}])
+        db.append(
+            grades,
+            [row | {"feedback": feedback, "batch": batch, "given_by": given_by, "unsent": True}],
+        )
     db.update(cases, {case.pk: {"accept_at": None}})
 
 

@@ -8,6 +8,7 @@ from sqlalchemy import select
 from evomesh.api.cases import Renamed
 from evomesh.api.control import BatchRollback, Rollback, Snapshot
 from evomesh.bus import subjects
+from evomesh.bus.results import announce_result
 from evomesh.errors import Conflict, Unavailable
 from evomesh.export_formats import read_export
 from evomesh.identities import LIFECYCLE, META_SAG
@@ -24,6 +25,7 @@ from evomesh.messages.requests import (
 from evomesh.records import Roster
 from evomesh.storage import tables
 from evomesh.storage.erasing import erased_roster
+from evomesh.storage.tenant_roster import roster_for
 from evomesh_memory.admin import forgetting, rollback, snapshots
 from evomesh_memory.admin.exporting import export
 from evomesh_memory.admin.importing import import_export
@@ -55,7 +57,7 @@ class Admin:
 
     async def roll_back(self, wanted: Named) -> Rollback:
         done = await self._database.write(rollback.roll_back, wanted, await self._roster())
-        await self._bus.emit("rollback", snapshot=wanted.name)
+        await self._bus.emit("rollback", wanted.tenant, snapshot=wanted.name)
         await self._restore_now()
         return done
 
@@ -78,7 +80,7 @@ class Admin:
         log.info("Forgetting %d tasks", len(found))
         for result in unfinished:
             ended = result.replace(status="failed", error="It was forgotten.", failure="invalid")
-            await self._bus.publish(subjects.DONE, ended, ended.id)
+            await announce_result(self._bus, request.tenant, ended)
         return Many[str](items=tuple(found))
 
     async def scrub(self, erasure: Erasure) -> Receipt:
@@ -96,8 +98,10 @@ class Admin:
             for n, one in records.items()
             if tables.niche_key(whose.tenant, n) not in erasure.niches
         }
-        made = await self._database.read(export, whose.tenant, roster, kept)
-        return Document(text=await asyncio.to_thread(made.model_dump_json))
+        made = await self._database.read(
+            export, whose.tenant, roster_for(roster, whose.tenant), kept
+        )
+        return Document(tenant=whose.tenant, text=await asyncio.to_thread(made.model_dump_json))
 
     async def take_import(self, document: Document) -> Receipt:
         given = await asyncio.to_thread(read_export, document.text)

@@ -70,7 +70,9 @@ class GradeFlow:
                 replace(one, spec=one.spec.replace(vector=vectors.get(text_of(one.spec))))
                 for one in examples
             ]
-        loaded = await self._database.write(store_examples, examples, request.new.batch)
+        loaded = await self._database.write(
+            store_examples, examples, request.new.batch, request.given_by
+        )
         if not self._database.settings.dormant:
             for spec in await self._database.read(main_jobs, examples):
                 await self._confidence.prepare(spec)

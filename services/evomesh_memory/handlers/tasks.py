@@ -9,6 +9,7 @@ from sqlalchemy import select, true
 
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
+from evomesh.bus.results import announce_result
 from evomesh.config.custom_graders import check_grader
 from evomesh.errors import UserError
 from evomesh.messages.requests import Named, Submission
@@ -57,7 +58,7 @@ class TaskFlow:
         self._sent.discard(finished.case)
         spec, result = ended.spec, ended.result
         if ended.is_news or not finished.is_sequel:
-            await self._bus.publish(subjects.DONE, result, result.id)
+            await announce_result(self._bus, spec.tenant, result)
         if ended.is_news:
             log.info("Task %s is %s", result.id, result.status)
             record_result(spec, result)
@@ -79,7 +80,7 @@ class TaskFlow:
     async def _send(self, spec: TaskSpec) -> None:
         self._sending.add(spec.case)
         try:
-            await self._bus.emit("accepted", task=spec.id, niche=spec.niche)
+            await self._bus.emit("accepted", spec.tenant, task=spec.id, niche=spec.niche)
             task, own = Accepted(spec=spec), (await self._confidence.consult(spec)).own
             if own is None:
                 await self._bus.enqueue(subjects.ACCEPTED, task, task.key)

@@ -41,7 +41,9 @@ def retrieve(
         matches = _matches(db, spec, _nearest_cases(db, niche, spec, spec.vector, team))
         advice = _advice(db, spec, spec.vector, team)
         found = {one: select_memory(spec, matches[one], advice[one], db.settings) for one in team}
-    return {member: _with_persona(found[member], agents.get(member)) for member in team}
+    return {
+        member: _with_persona(found[member], agents.get(member), spec.tenant) for member in team
+    }
 
 
 def _nearest_cases(
@@ -120,8 +122,8 @@ def _case_id(row: Row) -> str:
     return lesson_id("correction" if is_correction else "experience", row.uid)
 
 
-def _with_persona(memory: PromptMemory, agent: Agent | None) -> PromptMemory:
-    if agent is None or not agent.persona:
+def _with_persona(memory: PromptMemory, agent: Agent | None, tenant: str) -> PromptMemory:
+    if agent is None or not agent.persona or agent.tenant != tenant:
         return memory
     sources = tuple(source.case for source in agent.persona_sources if source.case)
     return memory.replace(persona=agent.persona, sources=sources)

@@ -100,4 +100,4 @@ def tokens_today(db: Reader) -> int:
 
 
 def _state(row: Row) -> TaskState:
-    return TaskState(run=row.spec.run, result=row.result)
+    return TaskState(tenant=row.spec.tenant, run=row.spec.run, result=row.result)

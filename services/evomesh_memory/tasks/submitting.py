@@ -13,6 +13,7 @@ from evomesh.errors import Conflict, UserError
 from evomesh.messages.admin import Erasure
 from evomesh.messages.requests import Named, Submission
 from evomesh.messages.work import TaskSpec
+from evomesh.records import qualified_id
 from evomesh.task import Result, Task
 from evomesh.text import sha256_hex
 from evomesh_memory.database.rows import (
@@ -92,7 +93,7 @@ def store_tasks(db: Writer, new: Sequence[NewTask], tokens_today: int) -> list[S
 
     def take(task: NewTask) -> Stored:
         name = (task.spec.tenant, task.spec.id)
-        if task.spec.id in erasure.tasks:
+        if qualified_id(*name) in erasure.tasks:
             raise Conflict(f"id: {name[1]} is being forgotten, and is free again once that is done")
         if name in fresh:
             _require_same(task, fresh[name][0].digest)

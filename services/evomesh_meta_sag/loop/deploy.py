@@ -33,6 +33,7 @@ class Deployer:
         self._tool_servers = tuple(service.settings.tools)
         self._records = GraphStore(service.redis, service.settings)
         self._published: Topology | None = None
+        self.tenant_keys = broker.rules.tenants
 
     @property
     def is_published(self) -> bool:
@@ -73,7 +74,9 @@ class Deployer:
         edges = {edge for edge in edges if keys.keys() >= set(edge)}
         users = tool_users(replace(graph, statuses=statuses), rules.tools)
         tools = {user: self._tool_servers for user in users if self._tool_servers and user in keys}
-        wanted = rules.replace(agents=keys, edges=tuple(sorted(edges)), tools=tools)
+        wanted = rules.replace(
+            agents=keys, tenants=self.tenant_keys, edges=tuple(sorted(edges)), tools=tools
+        )
         if wanted != rules or not self._broker.confirmed:
             await self._broker.deploy(wanted)
             await self._record_routine(_differences(rules, wanted), began)

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from evomesh.api.graph import Change, Decision, Topology
 from evomesh.errors import UserError
-from evomesh.messages.admin import Receipt
+from evomesh.messages.admin import Ping, Receipt
 from evomesh.messages.agent import Denial
 from evomesh.messages.graph import Grant, Lease, Order
 from evomesh.records import Roster
 from evomesh.runtime.service import Service
+from evomesh.storage.tokens import BUS_KEYS
 from evomesh_meta_sag.detection.triggers import Watch
 from evomesh_meta_sag.loop.deploy import Deployer
 from evomesh_meta_sag.loop.validate import may_lease
@@ -36,6 +37,14 @@ class GraphRequests:
             )
             await self._deployer.settle()
             self._watch.after_rollback()
+        return Receipt()
+
+    async def admit_keys(self, _: Ping | None = None) -> Receipt:
+        """Has the broker take the tenants' bus keys that stand, and disconnect the others."""
+        async with self._deployer.lock:
+            keys = await BUS_KEYS.all(self._redis)
+            self._deployer.tenant_keys = {key: str(one.tenant) for key, one in keys.items()}
+            await self._deployer.settle()
         return Receipt()
 
     async def on_tick(self) -> None:

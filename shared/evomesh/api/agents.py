@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, get_args
 
-from pydantic import StringConstraints
+from pydantic import Field, StringConstraints
 
 from evomesh.data import Data
 
@@ -20,6 +20,8 @@ class Milestone(Data):
     operator: Operator
     at_task: int  # how many tasks had been graded
     niche: str | None = None
+    # Whose niche that is, unless it is the default tenant's.
+    tenant: str | None = Field(default=None, exclude_if=lambda name: name is None)
     other: AgentId | None = None  # the parent of a fork, or the other side of a merge
 
 

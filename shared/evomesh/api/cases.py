@@ -47,6 +47,7 @@ class CaseView(Data):
     answer: str | None  # the pool's, unless it was loaded
     reward: float | None
     source: GradeSource
+    given_by: str | None = None  # the name of the token that sent the feedback or the example
     batch: str | None
     time: float
 

@@ -29,6 +29,7 @@ class LogLine(Data):
 
 class Event(Data):
     kind: str
+    tenant: str | None = None  # None: it is about the pool
     time: float = Field(default_factory=time.time)
     detail: dict[str, JsonValue]
 

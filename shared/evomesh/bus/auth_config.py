@@ -8,7 +8,12 @@ from typing import Self
 from pydantic import Field
 
 from evomesh.api.graph import Edge
-from evomesh.bus.permissions import Permissions, agent_permissions, permissions_of
+from evomesh.bus.permissions import (
+    Permissions,
+    agent_permissions,
+    permissions_of,
+    tenant_permissions,
+)
 from evomesh.data import Data
 
 RULES_FILE = "rules.conf"
@@ -19,6 +24,7 @@ class BrokerRules(Data):
     generation: int = 0
     identities: dict[str, str] = Field(default_factory=dict)  # name: public key
     agents: dict[str, str] = Field(default_factory=dict)
+    tenants: dict[str, str] = Field(default_factory=dict)  # public key: its tenant
     edges: tuple[Edge, ...] = ()
     tools: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # agent: its tool servers
 
@@ -33,6 +39,7 @@ class BrokerRules(Data):
         for sender, receiver in self.edges:
             receivers[sender].append(receiver)
         users = [_user(key, permissions_of(name)) for name, key in self.identities.items()]
+        users += [_user(key, tenant_permissions(tenant)) for key, tenant in self.tenants.items()]
         users += [
             _user(key, agent_permissions(agent, receivers[agent], self.tools.get(agent, ())))
             for agent, key in self.agents.items()

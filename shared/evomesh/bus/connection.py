@@ -68,8 +68,9 @@ class Bus:
     async def publish(self, subject: Subject[M], message: M, *tokens: str) -> None:
         await self.client.publish(subject.at(*tokens), message.model_dump_json().encode())
 
-    async def emit(self, kind: str, **detail: JsonValue) -> None:
-        await self.publish(subjects.EVENT, Event(kind=kind, detail=detail), kind)
+    async def emit(self, kind: str, tenant: str | None = None, /, **detail: JsonValue) -> None:
+        """Publishes an event. One that names no tenant is shown only to the operator."""
+        await self.publish(subjects.EVENT, Event(kind=kind, tenant=tenant, detail=detail), kind)
 
     async def enqueue(self, queue: Queue[M], message: M, key: str) -> None:
         """Returns once the message is on disk. The broker drops a repeat of the same key."""

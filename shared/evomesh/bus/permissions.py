@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from evomesh.bus import subjects
 from evomesh.bus.subjects import Queue, Rpc
-from evomesh.identities import CLIENT, GATEWAY, OBSERVER, SERVICES
+from evomesh.identities import CLIENT, GATEWAY, OBSERVER, SERVICES, TENANT
+from evomesh.records import DEFAULT_TENANT
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,15 @@ def agent_permissions(
     )
 
 
+def tenant_permissions(tenant: str) -> Permissions:
+    if tenant == DEFAULT_TENANT:
+        return permissions_of(CLIENT)
+    return Permissions(
+        publish=frozenset(s.at(tenant) for s in subjects.ALL if TENANT in s.publishers),
+        subscribe=frozenset({subjects.TENANT_DONE.at(tenant), _replies_to(tenant)}),
+    )
+
+
 def permissions_of(identity: str) -> Permissions:
     """For a service, the client or the observer."""
     publish = {s.at() for s in subjects.ALL if identity in s.publishers}
@@ -39,14 +49,19 @@ def permissions_of(identity: str) -> Permissions:
     if identity in SERVICES:
         subscribe.add(f"{subjects.inbox(identity)}.>")
     if identity == CLIENT:
-        subscribe.add(f"{subjects.CLIENT_INBOX}.>")
+        subscribe.add(_replies_to(DEFAULT_TENANT))
     if identity == OBSERVER:
-        subscribe |= {"events.>", "mesh.>", "tasks.done.>"}
+        subscribe |= {"events.>", "mesh.>", "tasks.done.>", "tenants.*.tasks.done.>"}
     if identity == GATEWAY:
         # It declares the streams, and answers a client that submits a task as a request.
-        publish |= {"$JS.API.STREAM.>", "$JS.API.CONSUMER.>", f"{subjects.CLIENT_INBOX}.>"}
-        subscribe |= {queue.at() for queue in subjects.QUEUES if CLIENT in queue.publishers}
+        publish |= {"$JS.API.STREAM.>", "$JS.API.CONSUMER.>"}
+        publish |= {_replies_to(DEFAULT_TENANT), _replies_to("*")}
+        subscribe |= {queue.at() for queue in subjects.INTAKE}
     return Permissions(frozenset(publish), frozenset(subscribe))
+
+
+def _replies_to(tenant: str) -> str:
+    return f"{subjects.client_inbox(tenant)}.>"
 
 
 def _consuming(stream: str, consumer: str) -> set[str]:

@@ -25,6 +25,7 @@ from evomesh.identities import (
     SERVICES,
     STRUCTURES,
     TEAMS,
+    TENANT,
     TOOLS,
 )
 from evomesh.messages import agent as talk
@@ -35,7 +36,7 @@ from evomesh.messages.learning import FaultyAgent
 from evomesh.messages.requests import Many, Named
 from evomesh.messages.tools import ToolReply, ToolRequest
 from evomesh.messages.work import Accepted, Answered, Assessed, Finished, TaskSpec, Teamed
-from evomesh.records import Operation, Roster
+from evomesh.records import DEFAULT_TENANT, Operation, Roster
 from evomesh.task import Feedback, Result, Task
 
 M = TypeVar("M", bound=Data)
@@ -66,7 +67,7 @@ class Queue(Subject[M]):
 
     @property
     def stream(self) -> str:
-        return self.pattern.replace(".", "_")
+        return re.sub("[<>]", "", self.pattern).replace(".", "_")
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,13 @@ FINISHED = Queue("work.ended", Finished, (MEMORY, TEAMS, STRUCTURES, GRADER), (M
 DONE = Subject("tasks.done.<id>", Result, (MEMORY, GATEWAY), (CLIENT, OBSERVER, GATEWAY, TOOLS))
 
 FEEDBACK = Queue("tasks.feedback", Feedback, (CLIENT,), (GATEWAY,))
+# Those three are the default tenant's. Every other tenant has the same under its own name.
+TENANT_SUBMIT = Queue("tenants.<tenant>.tasks.submit", Task, (TENANT,), (GATEWAY,))
+TENANT_FEEDBACK = Queue("tenants.<tenant>.tasks.feedback", Feedback, (TENANT,), (GATEWAY,))
+TENANT_DONE = Subject(
+    "tenants.<tenant>.tasks.done.<id>", Result, DONE.publishers, (TENANT, OBSERVER, GATEWAY, TOOLS)
+)
+INTAKE: tuple[Queue[Any], ...] = (SUBMIT, TENANT_SUBMIT, FEEDBACK, TENANT_FEEDBACK)
 REGRADE = Queue("learn.regrade", learning.Regrade, (MEMORY,), (GRADER,))
 REGRADED = Queue("learn.regraded", learning.Regraded, (GRADER,), (MEMORY,))
 DREAM = Queue("learn.dreams", learning.GradeRef, (CODREAM,), (CODREAM,))
@@ -122,6 +130,7 @@ REPORTS = {
 
 LEASE = Rpc("graph.lease", Lease, (TEAMS, STRUCTURES, CODREAM), (META_SAG,), Grant)
 ORDER = Rpc("graph.order", Order, (GATEWAY,), (META_SAG,), Topology)
+ADMIT_KEYS = Rpc("graph.keys", Ping, (GATEWAY,), (META_SAG,), Receipt)
 GRADE_EXAM = Rpc("exam.grade", monitoring.ExamAnswer, (META_SAG,), (GRADER,), monitoring.ExamGrade)
 
 RETRIEVE = _to_memory("retrieve", memory.RetrievalQuery, memory.Retrieved, STRUCTURES, META_SAG)
@@ -185,7 +194,15 @@ ALL: tuple[Subject[Any], ...] = (
     *ADVANCED.values(),
 )
 QUEUES = tuple(subject for subject in ALL if isinstance(subject, Queue))
-CLIENT_INBOX = "_INBOX"
+
+
+def client_inbox(tenant: str) -> str:
+    return "_INBOX" if tenant == DEFAULT_TENANT else f"tenants.{tenant}.inbox"
+
+
+def tenant_of(subject: str) -> str:
+    """Gives the tenant whose subject this is. The broker vouches for it."""
+    return subject.split(".")[1] if subject.startswith("tenants.") else DEFAULT_TENANT
 
 
 def inbox(service: str) -> str:

@@ -22,7 +22,7 @@ from evomesh.config.tls import Tls
 from evomesh.config.tool_servers import ServerName, ToolServer
 from evomesh.errors import UserError, explain
 from evomesh.identities import SERVICES
-from evomesh.task import BUILT_IN_GRADERS, GraderName
+from evomesh.task import BUILT_IN_GRADERS, GraderName, TenantName
 
 EMBEDDED = "embedded"
 Shape = Literal["adaptive", "star", "tree", "ring", "full"]
@@ -80,6 +80,7 @@ class Settings(BaseSettings):
     node_config: FilePath | None = None  # a warden's own node
     tls: Tls = Tls()
     dashboard: bool = True
+    tenant: TenantName | None = None  # the one that commands and `Client.from_settings` act for
     # Containers set these. `evomesh up` keeps its own ports in the home folder.
     gateway_url: str | None = None
     nats_url: str | None = None

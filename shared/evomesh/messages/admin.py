@@ -7,7 +7,8 @@ class Erasure(Data):
     """What `forget` takes out of the services' own records."""
 
     seq: int = 0  # tells it from a later one
-    tasks: frozenset[str] = frozenset()
+    tenants: frozenset[str] = frozenset()
+    tasks: frozenset[str] = frozenset()  # by `qualified_id`
     niches: frozenset[str] = frozenset()  # the keys of those of which nothing is left
 
 

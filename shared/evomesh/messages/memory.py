@@ -5,7 +5,7 @@ from pydantic import Field
 from evomesh.api.lessons import Case
 from evomesh.data import Data
 from evomesh.messages.work import Assessed, TaskSpec, Team, Teamwork
-from evomesh.records import DEFAULT_TENANT, LeadLearnRecord, Operation, TaskRef, Vector
+from evomesh.records import LeadLearnRecord, Operation, TaskRef, Vector
 
 
 class CaseRef(Data):
@@ -84,7 +84,7 @@ class NicheSummary(Data):
 
 
 class ForTenant(Data):
-    tenant: str = DEFAULT_TENANT
+    tenant: str  # it has no default, so that no request can leave it out
 
 
 class Overview(Data):

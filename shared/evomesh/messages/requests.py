@@ -11,6 +11,7 @@ from evomesh.api.lessons import NewLesson
 from evomesh.data import Data
 from evomesh.messages.admin import Erasure
 from evomesh.messages.memory import ForTenant
+from evomesh.messages.work import run_key
 from evomesh.task import Feedback, Result, Status, Task
 
 T = TypeVar("T")
@@ -35,13 +36,13 @@ class Submission(ForTenant):
     sent: float  # a request that comes again gets no new run for a failure since then
 
 
-class TaskState(Data):
+class TaskState(ForTenant):
     run: int
     result: Result
 
     @property
     def key(self) -> str:
-        return f"{self.result.id}:{self.run}"
+        return run_key(self.tenant, self.result.id, self.run)
 
 
 class TaskQuery(ForTenant):
@@ -58,6 +59,7 @@ class PromptQuery(ForTenant):
 class FeedbackRequest(ForTenant):
     id: str
     feedback: Feedback
+    given_by: str | None = None
     given: float = Field(default_factory=time.time)
     check_only: bool = False
 
@@ -76,6 +78,7 @@ class LessonRequest(ForTenant):
 
 class LoadRequest(ForTenant):
     new: NewCases
+    given_by: str | None = None
 
 
 class CaseQuery(ForTenant):
@@ -111,6 +114,9 @@ class MemoryStatus(Data):
     held_feedback: int
     restoring: bool
     erasure: Erasure | None  # of the `forget` that is under way
+
+    def is_forgetting(self, tenant: str) -> bool:
+        return self.erasure is not None and tenant in self.erasure.tenants
 
 
 class Totals(Data):

@@ -9,12 +9,16 @@ from evomesh.answers.spec.form import AnswerForm
 from evomesh.api.tasks import TraceEntry
 from evomesh.data import Data
 from evomesh.messages.assessment import Assessment
-from evomesh.records import DEFAULT_TENANT, TaskRef, Vector
+from evomesh.records import DEFAULT_TENANT, TaskRef, Vector, qualified_id
 from evomesh.task import Failure, Result, Route, Sampling, Tokens, Turn
 
 Team = tuple[str, ...]  # anchor first
 PASSING_REWARD = 0.6
 WORKED = ("math", "code")  # kinds of answer that take working out
+
+
+def run_key(tenant: str, task_id: str, run: int) -> str:
+    return f"{qualified_id(tenant, task_id)}:{run}"
 
 
 class TaskSpec(Data):
@@ -47,7 +51,7 @@ class TaskSpec(Data):
 
     @property
     def key(self) -> str:
-        return f"{self.id}:{self.run}"
+        return run_key(self.tenant, self.id, self.run)
 
     @property
     def ref(self) -> TaskRef:
@@ -92,6 +96,7 @@ class Step(Data):
     def finished(self, result: Result) -> "Finished":
         spec = self.spec
         return Finished(
+            tenant=spec.tenant,
             case=spec.case,
             run=spec.run,
             result=result,
@@ -211,6 +216,7 @@ class Scores(Data):
 class Finished(Data):
     """A task's end. If its scores are slow to come, it is sent again with them."""
 
+    tenant: str = DEFAULT_TENANT
     case: str
     run: int
     result: Result
@@ -223,4 +229,4 @@ class Finished(Data):
 
     @property
     def key(self) -> str:
-        return f"{self.result.id}:{self.run}:{self.is_sequel:d}"
+        return f"{run_key(self.tenant, self.result.id, self.run)}:{self.is_sequel:d}"

@@ -186,7 +186,7 @@ class Service:
             finished = Step.model_validate_json(received.data).failed("internal", cause)
         elif (lost := Finished.model_validate_json(received.data)).result.failure != "internal":
             result = Result(id=lost.result.id, status="failed", error=cause, failure="internal")
-            finished = Finished(case=lost.case, run=lost.run, result=result)
+            finished = Finished(tenant=lost.tenant, case=lost.case, run=lost.run, result=result)
         else:
             return
         await self.bus.enqueue(subjects.FINISHED, finished, f"{finished.key}:failed")

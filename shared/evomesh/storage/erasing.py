@@ -2,30 +2,30 @@
 
 from evomesh.messages.admin import Erasure
 from evomesh.messages.monitoring import QUOTE
-from evomesh.records import DEFAULT_TENANT, Agent, AgentStatus, Roster
+from evomesh.records import DEFAULT_TENANT, Agent, AgentStatus, Roster, qualified_id
 from evomesh.storage.tables import niche_key
 
 
 def erased_roster(roster: Roster, erasure: Erasure) -> Roster:
-    def is_gone(niche: str | None) -> bool:
-        return niche is not None and niche_key(DEFAULT_TENANT, niche) in erasure.niches
+    def is_gone(tenant: str | None, niche: str | None) -> bool:
+        return niche is not None and niche_key(tenant or DEFAULT_TENANT, niche) in erasure.niches
 
     def erased(agent: Agent) -> Agent:
-        if is_gone(agent.specialty) or any(s.task in erasure.tasks for s in agent.persona_sources):
-            agent = agent.replace(persona="", persona_sources=(), specialty=None)
-        steps = (
-            step.replace(niche=None) if is_gone(step.niche) else step for step in agent.lineage
-        )
+        sources = {qualified_id(agent.tenant, source.task) for source in agent.persona_sources}
+        if is_gone(agent.tenant, agent.specialty) or sources & erasure.tasks:
+            agent = agent.without_persona()
+        steps = (s.replace(niche=None) if is_gone(s.tenant, s.niche) else s for s in agent.lineage)
         return agent.replace(lineage=tuple(steps))
 
     state = roster.state
+    for tenant in (DEFAULT_TENANT, *state.tenants_niches):
+        kept = tuple(niche for niche in state.niches_of(tenant) if not is_gone(tenant, niche))
+        state = state.with_niches(tenant, kept)
+    pending = tuple(one for one in state.pending if not is_gone(one.tenant, one.niche))
     return Roster(
         agents={name: erased(agent) for name, agent in roster.agents.items()},
         departed={name: erased(agent) for name, agent in roster.departed.items()},
-        state=state.replace(
-            niches=tuple(niche for niche in state.niches if not is_gone(niche)),
-            pending=tuple(one for one in state.pending if not is_gone(one.niche)),
-        ),
+        state=state.replace(pending=pending),
         statuses={name: erased_status(status) for name, status in roster.statuses.items()},
     )
 

@@ -48,6 +48,7 @@ class Prefix:
 
 
 SPENDING = Prefix("spending", MEMORY, SERVICES)
+ACCESS = Prefix("access", GATEWAY, (MEMORY, META_SAG))
 PROBES = Prefix("probe", GATEWAY)
 COMPETENCE = Prefix(
     "competence", TEAMS, (GATEWAY, MEMORY, STRUCTURES, CODREAM, LIFECYCLE, META_SAG)

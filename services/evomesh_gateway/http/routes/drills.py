@@ -11,8 +11,10 @@ from evomesh.api.status import Event
 from evomesh.bus import subjects
 from evomesh.errors import UserError
 from evomesh.messages.monitoring import EASY_TASK
+from evomesh.records import DEFAULT_TENANT
 from evomesh.runtime.service import Service
 from evomesh.task import Result
+from evomesh_gateway.access.roles import OPERATOR
 from evomesh_gateway.http.body import api_router
 from evomesh_gateway.http.broadcast import Broadcast
 from evomesh_gateway.queries.pool import require_admitted
@@ -29,18 +31,20 @@ def drill_routes(service: Service, tasks: TaskService, events: Broadcast[Event])
             raise UserError("A drill needs the adaptive topology and meta.evaluate.")
         await require_admitted(service.redis, agent)
 
-    @routes.post("/fault")
+    @routes.post("/fault", openapi_extra=OPERATOR)
     async def set_fault(agent: str, fault: InjectedFault) -> InjectedFault:
         await require(agent)
         await service.bus.publish(subjects.INJECT_FAULT, fault, agent)
         return fault
 
-    @routes.post("/task", status_code=202)
+    @routes.post("/task", status_code=202, openapi_extra=OPERATOR)
     async def submit_drill_task(agent: str) -> Result:
         await require(agent)
-        return await tasks.accept(f"drill-{secrets.token_hex(8)}", EASY_TASK, drill=agent)
+        return await tasks.accept(
+            DEFAULT_TENANT, f"drill-{secrets.token_hex(8)}", EASY_TASK, drill=agent
+        )
 
-    @routes.post("/probe")
+    @routes.post("/probe", openapi_extra=OPERATOR)
     async def probe_edge(agent: str, probe: Probe) -> ProbeResult:
         await require(agent)
         with events.listen() as heard, contextlib.suppress(TimeoutError):

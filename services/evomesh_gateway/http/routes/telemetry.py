@@ -20,6 +20,7 @@ from evomesh.identities import SERVICES
 from evomesh.messages.admin import Ping
 from evomesh.runtime.log_relay import RENEW_SECONDS
 from evomesh.runtime.service import Service
+from evomesh_gateway.access.roles import OPERATOR
 from evomesh_gateway.http.sse import LISTENING
 from evomesh_gateway.queries.metrics import pool_metrics
 
@@ -27,11 +28,11 @@ from evomesh_gateway.queries.metrics import pool_metrics
 def telemetry_routes(gateway: Service) -> APIRouter:
     routes = APIRouter()
 
-    @routes.get("/metrics", response_class=PlainTextResponse)
+    @routes.get("/metrics", response_class=PlainTextResponse, openapi_extra=OPERATOR)
     async def get_metrics() -> Response:
         return Response(await pool_metrics(gateway), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    @routes.get("/v1/logs/{service}", response_class=EventSourceResponse)
+    @routes.get("/v1/logs/{service}", response_class=EventSourceResponse, openapi_extra=OPERATOR)
     async def stream_log(name: Annotated[str, Depends(_known)]) -> AsyncIterator[ServerSentEvent]:
         async for event in _follow(gateway.bus, name):
             yield event
