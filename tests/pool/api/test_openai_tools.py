@@ -21,8 +21,8 @@ def client_of(pool):
     return openai.OpenAI(base_url=str(pool.http.base_url.join("/v1")), api_key=token)
 
 
-def chat(pool, prompt="Where is order 7?", extra=VOTE, **options):
-    messages = [{"role": "user", "content": prompt}]
+def chat(pool, prompt="Where is order 7?", extra=VOTE, system="Help.", **options):
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": prompt}]
     with client_of(pool) as client:
         create = client.chat.completions.create
         return create(model="gpt-4o", messages=messages, extra_body=extra, **options)
@@ -52,7 +52,7 @@ def test_members_vote_on_a_tool_call(trio, model):
     assert (older.finish_reason, older.message.function_call.name) == ("function_call", "track")
 
 
-def test_correction_teaches_a_tool_call(new_pool, own_model):
+def test_correction_teaches_a_tool_call_though_the_system_prompt_changes(new_pool, own_model):
     right = {"tool_calls": [{"name": "refund", "arguments": {"id": 7}}]}
 
     def script(request):
@@ -63,8 +63,8 @@ def test_correction_teaches_a_tool_call(new_pool, own_model):
     own_model.script = script
     pool = new_pool(agents=3, feedback={"covers": "all"})
     names = []
-    for _ in range(2):
-        completion = chat(pool, "Order 7 came broken.", tools=TOOLS)
+    for day in range(2):
+        completion = chat(pool, "Order 7 came broken.", system=f"It is day {day}.", tools=TOOLS)
         names.append(completion.choices[0].message.tool_calls[0].function.name)
         pool.tell(completion.id, reference=right)
         pool.settle()
