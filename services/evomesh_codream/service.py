@@ -49,7 +49,8 @@ class CoDream:
             await self._bus.ask(subjects.LEND, ref, seconds=60)
         if is_due or graded.commented:
             await self._teach(graded, critique(graded))
-        if not (is_due and answered.team):  # memory's own answer leaves no attempt to reflect on
+        # Memory's own answer leaves no attempt to reflect on.
+        if not (is_due and answered.team and answered.plan.dreams):
             return
         if graded.unhurried and await self.budget.allows():
             await self._dream(graded)

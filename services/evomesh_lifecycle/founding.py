@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from evomesh.api.agents import Milestone
-from evomesh.config.settings import EMBEDDED, Settings
 from evomesh.records import Agent, AgentStatus, LifecycleState, Operation
 
 Plan = Mapping[str, int]  # model name: how many agents use it
@@ -56,14 +55,6 @@ def follow_plan(
         living,
         departed,
     )
-
-
-def served_models(settings: Settings) -> dict[str, str]:
-    """An entry can keep its name while the model behind it changes."""
-    if settings.embedded:
-        return {EMBEDDED: settings.gguf.name if settings.gguf else EMBEDDED}
-    named = {endpoint.name: endpoint.model for endpoint in settings.models}
-    return named or {name: name for name in settings.founders()}
 
 
 def follow_models(

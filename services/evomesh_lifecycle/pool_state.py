@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from evomesh.job_record import Gain
 from evomesh.records import Agent, Competence, Profile, Vector
 
 
@@ -21,6 +22,7 @@ class PoolState:
     agents: Mapping[str, Agent]
     profiles: Mapping[str, Profile] = field(default_factory=dict)
     forms: Mapping[str, Form] = field(default_factory=dict)
+    leads: Mapping[str, Mapping[str, Gain]] = field(default_factory=dict)  # by agent and niche
     memories: Mapping[str, frozenset[str]] = field(default_factory=dict)
     centres: Mapping[str, Vector] = field(default_factory=dict)
     new_niches: tuple[str, ...] = ()

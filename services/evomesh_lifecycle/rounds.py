@@ -8,6 +8,7 @@ from evomesh.records import LifecycleState, Operation
 from evomesh_lifecycle import operators
 from evomesh_lifecycle.founding import agent_id
 from evomesh_lifecycle.pool_state import PoolState
+from evomesh_lifecycle.significance import is_last_of_its_model, stand_out_alike, standing
 
 BIRTHS = ("fork", "genesis")
 
@@ -68,21 +69,31 @@ def plan_round(
             settled.update(filter(None, (agent, other)))
             size -= 1
 
+    def is_ahead(agent: str, niche: str) -> bool:
+        return settings.paper or standing(pool_state, agent, niche) > 0
+
+    def may_leave(agent: str, on_evidence: bool) -> bool:
+        return settings.paper or (
+            on_evidence and not is_last_of_its_model(pool_state, agent, settled)
+        )
+
     for _ in range(floor - size):
         bear("genesis")
-    for weak in operators.due_to_prune(pool_state, rules)[: rules.per_round]:
-        remove("prune", weak)
+    for weak in operators.due_to_prune(pool_state, rules):
+        if has_turn("prune") and may_leave(weak, standing(pool_state, weak) < 0):
+            remove("prune", weak)
     for pair in operators.due_to_merge(
         pool_state, rules, settings.teams.prior, paper=settings.paper
     ):
-        if has_turn("merge") and settled.isdisjoint(pair):
+        is_due = has_turn("merge") and settled.isdisjoint(pair)
+        if is_due and may_leave(pair[1], stand_out_alike(pool_state, *pair)):
             remove("merge", *pair)
     for niche in operators.niches_due_a_genesis(pool_state, rules)[: rules.per_round]:
         bear("genesis", niche=niche)
     for parent, niche in operators.due_to_fork(pool_state, rules):
-        if has_turn("fork") and parent not in settled:
+        if has_turn("fork") and parent not in settled and is_ahead(parent, niche):
             bear("fork", parent, niche)
     for agent, niche in operators.due_to_specialize(pool_state, rules):
-        if has_turn("specialize") and agent not in settled:
+        if has_turn("specialize") and agent not in settled and is_ahead(agent, niche):
             plan("specialize", agent, niche=niche)
     return tuple(planned)

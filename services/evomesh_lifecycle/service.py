@@ -14,7 +14,7 @@ from evomesh.sessions.dispatcher import SessionDispatcher
 from evomesh.storage import tables
 from evomesh.storage.erasing import erased_roster
 from evomesh_lifecycle.executor import Executor
-from evomesh_lifecycle.founding import follow_models, follow_plan, served_models
+from evomesh_lifecycle.founding import follow_models, follow_plan
 from evomesh_lifecycle.operators import count_weak_rounds
 from evomesh_lifecycle.rounds import BIRTHS, due_round, plan_retirement, plan_round
 from evomesh_lifecycle.store import RosterStore
@@ -48,7 +48,7 @@ class Lifecycle:
     async def follow_settings(self) -> None:
         """Agents keep their ids and memories when the settings name other models."""
         state, plan = await self._roster.state(), self._settings.founders()
-        models = served_models(self._settings)
+        models = self._settings.served_models()
         if (plan, models) != (state.plan, state.models):
             agents = await tables.AGENTS.all(self._redis)
             living, departed = list(agents.values()), list[Agent]()

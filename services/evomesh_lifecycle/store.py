@@ -47,6 +47,7 @@ class RosterStore:
             agents=agents,
             profiles=tables.profiles_of(agents, records),
             forms=forms,
+            leads={a: {n: r.leads[a] for n, r in records.items() if a in r.leads} for a in agents},
             memories=memory.lessons,
             centres={name: one.centre for name, one in memory.niches.items() if one.centre},
             new_niches=tuple(sorted(graded_in.difference(state.niches))),

@@ -46,6 +46,7 @@ async def conclude(
         tokens=tokens,
         team=task.team,
         path=task.path,
+        plan=task.plan.replace(stops={}),  # they have served, and would be stored for good
         structure=structure if task.path == "team" else task.path,
         answer=answer,
         error=" ".join(["No member gave an answer.", *causes]) if answer is None else None,
@@ -62,7 +63,9 @@ async def conclude(
             if report.own and member not in unheard
         },
         unheard=unheard,
-        lessons_used={m: found.members[m].lessons for m in used if m in found.members},
+        lessons_used={
+            m: found.members[m].lessons for m in used if m in found.members and m not in unheard
+        },
         team_tokens=tokens.total - task.tokens.total,
     )
 

@@ -13,13 +13,12 @@ from evomesh.messages.work import Teamed
 from evomesh.prompts import Prompts
 from evomesh.runtime.service import Service
 from evomesh.sessions.dispatcher import SessionDispatcher
-from evomesh.storage import pool, store, tables
+from evomesh.storage import pool, store
 from evomesh.storage.token_budget import Budget
-from evomesh.structures.registry import all_structures, structure_named
+from evomesh.structures.registry import all_structures, fixed_teams, structure_named
 from evomesh.structures.seat import Structure
 from evomesh.task import Tokens
 from evomesh.text import clipped
-from evomesh_structures.leadlearn import score_structures, shortlist
 
 PROMPT_CHARACTERS = 600
 
@@ -39,19 +38,17 @@ class StructureSelector:
         self.budget = Budget(service.redis, store.LEADLEARN, service.settings.limits)
 
     async def choose(self, task: Teamed) -> tuple[Structure, Tokens]:
-        spec, rules, known = task.spec, self._settings.leadlearn, all_structures()
+        spec, known = task.spec, all_structures()
         if named := spec.structure or self._settings.structure:
             return structure_named(named), Tokens()
         if spec.vector is None:
             return structure_named("voting"), Tokens()
         edges = await pool.read_edges(self._redis) if task.must_fit else None
-        fitting = [
-            s for s in known.values() if edges is None or edges.issuperset(s.edges(task.team))
-        ]
-        offered = [s.name for s in fitting if s.name != "cascade"] or ["voting"]
-        if not self._settings.paper:
-            record = await tables.read_record(self._redis, spec.tenant, spec.niche)
-            offered = shortlist(score_structures(offered, record.tries, rules), rules.margin)
+        offered = [
+            name
+            for name in task.plan.structures or fixed_teams()
+            if edges is None or edges.issuperset(known[name].edges(task.team))
+        ] or ["voting"]
         if len(offered) == 1 or task.team[0] not in await pool.read_active(self._redis):
             return known[offered[0]], Tokens()
         request = prompts.render(
@@ -75,10 +72,10 @@ class StructureSelector:
 
     async def _reflect(self, graded: Graded, structure: Structure) -> str:
         spec, anchor = graded.answered.spec, graded.answered.team[0]
-        if (
-            self._settings.structure or not self._settings.learning
-        ):  # no choice is left for a reflection to inform
-            return ""
+        settings = self._settings
+        has_choice = settings.paper or len(graded.answered.plan.structures) > 1
+        if settings.structure or not (settings.learning and has_choice):
+            return ""  # there is no choice for a reflection to inform
         unlimited = graded.unhurried or self._settings.paper
         share = None if unlimited else self._settings.leadlearn.token_share
         affordable = await self.budget.allows(share)

@@ -58,7 +58,7 @@ class TaskRunner:
 
     async def on_team(self, task: Teamed) -> None:
         async with self._limiter.seat(task.team) as crowded:
-            query = RetrievalQuery(spec=task.spec, team=task.team)
+            query = RetrievalQuery(spec=task.spec, team=task.team, plan=task.plan)
             found = await self._bus.ask(subjects.RETRIEVE, query, seconds=30)
             if not found.wanted:
                 return
@@ -95,6 +95,7 @@ class TaskRunner:
             structure=structure.name,
             memory=found.members,
             rounds=self._settings.rounds,
+            plan=task.plan,
             allowance=(self._settings.limits.task_tokens - task.tokens.total) // len(task.team),
             patience=1 if task.may_move or spec.drill else None,
         )

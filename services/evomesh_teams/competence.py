@@ -11,7 +11,9 @@ def credit(outcome: Outcome, preset: Preset) -> dict[str, float]:
     if preset == "paper":
         return dict.fromkeys(outcome.team, outcome.reward)
     # A critic or the solver of a part would otherwise ride on its anchor's answer.
-    return {m.agent: m.reward for m in outcome.members if m.answered or m.agent == outcome.team[0]}
+    team = outcome.plan.without_controls(outcome.team)
+    members = [member for member in outcome.members if member.agent in team]
+    return {m.agent: m.reward for m in members if m.answered or m.agent == team[0]}
 
 
 def update_competence(

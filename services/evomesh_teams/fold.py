@@ -5,9 +5,10 @@ from itertools import combinations
 
 from evomesh.config.settings import Settings
 from evomesh.messages.learning import Entry, OpeningBalance, Outcome, Reorganisation
-from evomesh.records import Competence, NicheRecord, StructureTry, Synergy, pair_name
+from evomesh.records import Competence, NicheRecord, Synergy, pair_name
 from evomesh_teams.competence import credit, update_competence, update_synergy
 from evomesh_teams.inheritance import reorganise
+from evomesh_teams.policy.evidence import count_in_job, count_leads
 
 
 def fold(record: NicheRecord, entries: Iterable[Entry], settings: Settings) -> NicheRecord:
@@ -43,18 +44,13 @@ def count_outcome(record: NicheRecord, outcome: Outcome, settings: Settings) -> 
     recent = {
         one.agent: (*record.recent.get(one.agent, ()), one.reward)[-settings.lifecycle.window :]
         for one in outcome.members
-        if is_current(one.agent)
+        if is_current(one.agent) and one.agent in outcome.plan.without_controls(outcome.team)
     }
-    tries = record.tries
-    if outcome.path == "team":
-        tried = StructureTry(
-            structure=outcome.structure, reward=outcome.reward, tokens=outcome.tokens
-        )
-        tries = (*tries, tried)[-settings.leadlearn.window :]
     return record.replace(
         graded=record.graded + 1,
         competence=record.competence | competence,
         synergy=record.synergy | synergy,
         recent=record.recent | recent,
-        tries=tries,
+        leads=record.leads | count_leads(record.leads, {a: rewards[a] for a in competence}),
+        jobs=record.jobs if settings.paper else count_in_job(record.jobs, outcome),
     )

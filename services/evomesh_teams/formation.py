@@ -111,9 +111,12 @@ def complete_team(
     if not rest:
         return (anchor.id,)
     complement = pick_complement(rest, anchor, synergy, weights, ties)
-    pair = (anchor.id, complement.id)
-    rest = [c for c in candidates if c.id not in pair and size > 2 and fits((*pair, c.id))]
-    return (*pair, pick_scout(rest, anchor, complement, weights, ties).id) if rest else pair
+    team: Team = (anchor.id, complement.id)
+    while len(team) < size and (
+        rest := [c for c in candidates if c.id not in team and fits((*team, c.id))]
+    ):
+        team += (pick_scout(rest, anchor, complement, weights, ties).id,)
+    return team
 
 
 def _best(

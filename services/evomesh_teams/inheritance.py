@@ -34,7 +34,10 @@ def _with(record: NicheRecord, agent: str, competence: Competence) -> NicheRecor
 
 
 def _without_recent(record: NicheRecord, agent: str) -> NicheRecord:
-    return record.replace(recent={one: r for one, r in record.recent.items() if one != agent})
+    return record.replace(
+        recent={one: rewards for one, rewards in record.recent.items() if one != agent},
+        leads={one: lead for one, lead in record.leads.items() if one != agent},
+    )
 
 
 def _after_departure(record: NicheRecord, agent: str) -> NicheRecord:

@@ -1,22 +1,54 @@
-"""Whether a task goes to a full team, or to its anchor alone."""
+"""Decides how much of a team a task gets: by its job's policy, unless something names a way."""
 
+from collections import Counter
 from random import Random
 
-from evomesh.config.method import PathSettings
 from evomesh.config.settings import Settings
+from evomesh.job_record import JobRecord
+from evomesh.messages.plan import Plan
 from evomesh.messages.work import TaskSpec
-from evomesh.task import Route
-from evomesh_teams.formation import Candidate
+from evomesh.records import NicheRecord
+from evomesh.structures.registry import structure_named
+from evomesh_teams.policy.cache import Policies
+from evomesh_teams.policy.evidence import OTHER_JOBS
+from evomesh_teams.policy.job_policy import Model, model_tags
+from evomesh_teams.policy.trials import named_cascade, plan_task, trial_share, with_everyone
+from evomesh_teams.store import PoolState
 
 
-def choose_path(spec: TaskSpec, anchor: Candidate, settings: Settings, dice: Random) -> Route:
-    if settings.paper or not settings.learning or spec.structure or settings.structure:
-        return "team"
-    rules = settings.paths
-    if settings.solo and is_proven(anchor, rules) and dice.random() >= rules.team_share:
-        return "solo"
-    return "team"
+class Router:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._policies = Policies(settings)
+        self._prices = {endpoint.name: endpoint.price for endpoint in settings.models}
+        self.tags = model_tags(settings)
 
-
-def is_proven(anchor: Candidate, rules: PathSettings) -> bool:
-    return anchor.tasks >= rules.solo_tasks and anchor.competence >= rules.solo_competence
+    def plan(self, spec: TaskSpec, agents: list[str], pool_state: PoolState, dice: Random) -> Plan:
+        """A plan that names no models leaves the whole team to the paper's formation."""
+        settings, named = self._settings, spec.structure or self._settings.structure
+        counts = Counter(pool_state.roster[agent].model for agent in agents)
+        models = tuple(
+            Model(tag, counts[name], self._prices.get(name))
+            for name, tag in self.tags.items()
+            if counts[name]
+        )
+        if settings.paper or spec.drill or not models:
+            return Plan()
+        if named and structure_named(named).name != "cascade":
+            return Plan()
+        if settings.teams.at_random or not (named or settings.learning):
+            return Plan(structures=("voting",))
+        records = pool_state.records if settings.learning else {}
+        here = records.get(spec.niche, NicheRecord()).jobs
+        name = spec.job if spec.job in here else OTHER_JOBS
+        job, jobs = (
+            here.get(name, JobRecord()),
+            [j for r in records.values() for j in r.jobs.values()],
+        )
+        policy = self._policies.of(spec.tenant, (spec.niche, name), job, jobs, models)
+        if named:
+            return named_cascade(policy)
+        share = trial_share(policy, job, pool_state.seen, settings.paths.team_share)
+        seats = {model.tag: model.agents for model in models}
+        plan = plan_task(policy, 0 if settings.frozen else share, seats, dice)
+        return plan if settings.solo or len(plan.models) > 1 else with_everyone(plan, policy, dice)

@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Sequence
+from functools import partial
 from random import Random
 
 from evomesh.bus import subjects
@@ -9,8 +11,9 @@ from evomesh.errors import DaySpent, Unavailable
 from evomesh.identities import MEMORY
 from evomesh.messages.admin import Erasure, Receipt
 from evomesh.messages.graph import Lease
+from evomesh.messages.plan import Plan
 from evomesh.messages.work import Accepted, Finished, Team, Teamed
-from evomesh.records import NicheRecord, pair_name
+from evomesh.records import NicheRecord
 from evomesh.runtime.follower import follow
 from evomesh.runtime.service import Service
 from evomesh.storage import pool, store, token_budget
@@ -18,21 +21,15 @@ from evomesh.storage.outages import read_outages
 from evomesh.storage.tables import AGENT_STATUSES, AGENTS, profiles_of
 from evomesh.structures.registry import structure_named
 from evomesh.task import Route
-from evomesh_teams.competence import read_synergy
 from evomesh_teams.eligibility import active_agents, drill_team, find_eligible
-from evomesh_teams.formation import (
-    TEAM_SIZE,
-    Candidate,
-    candidates_for,
-    circle_of,
-    complete_team,
-    pick_anchor,
-)
+from evomesh_teams.formation import TEAM_SIZE, candidates_for
 from evomesh_teams.load_sharing import share_out
 from evomesh_teams.outages import Wait, all_down, wait_for_model
+from evomesh_teams.policy.trials import ANY_MODEL
 from evomesh_teams.records import NicheRecords
-from evomesh_teams.routing import choose_path
+from evomesh_teams.routing import Router
 from evomesh_teams.shrinkage import share_evidence
+from evomesh_teams.staffing import Staff, fill_seats
 from evomesh_teams.store import PoolState, TeamStore
 from evomesh_teams.topology_fit import Fit
 from evomesh_teams.waiting_tasks import WaitingTasks
@@ -67,6 +64,7 @@ class Teams:
         self._bus = service.bus
         self._settings = service.settings
         self._store = team_store
+        self._router = Router(service.settings)
         self.waiting = WaitingTasks(service.redis)
         # Tasks in flight count as taken, or one scout would be picked for all of them.
         self._taken: dict[str, dict[str, int]] = {}
@@ -79,14 +77,14 @@ class Teams:
         except DaySpent as spent:
             outcome = task.failed("limit", str(spent))
         except Unavailable:
-            await self._store.return_draw()
+            await self._store.return_draw(task.spec)
             raise
         if isinstance(outcome, Teamed):
             await self._bus.enqueue(subjects.TEAMED, outcome, outcome.key)
             log.info("Task %s goes to %s (%s)", task.spec.id, ", ".join(outcome.team), outcome.path)
         elif isinstance(outcome, Wait):
             await self.waiting.add(outcome)
-            await self._store.return_draw()
+            await self._store.return_draw(task.spec)
             log.info("Task %s waits for a model", task.spec.id)
         else:
             await self._bus.enqueue(subjects.FINISHED, outcome, outcome.key)
@@ -116,11 +114,17 @@ class Teams:
                 agent: self._taken[agent] for agent in self._taken.keys() & pool_state.roster
             }
         task = task.replace(must_fit=await self._is_graph_fixed(task))
-        team, path = await self._form(task, eligible.agents, pool_state)
+        team, plan = await self._form(task, eligible.agents, pool_state)
+        path: Route = "solo" if len(team) == 1 and plan.structures == ("cascade",) else "team"
         known = pool_state.records.get(task.spec.niche, NicheRecord()).competence
         profile = tuple(known[m].value if m in known else self._settings.teams.prior for m in team)
         return Teamed(
-            **dict(task), team=team, path=path, team_profile=profile, may_move=eligible.may_move
+            **dict(task),
+            team=team,
+            path=path,
+            plan=plan,
+            team_profile=profile,
+            may_move=eligible.may_move,
         )
 
     async def _is_graph_fixed(self, task: Accepted) -> bool:
@@ -137,57 +141,50 @@ class Teams:
 
     async def _form(
         self, task: Accepted, agents: list[str], pool_state: PoolState
-    ) -> tuple[Team, Route]:
-        spec, weights = task.spec, self._settings.teams
+    ) -> tuple[Team, Plan]:
+        spec, settings = task.spec, self._settings
         if spec.drill:
             if task.must_fit:
                 raise Unavailable("A drill waits for the meta_sag service.")
-            return drill_team(spec.drill, agents), "team"
-        structure = structure_named(spec.structure or self._settings.structure or "voting")
-        fit = Fit(structure, await pool.read_edges(self._redis) if task.must_fit else None)
-        size = fit.largest_size(agents)
-        if size < min(TEAM_SIZE, len(agents)) and self._settings.topology == "adaptive":
-            raise Unavailable(
-                "The meta_sag service is away, and no team fits the edges that stand."
-            )
-        dice = Random(f"{self._settings.seed} {pool_state.draw}")
-        candidates = self._candidates(spec.niche, agents, pool_state)
-        own_records = {candidate.id: candidate for candidate in candidates}
-        if not self._settings.paper:
-            candidates = share_evidence(candidates, pool_state.roster, weights)
-        leaders = [c for c in candidates if fit.can_grow((c.id,), size, agents)]
-        anchor = pick_anchor(leaders, weights, dice)
-        path = choose_path(spec, own_records[anchor.id], self._settings, dice)
-        team: Team = (anchor.id,)
-        if path == "team":
-            known = pool_state.records.get(spec.niche, NicheRecord()).synergy
-            synergy = {a: read_synergy(known.get(pair_name(anchor.id, a)), weights) for a in agents}
-            if not task.must_fit and not any(candidate.tasks for candidate in candidates):
-                candidates = [anchor, *circle_of(anchor, candidates)]
-            team = complete_team(
-                anchor,
-                candidates,
-                synergy,
-                weights,
-                dice,
-                size,
-                lambda so_far: fit.can_grow(so_far, size, agents),
-            )
+            return drill_team(spec.drill, agents), Plan(structures=("voting",))
+        dice = Random(f"{settings.seed} {pool_state.draw}")
+        plan = self._router.plan(spec, agents, pool_state, dice)
+        staff = self._candidates(spec.niche, agents, pool_state)
+        edges = await pool.read_edges(self._redis) if task.must_fit else None
+
+        def form(seats: Sequence[str], structure: str) -> Team:
+            fit = Fit(structure_named(structure), edges)
+            fits = partial(fit.can_grow, size=len(seats), agents=agents) if task.must_fit else None
+            return fill_seats(seats, staff, fits, settings.teams, dice)
+
+        seats = plan.models[: len(agents)]
+        team = form(seats, plan.structures[0]) if seats else ()
+        if not team or len(team) < len(seats):  # there is no plan, or the graph does not allow it
+            structure = spec.structure or settings.structure or "voting"
+            size = Fit(structure_named(structure), edges).largest_size(agents)
+            if size < min(TEAM_SIZE, len(agents)) and settings.topology == "adaptive":
+                raise Unavailable(
+                    "The meta_sag service is away, and no team fits the edges that stand."
+                )
+            team = form((ANY_MODEL,) * size, structure)
+            if seats:
+                plan = Plan(structures=(structure,), aids=plan.aids, dreams=plan.dreams)
         if not task.must_fit:
             team = share_out(team, pool_state.statuses, agents, pool_state.draw)
-        for candidate in candidates:
+        for candidate in staff.candidates:
             if candidate.id in team:
                 self._taken.setdefault(candidate.id, {})[spec.niche] = candidate.seats + 1
-        return team, path
+        return team, plan.replace(models=tuple(staff.models[member] for member in team))
 
-    def _candidates(self, niche: str, agents: list[str], pool_state: PoolState) -> list[Candidate]:
+    def _candidates(self, niche: str, agents: list[str], pool_state: PoolState) -> Staff:
+        roster, weights = pool_state.roster, self._settings.teams
         profiles = profiles_of(agents, pool_state.records)
-        candidates = candidates_for(niche, agents, profiles, self._settings.teams.prior)
+        candidates = candidates_for(niche, agents, profiles, weights.prior)
         for candidate in candidates:
             candidate.role = pool_state.statuses[candidate.id].role
-        self._count_seats(candidates, niche)
-        return candidates
-
-    def _count_seats(self, candidates: list[Candidate], niche: str) -> None:
-        for candidate in candidates:
             candidate.seats = max(candidate.tasks, self._taken.get(candidate.id, {}).get(niche, 0))
+        return Staff(
+            candidates if self._settings.paper else share_evidence(candidates, roster, weights),
+            {agent: self._router.tags.get(roster[agent].model, "gone") for agent in agents},
+            pool_state.records.get(niche, NicheRecord()).synergy,
+        )

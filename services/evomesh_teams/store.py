@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from redis.asyncio import Redis
+from redis.asyncio.client import Pipeline
 
 from evomesh.config.settings import Settings
 from evomesh.identities import TEAMS
@@ -13,7 +14,10 @@ from evomesh.records import Agent, AgentStatus, NicheRecord
 from evomesh.storage import pool, store, token_budget
 from evomesh.storage.cursors import CURSOR_KEYS
 from evomesh.storage.outages import outage_key, outages_from
-from evomesh.storage.tables import AGENT_STATUSES, AGENTS
+from evomesh.storage.tables import AGENT_STATUSES, AGENTS, niche_key
+from evomesh.text import sha256_hex
+from evomesh_teams.policy.job_policy import model_tags
+from evomesh_teams.policy.trials import Seen
 from evomesh_teams.records import NicheRecords
 
 DRAWS_KEY = store.COMPETENCE.key("draws")
@@ -27,6 +31,7 @@ class PoolState:
     hosted: set[str]
     tokens_today: list[str | None]
     draw: int
+    seen: Seen
     outages: Mapping[str, str]
 
 
@@ -35,6 +40,8 @@ class TeamStore:
         self._redis = redis
         self._settings = settings
         self._records = records
+        # Other models have to be tried afresh, so they start counts of their own.
+        self._seen_key = store.COMPETENCE.key("seen", *sorted(model_tags(settings).values()))
 
     async def pool_state(self, spec: TaskSpec) -> PoolState:
         """Reads all that the choice of a team needs, in one round trip."""
@@ -44,8 +51,8 @@ class TeamStore:
         reads.zrangebyscore(pool.HOSTED_KEY, time.time(), "+inf")
         reads.mget(CURSOR_KEYS[TEAMS], *token_budget.day_keys())
         reads.mget(map(outage_key, models))
-        reads.incr(DRAWS_KEY)
-        roster, statuses, hosted, (cursor, *tokens), outages, draw = await reads.execute()
+        self._count(reads, spec, 1)
+        roster, statuses, hosted, (cursor, *tokens), outages, draw, *seen = await reads.execute()
         return PoolState(
             roster=AGENTS.rows(roster),
             statuses=AGENT_STATUSES.rows(statuses),
@@ -53,9 +60,17 @@ class TeamStore:
             hosted=set(hosted),
             tokens_today=tokens,
             draw=draw,
+            seen=Seen(*seen),
             outages=outages_from(models, outages),
         )
 
-    async def return_draw(self) -> None:
+    async def return_draw(self, spec: TaskSpec) -> None:
         """Undoes a waiting task's draw, so that a seeded run always draws the same."""
-        await self._redis.decr(DRAWS_KEY)
+        async with self._redis.pipeline() as transaction:
+            self._count(transaction, spec, -1)
+            await transaction.execute()
+
+    def _count(self, transaction: Pipeline, spec: TaskSpec, step: int) -> None:
+        transaction.incrby(DRAWS_KEY, step)
+        for scope in (spec.tenant, niche_key(spec.tenant, spec.niche)):
+            transaction.hincrby(self._seen_key, sha256_hex(scope)[:12], step)

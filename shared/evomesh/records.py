@@ -6,6 +6,7 @@ from pydantic import Field
 
 from evomesh.api.agents import AgentId, FaultKind, Milestone, Operator, Role, State
 from evomesh.data import Data
+from evomesh.job_record import Gain, JobRecord
 
 DEFAULT_TENANT = "default"
 Reward = Annotated[float, Field(ge=0, le=1)]
@@ -127,15 +128,12 @@ class Synergy(Data):
     tasks: int = 0
 
 
-class StructureTry(Data):
+class LeadLearnRecord(Data):
+    """A record of LeadLearn's bank."""
+
     structure: str
     reward: Reward
     tokens: int
-
-
-class LeadLearnRecord(StructureTry):
-    """A record of LeadLearn's bank."""
-
     team_profile: tuple[Reward, ...]  # each member's competence in the niche
     reflection: str = ""
 
@@ -149,7 +147,8 @@ class NicheRecord(Data):
     competence: dict[str, Competence] = Field(default_factory=dict)  # by agent
     synergy: dict[str, Synergy] = Field(default_factory=dict)  # by `pair_name`
     recent: dict[str, tuple[Reward, ...]] = Field(default_factory=dict)  # by agent
-    tries: tuple[StructureTry, ...] = ()  # the latest
+    leads: dict[str, Gain] = Field(default_factory=dict)  # by agent, over its teammates
+    jobs: dict[str, JobRecord] = Field(default_factory=dict)
     # By agent. Tasks submitted before then say nothing of its present model.
     remodelled: dict[str, float] = Field(default_factory=dict)
 

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from evomesh.config.method import LifecycleSettings
 from evomesh.config.settings import Settings
 from evomesh.embeddings.vectors import pack
+from evomesh.job_record import Gain
 from evomesh.messages.learning import Reorganisation
 from evomesh.records import Agent, Competence, LifecycleState, NicheRecord, Operation, Profile
 from evomesh_lifecycle import operators
@@ -69,6 +70,32 @@ def test_agent_is_pruned_in_its_tenth_weak_round_in_a_row():
     assert operators.due_to_prune(pool, RULES) == ["a"]
 
 
+@pytest.mark.parametrize(("lead", "acts"), [(4, set()), (20, {"fork", "specialize", "prune"})])
+def test_default_acts_only_on_leads_that_chance_does_not_explain(lead, acts):
+    def leads(sign):
+        return {"x": Gain(trials=40, reward=sign * lead, squares=20)}
+
+    pool = pool_state(
+        {"a": profile(x=0.9), "b": profile(x=0.5), "c": profile(x=0.1)},
+        forms={"a": Form(rewards={"x": (1,) * 5}), "c": Form(weak_rounds=9)},
+        leads={"a": leads(1), "c": leads(-1)},
+    )
+    settings = Settings(agents=2)
+    assert {step.operator for step in plan_round(pool, LifecycleState(), settings)} == acts
+    paper = plan_round(pool, LifecycleState(), Settings(agents=2, preset="paper"))
+    assert "prune" in {step.operator for step in paper}
+
+
+def test_last_agent_of_a_weak_model_stays():
+    pool = pool_state(
+        {"a": profile(x=0.9), "b": profile(x=0.9), "c": profile(x=0.1)},
+        forms={"c": Form(weak_rounds=9)},
+        leads={"c": {"x": Gain(trials=40, reward=-20, squares=20)}},
+    )
+    pool.agents["c"] = Agent(id="c", model="cheap")
+    assert plan_round(pool, LifecycleState(), Settings(agents=2)) == ()
+
+
 def test_new_niche_gets_a_fresh_agent_only_if_it_is_far_from_everyones_best():
     centres = {"old": pack("m", [1, 0]), "near": pack("m", [3, 4]), "far": pack("m", [5, 12])}
     pool = pool_state({"a": profile(old=0.6, far=0.9)}, centres=centres, new_niches=("near", "far"))
@@ -96,6 +123,7 @@ def test_pool_stays_between_floor_and_ceiling_at_every_step(agents, preset, per_
         forms={
             n: Form(rewards={"x": (v,) * 5}, weak_rounds=weak) for n, (v, weak) in named.items()
         },
+        leads={n: {"x": Gain(reward=99 * (v - 0.5), squares=9)} for n, (v, _) in named.items()},
         memories=dict.fromkeys(named, frozenset("1")),
     )
     living = set(named)

@@ -149,6 +149,7 @@ def outcome_of(row: Row) -> Outcome:
         submitted=row.submitted,
         job=row.job,
         path=work.path,
+        plan=work.plan,
         structure=work.structure,
         team=work.team,
         members=tuple(member(*one) for one in scores.by_member(work).items()),

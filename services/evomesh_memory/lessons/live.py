@@ -22,12 +22,12 @@ LIVE = (
         or_(lessons.c.grade.is_(None), lessons.c.grade == cases.c.grade),
     )
 )
-ADVICE = LIVE.where(lessons.c.kind != "reflection")
+ADVICE = LIVE.where(lessons.c.kind != "reflection").add_columns(lessons.c.authors)
 # One that has no vector of its own is found by its case's.
 WITH_VECTORS = ADVICE.add_columns(
     func.coalesce(lessons.c.embedder, cases.c.embedder).label("embedder"),
     func.coalesce(lessons.c.vector, cases.c.vector).label("vector"),
-    *(cases.c.label, cases.c.user, cases.c.uid.label("case"), lessons.c.authors),
+    *(cases.c.label, cases.c.user, cases.c.uid.label("case")),
 )
 _FOR_NICHE = WITH_VECTORS.where(
     lessons.c.tenant == bindparam("tenant"),

@@ -20,9 +20,7 @@ _CASES = SHOWN_CASES.add_columns(
     case((_IS_CORRECTION, "correction"), else_="experience").label("kind"),
     *(cases.c.id, cases.c.niche, grades.c.given),
 )
-_WRITTEN = ADVICE.add_columns(
-    lessons.c.authors, lessons.c.time, cases.c.id, cases.c.uid.label("case")
-)
+_WRITTEN = ADVICE.add_columns(lessons.c.time, cases.c.id, cases.c.uid.label("case"))
 _RECORDS = (
     select(shown.c.item, func.count(), func.sum(cases.c.credit), func.sum(cases.c.usual))
     .join(cases, shown.c.case == cases.c.pk)

@@ -40,7 +40,12 @@ def retrieve(
         niche = index.of_niche(spec.tenant, spec.niche, spec.vector)
         matches = _matches(db, spec, _nearest_cases(db, niche, spec, spec.vector, team))
         advice = _advice(db, spec, spec.vector, team)
-        found = {one: select_memory(spec, matches[one], advice[one], db.settings) for one in team}
+        found = {
+            one: select_memory(
+                spec, matches[one], advice[one], db.settings, query.plan.aids_at(place)
+            )
+            for place, one in enumerate(team)
+        }
     return {
         member: _with_persona(found[member], agents.get(member), spec.tenant) for member in team
     }
@@ -114,7 +119,8 @@ def _as_shown_before(db: Reader, spec: TaskSpec, ids: Sequence[str]) -> PromptMe
 
 
 def _advice_of(row: Row) -> Advice:
-    return Advice(lesson_id(row.kind, row.uid), row.text, added=row.kind == "added")
+    added, commented = row.kind == "added", row.for_all and not row.authors
+    return Advice(lesson_id(row.kind, row.uid), row.text, added, commented)
 
 
 def _case_id(row: Row) -> str:

@@ -1,15 +1,17 @@
 """Chooses what each member's prompt holds: the nearest cases and lessons that fit."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from evomesh.answers.spec.imitation import as_reply
 from evomesh.api.lessons import Case
 from evomesh.config.settings import Settings
 from evomesh.messages.memory import PromptMemory
+from evomesh.messages.plan import AIDS, Aid
 from evomesh.messages.work import TaskSpec
 
 OTHER_JOB_PENALTY = 0.15
+SAME_TASK_COSINE = 0.95
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Advice:
     id: str
     text: str
     added: bool  # the operator's own
+    commented: bool = False  # a user's words
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,19 @@ class Match:
 
 
 def select_memory(
-    spec: TaskSpec, matches: Sequence[Match], advice: Sequence[Advice], settings: Settings
+    spec: TaskSpec,
+    matches: Sequence[Match],
+    advice: Sequence[Advice],
+    settings: Settings,
+    aids: Collection[Aid] = AIDS,
 ) -> PromptMemory:
+    """Without an aid, people's own words are still shown, and so is this task's own correction."""
     rules = settings.memory
+    if "lessons" not in aids:
+        advice = [one for one in advice if one.added or one.commented]
+    if "examples" not in aids:
+        corrections = (one for one in matches if one.id.startswith("c"))
+        matches = [one for one in corrections if one.cosine >= SAME_TASK_COSINE]
     texts: dict[str, str] = {}
     shown: dict[str, Case] = {}
     room = rules.prompt_characters

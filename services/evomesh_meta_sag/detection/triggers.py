@@ -53,7 +53,8 @@ class Watch:
 
     async def on_graded(self, graded: Graded) -> None:
         if self._screens and graded.counts and graded.answered.path != "recall":
-            agents = await tables.AGENTS.some(self._redis, graded.answered.team)
+            team = graded.answered.plan.without_controls(graded.answered.team)
+            agents = await tables.AGENTS.some(self._redis, team)
             if await self._predates_a_model(graded, agents.values()):
                 return
             models = {agent.id: agent.model for agent in agents.values()}

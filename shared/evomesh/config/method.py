@@ -35,9 +35,7 @@ class TeamSettings(Section):
 
 
 class PathSettings(Section):
-    solo_tasks: Count = 15
-    solo_competence: Share = 0.9
-    team_share: Share = 0.2
+    team_share: Share = 0.01
     recall_only: bool = False
 
 
@@ -65,11 +63,6 @@ class MemorySettings(Section):
 class LeadLearnSettings(Section):
     k: Count = 2
     bank_size: Positive = 1000
-    window: Positive = 100
-    exploration: float = Field(default=0.2, ge=0)
-    cost_weight: float = Field(default=0.1, ge=0)
-    voting_bonus: float = Field(default=0.1, ge=0)
-    margin: float = Field(default=0.05, ge=0)
     token_share: Share = 0.05
 
 

@@ -191,6 +191,13 @@ class Settings(BaseSettings):
             counts[sharing[place % len(sharing)]] += 1
         return counts
 
+    def served_models(self) -> dict[str, str]:
+        """Gives what answers under each name. An entry can keep its name while that changes."""
+        if self.embedded:
+            return {EMBEDDED: self.gguf.name if self.gguf else EMBEDDED}
+        named = {endpoint.name: endpoint.model for endpoint in self.models}
+        return named or {name: name for name in self.founders()}
+
     def endpoints(self, service: str) -> tuple[Endpoint, ...]:
         """The models, as one service reaches them."""
         if self.models:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.data import Data
+from evomesh.messages.plan import Plan
 from evomesh.messages.work import Answered, Scores, Team
 from evomesh.records import DEFAULT_TENANT, NicheRecord, Operation
 from evomesh.task import Result, Route, Tokens
@@ -117,6 +118,7 @@ class Outcome(Data):
     submitted: float
     job: str
     path: Route
+    plan: Plan = Plan()
     structure: str
     team: Team
     members: tuple[MemberOutcome, ...]

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from evomesh.api.lessons import Case
 from evomesh.data import Data
+from evomesh.messages.plan import Plan
 from evomesh.messages.work import Assessed, TaskSpec, Team, Teamwork
 from evomesh.records import LeadLearnRecord, Operation, TaskRef, Vector
 
@@ -32,6 +33,7 @@ class PromptMemory(Data):
 class RetrievalQuery(Data):
     spec: TaskSpec
     team: Team
+    plan: Plan = Plan()
     only: tuple[str, ...] | None = None  # in an examination, the lessons that a teammate was shown
 
 

@@ -16,6 +16,7 @@ class Plan(Data):
     # Where a cascade stops, and its members' places, the likeliest to be right first. A key has,
     # for each answer so far, the place of the first like it: "010" if the third is as the first.
     stops: dict[str, tuple[int, ...]] = Field(default_factory=dict)
+    models: tuple[str, ...] = ()  # each member's, by a tag that changes when the model does
     structures: tuple[str, ...] = ()  # those that LeadLearn may choose among
     aids: tuple[Aid, ...] = AIDS  # what memory adds to the members' prompts
     # In a trial, the members after the anchor are controls: each differs from it in one aid.
@@ -25,3 +26,7 @@ class Plan(Data):
     def aids_at(self, place: int) -> frozenset[Aid]:
         """Gives what the member at this place in the team is shown."""
         return frozenset(self.aids) ^ frozenset(self.controls[place - 1 : place] if place else ())
+
+    def without_controls(self, team: tuple[str, ...]) -> tuple[str, ...]:
+        """Gives the members whose answers say something of them. A control's is an experiment."""
+        return team[:1] if self.controls else team

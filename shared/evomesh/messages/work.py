@@ -9,6 +9,7 @@ from evomesh.answers.spec.form import AnswerForm
 from evomesh.api.tasks import TraceEntry
 from evomesh.data import Data
 from evomesh.messages.assessment import Assessment
+from evomesh.messages.plan import Plan
 from evomesh.records import DEFAULT_TENANT, TaskRef, Vector, qualified_id
 from evomesh.task import Failure, Result, Route, Sampling, Tokens, Turn
 
@@ -120,6 +121,7 @@ class Accepted(Step):
 class Teamed(Accepted):
     team: Team
     path: Route = "team"
+    plan: Plan = Plan()
     team_profile: tuple[float, ...] = ()  # each member's competence in the niche
     may_move: bool = False  # another model could take over
 
@@ -139,6 +141,7 @@ class Teamwork(Data):
 
     team: Team
     path: Route = "team"
+    plan: Plan = Plan()
     structure: str
     answer: str | None
     error: str | None = None  # why there is no answer

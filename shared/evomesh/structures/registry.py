@@ -29,6 +29,11 @@ def all_structures() -> dict[str, Structure]:
     return {structure.name: structure for structure in structures}
 
 
+def fixed_teams() -> list[str]:
+    """Names the structures in which every member works, which are those that LeadLearn knows."""
+    return [name for name in all_structures() if name != "cascade"]
+
+
 def structure_named(name: str) -> Structure:
     known = all_structures()
     structure = known.get(name.strip().lower().replace("_", "-"))

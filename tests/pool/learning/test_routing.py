@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.scripts import agreeable
@@ -18,11 +20,37 @@ def test_recall_takes_over_where_it_beats_the_model_and_spends_nothing(learner):
     assert late == {("recall", 1, 0)}
 
 
+def run(pool, tasks):
+    printed = pool.place.output("run", pool.place.write_tasks(tasks), "--concurrency", 4)
+    pool.settle()
+    return [json.loads(line) for line in printed.splitlines()]
+
+
 @pytest.mark.slow
-def test_bank_steers_an_anchor_that_always_picks_what_is_listed_first(pool, model):
+def test_structure_that_alone_solves_a_job_takes_it_over(new_pool, model):
     model.script = lambda r: agreeable(r, "4" if "solved parts" in r.last_user else "0")
-    results = [pool.learn(f"Puzzle {n}?", reference="4", niche="lead") for n in range(14)]
-    assert results[0]["structure"] == "voting"
-    assert [result["structure"] for result in results[-5:]].count("decompose") >= 4
-    choosing = [request for request in model.requests if "structure" in request.fields]
-    assert "Noted." in choosing[-1].last_user  # the anchor reads earlier reflections
+    pool = new_pool(agents=3, codream={"enabled": False}, meta={"evaluate": False})
+    tasks = [{"prompt": f"Puzzle {n}?", "reference": "4", "niche": "lead"} for n in range(90)]
+    ways = [result["structure"] for result in run(pool, tasks)]
+    assert ways[0] == "voting"
+    assert ways[-20:].count("decompose") >= 8  # a third of these are still trials
+
+
+@pytest.mark.slow
+def test_model_that_nothing_improves_ends_at_one_bare_call_but_hears_people(new_pool, model):
+    model.script = lambda r: agreeable(r, "4")
+    pool = new_pool(agents=6)
+    sums = [
+        {"prompt": f"Sum {n}?", "reference": 4 + (n % 4 == 0), "niche": "a"} for n in range(170)
+    ]
+    run(pool, sums)
+    pool.post("/v1/lessons", {"text": "Mind the gap."})
+    model.requests.clear()
+    results = [pool.solve("Sum 0?", grader="math", niche="a") for _ in range(3)]
+    results += [pool.solve(f"A new sum, {n}?", grader="math", niche="a") for n in range(17)]
+    assert sum(result["path"] == "solo" for result in results) >= 13
+    bare = min((r for r in model.requests if "A new sum" in r.last_user), key=lambda r: len(r.text))
+    assert "Mind the gap." in bare.text
+    assert "Noted." not in bare.text and "Sum " not in bare.text
+    assert all("answer: 5" in r.text.lower() for r in model.requests if r.last_user == "Sum 0?")
+    assert {s["operator"] for a in pool.agents().values() for s in a["lineage"]} == {"found"}

@@ -1,0 +1,36 @@
+"""Tells which agents differ from their teammates by more than chance explains.
+
+Each is set against those who answered the same tasks. Rewards alone would mislead: a lucky run
+looks like skill, and the last member of a cascade meets only the hard tasks.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Collection
+
+from evomesh_lifecycle.pool_state import PoolState
+
+# Standard errors. It is high because every agent is tested in every niche, round after round.
+BEYOND_CHANCE = 3.5
+
+
+def standing(pool_state: PoolState, agent: str, niche: str | None = None) -> int:
+    """Gives 1 if the agent is ahead, -1 if it is behind, and else 0. No niche means all."""
+    leads = [one for n, one in pool_state.leads.get(agent, {}).items() if niche in (None, n)]
+    total, squares = sum(one.reward for one in leads), sum(one.squares for one in leads)
+    return (
+        int(math.copysign(1, total)) if abs(total) > BEYOND_CHANCE * math.sqrt(squares + 1) else 0
+    )
+
+
+def stand_out_alike(pool_state: PoolState, one: str, other: str) -> bool:
+    return any(
+        standing(pool_state, one, niche) == standing(pool_state, other, niche) != 0
+        for niche in pool_state.leads.get(one, {})
+    )
+
+
+def is_last_of_its_model(pool_state: PoolState, agent: str, leaving: Collection[str]) -> bool:
+    """Tells whether no other would stay. A weak model can earn its place by being cheap."""
+    counts = Counter(one.model for one in pool_state.agents.values() if one.id not in leaving)
+    return counts[pool_state.agents[agent].model] <= 1

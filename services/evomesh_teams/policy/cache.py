@@ -1,0 +1,50 @@
+"""Keeps each job's policy until its evidence has grown, since a fit takes milliseconds."""
+
+import math
+from collections.abc import Hashable, Sequence
+
+from cachetools import LRUCache
+
+from evomesh.config.settings import Settings
+from evomesh.job_record import JobRecord
+from evomesh_teams.policy.evidence import joined
+from evomesh_teams.policy.job_policy import Model, Policy, draw_policy
+from evomesh_teams.policy.patterns import models_in
+from evomesh_teams.policy.skill import Skill, fit, untried
+
+
+class Policies:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._pools: LRUCache[Hashable, Skill] = LRUCache(64)
+        self._jobs: LRUCache[Hashable, Policy] = LRUCache(1024)
+
+    def of(
+        self,
+        tenant: str,
+        name: Hashable,
+        job: JobRecord,
+        jobs: Sequence[JobRecord],
+        models: tuple[Model, ...],
+    ) -> Policy:
+        """Gives the policy of the job with this name. `jobs` holds all the tenant's records."""
+        pool_key = (tenant, _stage(sum(one.graded for one in jobs)), models)
+        job_key = (pool_key, name, _stage(job.graded))
+        if job_key not in self._jobs:
+            pool = joined(jobs)
+            tags = tuple(sorted(models_in(pool.patterns) | {model.tag for model in models}))
+            if (pool_key, tags) not in self._pools:
+                self._pools[pool_key, tags] = fit(pool.patterns, untried(tags), weight=1)
+            pooled = self._pools[pool_key, tags]
+            self._jobs[job_key] = draw_policy(job, pool, pooled, models, self._settings)
+        return self._jobs[job_key]
+
+    def clear(self) -> None:
+        """Forgets all, for when history has changed and not just grown."""
+        self._pools.clear()
+        self._jobs.clear()
+
+
+def _stage(graded: int) -> tuple[int, int]:
+    """Changes when the count has grown by a tenth, or by a hundred."""
+    return int(math.log(1 + graded, 1.1)), graded // 100

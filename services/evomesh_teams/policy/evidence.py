@@ -1,0 +1,125 @@
+"""Folds graded tasks into each job's record, and adds jobs' records together."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+from evomesh.job_record import CallSize, Gain, JobRecord
+from evomesh.messages.learning import MemberOutcome, Outcome
+from evomesh.task import Tokens
+from evomesh_teams.policy.patterns import Vote, patterns_of
+
+MOST_JOBS = 8  # of a niche. Tasks with an instruction each would otherwise have a record each.
+OTHER_JOBS = ""
+# Counts are halved when they reach these, so that a change shows in time.
+MOST_PATTERNS = 2000
+MOST_TRIALS = 200
+LATEST = 30  # the tasks that a running mean remembers
+
+
+def count_in_job(jobs: Mapping[str, JobRecord], outcome: Outcome) -> dict[str, JobRecord]:
+    """Keeps the jobs in the order of their latest task, and joins the stalest to the others."""
+    kept = dict(jobs)
+    if not outcome.team:  # memory answered
+        return kept
+    kept[outcome.job] = _counted(kept.pop(outcome.job, JobRecord()), outcome)
+    if len(kept) > MOST_JOBS:
+        stalest = kept.pop(next(job for job in kept if job != OTHER_JOBS))
+        kept[OTHER_JOBS] = _faded(joined([kept.get(OTHER_JOBS, JobRecord()), stalest]))
+    return kept
+
+
+def count_leads(leads: Mapping[str, Gain], rewards: Mapping[str, float]) -> dict[str, Gain]:
+    """Adds how far each member's reward was above the mean of the others'."""
+
+    def counted(agent: str) -> Gain:
+        lead = rewards[agent] - fmean(rewards[other] for other in rewards if other != agent)
+        return _halved(
+            added(leads.get(agent, Gain()), Gain(trials=1, reward=lead, squares=lead**2))
+        )
+
+    return {agent: counted(agent) for agent in rewards if len(rewards) > 1}
+
+
+def joined(records: Sequence[JobRecord]) -> JobRecord:
+    patterns, gains = defaultdict[str, float](float), defaultdict[str, Gain](Gain)
+    sizes = defaultdict[str, CallSize](CallSize)
+    for record in records:
+        for pattern, count in record.patterns.items():
+            patterns[pattern] += count
+        for name, gain in record.gains.items():
+            gains[name] = added(gains[name], gain)
+        for model, size in record.sizes.items():
+            sizes[model] = _mean_size(sizes[model], size)
+    graded = sum(record.graded for record in records)
+    reward = sum(record.graded * record.reward for record in records) / max(1, graded)
+    return JobRecord(graded=graded, reward=reward, patterns=patterns, sizes=sizes, gains=gains)
+
+
+def added(one: Gain, other: Gain, weight: float = 1) -> Gain:
+    return Gain(**{name: value + weight * getattr(other, name) for name, value in one})
+
+
+def _counted(record: JobRecord, outcome: Outcome) -> JobRecord:
+    plan, own = outcome.plan, {m.agent: m for m in outcome.members if m.answered}
+    models = dict(zip(outcome.team, plan.models, strict=False))
+    usual = plan.without_controls(outcome.team)
+    voters = [own[agent] for agent in usual if agent in own and agent in models]
+    patterns, sizes, gains = dict(record.patterns), dict(record.sizes), dict(record.gains)
+    votes = [Vote(models[voter.agent], voter.group, voter.reward) for voter in voters]
+    for pattern, chance in patterns_of(votes).items() if votes else ():
+        patterns[pattern] = patterns.get(pattern, 0) + chance
+    # In other structures, a member's tokens are those of several calls.
+    for voter in voters if outcome.structure in ("solo", "cascade", "voting") else ():
+        call = CallSize(calls=1, prompt=voter.tokens.prompt, completion=voter.tokens.completion)
+        sizes[models[voter.agent]] = _mean_size(sizes.get(models[voter.agent], CallSize()), call)
+    for name, trial in _trials(record, outcome, own, models).items():
+        gains[name] = added(gains.get(name, Gain()), trial)
+    graded = record.graded + 1
+    reward = record.reward + (outcome.reward - record.reward) / min(graded, LATEST)
+    return _faded(
+        JobRecord(graded=graded, reward=reward, patterns=patterns, sizes=sizes, gains=gains)
+    )
+
+
+def _trials(
+    record: JobRecord, outcome: Outcome, own: Mapping[str, MemberOutcome], models: Mapping[str, str]
+) -> dict[str, Gain]:
+    """Sets each aid against its control, or a structure against its anchor's first answer."""
+    lead, trials = outcome.team[0], dict[str, Gain]()
+    anchor, size = own.get(lead), record.sizes.get(models.get(lead, ""))
+    for agent, aid in zip(outcome.team[1:], outcome.plan.controls, strict=False):
+        if anchor and agent in own and models[agent] == models[lead]:
+            pair = (anchor, own[agent])
+            aided, bare = pair if aid in outcome.plan.aids else reversed(pair)
+            trials[aid] = _trial(aided.reward - bare.reward, aided.tokens.total, bare.tokens)
+    if size and outcome.structure not in ("solo", "cascade"):
+        alone = anchor.reward if anchor else record.reward
+        call = Tokens(prompt=round(size.prompt), completion=round(size.completion))
+        trials[outcome.structure] = _trial(outcome.reward - alone, outcome.tokens, call)
+    return trials
+
+
+def _trial(gain: float, tokens: int, call: Tokens) -> Gain:
+    return Gain(trials=1, reward=gain, squares=gain**2, tokens=tokens / max(1, call.total) - 1)
+
+
+def _mean_size(one: CallSize, other: CallSize) -> CallSize:
+    share = other.calls / (one.calls + other.calls)
+    return CallSize(
+        calls=min(LATEST, one.calls + other.calls),
+        prompt=one.prompt + share * (other.prompt - one.prompt),
+        completion=one.completion + share * (other.completion - one.completion),
+    )
+
+
+def _faded(record: JobRecord) -> JobRecord:
+    patterns = record.patterns
+    if sum(patterns.values()) >= MOST_PATTERNS:
+        patterns = {pattern: count / 2 for pattern, count in patterns.items() if count >= 0.1}
+    gains = {name: _halved(gain) for name, gain in record.gains.items()}
+    return record.replace(patterns=patterns, gains=gains)
+
+
+def _halved(gain: Gain) -> Gain:
+    return added(Gain(), gain, 0.5) if gain.trials >= MOST_TRIALS else gain

@@ -1,0 +1,42 @@
+"""Judges whether examples, lessons and structures earn their tokens in a job."""
+
+import math
+
+from evomesh.job_record import Gain, JobRecord
+from evomesh_teams.policy.evidence import added
+
+# An aid has the benefit of the doubt for this many trials. Other jobs count for no more.
+FAIR_TRIALS = 20
+LEAST_GRADED = 5
+
+
+def stands_apart(job: JobRecord, pool: JobRecord) -> bool:
+    """Tells whether a job fails so much more than the rest that they are no guide to it."""
+    hopeful = (job.reward * job.graded + 1) / (job.graded + 2)
+    return job.graded >= LEAST_GRADED and hopeful < pool.reward / 3
+
+
+def gain_of(name: str, job: JobRecord, pool: JobRecord) -> Gain:
+    """Gives the job's own trials, with a few that went as the other jobs' did."""
+    own = job.gains.get(name, Gain())
+    others = added(pool.gains.get(name, Gain()), own, -1)
+    if others.trials < 1 or stands_apart(job, pool):
+        return own
+    return added(own, others, min(1, FAIR_TRIALS / others.trials))
+
+
+def aid_pays(gain: Gain, thrift: float, upkeep: float = 0) -> bool:
+    """`upkeep` is what the aid costs outside prompts, as a multiple of one call."""
+    if round(gain.trials) < FAIR_TRIALS:
+        return True
+    return gain.reward >= thrift * (gain.tokens + upkeep * gain.trials)
+
+
+def worth_range(gain: Gain, thrift: float) -> tuple[float, float]:
+    """Gives a structure's gain less its charge, a standard error down and up.
+
+    One win and one loss are assumed, so that a few trials prove nothing.
+    """
+    worth = gain.reward / (gain.trials + 2) - thrift * gain.tokens / max(1, gain.trials)
+    error = math.sqrt(max(0, gain.squares) + 2) / (gain.trials + 2)
+    return worth - error, worth + error

@@ -1,0 +1,53 @@
+"""Fills a plan's seats with agents, by the paper's formation within each seat's model."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
+
+from evomesh.config.method import TeamSettings
+from evomesh.messages.work import Team
+from evomesh.records import Synergy, pair_name
+from evomesh_teams.competence import read_synergy
+from evomesh_teams.formation import Candidate, circle_of, complete_team, pick_anchor
+from evomesh_teams.policy.trials import ANY_MODEL
+
+
+@dataclass(frozen=True)
+class Staff:
+    """Those who could take a task."""
+
+    candidates: Sequence[Candidate]
+    models: Mapping[str, str]  # each agent's, by its tag
+    synergy: Mapping[str, Synergy]
+
+
+def fill_seats(
+    seats: Sequence[str],
+    staff: Staff,
+    fits: Callable[[Team], bool] | None,
+    weights: TeamSettings,
+    dice: Random,
+) -> Team:
+    """Gives as many members as can be found. `fits` is for a graph that cannot be changed."""
+
+    def may_join(team: Team) -> bool:
+        is_wanted = seats[len(team) - 1] in (ANY_MODEL, staff.models[team[-1]])
+        return is_wanted and (fits is None or fits(team))
+
+    candidates = staff.candidates
+    if not (leaders := [one for one in candidates if may_join((one.id,))]):
+        return ()
+    anchor = pick_anchor(leaders, weights, dice)
+    synergy = {
+        one.id: read_synergy(staff.synergy.get(pair_name(anchor.id, one.id)), weights)
+        for one in candidates
+    }
+
+    def among(some: Sequence[Candidate]) -> Team:
+        return complete_team(anchor, some, synergy, weights, dice, len(seats), may_join)
+
+    if fits is None and not any(one.tasks for one in candidates):
+        team = among([anchor, *circle_of(anchor, candidates)])
+        if len(team) == len(seats):
+            return team
+    return among(candidates)

@@ -1,0 +1,30 @@
+"""What a job's graded tasks say about where tokens pay. It holds numbers only."""
+
+from pydantic import Field
+
+from evomesh.data import Data
+
+
+class Gain(Data):
+    """Sums over the trials of an aid, a structure or an agent, each against doing without it."""
+
+    trials: float = 0
+    reward: float = 0  # the differences
+    squares: float = 0  # their squares
+    tokens: float = 0  # the further tokens, as a multiple of one call without it
+
+
+class CallSize(Data):
+    """The mean tokens of a model's latest calls."""
+
+    calls: int = 0
+    prompt: float = 0
+    completion: float = 0
+
+
+class JobRecord(Data):
+    graded: int = 0
+    reward: float = 0  # the mean over the latest tasks
+    patterns: dict[str, float] = Field(default_factory=dict)  # how often the answers fell each way
+    sizes: dict[str, CallSize] = Field(default_factory=dict)  # by a model's tag
+    gains: dict[str, Gain] = Field(default_factory=dict)  # by aid or structure
