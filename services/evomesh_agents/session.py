@@ -47,7 +47,7 @@ class AgentSession:
         self._deadline = asyncio.get_running_loop().time() + assignment.seconds
         self._waiting: asyncio.Timeout | None = None
         self._fault: Fault | None = None
-        self._tokens = Tokens()
+        self._calls: list[Tokens] = []
         self._trace: list[TraceEntry] = []
 
     @property
@@ -107,7 +107,7 @@ class AgentSession:
         finally:
             self._model_seconds += time.perf_counter() - began
             for call in calls:
-                self._tokens += call.tokens
+                self._calls.append(call.tokens)
                 text = call.reply[:MAX_TRACE_CHARS]
                 self._trace.append(TraceEntry(kind="reply", text=text, tokens=call.tokens))
         self.remark(f"Abstains. {self._fault.error}")
@@ -167,7 +167,7 @@ class AgentSession:
             model=self.model,
             model_seconds=self._model_seconds,
             fault=self._fault,
-            tokens=self._caller.endpoint.client.endpoint.billed(self._tokens),
+            tokens=self._caller.endpoint.client.endpoint.billed(self._calls),
             trace=tuple(self._trace),
         )
 
@@ -189,7 +189,7 @@ class AgentSession:
         if work.kind != "solving" or work.allowance is None:
             return None
         prompt = estimate_tokens(sum(len(message.content) for message in messages))
-        return work.allowance - self._tokens.total - prompt
+        return work.allowance - sum(call.total for call in self._calls) - prompt
 
     @contextlib.asynccontextmanager
     async def _in_time(self) -> AsyncIterator[None]:

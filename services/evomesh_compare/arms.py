@@ -12,10 +12,20 @@ class Arm:
     name: str
     summary: str
     settings: Mapping[str, object] = field(default_factory=dict)
-    calls: float = 6  # a guess at its tokens, in plain calls a task
+    calls: float = 4  # a guess at its tokens, in plain calls a task
     alone: bool = False  # one agent, and no pool
+    fixed: bool = False  # several agents, who learn nothing
     samples: int = 1
     model: str | None = None  # for all its agents
+
+    @property
+    def simple(self) -> bool:
+        """Tells whether it is one of the ways that a pool has to beat."""
+        return self.alone or self.fixed
+
+    @property
+    def needs_choices(self) -> bool:
+        return "paths.recall_only" in self.settings
 
     @property
     def frozen(self) -> bool:
@@ -32,6 +42,8 @@ NEAREST = ALONE | {
     "memory.classifier": "nearest",
     "memory.capacity": 10**9,
 }
+LOGISTIC = NEAREST | {"memory.classifier": "logistic"}
+CASCADE = FORGETFUL | {"structure": "cascade"}
 SHAPES = ("star", "tree", "ring", "full")
 
 _ARMS = (
@@ -40,6 +52,16 @@ _ARMS = (
     Arm("own-memory", "one agent, shown its nearest graded cases", ALONE, 2, alone=True),
     Arm("random-examples", "one agent, shown random graded cases", RANDOM, 2, alone=True),
     Arm("nearest-neighbour", "the nearest graded case's answer; no model", NEAREST, 0, alone=True),
+    Arm(
+        "logistic-regression", "a classifier on the same vectors; no model", LOGISTIC, 0, alone=True
+    ),
+    Arm(
+        "fixed-cascade",
+        "the two cheapest, and the dearest if they differ",
+        CASCADE,
+        2.4,
+        fixed=True,
+    ),
     Arm("default", "the pool, with your settings"),
     Arm("paper", "the paper preset", {"preset": "paper"}, 15),
     Arm("frozen", "a learned pool that learns no more", {"frozen": True}),
@@ -48,7 +70,7 @@ _ARMS = (
     Arm("no-learning", "teams vote, and only competence is kept", {"learning": False}),
     Arm("unsteered", "Meta-SAG only grants edges", UNSTEERED),
     Arm("random-teams", "members are drawn at random", {"teams.at_random": True}),
-    Arm("voting-only", "no LeadLearn", {"structure": "voting"}),
+    Arm("voting-only", "three agents always vote", {"structure": "voting"}),
     Arm("no-codream", "no dreams, and no lessons for others", {"codream.enabled": False}),
     Arm("no-evaluation", "Meta-SAG does not evaluate", {"meta.evaluate": False}),
     Arm("fixed-rules", "rules propose in place of Meta-SAG's model", {"meta.generate": "rules"}),
@@ -59,7 +81,7 @@ ARMS = {arm.name: arm for arm in _ARMS}
 
 USUAL = (
     *("one-agent", "self-consistency", "own-memory", "nearest-neighbour"),
-    *("shared-lessons", "paper", "default"),
+    *("logistic-regression", "fixed-cascade", "shared-lessons", "paper", "default"),
 )
 GROUPS = {
     "graphs": SHAPES,
@@ -80,7 +102,7 @@ def arm_named(name: str) -> Arm:
     parts = kinds.split("+")
     if unknown := [part for part in parts if part not in ARMS]:
         raise UserError(f"{unknown[0][:50]!r} is not one of {', '.join([*ARMS, *GROUPS])}.")
-    if len(parts) > 1 and any(ARMS[part].alone for part in parts):
+    if len(parts) > 1 and any(ARMS[part].simple for part in parts):
         raise UserError(f"{name}: only the arms that are pools can be joined with +.")
     return replace(reduce(_joined, map(ARMS.__getitem__, parts)), name=name, model=model or None)
 

@@ -15,6 +15,7 @@ class Reading(Data):
 
     seconds: float = 0
     learning_tokens: int = 0
+    learning_cost: float | None = None  # None: the models have no prices
     edges: int = 0
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evomesh.answers.spec.expectation import answer_form
 from evomesh.errors import UserError
 from evomesh.task import Task
-from evomesh_compare.arms import GROUPS, USUAL, Arm, arm_named
+from evomesh_compare.arms import ARMS, GROUPS, USUAL, Arm, arm_named
 
 
 def usual_arms(tasks: Sequence[Task], *, frozen: bool, candidate: str | None) -> list[str]:
@@ -13,7 +13,7 @@ def usual_arms(tasks: Sequence[Task], *, frozen: bool, candidate: str | None) ->
         return ["one-agent", f"one-agent:{candidate}", "frozen", f"frozen:{candidate}"]
     if frozen:
         return ["one-agent", "frozen"]
-    return [name for name in USUAL if name != "nearest-neighbour" or _have_choices(tasks)]
+    return [name for name in USUAL if not ARMS[name].needs_choices or _have_choices(tasks)]
 
 
 def line_up(names: Sequence[str], tasks: Sequence[Task], models: Sequence[str]) -> list[Arm]:
@@ -25,9 +25,10 @@ def line_up(names: Sequence[str], tasks: Sequence[Task], models: Sequence[str]) 
         names = [member for name in names for member in groups.get(name, (name,))]
     if not names:
         raise UserError("--arms names no arm.")
-    if "nearest-neighbour" in names and not _have_choices(tasks):
-        raise UserError("nearest-neighbour needs choices on every task; pass --choices.")
-    return [arm_named(name) for name in dict.fromkeys(names)]
+    arms = [arm_named(name) for name in dict.fromkeys(names)]
+    if (needy := [arm.name for arm in arms if arm.needs_choices]) and not _have_choices(tasks):
+        raise UserError(f"{needy[0]} needs choices on every task; pass --choices.")
+    return arms
 
 
 def _have_choices(tasks: Sequence[Task]) -> bool:

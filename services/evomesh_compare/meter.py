@@ -24,7 +24,9 @@ class Meter:
     async def refresh(self) -> None:
         learning = await self._client.learning(cases_only=True)  # the same tokens, for less work
         topology = await self._client.topology()
-        self._latest = Reading(learning_tokens=learning.tokens, edges=len(topology.edges))
+        self._latest = Reading(
+            learning_tokens=learning.tokens, learning_cost=learning.cost, edges=len(topology.edges)
+        )
 
     async def keep_fresh(self) -> None:
         while await self._used.wait():

@@ -5,6 +5,8 @@ from collections.abc import Hashable, Sequence
 from statistics import fmean
 
 from evomesh.data import Data
+from evomesh.task import total_cost
+from evomesh_compare.calibration import Trust, judge_confidence
 from evomesh_compare.intervals import Rewards
 from evomesh_compare.journal import Trial
 from evomesh_compare.plan import Run
@@ -23,12 +25,14 @@ class Course(Data):
 class Score(Data):
     arm: str
     summary: str
-    alone: bool
+    alone: bool  # it is a simple way, with no pool that learns
     accuracy: float
     late_accuracy: float  # late: over the last third
     tokens: float  # a task, learning included
     late_tokens: float
     learning_tokens: float
+    cost: float | None  # a task, learning included; None without prices
+    trust: Trust | None  # None: no answer had a confidence
     seconds: float  # a run, without the pool's start
     edges: float
     failed: int  # tasks with no answer or no grade
@@ -45,6 +49,7 @@ def score(runs: Sequence[tuple[Run, Trial]]) -> Score:
     courses = [_course(run, trial) for run, trial in runs]
     entries = [entry for trial in trials for entry in trial.entries]
     third = max(1, len(courses[0].rewards) // 3)
+    cost = total_cost([*(e.result.cost for e in entries), *(t.end.learning_cost for t in trials)])
     by_niche = defaultdict(list)
     for (run, _), course in zip(runs, courses, strict=True):
         for row, reward in zip(run.rows, course.rewards, strict=True):
@@ -53,12 +58,14 @@ def score(runs: Sequence[tuple[Run, Trial]]) -> Score:
     return Score(
         arm=arm.name,
         summary=arm.summary,
-        alone=arm.alone,
+        alone=arm.simple,
         accuracy=fmean(fmean(course.rewards) for course in courses),
         late_accuracy=fmean(fmean(course.rewards[-third:]) for course in courses),
         tokens=fmean(fmean(course.tokens) for course in courses),
         late_tokens=fmean(fmean(course.tokens[-third:]) for course in courses),
         learning_tokens=sum(trial.end.learning_tokens for trial in trials) / len(entries),
+        cost=None if cost is None else cost / len(entries),
+        trust=judge_confidence([entry.result for entry in entries]),
         seconds=fmean(trial.end.seconds for trial in trials),
         edges=fmean(entry.reading.edges for entry in entries),
         failed=sum(entry.result.reward is None for entry in entries),

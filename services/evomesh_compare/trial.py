@@ -50,8 +50,8 @@ async def commonest(task: Task, samples: Sequence[Entry]) -> Entry:
     notes = [Note(text=result.id, answer=result.answer) for result in results]
     sides = await vote_groups(notes, answer_form(task))
     chosen = results[notes.index(sides[0][0]) if sides else 0]
-    tokens = sum((result.tokens for result in results), Tokens())
-    return samples[-1].replace(result=chosen.replace(tokens=tokens))
+    others = sum((result.spent for result in results if result is not chosen), Tokens())
+    return samples[-1].replace(result=chosen.charged(others))
 
 
 async def _feed(client: Client, run: Run, journal: Journal) -> Trial:

@@ -49,6 +49,7 @@ def _roster(arm: Arm, settings: Settings) -> dict[str, object]:
     entries = list(settings.endpoints(AGENTS))
     if chosen not in settings.founders():
         entries.append(entries[0].replace(name=chosen, model=chosen))
+        entries = [entry.replace(price=None) for entry in entries]  # this one's is not known
     entries = [entry.replace(agents=size if entry.name == chosen else 0) for entry in entries]
     if arm.samples > 1:  # with a seed, all its samples would be one
         entries = [entry.replace(seed=None) for entry in entries]

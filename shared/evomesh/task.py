@@ -146,12 +146,14 @@ class Feedback(Data):
 class Usage(Data):
     """One model's tokens, and what they cost if it has a price."""
 
+    calls: int = 0
     prompt: int = 0
     completion: int = 0
     cost: float | None = None
 
     def __add__(self, other: Self) -> Self:
         return type(self)(
+            calls=self.calls + other.calls,
             prompt=self.prompt + other.prompt,
             completion=self.completion + other.completion,
             cost=total_cost((self.cost, other.cost)),
@@ -220,9 +222,14 @@ class Result(Data):
     error: str | None = None
     failure: Failure | None = None
 
+    @property
+    def spent(self) -> Tokens:
+        """Gives its tokens with their usage by model, so that results' can be added up."""
+        return self.tokens.replace(by_model=self.usage)
+
     def charged(self, tokens: Tokens) -> Self:
         """Adds tokens to the result's, along with its usage by model and its cost."""
-        spent = self.tokens.replace(by_model=self.usage) + tokens
+        spent = self.spent + tokens
         cost = total_cost((self.cost, tokens.cost))
         return self.replace(tokens=spent.replace(by_model={}), usage=spent.by_model, cost=cost)
 

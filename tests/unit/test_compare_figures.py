@@ -13,6 +13,7 @@ from evomesh_compare.intervals import paired_difference
 from evomesh_compare.journal import Entry, Journal, Reading, Trial
 from evomesh_compare.plan import Plan, Run
 from evomesh_compare.report import render_report
+from evomesh_compare.table import main_table
 from evomesh_compare.trial import commonest
 
 TASK = Task(prompt="1 + 1?", reference=2)
@@ -49,6 +50,27 @@ def test_verdict_claims_no_more_than_the_figures(pool, helps, words):
     verdict = compared({"one-agent": right_on(50, 10), "default": right_on(*pool)}).verdict
     assert verdict.helps is helps
     assert words in verdict.headline
+
+
+def test_with_prices_the_verdict_and_the_table_go_by_money():
+    def arm(tokens, cost):
+        return [entry(tokens=tokens, cost=cost, reward=n < 50) for n in range(100)]
+
+    comparison = compared({"fixed-cascade": arm(10, 0.004), "default": arm(30, 0.001)})
+    headings, *rows = main_table(comparison)
+    assert "saves money" in comparison.verdict.headline
+    assert "0.25 times the money" in comparison.verdict.findings[0]
+    assert [row[headings.index("cost")] for row in rows] == ["4.00", "1.00"]
+    assert "trusted" not in headings
+
+
+def test_calibration_error_is_each_bins_gap_by_its_size():
+    sure = [entry(confidence=0.95, needs_review=False, reward=n < 54) for n in range(60)]
+    unsure = [entry(confidence=0.5, needs_review=True, reward=n < 14) for n in range(20)]
+    unknown = [entry(needs_review=True, reward=1)] * 20
+    [score] = compared({"default": sure + unsure + unknown}).scores
+    expected = {"calibration_error": 0.0875, "trusted": 0.6, "trusted_accuracy": 0.9}
+    assert dict(score.trust) == pytest.approx(expected)
 
 
 def test_beating_one_agent_is_not_enough():

@@ -39,7 +39,7 @@ def settings_of(run):
 
 def test_nearest_neighbour_is_usual_only_with_choices(plan):
     with_choices, without = ({r.arm.name for r in plan(tasks).runs} for tasks in (LABELS, SUMS))
-    assert with_choices - without == {"nearest-neighbour"}
+    assert with_choices - without == {"nearest-neighbour", "logistic-regression"}
 
 
 def test_every_arm_has_settings_of_its_own(plan):

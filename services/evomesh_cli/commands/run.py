@@ -116,7 +116,7 @@ async def _answer_rows(
 ) -> Summary:
     summary = Summary()
     async with reach_pool(settings) as client:
-        began, spent = time.monotonic(), (await client.learning()).tokens
+        began, before = time.monotonic(), await client.learning()
         with progress_of(summary, len(rows)) as count:
             await solve_in_order(
                 client,
@@ -130,7 +130,9 @@ async def _answer_rows(
                 and bool(answer_key(rows[0].task)),
             )
         await wait_for_learning(client)
-        summary.learning_tokens = (await client.learning()).tokens - spent
+        after = await client.learning()
+        summary.learning_tokens = after.tokens - before.tokens
+        summary.learning_cost = None if after.cost is None else after.cost - (before.cost or 0)
         summary.seconds = time.monotonic() - began
     return summary
 

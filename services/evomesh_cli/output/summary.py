@@ -8,7 +8,8 @@ from evomesh.answers.compare.fields import field_grades
 from evomesh.answers.parse.json_text import parse_json
 from evomesh.answers.spec.expectation import answer_key
 from evomesh.answers.spec.key import AnswerKey
-from evomesh.task import Result, Task, Tokens
+from evomesh.savings import Savings, money, savings
+from evomesh.task import Result, Task, Tokens, total_cost
 
 FIELDS_SHOWN = 30
 
@@ -21,6 +22,7 @@ class Summary:
     retryable: int = 0  # of those two, the ones that were not the fault of the task or its team
     tokens: Tokens = field(default_factory=Tokens)
     learning_tokens: int = 0
+    learning_cost: float | None = None  # None: the models have no prices
     # Each graded task's reward and tokens.
     course: list[tuple[float, int]] = field(default_factory=list)
     by_field: dict[str, list[bool]] = field(default_factory=dict)  # by field of a JSON answer
@@ -31,7 +33,7 @@ class Summary:
 
     def count(self, task: Task, result: Result) -> None:
         self.tasks += 1
-        self.tokens += result.tokens
+        self.tokens += result.spent
         self.to_review += result.status == "done" and result.needs_review
         self.audits += result.audit
         self.first_error = self.first_error or result.error
@@ -65,6 +67,16 @@ class Summary:
             for name, part in parts.items()
         }
 
+    @property
+    def cost(self) -> float | None:
+        """Gives the cost of the answers and of learning, if the models have prices."""
+        return total_cost((self.tokens.cost, self.learning_cost))
+
+    @property
+    def saved(self) -> Savings | None:
+        answers = self.tasks - self.failed
+        return savings(self.tokens, answers, self.learning_tokens, self.learning_cost or 0)
+
     def as_json(self) -> dict[str, object]:
         return {
             "tasks": self.tasks,
@@ -77,8 +89,11 @@ class Summary:
                 name: {"accuracy": fmean(grades), "graded": len(grades)}
                 for name, grades in self.by_field.items()
             },
-            "tokens": self.tokens.model_dump(),
+            "tokens": self.tokens.model_dump(exclude={"by_model"}),
             "learning_tokens": self.learning_tokens,
+            "usage": {model: usage.model_dump() for model, usage in self.tokens.by_model.items()},
+            "cost": self.cost,
+            "saved": saved.model_dump() if (saved := self.saved) else None,
             **{name: {"accuracy": a, "tokens_a_task": t} for name, (a, t) in self.thirds.items()},
             "seconds": round(self.seconds, 2),
         }
@@ -100,6 +115,7 @@ class Summary:
             + (f", and {self.audits} are drawn for an audit" if self.audits else ""),
             f"tokens    {about}{tokens.total:,} ({tokens.prompt:,} prompt, "
             f"{tokens.completion:,} completion), and {self.learning_tokens:,} for learning",
+            *self._money_lines(),
             *(
                 f"{name:10}{accuracy:.0%} at {cost:,.0f} tokens a task, over a third of the tasks"
                 for name, (accuracy, cost) in self.thirds.items()
@@ -107,6 +123,15 @@ class Summary:
             f"time      {self.seconds:.1f} s",
         ]
         return "\n".join([*lines, f"error     {self.first_error}"] if self.first_error else lines)
+
+    def _money_lines(self) -> list[str]:
+        lines = [] if self.cost is None else [f"cost      {money(self.cost)}, learning included"]
+        if saved := self.saved:
+            amount = saved.tokens if saved.cost is None else saved.cost
+            size = f"{abs(amount):,} tokens" if saved.cost is None else money(abs(amount))
+            told = f"about {size}" if amount >= 0 else f"nothing: it took about {size} more"
+            lines.append(f"saved     {told}, against one call to {saved.model} for each task")
+        return lines
 
     def _field_lines(self) -> list[str]:
         shown = list(self.by_field)[:FIELDS_SHOWN]

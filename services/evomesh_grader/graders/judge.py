@@ -11,7 +11,6 @@ from evomesh.llm.client import ModelClient
 from evomesh.llm.structured import reader_of, schema_of
 from evomesh.llm.types import Call, Message, ModelError
 from evomesh.prompts import Prompts
-from evomesh.task import Tokens
 from evomesh_grader.graders.grade import Grade
 
 prompts = Prompts("evomesh_grader")
@@ -46,5 +45,5 @@ async def ask_judge(
     return Grade(
         reward=_REWARDS[judgement.verdict],
         detail=judgement.reason[:1000],
-        tokens=judge.endpoint.billed(sum((call.tokens for call in calls), Tokens())),
+        tokens=judge.endpoint.billed([call.tokens for call in calls]),
     )

@@ -9,7 +9,6 @@ from evomesh.llm.types import Call
 from evomesh.runtime.service import Service
 from evomesh.storage import store, tables
 from evomesh.storage.token_budget import Budget
-from evomesh.task import Tokens
 from evomesh_meta_sag.loop.deploy import Deployer
 from evomesh_meta_sag.loop.evaluate import Activity, Finding, Report, evaluate, still_standing
 from evomesh_meta_sag.loop.generate import apply_rules, ask_model
@@ -66,7 +65,7 @@ class Reviewer:
         proposal = await ask_model(
             self._model, report, rejections, self._rules.model_seconds, calls
         )
-        tokens = sum((call.tokens for call in calls), Tokens())
+        tokens = [call.tokens for call in calls]
         await self._budget.charge(self._model.endpoint.billed(tokens))
         return proposal
 

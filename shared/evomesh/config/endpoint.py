@@ -1,6 +1,7 @@
 """One `[[models]]` entry of the settings."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from string import Template
 from typing import Self
@@ -86,11 +87,14 @@ class Endpoint(Data):
             raise ValueError(f"extra_body cannot set {', '.join(sorted(taken))}")
         return self
 
-    def billed(self, tokens: Tokens) -> Tokens:
-        """Marks tokens as this model's, at its price."""
+    def billed(self, calls: Sequence[Tokens]) -> Tokens:
+        """Adds up calls' tokens, and marks them as this model's, at its price."""
+        tokens = sum(calls, Tokens())
         cost = self.price.of(tokens.prompt, tokens.completion) if self.price else None
-        usage = Usage(prompt=tokens.prompt, completion=tokens.completion, cost=cost)
-        return tokens.replace(by_model={self.name: usage} if tokens.total else {})
+        usage = Usage(
+            calls=len(calls), prompt=tokens.prompt, completion=tokens.completion, cost=cost
+        )
+        return tokens.replace(by_model={self.name: usage} if calls else {})
 
     @property
     def address(self) -> str:

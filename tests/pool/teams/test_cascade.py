@@ -48,7 +48,31 @@ def test_cost_counts_each_model_at_its_own_price_and_learning_too(new_pool, own_
     result = pool.learn("2 + 3?", reference="5", structure="voting")
     costs = {"cheap": 120e-6, "dear": 4000e-6, "free": 0}
     assert result["usage"] == {
-        name: {"prompt": 100, "completion": 10, "cost": cost} for name, cost in costs.items()
+        name: {"calls": 1, "prompt": 100, "completion": 10, "cost": cost}
+        for name, cost in costs.items()
     }
     assert (result["cost"], result["tokens"]) == (4120e-6, {"prompt": 300, "completion": 30})
     assert pool.get("/v1/learning")["cost"] > 0
+
+
+def test_fixed_cascade_lets_the_dearest_settle_disputes_and_the_run_says_what_it_saved(
+    new_pool, own_model
+):
+    def script(request):
+        answer = request.model if "hard" in request.last_user else "dear"
+        return completion(f"Answer: {answer}", usage=(1000, 0))
+
+    own_model.script = script
+    entry = {"base_url": own_model.url, "agents": 1}
+    prices = {"small": 1, "dear": 100, "medium": 2}
+    models = [
+        entry | {"name": n, "model": n, "price": {"input": p, "output": p}}
+        for n, p in prices.items()
+    ]
+    pool = new_pool(models=models, structure="cascade", learning=False)
+    tasks = [{"prompt": kind, "reference": "dear"} for kind in ("easy", "plain", "simple", "hard")]
+    summary = pool.place.json("run", pool.place.write_tasks(tasks), "--out", "out.jsonl")
+    calls = {name: usage["calls"] for name, usage in summary["usage"].items()}
+    assert (summary["accuracy"], calls) == (1, {"small": 4, "medium": 4, "dear": 1})
+    assert summary["cost"] == pytest.approx(0.112)
+    assert summary["saved"] == {"model": "dear", "tokens": -5000, "cost": pytest.approx(0.288)}
