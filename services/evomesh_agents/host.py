@@ -7,6 +7,7 @@ import secrets
 import time
 from collections.abc import Collection
 
+from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
 from evomesh.bus.nkeys import agent_seed
 from evomesh.config.paths import AGENT_SECRET
@@ -44,11 +45,13 @@ class Host:
     async def open(self) -> None:
         if self._service.settings.embedded:
             await self._wait_for_embedded_model()
-        self._service.every(0.25, self._follow_roster)
+        changed = await self._service.bus.notices(subjects.ROSTER_CHANGED)
+        self._service.every(HOSTING_SECONDS / 3, self._follow_roster, changed, while_busy=0.25)
         self._service.every(HEARTBEAT_SECONDS, self._beat)
         for model in self.models.values():
-            self._service.every(REPORT_SECONDS, OutageWatch(self._service.redis, model).report)
-            self._service.every(REPORT_SECONDS, model.availability.probe_if_due)
+            watch, availability = OutageWatch(self._service.redis, model), model.availability
+            for work in (watch.report, availability.probe_if_due):
+                self._service.every(None, work, availability.notices(), while_busy=REPORT_SECONDS)
 
     async def close(self) -> None:
         with contextlib.suppress(*OUTAGES):
@@ -69,7 +72,8 @@ class Host:
             except EndpointError:
                 await asyncio.sleep(0.25)
 
-    async def _follow_roster(self) -> None:
+    async def _follow_roster(self) -> bool:
+        """Returns True while something may change unannounced, as when another host dies."""
         reads = self._service.redis.pipeline()
         reads.hkeys(tables.AGENT_STATUSES.key)
         reads.hgetall(tables.AGENTS.key)
@@ -88,6 +92,7 @@ class Host:
                 self._members[agent].caller.endpoint = endpoint
         await self._announce()
         self.ready = bool(admitted) and self._members.keys() >= mine & roster.keys()
+        return len(hosts) > 1 or bool(self._leaving) or self._announced != self._members.keys()
 
     async def _let_go(self, mine: Collection[str], admitted: Collection[str]) -> None:
         """An agent that another host now runs finishes its sessions here."""
@@ -115,16 +120,15 @@ class Host:
         now = time.time()
         connected = {a for a, member in self._members.items() if member.bus.client.is_connected}
         is_due = now >= self._next_announcement
-        if news := connected if is_due else connected - self._announced:
-            await self._service.redis.zadd(
-                pool.HOSTED_KEY, dict.fromkeys(news, now + HOSTING_SECONDS)
-            )
-        if is_due:
-            async with self._service.redis.pipeline() as transaction:
+        async with self._service.redis.pipeline() as transaction:
+            if news := connected if is_due else connected - self._announced:
+                transaction.zadd(pool.HOSTED_KEY, dict.fromkeys(news, now + HOSTING_SECONDS))
+            if is_due:
                 transaction.zadd(HOSTS_KEY, {self._name: now + HOSTING_SECONDS})
                 for key in (pool.HOSTED_KEY, HOSTS_KEY):
                     transaction.zremrangebyscore(key, 0, now)
-                await transaction.execute()
+            await transaction.execute()
+        if is_due:
             self._next_announcement = now + HOSTING_SECONDS / 4
         self._announced = connected
 

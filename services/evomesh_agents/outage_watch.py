@@ -19,7 +19,8 @@ class OutageWatch:
         self._model = model
         self._reported = False
 
-    async def report(self) -> None:
+    async def report(self) -> bool:
+        """Returns whether the model is down."""
         name, outage = self._model.endpoint.name, self._model.availability.outage
         if outage:
             await self._redis.set(outage_key(name), str(outage), ex=LAPSE_SECONDS)
@@ -28,3 +29,4 @@ class OutageWatch:
         if bool(outage) != self._reported:
             log.warning("Model %r is %s.", name, "down" if outage else "back")
         self._reported = bool(outage)
+        return self._reported

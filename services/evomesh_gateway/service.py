@@ -23,7 +23,7 @@ from evomesh_gateway.openai.routes import openai_routes
 from evomesh_gateway.queries.metrics import pool_metrics_if_readable
 from evomesh_gateway.tasks import TaskService
 
-RESUME_SECONDS = 10
+RESUME_SECONDS = 30
 
 
 async def start(service: Service) -> None:

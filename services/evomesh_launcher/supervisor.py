@@ -96,7 +96,8 @@ class Supervisor:
                         announce(f"{name} hangs; ending it.")
                         process.kill()
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(ended.wait(), CHECK_SECONDS if is_calm else 0.2)
+                    async with asyncio.timeout(CHECK_SECONDS if is_calm else 0.2):
+                        await ended.wait()
         finally:
             loop.remove_signal_handler(signal.SIGCHLD)
 

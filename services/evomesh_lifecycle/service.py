@@ -19,7 +19,7 @@ from evomesh_lifecycle.operators import count_weak_rounds
 from evomesh_lifecycle.rounds import BIRTHS, due_round, plan_retirement, plan_round
 from evomesh_lifecycle.store import RosterStore
 
-RESUME_SECONDS = 10
+RESUME_SECONDS = 30
 log = logging.getLogger(__name__)
 
 

@@ -7,6 +7,7 @@ from redis.asyncio.client import Pipeline
 from evomesh.bus import subjects
 from evomesh.bus.nkeys import agent_seed, public_key
 from evomesh.config.paths import AGENT_SECRET
+from evomesh.messages.admin import Ping
 from evomesh.messages.memory import ForTenant, Overview
 from evomesh.records import DEFAULT_TENANT, Agent, LifecycleState, Roster
 from evomesh.runtime.service import Service
@@ -60,6 +61,8 @@ class RosterStore:
         async with self._redis.pipeline() as transaction:
             self._put(transaction, state, living, departed)
             await transaction.execute()
+        if living or departed:
+            await self._bus.publish(subjects.ROSTER_CHANGED, Ping())
 
     async def replace(self, roster: Roster) -> None:
         async with self._redis.pipeline() as transaction:
@@ -68,6 +71,7 @@ class RosterStore:
                 transaction, roster.state, [*roster.agents.values()], [*roster.departed.values()]
             )
             await transaction.execute()
+        await self._bus.publish(subjects.ROSTER_CHANGED, Ping())
 
     def _put(
         self,

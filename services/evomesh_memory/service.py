@@ -18,14 +18,15 @@ from evomesh_memory.handlers.context import Memory
 from evomesh_memory.handlers.grades import GradeFlow
 from evomesh_memory.handlers.lessons import LessonFlow
 from evomesh_memory.handlers.retrieval import Retrieval
-from evomesh_memory.handlers.tasks import RESEND_SECONDS, TaskFlow
+from evomesh_memory.handlers.tasks import TaskFlow
 from evomesh_memory.lessons import inheritance, views
 from evomesh_memory.niches.embedder import open_embedder
 from evomesh_memory.niches.reembedding import reembed
 from evomesh_memory.tasks import progress, queries
 from evomesh_memory.tasks.expiry import expire
 
-BACKSTOP_SECONDS = 5
+BACKSTOP_SECONDS = 30
+RESTORE_SECONDS = 5
 
 
 async def start(service: Service) -> None:
@@ -33,11 +34,13 @@ async def start(service: Service) -> None:
     database = Database(settings)
     service.closing.callback(database.close)
     await asyncio.to_thread(database.upgrade)
+    service.checks.append(database.ping)
     memory = Memory(service, database, open_embedder(settings))
     service.closing.push_async_callback(memory.embedder.close)
     notice = partial(service.bus.publish, subjects.ADVANCED[service.name], Cursor(seq=0))
     has_news = asyncio.Event()
     database.on_news = has_news.set
+    service.bus.set_on_reconnect(has_news)
     service.every(None, notice, has_news)
     await database.write(thawing.release_held)  # the setting `frozen` may have been removed
     if settings.learning and not settings.dormant:
@@ -72,7 +75,7 @@ async def _serve_tasks(memory: Memory, confidence: Confidence) -> None:
             pass
 
     if not service.settings.dormant:
-        service.every(RESEND_SECONDS, flow.resend)
+        service.every(BACKSTOP_SECONDS, flow.resend, flow.has_sent)
         service.every(min(60, service.settings.retention.trace_seconds), expire_all)
 
 
@@ -123,7 +126,7 @@ async def _serve_operator(memory: Memory) -> None:
     await service.answer(subjects.IMPORT, admin.take_import)
     if settings.dormant:
         return
-    service.every(BACKSTOP_SECONDS, admin.restore_roster)
+    service.every(RESTORE_SECONDS, admin.restore_roster)
     if settings.learning:
         service.every(None, partial(reembed, memory.database, memory.embedder), admin.has_imported)
     if hours := settings.snapshots.every_hours:

@@ -5,7 +5,7 @@ from evomesh.bus.connection import Bus
 from evomesh.config.paths import SYSTEM_SEED
 from evomesh.identities import MEMORY, SYSTEM
 from evomesh.messages.admin import Erasure, Receipt
-from evomesh.runtime.follower import follow, on_grades
+from evomesh.runtime.follower import BACKSTOP_SECONDS, follow, on_grades
 from evomesh.runtime.service import Service
 from evomesh.sessions.dispatcher import SessionDispatcher
 from evomesh_meta_sag.broker.cluster import Cluster
@@ -44,9 +44,11 @@ async def start(service: Service) -> None:
     await service.answer(subjects.ERASE, erase, service.name)
     await service.answer(subjects.RESTORE, requests.on_restore, service.name)
     service.ready = lambda: deployer.has_settled
-    service.every(0.25, requests.on_tick)
     service.every(10, requests.admit_keys)  # in case the gateway stopped before it could ask
     await service.answer(subjects.ADMIT_KEYS, requests.admit_keys)
+    tick = min(BACKSTOP_SECONDS, max(0.25, settings.edge_idle_seconds / 4))
+    changed = await service.bus.notices(subjects.ROSTER_CHANGED)
+    service.every(tick, requests.on_tick, changed, while_busy=0.25)
     await service.answer(subjects.LEASE, requests.on_lease)
     await service.answer(subjects.ORDER, requests.on_order)
     await service.bus.subscribe(subjects.DENIED, requests.on_denial)
@@ -54,4 +56,5 @@ async def start(service: Service) -> None:
     service.consume(subjects.INVESTIGATION, watch.on_investigation, at_once=16)
     if not settings.dormant:
         await follow(service, on_grades(service, watch.on_graded), behind=MEMORY)
-        service.every(1, watch.follow_statuses)
+        changed = await service.bus.notices(subjects.ROSTER_CHANGED)
+        service.every(BACKSTOP_SECONDS, watch.follow_statuses, changed, while_busy=1)

@@ -1,5 +1,6 @@
 """The teams service's handlers."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from evomesh.messages.graph import Lease
 from evomesh.messages.plan import Plan
 from evomesh.messages.work import Accepted, Finished, Team, Teamed
 from evomesh.records import NicheRecord
-from evomesh.runtime.follower import follow
+from evomesh.runtime.follower import BACKSTOP_SECONDS, follow
 from evomesh.runtime.service import Service
 from evomesh.storage import pool, store, token_budget
 from evomesh.storage.outages import read_outages
@@ -53,7 +54,9 @@ async def start(service: Service) -> None:
 
     service.consume(subjects.ACCEPTED, teams.on_task, at_once=min(8, service.settings.capacity))
     if not service.settings.dormant:
-        service.every(RELEASE_SECONDS, teams.release_waiting)
+        service.every(
+            BACKSTOP_SECONDS, teams.release_waiting, teams.has_waiting, while_busy=RELEASE_SECONDS
+        )
     await follow(service, records.advance, behind=MEMORY)
     await service.answer(subjects.ERASE, erase, service.name)
 
@@ -66,6 +69,7 @@ class Teams:
         self._store = team_store
         self._router = Router(service.settings)
         self.waiting = WaitingTasks(service.redis)
+        self.has_waiting = asyncio.Event()
         # Tasks in flight count as taken, or one scout would be picked for all of them.
         self._taken: dict[str, dict[str, int]] = {}
 
@@ -84,13 +88,15 @@ class Teams:
             log.info("Task %s goes to %s (%s)", task.spec.id, ", ".join(outcome.team), outcome.path)
         elif isinstance(outcome, Wait):
             await self.waiting.add(outcome)
+            self.has_waiting.set()
             await self._store.return_draw(task.spec)
             log.info("Task %s waits for a model", task.spec.id)
         else:
             await self._bus.enqueue(subjects.FINISHED, outcome, outcome.key)
 
-    async def release_waiting(self) -> None:
-        if await self.waiting.any():
+    async def release_waiting(self) -> bool:
+        """Queues the tasks whose wait is over. Returns whether any were waiting."""
+        if any_wait := await self.waiting.any():
             roster, statuses = await store.read_together(self._redis, AGENTS, AGENT_STATUSES)
             models = {agent.model for agent in active_agents(roster, statuses)}
             down = await read_outages(self._redis, self._settings.founders())
@@ -99,6 +105,7 @@ class Teams:
                 time.time(),
                 recovered=not all_down(models, down),
             )
+        return any_wait
 
     async def _staff(self, task: Accepted, pool_state: PoolState) -> Teamed | Finished | Wait:
         models = {agent.model for agent in active_agents(pool_state.roster, pool_state.statuses)}

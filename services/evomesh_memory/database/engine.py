@@ -83,6 +83,9 @@ class Database:
             self.on_news()
         return outcome
 
+    async def ping(self) -> None:
+        await self.read(lambda reader: reader.connection.execute(LATEST_SEQ).all())
+
     async def compact(self) -> None:
         """Rewrites the database's files, so that nothing which was deleted stays in them."""
         await asyncio.get_running_loop().run_in_executor(self._writer, self._compact)

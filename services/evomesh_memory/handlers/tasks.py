@@ -1,5 +1,7 @@
 """Takes tasks in, sends them on their way, and announces their results."""
 
+import asyncio
+import contextlib
 import logging
 import time
 from collections.abc import Sequence
@@ -39,6 +41,7 @@ class TaskFlow:
         self._bus, self._settings = memory.service.bus, memory.service.settings
         self._store = Batcher(self._store_tasks)
         self._close = Batcher(self._store_results)
+        self.has_sent = asyncio.Event()
         self._sending: set[str] = set()
         self._sent: set[str] = set()  # not yet marked so; most end before that is worth a write
 
@@ -65,6 +68,7 @@ class TaskFlow:
 
     async def resend(self) -> None:
         """Picks up after a process that stopped between storing a task and passing it on."""
+        await asyncio.sleep(RESEND_SECONDS)
         if sent := set(self._sent):
             await self._database.write(_mark_sent, sent)
             self._sent -= sent
@@ -92,7 +96,14 @@ class TaskFlow:
             self._sent.add(spec.case)
         except OUTAGES as outage:
             log.warning("Task %s waits: %s", spec.id, outage)
+        except Exception as error:  # it would come again after a restart, and end every one
+            log.exception("Task %s cannot be passed on", spec.id)
+            cause = f"The memory service failed on this task ({type(error).__name__})."
+            with contextlib.suppress(*OUTAGES):
+                await self.finish(Accepted(spec=spec).failed("internal", cause))
+                await self._service.record_dead_letter(subjects.ACCEPT.pattern, error)
         finally:
+            self.has_sent.set()
             self._sending.discard(spec.case)
 
     async def _store_tasks(self, new: Sequence[NewTask]) -> Sequence[Stored | UserError]:

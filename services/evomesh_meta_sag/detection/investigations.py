@@ -125,4 +125,5 @@ class Investigator:
             back = {
                 agent: s.replace(suspended=False) for agent, s in statuses.items() if s.suspended
             }
-            await self._deployer.write_statuses(back)
+            if back:
+                await self._deployer.write_statuses(back)

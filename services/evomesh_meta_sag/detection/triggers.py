@@ -90,8 +90,11 @@ class Watch:
     async def ask_for_review(self, trigger: Trigger) -> None:
         await self._investigate(Investigation(trigger=trigger))
 
-    async def follow_statuses(self) -> None:
-        """Does what each agent's state calls for. It can be repeated, so a restart loses none."""
+    async def follow_statuses(self) -> bool:
+        """Does what each agent's state calls for, and says whether any calls for more.
+
+        It can be repeated, so a restart loses nothing.
+        """
         statuses = await tables.AGENT_STATUSES.all(self._redis)
         if suspended := [agent for agent, status in statuses.items() if status.suspended]:
             await self._investigator.reinstate(suspended)
@@ -116,6 +119,7 @@ class Watch:
                 waited = back_off(isolation.strikes, self._rules, drill=isolation.drill)
                 if await self._examiner.can_examine(suspect, since=isolation.next_try - waited):
                     await self._investigate(Investigation(trigger="probation", suspect=suspect))
+        return any(status.isolation or status.suspended for status in statuses.values())
 
     async def _on_new_state(self, agent: str, status: AgentStatus) -> None:
         self._screen.forget(agent)

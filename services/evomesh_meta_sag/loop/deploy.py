@@ -8,8 +8,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from evomesh.api.graph import Change, Decision, Edge, Topology, Trigger
+from evomesh.bus import subjects
 from evomesh.bus.auth_config import BrokerRules
 from evomesh.bus.consumer import OUTAGES
+from evomesh.messages.admin import Ping
 from evomesh.records import AgentStatus
 from evomesh.runtime.service import Service
 from evomesh.storage import pool
@@ -26,7 +28,7 @@ class Deployer:
 
     def __init__(self, service: Service, broker: Broker) -> None:
         self.lock = asyncio.Lock()
-        self.has_settled = False
+        self.has_settled = self.has_leases = False
         self._redis = service.redis
         self._bus = service.bus
         self._broker = broker
@@ -46,15 +48,18 @@ class Deployer:
         began = time.perf_counter()
         added, dropped = after.edges - before.edges, before.edges - after.edges
         changed = {a: s for a, s in after.statuses.items() if before.statuses.get(a) != s}
-        await self._records.write_intent(changed, added)
+        await self.write_statuses(changed, added)
         try:
             return await self.settle(added, dropped)
         finally:  # if the broker is away, the decision stands and the next tick enforces it
             with contextlib.suppress(*OUTAGES):
                 await self._record(decision, began)
 
-    async def write_statuses(self, statuses: Mapping[str, AgentStatus]) -> None:
-        await self._records.write_intent(statuses, ())
+    async def write_statuses(
+        self, statuses: Mapping[str, AgentStatus], added: Collection[Edge] = ()
+    ) -> None:
+        await self._records.write_intent(statuses, added)
+        await self._bus.publish(subjects.ROSTER_CHANGED, Ping())
 
     async def settle(
         self, added: Collection[Edge] = (), dropped: Collection[Edge] = ()
@@ -86,7 +91,9 @@ class Deployer:
         if topology != self._published or statuses != graph.statuses:
             await self._records.publish(topology, statuses)
             self._published = topology
-        self.has_settled = True
+        if statuses != graph.statuses:
+            await self._bus.publish(subjects.ROSTER_CHANGED, Ping())
+        self.has_settled, self.has_leases = True, bool(graph.leases)
         return topology
 
     async def _record_routine(self, changes: Sequence[Change], began: float) -> None:

@@ -47,9 +47,11 @@ class GraphRequests:
             await self._deployer.settle()
         return Receipt()
 
-    async def on_tick(self) -> None:
+    async def on_tick(self) -> bool:
+        """Returns True while a lease is held, since an isolated agent's edges go as it ends."""
         async with self._deployer.lock:
             await self._deployer.settle()
+        return self._deployer.has_leases
 
     async def on_lease(self, lease: Lease) -> Grant:
         """The lease is already stored, so one reload serves all who are waiting for their turn."""

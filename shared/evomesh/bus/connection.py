@@ -5,6 +5,7 @@ import contextlib
 import logging
 import re
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 import nats.errors
 import nats.js.errors
@@ -23,6 +24,8 @@ from evomesh.errors import HTTP_STATUSES, NoAnswer, RemoteError, Unavailable, Us
 ERROR_HEADER = "Evomesh-Error"  # names the class that the asker is to raise
 _ERRORS = {kind.__name__: kind for kind in (*HTTP_STATUSES, RemoteError, Unavailable, UserError)}
 CLOSE_SECONDS = 2
+PING_SECONDS = 30
+CLUSTER_PING_SECONDS = 10  # so that a node which has gone without a word is soon left
 _STREAM_FULL = 10077
 _DENIED = re.compile(r'permissions violation for publish to "([^"]+)"')
 
@@ -42,6 +45,7 @@ class Bus:
         self.large = LargeBodies(self.client, name)
         self._on_denied = on_denied
         self._on_disconnect = on_disconnect
+        self._on_reconnect: list[asyncio.Event] = []
         self._closing: asyncio.Task[None] | None = None
 
     async def connect(self, urls: str, seed: str, tls: Tls) -> None:
@@ -49,7 +53,7 @@ class Bus:
         await self.client.connect(
             [url.strip() for url in urls.split(",")],
             tls=tls.context if urls.startswith("tls:") else None,
-            ping_interval=10,  # so that a node which has gone without a word is soon left
+            ping_interval=CLUSTER_PING_SECONDS if "," in urls else PING_SECONDS,
             name=self.name,
             nkeys_seed_str=seed,
             inbox_prefix=subjects.inbox(self.name),
@@ -58,7 +62,24 @@ class Bus:
             pending_size=32 * 1024 * 1024,
             error_cb=self._on_error,
             disconnected_cb=self._on_disconnect,
+            reconnected_cb=self._reconnected,
         )
+
+    def set_on_reconnect(self, event: asyncio.Event) -> None:
+        self._on_reconnect.append(event)
+
+    async def notices(self, subject: Subject[Any]) -> asyncio.Event:
+        """Gives an event that is set by each message, and whenever one may have been missed."""
+        heard = asyncio.Event()
+
+        async def hear(_: Msg) -> None:
+            heard.set()
+
+        self.set_on_reconnect(heard)
+        await self.client.subscribe(subject.at(), cb=hear)
+        with contextlib.suppress(nats.errors.Error):
+            await self.client.flush()
+        return heard
 
     async def close(self) -> None:
         """In a task of its own: amid a reconnect, nats-py may cancel whichever task closes it."""
@@ -130,6 +151,10 @@ class Bus:
         body = str(error).encode(errors="replace")
         with contextlib.suppress(nats.errors.Error):  # the asker then runs out of time
             await self.client.publish(request.reply, body, headers={ERROR_HEADER: kind})
+
+    async def _reconnected(self) -> None:
+        for event in self._on_reconnect:
+            event.set()
 
     async def _on_error(self, error: Exception) -> None:
         if self._closing and asyncio.current_task() is not self._closing:

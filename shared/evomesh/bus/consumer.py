@@ -21,6 +21,7 @@ from evomesh.telemetry import metrics
 
 ACK_WAIT_SECONDS = 10
 RENEW_SECONDS = 2  # a request for messages dies with the broker, and nobody says so
+IDLE_RENEW_SECONDS = 32
 TRIES = 10
 BACKOFF_SECONDS = 0.1  # times the square of the tries so far
 
@@ -61,6 +62,7 @@ class Consumer:
         self._working: dict[int, Msg] = {}
         self._at_once = self._asked = 0
         self._renewal = 0.0
+        self._has_work = asyncio.Event()
         self._inbox = ""
         self._seconds = metrics.MESSAGE_SECONDS.labels(queue.pattern)
         self._tries = {
@@ -71,7 +73,7 @@ class Consumer:
 
     async def run(self, at_once: int) -> None:
         """Keeps a request for messages open, which nats-py's `fetch` would make for each one."""
-        client, slots, refused = self._bus.client, asyncio.Semaphore(at_once), asyncio.Event()
+        client, slots, lost = self._bus.client, asyncio.Semaphore(at_once), asyncio.Event()
 
         async def take(message: Msg) -> None:
             if message.reply:
@@ -79,31 +81,51 @@ class Consumer:
                 number = message.metadata.sequence.stream
                 if number not in self._working:  # else it came again during a pause
                     self._working[number] = message
+                    self._has_work.set()
                     working.create_task(self._work(number, slots))
             elif (message.headers or {}).get("Status") != "408":  # else it has merely expired
-                refused.set()
+                lost.set()
 
         self._at_once, self._inbox = at_once, client.new_inbox()
+        self._bus.set_on_reconnect(lost)
         async with asyncio.TaskGroup() as working:
             deliveries = await client.subscribe(self._inbox, cb=take)
+            working.create_task(self._report_progress())
             try:
-                while True:
-                    refused.clear()
-                    await self._renew()
-                    with contextlib.suppress(TimeoutError):
-                        await asyncio.wait_for(refused.wait(), RENEW_SECONDS)
-                        await asyncio.sleep(0.1)  # the stream may not have been declared yet
+                await self._keep_asking(lost)
             finally:
                 self._at_once = 0
                 with contextlib.suppress(nats.errors.Error):
                     await deliveries.unsubscribe()
 
-    async def _renew(self) -> None:
-        self._asked, self._renewal = 0, time.monotonic() + RENEW_SECONDS
-        if self._bus.client.is_connected:
-            for message in list(self._working.values()):
-                await message.in_progress()  # or the broker would hand slow work to a second worker
-            await self._ask_for_more()
+    async def _keep_asking(self, lost: asyncio.Event) -> None:
+        """Renews the request less and less often, until something says that it may be lost."""
+        seconds = RENEW_SECONDS
+        while True:
+            lost.clear()
+            self._asked, self._renewal = 0, time.monotonic() + seconds
+            if self._bus.client.is_connected:
+                await self._ask_for_more()
+            try:
+                async with asyncio.timeout(seconds):
+                    await lost.wait()
+            except TimeoutError:
+                # In a cluster, it also dies with a node that this process is not connected to.
+                if len(self._bus.client.servers) == 1:
+                    seconds = min(2 * seconds, IDLE_RENEW_SECONDS)
+            else:
+                seconds = RENEW_SECONDS
+                await asyncio.sleep(0.1)  # the stream may not have been declared yet
+
+    async def _report_progress(self) -> None:
+        """Keeps the broker from handing slow work to a second worker."""
+        while await self._has_work.wait():
+            await asyncio.sleep(RENEW_SECONDS)
+            if not self._working:
+                self._has_work.clear()
+            elif self._bus.client.is_connected:
+                for message in list(self._working.values()):
+                    await message.in_progress()
 
     async def _ask_for_more(self) -> None:
         room = self._at_once - len(self._working) - self._asked

@@ -13,6 +13,7 @@ from evomesh.api.tasks import PromptView, TraceEntry
 from evomesh.data import Data
 from evomesh.identities import (
     AGENT,
+    AGENTS,
     CLIENT,
     CODREAM,
     DISPATCHERS,
@@ -128,6 +129,8 @@ REPORTS = {
     name: Subject(f"up.<agent>.{name}", talk.Report, (AGENT,), (name,)) for name in DISPATCHERS
 }
 
+# An agent has come or gone, or its status has changed.
+ROSTER_CHANGED = Subject("roster.changed", Ping, (LIFECYCLE, META_SAG), (META_SAG, AGENTS))
 LEASE = Rpc("graph.lease", Lease, (TEAMS, STRUCTURES, CODREAM), (META_SAG,), Grant)
 ORDER = Rpc("graph.order", Order, (GATEWAY,), (META_SAG,), Topology)
 ADMIT_KEYS = Rpc("graph.keys", Ping, (GATEWAY,), (META_SAG,), Receipt)

@@ -27,6 +27,7 @@ class Availability:
         self._verdict: EndpointError | None = None
         self._timeout = FIRST_TIMEOUT_SECONDS
         self._probing = asyncio.Lock()
+        self._listeners: list[asyncio.Event] = []
 
     @property
     def outage(self) -> OutageError | None:
@@ -39,10 +40,19 @@ class Availability:
         pause = min(max(PROBE_SECONDS, (now - self._down_since) / 50), LONGEST_PAUSE_SECONDS)
         told = min(retry_after or 0, LONGEST_RETRY_AFTER_SECONDS)
         self._outage, self._next_probe = error, now + max(pause, told)
+        for listener in self._listeners:
+            listener.set()
 
-    async def probe_if_due(self) -> None:
+    def notices(self) -> asyncio.Event:
+        """Gives an event that is set by each sign of an outage."""
+        self._listeners.append(asyncio.Event())
+        return self._listeners[-1]
+
+    async def probe_if_due(self) -> bool:
+        """Returns whether the endpoint is still down."""
         if self.outage and time.monotonic() >= self._next_probe:
             await self.probe()
+        return self.outage is not None
 
     async def probe(self) -> EndpointError | None:
         """Gives what is wrong with the endpoint, if anything. Calls that ask together share one."""

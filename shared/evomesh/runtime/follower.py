@@ -18,7 +18,7 @@ from evomesh.storage.cursors import CURSOR_KEYS
 from evomesh.storage.token_budget import Budget
 from evomesh.telemetry.steps import taking_up
 
-BACKSTOP_SECONDS = 10  # a notice is lost if the broker or its sender restarts at that moment
+BACKSTOP_SECONDS = 30  # for a notice that went to a replica as it died
 LINGER_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
@@ -44,6 +44,10 @@ async def follow(service: Service, step: Step, behind: str) -> None:
     async def on_notice(_: Cursor, __: str) -> None:
         has_news.set()
 
+    async def tell_followers(seq: int) -> None:
+        if notices := subjects.ADVANCED.get(name):
+            await service.bus.publish(notices, Cursor(seq=seq))
+
     async def advance() -> bool:
         stored, limit = await redis.mget(key, ahead or key)
         span = Span(after=int(stored or 0), through=int(limit or 0) if ahead else None)
@@ -60,8 +64,7 @@ async def follow(service: Service, step: Step, behind: str) -> None:
                     done.write(transaction)
 
         await store.transact(redis, commit, key)
-        if notices := subjects.ADVANCED.get(name):
-            await service.bus.publish(notices, Cursor(seq=done.through))
+        await tell_followers(done.through)
         return done.more
 
     async def catch_up() -> None:
@@ -71,6 +74,8 @@ async def follow(service: Service, step: Step, behind: str) -> None:
             await asyncio.sleep(LINGER_SECONDS)
 
     await service.bus.subscribe(subjects.ADVANCED[behind], on_notice, shared=True)
+    service.bus.set_on_reconnect(has_news)
+    await tell_followers(0)  # the last notice may have been lost as this service stopped
     service.every(BACKSTOP_SECONDS, catch_up, has_news)
 
 
@@ -89,6 +94,7 @@ def on_grades(
                 if isinstance(error, OUTAGES) and not isinstance(error, RemoteError):
                     raise
                 log.exception("Learned nothing from task %s", graded.answered.spec.id)
+                await service.record_dead_letter("learn.graded", error)
         tokens = sum(g.answered.tokens.total for g in page.grades if g.first and g.teaches)
         count = partial(budget.count_answers, tokens=tokens) if budget else None
         return Advance(page.through, count, page.more)

@@ -17,6 +17,15 @@ from evomesh.storage.client import PipeliningRedis
 
 ELECTION_PREFIXES = {LIFECYCLE: store.ROSTER, META_SAG: store.GRAPH}
 LAPSE_SECONDS = 4
+# The keys are the term and the heartbeat; the arguments, this replica and the lapse.
+_TAKE = """
+if not redis.call('SET', KEYS[2], ARGV[1], 'NX', 'EX', ARGV[2]) then return 0 end
+return redis.call('SET', KEYS[1], ARGV[1])
+"""
+_RENEW = """
+if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
+return redis.call('SET', KEYS[2], ARGV[1], 'EX', ARGV[2])
+"""
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +39,7 @@ class LeaderElection:
     async def take(self) -> None:
         while True:
             with contextlib.suppress(*OUTAGES):
-                writes = self._redis.pipeline()
-                writes.set(self._term, self._me)
-                writes.set(self._heartbeat, self._me, ex=LAPSE_SECONDS)
-                if await store.execute_if(self._redis, writes, self._heartbeat, None):
+                if await self._run(_TAKE):
                     self._redis.fence = (self._term, self._me)
                     return
             await asyncio.sleep(0.25)
@@ -41,17 +47,20 @@ class LeaderElection:
     async def keep(self) -> None:
         """Returns when another replica has taken over."""
         while True:
-            await asyncio.sleep(LAPSE_SECONDS / 4)
+            await asyncio.sleep(LAPSE_SECONDS / 3)
             with contextlib.suppress(*OUTAGES):
-                if await self._redis.get_unfenced(self._term) != self._me:
+                if not await self._run(_RENEW):
                     log.warning("Another replica has taken over")
                     return
-                await self._redis.set(self._heartbeat, self._me, ex=LAPSE_SECONDS)
 
     async def give_up(self) -> None:
         with contextlib.suppress(*OUTAGES):
             async with asyncio.timeout(1):
                 await self._redis.delete(self._heartbeat)
+
+    async def _run(self, script: str) -> bool:
+        words = (self._term, self._heartbeat, self._me, LAPSE_SECONDS)
+        return bool(await self._redis.unfenced("EVAL", script, 2, *words))
 
 
 @contextlib.asynccontextmanager

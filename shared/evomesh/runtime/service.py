@@ -50,6 +50,8 @@ class Service:
         self.endpoint = HealthEndpoint(self.healthy)
         self.standing_by = self.started = False
         self.ready: Callable[[], bool] = lambda: True
+        # Each raises an outage while something that this service needs is away.
+        self.checks: list[Callable[[], Awaitable[object]]] = [self.redis.ping]
         self._tasks = tasks
         self._main = main
 
@@ -69,8 +71,13 @@ class Service:
         seconds: float | None,
         work: Callable[[], Awaitable[object]],
         sooner: asyncio.Event | None = None,
+        *,
+        while_busy: float | None = None,
     ) -> None:
-        """Runs `work` now, and again after each interval or whenever `sooner` is set."""
+        """Runs `work` now, and again after each interval or whenever `sooner` is set.
+
+        `while_busy` is the interval after a run that returned True.
+        """
         due = sooner or asyncio.Event()
 
         async def repeat() -> None:
@@ -78,12 +85,14 @@ class Service:
             while True:
                 due.clear()
                 try:
-                    await work()
-                    last_outage, pause = None, seconds
+                    is_busy = await work() is True
+                    last_outage, pause = None, while_busy if is_busy and while_busy else seconds
                 except OUTAGES as outage:
                     if repr(outage) != last_outage:
                         log.warning("Waiting: %s", str(outage) or repr(outage))
                     last_outage, pause = repr(outage), min(seconds or RETRY_SECONDS, RETRY_SECONDS)
+                if (task := asyncio.current_task()) and task.cancelling():
+                    return  # nats-py can swallow a cancellation as a reply comes
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(pause):
                         await due.wait()
@@ -118,14 +127,16 @@ class Service:
                 raise
             except Exception:
                 log.exception("Nobody could be told of the failure on %s", queue.pattern)
-            letter = DeadLetter(
-                time=time.time(), service=self.name, queue=queue.pattern, error=type(error).__name__
-            )
-            await add_dead_letter(self.redis, letter)
+            await self.record_dead_letter(queue.pattern, error)
 
         if not self.settings.dormant:
             tries = TRIES_IF_AWAITED if tell else TRIES
             self.keep_running(Consumer(self.bus, queue, handle, give_up, tries).run(at_once))
+
+    async def record_dead_letter(self, queue: str, error: Exception) -> None:
+        kind = type(error).__name__
+        letter = DeadLetter(time=time.time(), service=self.name, queue=queue, error=kind)
+        await add_dead_letter(self.redis, letter)
 
     async def answer(
         self, question: Rpc[M, R], handle: Callable[[M], Awaitable[R]], *tokens: str
@@ -163,7 +174,13 @@ class Service:
 
     async def healthy(self) -> bool:
         able = self.standing_by or (self.started and self.ready())
-        return able and self.bus.client.is_connected and await self.store_is_up()
+        if able and self.bus.client.is_connected:
+            with contextlib.suppress(*OUTAGES):
+                async with asyncio.timeout(2):
+                    for check in self.checks:
+                        await check()
+                return True
+        return False
 
     async def report_health(self, _: Ping) -> Health:
         url = f"http://{self.endpoint.address}"

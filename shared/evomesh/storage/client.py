@@ -48,9 +48,13 @@ class PipeliningRedis(Redis):
             self._sending = asyncio.create_task(self._send_all())
         return await replies
 
-    async def get_unfenced(self, key: str) -> str | bytes | None:
-        async with asyncio.timeout(TIMEOUT_SECONDS):
-            return await self._sender.get(key)
+    async def unfenced(self, *words: object) -> Any:
+        """Sends one command at once, whoever leads."""
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                return await self._sender.execute_command(*words)  # type: ignore[no-untyped-call]
+        except ResponseError as error:
+            raise _as_outage(error) from None
 
     async def aclose(self, close_connection_pool: bool | None = None) -> None:
         if self._sending:
@@ -92,9 +96,13 @@ class PipeliningRedis(Redis):
 
 
 class _Group(Pipeline):
+    """Joins the client's next batch. Once it watches a key, it is an ordinary transaction."""
+
     def __init__(self, client: PipeliningRedis) -> None:
         super().__init__(client.connection_pool, client.response_callbacks, True, None)
         self._client = client
+        self._commands: list[Command] = []
+        self._is_batched = True
 
     async def __aexit__(self, kind: object, error: Exception | None, trace: object) -> None:
         await self.reset()  # type: ignore[no-untyped-call]
@@ -102,15 +110,22 @@ class _Group(Pipeline):
             raise _as_outage(error) from None
 
     async def watch(self, *names: KeyT) -> None:  # type: ignore[override]
+        self._is_batched = False
         if self._client.fence:
             await _watch_fence(self, *self._client.fence)
         await super().watch(*names)
 
+    def execute_command(self, *args: Any, **options: Any) -> Any:
+        if not self._is_batched:
+            return super().execute_command(*args, **options)
+        self._commands.append((args, options))
+        return self
+
     async def execute(self, raise_on_error: bool = True) -> list[Any]:
-        if self.watching:
+        if not self._is_batched:
             return await super().execute(raise_on_error)
-        commands, self.command_stack = self.command_stack, []
-        return await self._client.send(commands) if commands else []  # type: ignore[arg-type]
+        commands, self._commands = self._commands, []
+        return await self._client.send(commands) if commands else []
 
 
 async def _watch_fence(transaction: Pipeline, key: str, term: str) -> None:

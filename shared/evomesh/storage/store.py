@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -30,11 +29,6 @@ if TYPE_CHECKING:  # the command line needs the table, and would pay for importi
 
 D = TypeVar("D", bound=Data)
 T = TypeVar("T")
-_IF_UNCHANGED = """
-if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end
-for _, command in ipairs(cjson.decode(ARGV[2])) do redis.call(unpack(command)) end
-return 1
-"""
 
 
 @dataclass(frozen=True)
@@ -166,9 +160,3 @@ async def transact(redis: Redis, change: Callable[[Pipeline], Awaitable[T]], *wa
 
 def begin_writes(transaction: Pipeline) -> None:
     transaction.multi()  # type: ignore[no-untyped-call]
-
-
-async def execute_if(redis: Redis, writes: Pipeline, key: str, expected: str | None) -> bool:
-    """Carries out the writes if the key still holds what was read. Cheaper than `transact`."""
-    commands = [[str(word) for word in words] for words, _ in writes.command_stack]
-    return bool(await redis.eval(_IF_UNCHANGED, 1, key, expected or "", json.dumps(commands)))
