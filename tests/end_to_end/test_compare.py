@@ -3,7 +3,6 @@
 import json
 import signal
 
-from evomesh.storage import tables
 from tests.support.pools import Workplace, until
 from tests.support.scripted_model import ScriptedModel, completion
 from tests.support.scripts import Gate, agreeable, models_toml
@@ -58,12 +57,11 @@ def test_comparison_resumes_counts_every_token_and_tries_a_candidate(tmp_path):
         assert any(TASKS[2]["prompt"] in r.text for r in first)  # a case that a member remembers
         assert "remembers 6 of these tasks" in tried["cautions"][-1]
         after = export_of(place, tried["scores"][0]["courses"][0], "after.json")
-        changed = {table for table in learned if learned[table] != after[table]}
-        assert changed == {tables.AGENTS.key, tables.LIFECYCLE_STATE.key}  # only their model
+        assert {part for part in learned if learned[part] != after[part]} == {"roster"}  # its model
         assert not place.home.exists()
         assert not place.processes()
 
 
 def export_of(place, course, name):
     Workplace(place.folder, home=f"{course['folder']}/home").output("export", name)
-    return json.loads((place.folder / name).read_text())["tables"]
+    return json.loads((place.folder / name).read_text())

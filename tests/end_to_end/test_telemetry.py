@@ -87,7 +87,7 @@ def watching(pool, *arguments):
 
 def test_a_task_is_one_trace_across_the_services(pool, received):
     result = pool.solve("2 + 2?", reference="4")
-    way = ("gateway", "teams", "structures", "agents", "grader", "meta_sag")
+    way = ("memory", "teams", "structures", "agents", "grader", "meta_sag")
 
     def tokens(span):
         return sum(span.attributes.get(f"gen_ai.usage.{k}_tokens", 0) for k in ("input", "output"))
@@ -97,13 +97,13 @@ def test_a_task_is_one_trace_across_the_services(pool, received):
     spans = whole_trace(received, result["id"], *way)
     [trace_id] = {span.trace for span in spans}
     [root] = [span for span in spans if not span.parent]
-    assert (root.service, root.attributes["evomesh.task.reward"]) == ("evomesh-gateway", 1)
+    assert (root.service, root.attributes["evomesh.task.reward"]) == ("evomesh-memory", 1)
     assert root.start == min(span.start for span in spans)
     names = {span.id: span.name for span in spans}
     calls = [span for span in spans if span.name == "chat scripted"]
     assert {names[call.parent] for call in calls} == {f"invoke_agent {a}" for a in result["team"]}
     assert {call.attributes["gen_ai.request.model"] for call in calls} == {"scripted"}
-    for name in ("gateway", "structures", "agents", "grader"):
+    for name in ("memory", "structures", "agents", "grader"):
         mine = until(lambda: [x for x in log_lines(pool, name) if x.get("task") == result["id"]])  # noqa: B023
         assert {(line["service"], line["trace_id"]) for line in mine} == {(name, trace_id)}
 
@@ -123,7 +123,7 @@ def test_metrics_count_what_a_task_did(pool, model, processes):
         pool.settle()
         own = {name: page(processes[name]).text for name in ("teams", "teams-2", "agents")}
         whole, handled = pool.http.get("/metrics").text, {"outcome": "handled"}
-        accepted = ("evomesh_messages_total", {"queue": "work.accepted", **handled})
+        accepted = ("evomesh_messages_total", {"queue": "work.unassigned", **handled})
         return (
             sum(metric(text, accepted[0], **accepted[1]) for text in own.values()),
             metric(own["agents"], "evomesh_model_calls_total", model="scripted", outcome="ok"),
@@ -138,7 +138,7 @@ def test_metrics_count_what_a_task_did(pool, model, processes):
     during = pool.http.get("/metrics").text
     model.script.open()
     assert metric(during, "evomesh_tasks", status="running") == metric(during, "evomesh_tasks") == 1
-    assert metric(during, "evomesh_backlog", queue="work.teamed") == 1
+    assert metric(during, "evomesh_backlog", queue="work.assigned") == 1
     assert metric(during, "evomesh_agents", state="active") == 3
     spent = sum(pool.result(task_id)["tokens"].values())
     gained = [now - then for now, then in zip(read(), before, strict=True)]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import redis
 
+from evomesh.storage.store import WAITING
 from tests.support.local_pool import LocalPool
 from tests.support.scripted_model import ScriptedModel, error
 from tests.support.scripts import agreeable
@@ -40,9 +41,8 @@ def test_redis_lets_no_stranger_in(pool, login):
 
 
 def test_script_has_only_its_services_rights(pool):
-    pool.solve("2 + 2?", id="scripted", reference="4")
     with pool.store("agents") as store, pytest.raises(redis.ResponseError, match=r"(?i)permission"):
-        store.eval("return redis.call('GET', 'answer-key:scripted')", 0)
+        store.eval(f"return redis.call('GET', '{WAITING.key('any')}')", 0)
 
 
 @pytest.mark.parametrize("niche", ["a.b.>", "* \r\nPUB x 0", "a01:other", "{{ 7 * 7 }}", "../é"])

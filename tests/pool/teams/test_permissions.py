@@ -2,7 +2,6 @@ import json
 
 import nats
 import pytest
-import redis
 
 from evomesh.bus import subjects
 from evomesh.bus.nkeys import agent_seed, new_seed
@@ -82,17 +81,22 @@ async def test_stranger_cannot_connect(pool, credentials):
         await nats.connect(pool.nats_url, allow_reconnect=False, **credentials)
 
 
-def test_only_gateway_and_grader_can_read_a_reference(pool):
-    task_id, readers = pool.solve("2 + 2?", reference="4")["id"], set()
-    for service in (*SERVICES, None):
-        password = service and pool.secret(service, "store-password")
-        with redis.Redis(port=pool.ports["redis"], username=service, password=password) as store:
-            try:
-                assert store.get(f"answer-key:{task_id}")
-                readers.add(service)
-            except (redis.exceptions.NoPermissionError, redis.AuthenticationError):
-                pass
-    assert readers == {"gateway", "grader"}
+async def test_only_the_grader_may_ask_for_an_open_tasks_reference(pool):
+    askers = set()
+    for service in SERVICES:
+        async with pool.connect(pool.secret(service, "bus-seed")) as client:
+            if await publishable(client, [subjects.EVIDENCE.at()]):
+                askers.add(service)
+    assert askers == {"grader"}
+
+
+def test_open_tasks_reference_is_in_the_database_alone(pool, model):
+    model.script = gate = Gate()
+    pool.submit("The password?", reference="zqswordfish")
+    until(lambda: gate.held)
+    holders = {file.parent for file in pool.files_with("zqswordfish")}
+    gate.open()
+    assert holders == {pool.settings.folder.database.parent}
 
 
 async def test_reference_reaches_neither_a_prompt_nor_the_observer(pool, model):
