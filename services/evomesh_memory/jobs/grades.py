@@ -68,7 +68,8 @@ def _evidence(row: Row, spec: TaskSpec, when: float) -> Evidence:
         fair = work is None or row.counts or row.in_balance
         return Evidence(None, truth=truth, fair=fair, time=when)
     assessment, returned = work.assessment, labels_in(work.answer, spec.form)
-    right = row.scores.reward >= PASSING_REWARD and all(row.result.fields.values())
+    fields = row.result.fields if row.result else {}  # an imported case has no result
+    right = row.scores.reward >= PASSING_REWARD and all(fields.values())
     team = None
     if work.path != "recall":
         team = team_answer(spec, work, assessment.overruled or work.answer, assessment.backers)
@@ -78,7 +79,7 @@ def _evidence(row: Row, spec: TaskSpec, when: float) -> Evidence:
         right=right,
         returned=returned,
         truth=(*truth, returned) if right and returned is not None else truth,
-        fields=dict.fromkeys(team.fields if team and right else (), True) | row.result.fields,
+        fields=dict.fromkeys(team.fields if team and right else (), True) | fields,
         fair=row.counts or row.in_balance,
         flagged=assessment.needs_review,
         time=when,

@@ -48,3 +48,10 @@ async def test_snapshot_holds_feedback_that_was_still_on_the_bus(pool):
     pool.roll_back(pool.snapshot())
     pool.settle()
     assert pool.get("/v1/cases", label="login")["total"] == 12
+
+
+def test_imported_pool_answers_from_the_cases_that_it_was_given(ticket_pool):
+    old, new = ticket_pool(), ticket_pool()
+    old.learn("password one", choices=DESKS, reference="login", niche="n")
+    new.post("/v1/import", old.get("/v1/export"))
+    assert new.learn("password two", choices=DESKS, reference="login", niche="n")["reward"] == 1
