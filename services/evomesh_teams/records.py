@@ -28,6 +28,7 @@ class NicheRecords:
         self._cursor: int | None = None  # as of which they are held
         self._checkpoints: dict[str, list[NicheRecord]] = defaultdict(list)
         self._lock = asyncio.Lock()
+        self.rewrites = 0
 
     async def of_tenant(self, tenant: str, cursor: int) -> dict[str, NicheRecord]:
         """Gives the records by niche, no older than this cursor."""
@@ -47,6 +48,10 @@ class NicheRecords:
                 ):
                     earliest[key] = min(earliest.get(key, change.position), change.position)
             folded = {key: await self._refold(key, position) for key, position in earliest.items()}
+            self.rewrites += any(
+                position <= self._records.get(key, NicheRecord()).position
+                for key, position in earliest.items()
+            )
             self._records, self._cursor = self._records | folded, news.through
         return Advance(news.through, lambda writes: _save(writes, folded))
 
@@ -55,6 +60,7 @@ class NicheRecords:
             NICHE_RECORDS.remove(transaction, keys)
             await transaction.execute()
             await self._load()
+            self.rewrites += 1
 
     async def _load(self) -> None:
         async with self._redis.pipeline() as moment:

@@ -45,10 +45,12 @@ class Router:
             here.get(name, JobRecord()),
             [j for r in records.values() for j in r.jobs.values()],
         )
-        policy = self._policies.of(spec.tenant, (spec.niche, name), job, jobs, models)
+        policy = self._policies.of(
+            (spec.tenant, pool_state.rewrites), (spec.niche, name), job, jobs, models
+        )
         if named:
             return named_cascade(policy)
-        share = trial_share(policy, job, pool_state.seen, settings.paths.team_share)
+        share = trial_share(policy, pool_state.seen, settings.paths.team_share)
         seats = {model.tag: model.agents for model in models}
         plan = plan_task(policy, 0 if settings.frozen else share, seats, dice)
         return plan if settings.solo or len(plan.models) > 1 else with_everyone(plan, policy, dice)

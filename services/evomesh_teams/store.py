@@ -28,6 +28,7 @@ class PoolState:
     roster: Mapping[str, Agent]
     statuses: Mapping[str, AgentStatus]
     records: Mapping[str, NicheRecord]  # the tenant's, by niche
+    rewrites: int  # how often their history has been changed, and not just added to
     hosted: set[str]
     tokens_today: list[str | None]
     draw: int
@@ -57,6 +58,7 @@ class TeamStore:
             roster=AGENTS.rows(roster),
             statuses=AGENT_STATUSES.rows(statuses),
             records=await self._records.of_tenant(spec.tenant, int(cursor or 0)),
+            rewrites=self._records.rewrites,
             hosted=set(hosted),
             tokens_today=tokens,
             draw=draw,

@@ -82,7 +82,7 @@ def simulate(records, stream, settings, graded):
         job = niches[niche].get("job", JobRecord())
         jobs = [one for jobs in niches.values() for one in jobs.values()]
         policy = policies.of("", niche, job, jobs, models)
-        share = trial_share(policy, job, Seen(seen.total(), seen[niche]), settings.paths.team_share)
+        share = trial_share(policy, Seen(seen.total(), seen[niche]), settings.paths.team_share)
         plan = plan_task(policy, share, dict.fromkeys(names, 4), dice)
         plan = plan.replace(models=tuple(model or dice.choice(names) for model in plan.models))
         outcome = play(record, plan)

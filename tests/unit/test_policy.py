@@ -109,7 +109,7 @@ def test_model_that_meets_only_hard_tasks_is_not_taken_for_a_weak_one():
 
 def test_with_no_grades_the_dearest_model_answers_alone_and_trials_dwindle():
     policy = policy_of({})
-    shares = [trial_share(policy, JobRecord(), Seen(n, n), 0.01) for n in (1, 300, 10**6)]
+    shares = [trial_share(policy, Seen(n, n), 0.01) for n in (1, 300, 10**6)]
     assert (policy.course.models, policy.aids, shares) == (("dear",), AIDS, [1, 0.1, 0.01])
     assert named_cascade(policy).models == ("a", "b", "dear")
 

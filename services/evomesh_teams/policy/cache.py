@@ -21,14 +21,18 @@ class Policies:
 
     def of(
         self,
-        tenant: str,
+        history: Hashable,
         name: Hashable,
         job: JobRecord,
         jobs: Sequence[JobRecord],
         models: tuple[Model, ...],
     ) -> Policy:
-        """Gives the policy of the job with this name. `jobs` holds all the tenant's records."""
-        pool_key = (tenant, _stage(sum(one.graded for one in jobs)), models)
+        """Gives the policy of the job with this name. `jobs` holds all the tenant's records.
+
+        `history` names the tenant's grades. It must differ once they have changed other than by
+        growing, as in a rollback.
+        """
+        pool_key = (history, _stage(sum(one.graded for one in jobs)), models)
         job_key = (pool_key, name, _stage(job.graded))
         if job_key not in self._jobs:
             pool = joined(jobs)
@@ -38,11 +42,6 @@ class Policies:
             pooled = self._pools[pool_key, tags]
             self._jobs[job_key] = draw_policy(job, pool, pooled, models, self._settings)
         return self._jobs[job_key]
-
-    def clear(self) -> None:
-        """Forgets all, for when history has changed and not just grown."""
-        self._pools.clear()
-        self._jobs.clear()
 
 
 def _stage(graded: int) -> tuple[int, int]:

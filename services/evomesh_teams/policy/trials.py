@@ -3,7 +3,6 @@
 from random import Random
 from typing import NamedTuple
 
-from evomesh.job_record import JobRecord
 from evomesh.messages.plan import AIDS, Plan
 from evomesh_teams.formation import TEAM_SIZE
 from evomesh_teams.policy.job_policy import Policy
@@ -22,9 +21,9 @@ class Seen(NamedTuple):
     in_niche: int
 
 
-def trial_share(policy: Policy, job: JobRecord, seen: Seen, least: float) -> float:
+def trial_share(policy: Policy, seen: Seen, least: float) -> float:
     """Falls with the tasks of the whole pool, but a new niche still gets a few of its own."""
-    tasks = job.graded if policy.apart else min(seen.in_pool, 150 + 10 * seen.in_niche)
+    tasks = seen.in_niche if policy.apart else min(seen.in_pool, 150 + 10 * seen.in_niche)
     first = FIRST_TRIALS * max(TEAM_SIZE, min(len(policy.witnesses), MOST_WITNESSES))
     return min(1, max(least, first / max(1, tasks)))
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -54,3 +55,30 @@ def test_model_that_nothing_improves_ends_at_one_bare_call_but_hears_people(new_
     assert "Noted." not in bare.text and "Sum " not in bare.text
     assert all("answer: 5" in r.text.lower() for r in model.requests if r.last_user == "Sum 0?")
     assert {s["operator"] for a in pool.agents().values() for s in a["lineage"]} == {"found"}
+
+
+@pytest.mark.slow
+def test_model_that_answers_alone_is_still_cut_when_it_turns_wrong(new_pool, model):
+    wrong = set()
+
+    def script(request):
+        number = re.search(r"Echo (\d+)", request.last_user)
+        return agreeable(request, number[1] if number and request.model not in wrong else "0")
+
+    def echo(numbers):
+        return run(pool, [{"prompt": f"Echo {n}", "reference": n, "niche": "a"} for n in numbers])
+
+    model.script, entry = script, {"base_url": model.url, "agents": 3}
+    prices = {"cheap": 1, "dear": 50, "dearer": 60}
+    models = [
+        entry | {"name": n, "model": n, "price": {"input": p, "output": p}}
+        for n, p in prices.items()
+    ]
+    pool = new_pool(models=models, meta={"generate": "rules"})
+    late = echo(range(1, 101))[-30:]
+    assert sum((r["path"], *r["usage"]) == ("solo", "cheap") for r in late) >= 12
+    wrong.add("cheap")
+    echo(range(101, 141))
+    isolated = [agent["model"] for agent in pool.agents().values() if agent["state"] == "isolated"]
+    assert isolated == ["cheap"] * 3
+    assert {result["reward"] for result in echo(range(141, 151))} == {1}
