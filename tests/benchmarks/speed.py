@@ -175,7 +175,17 @@ async def door(given):
             began = time.perf_counter()
             arms[name](next(numbers))
             seconds[name].append(time.perf_counter() - began)
-    report(**{f"{name}_median_ms": round(1000 * median(s[20:]), 1) for name, s in seconds.items()})
+        before = cpu_seconds(pool)
+        for number in itertools.islice(numbers, 200):
+            chat(ours, number)
+        spent = cpu_seconds(pool) - before
+    del spent["client"]
+    report(
+        median_ms={name: round(1000 * median(s[20:]), 1) for name, s in seconds.items()},
+        least_ms={name: round(1000 * min(s), 1) for name, s in seconds.items()},
+        chat_cpu_ms=round(1000 * spent.total() / 200, 1),
+        by_process={name: round(1000 * s / 200, 1) for name, s in spent.most_common()},
+    )
 
 
 async def growth(given):
