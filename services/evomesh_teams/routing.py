@@ -5,10 +5,12 @@ from random import Random
 
 from evomesh.config.settings import Settings
 from evomesh.job_record import JobRecord
+from evomesh.llm.reply import estimate_tokens
 from evomesh.messages.plan import Plan
 from evomesh.messages.work import TaskSpec
 from evomesh.records import NicheRecord
 from evomesh.structures.registry import structure_named
+from evomesh_teams.formation import TEAM_SIZE
 from evomesh_teams.policy.cache import Policies
 from evomesh_teams.policy.evidence import OTHER_JOBS
 from evomesh_teams.policy.job_policy import Model, model_tags
@@ -53,4 +55,7 @@ class Router:
         share = trial_share(policy, pool_state.seen, settings.paths.team_share)
         seats = {model.tag: model.agents for model in models}
         plan = plan_task(policy, 0 if settings.frozen else share, seats, dice)
+        needed = 2 * len(plan.models) * estimate_tokens(len(spec.prompt))
+        if len(plan.models) > TEAM_SIZE and needed > settings.limits.task_tokens:
+            plan = plan_task(policy, 0, seats, dice)  # the task was admitted for three members
         return plan if settings.solo or len(plan.models) > 1 else with_everyone(plan, policy, dice)

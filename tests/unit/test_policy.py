@@ -114,6 +114,12 @@ def test_with_no_grades_the_dearest_model_answers_alone_and_trials_dwindle():
     assert named_cascade(policy).models == ("a", "b", "dear")
 
 
+def test_pool_with_few_grades_holds_more_trials():
+    policy = policy_of(counted(*USUAL))
+    assert trial_share(policy, Seen(500, 500), 0) == pytest.approx(30 / 500)
+    assert trial_share(policy, Seen(5000, 5000), 0) == pytest.approx(4 * 30 / 5000)
+
+
 def test_free_models_are_told_apart_by_their_records():
     free = tuple(Model(tag, 3, Price(input=0, output=0)) for tag in PRICES)
     assert policy_of(counted(*USUAL), free).course.models == ("dear",)

@@ -18,7 +18,7 @@ from evomesh_teams.policy.stopping import Course, best_course
 ENOUGH_GRADED = 10  # with fewer, the records choose no model
 # The best model's estimates are raised by this many standard errors. Passed over after a run of bad
 # luck, it would hardly be asked again, and the mistake would last.
-DOUBT = 0.5
+DOUBT = 1
 POOL_WEIGHT = 40  # the tasks that the pool's estimates count as in a job's, at each level
 # A call must promise this much more than its charge, since the best of many estimates flatters.
 MARGIN = 1.25
@@ -44,6 +44,7 @@ class Policy:
     structures: tuple[str, ...]  # those that beat the course, the best first
     promising: str  # the structure to try next
     has_open_structure: bool  # it is untried, or seems to pay but is not proven
+    graded: int  # in the whole pool
     apart: bool  # other jobs are no guide to this one
 
 
@@ -89,6 +90,7 @@ def draw_policy(
         promising=promising,
         has_open_structure=not gain_of(promising, job, pool).trials
         or low <= lead < (low + high) / 2,
+        graded=pool.graded,
         apart=stands_apart(job, pool),
     )
 

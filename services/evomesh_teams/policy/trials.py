@@ -9,6 +9,7 @@ from evomesh_teams.policy.job_policy import Policy
 from evomesh_teams.policy.stopping import asking_all, one_stands
 
 FIRST_TRIALS = 10  # for each witness. After these tasks, the share of trials shrinks as 1/t.
+LEAST_GRADED_SHARE = 0.25  # fewer grades than this bring no more trials
 MOST_WITNESSES = 5  # in one trial
 KINDS = {"members": 0.6, "aids": 0.3, "structure": 0.1}
 ANY_MODEL = ""
@@ -23,7 +24,9 @@ class Seen(NamedTuple):
 
 def trial_share(policy: Policy, seen: Seen, least: float) -> float:
     """Falls with the tasks of the whole pool, but a new niche still gets a few of its own."""
-    tasks = seen.in_niche if policy.apart else min(seen.in_pool, 150 + 10 * seen.in_niche)
+    tasks: float = seen.in_niche if policy.apart else min(seen.in_pool, 150 + 10 * seen.in_niche)
+    if policy.skill:  # a trial teaches only if it is graded
+        tasks *= max(LEAST_GRADED_SHARE, min(1, policy.graded / max(1, seen.in_pool)))
     first = FIRST_TRIALS * max(TEAM_SIZE, min(len(policy.witnesses), MOST_WITNESSES))
     return min(1, max(least, first / max(1, tasks)))
 
