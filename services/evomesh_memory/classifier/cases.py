@@ -11,6 +11,7 @@ from evomesh.answers.spec.labels import Labels
 from evomesh.embeddings.vectors import Array
 from evomesh_memory.classifier.features import NGRAM_SIZE, joined, ngrams
 from evomesh_memory.classifier.wording import Wording
+from evomesh_memory.retrieval.vectors import VectorMatrix
 
 Rows = NDArray[np.intp]
 
@@ -33,7 +34,7 @@ class Cases:
         self.cases: list[Case] = []
         self.dimensions = dimensions
         self._with_ngrams = with_ngrams
-        self._vectors = np.zeros((0, dimensions), np.float32)
+        self._vectors = VectorMatrix(dimensions)
         self._ngrams = np.zeros((0, NGRAM_SIZE * with_ngrams), np.float32)
         self._in_use = np.zeros(0, bool)
         self._row_of_id: dict[str, int] = {}
@@ -43,14 +44,14 @@ class Cases:
         """Of the cases with one text, only the last graded is in use."""
         start, end = len(self.cases), len(self.cases) + len(cases)
         if end > len(self._in_use):
-            self._vectors, self._ngrams, self._in_use = (
+            self._ngrams, self._in_use = (
                 np.pad(one, [(0, end + end // 4 - len(one))] + [(0, 0)] * (one.ndim - 1))
-                for one in (self._vectors, self._ngrams, self._in_use)
+                for one in (self._ngrams, self._in_use)
             )
-        self._vectors[start:end] = vectors
         if self._with_ngrams and cases:
             self._ngrams[start:end] = ngrams([case.wording.plain for case in cases])
         for row, case in enumerate(cases, start):
+            self._vectors.put(row, vectors[row - start])
             self.cases.append(case)
             if case.id is not None:
                 self.remove(case.id)
@@ -73,7 +74,7 @@ class Cases:
 
     def latest(self, count: int) -> "Cases":
         rows, kept = self.in_use()[-count:], Cases(self.dimensions)
-        kept.add([self.cases[row] for row in rows], self._vectors[rows])
+        kept.add([self.cases[row] for row in rows], self._vectors.rows[rows])
         return kept
 
     def in_use(self) -> Rows:
@@ -83,18 +84,12 @@ class Cases:
         return len(self._row_of_id)
 
     def vectors(self, rows: Rows) -> Array:
-        return self._vectors[rows]
+        return self._vectors.rows[rows]
 
     def features(self, rows: Rows) -> Array:
-        return joined(self._vectors[rows], self._ngrams[rows])
+        return joined(self._vectors.rows[rows], self._ngrams[rows])
 
     def nearest(self, vector: Array, count: int, but: int | None = None) -> tuple[Rows, Array]:
         """Rows and their cosines, the nearest first."""
-        size = len(self.cases)
-        cosines = np.where(self._in_use[:size], self._vectors[:size] @ vector, -np.inf)
-        if but is not None:
-            cosines[but] = -np.inf
-        rows = np.argpartition(-cosines, count)[:count] if size > count else np.arange(size)
-        rows = rows[np.argsort(-cosines[rows], kind="stable")]
-        rows = rows[np.isfinite(cosines[rows])]
-        return rows, cosines[rows]
+        rows = self.in_use()
+        return self._vectors.nearest(vector, rows if but is None else rows[rows != but], count)

@@ -1,6 +1,6 @@
 """When memory stands down, whatever its score, because its cases do not speak for a task."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import comb
@@ -117,10 +117,12 @@ def _run_chance(rival: Sequence[float], backing: Sequence[float]) -> float:
 
 def is_unfamiliar(task: Wording, cases: Sequence[Case]) -> bool:
     """Whether hardly any of its words are common in the job, as in a language with few cases."""
-    common = sum(
-        sum(word in case.wording.words for case in cases) > FEW_CASES for word in task.words
-    )
-    return common <= FAMILIAR_SHARE * len(task.words)
+    counts: Counter[str] = Counter()
+    for case in cases:
+        counts.update(task.words & case.wording.words)
+        if sum(n > FEW_CASES for n in counts.values()) > FAMILIAR_SHARE * len(task.words):
+            return False
+    return True
 
 
 def is_drowned(task: Wording, answer: Labels, cases: Sequence[Case]) -> bool:

@@ -14,7 +14,7 @@ PASSAGE_CHARACTERS = 1000  # a small embedder reads no more at once
 LONGEST_TEXT = 32_000
 
 _HASHER = HashingVectorizer(
-    analyzer="char_wb", ngram_range=(3, 4), n_features=NGRAM_SIZE, dtype=np.float32
+    analyzer="char_wb", ngram_range=(3, 4), n_features=NGRAM_SIZE, norm=None, dtype=np.float32
 )
 
 
@@ -28,6 +28,7 @@ def passages(text: str) -> list[str]:
 def ngrams(texts: Sequence[str]) -> Array:
     """One row of length 1 for each text."""
     rows: Array = _HASHER.transform([text[:LONGEST_TEXT] for text in texts]).toarray()
+    rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1)
     return rows
 
 

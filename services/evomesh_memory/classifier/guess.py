@@ -22,6 +22,7 @@ CANDIDATES = 6
 class Neighbourhood:
     cases: Sequence[Case]  # the nearest first
     cosines: Array
+    similarities: Array  # by n-grams too
     kernel: Array  # a score for each choice, as are the next two
     echo: Array
     linear: Array
@@ -44,10 +45,10 @@ def candidates(
     near: Neighbourhood, choices: Sequence[str], text: str, *, several: bool
 ) -> tuple[Candidate, ...]:
     """The likeliest answers. `several`: an answer is a set of choices."""
-    closeness = {
-        case.labels: cosine
-        for case, cosine in zip(near.cases[::-1], near.cosines[::-1].tolist(), strict=True)
-    }
+    closeness: dict[Labels | None, float] = {}
+    for case, similarity in zip(near.cases, near.similarities.tolist(), strict=True):
+        closeness[case.labels] = max(similarity, closeness.get(case.labels, -1))
+    closest, furthest = float(near.similarities.max()), float(near.similarities.min())
     twins = (case for case in near.cases if case.id and case.wording.plain == text)
     repeated = next((case.labels for case in twins), None)
     mean = near.mean
@@ -69,7 +70,7 @@ def candidates(
             kernel=round(score(labels, near.kernel), 3),
             echo=round(score(labels, near.echo), 3),
             linear=round(score(labels, near.linear), 3),
-            closeness=round(closeness.get(labels, float(near.cosines[-1])), 3),
+            closeness=round(closeness.get(labels, furthest) - closest, 3),
             repeats=labels == repeated,
         )
         for labels in dict.fromkeys(likely)

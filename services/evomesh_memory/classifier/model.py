@@ -104,10 +104,10 @@ class Classifier:
         self, vector: Array, features: Array, linear: Linear | None, but: int | None = None
     ) -> Neighbourhood:
         rows, cosines = self.cases.nearest(vector, NEIGHBOURS, but)
-        near, theirs = [self.cases.cases[row] for row in rows], self.cases.features(rows)
+        near, theirs = [self.cases.cases[row] for row in rows.tolist()], self.cases.features(rows)
         wanted, noise = targets(near, self._columns), np.full(len(rows), GRADED_NOISE, np.float32)
         kernel = echo = kernel_ridge(features, theirs, wanted, noise)
-        if but is None and len(heard := self.ungraded.nearest(vector, ECHOES)[0]):
+        if but is None and self.ungraded and len(heard := self.ungraded.nearest(vector, ECHOES)[0]):
             said = targets([self.ungraded.cases[row] for row in heard], self._columns)
             echo = kernel_ridge(
                 features,
@@ -115,6 +115,5 @@ class Classifier:
                 np.concatenate([wanted[:ECHOES], said]),
                 np.pad(noise[:ECHOES], (0, len(heard)), constant_values=UNGRADED_NOISE),
             )
-        return Neighbourhood(
-            near, cosines, kernel, echo, linear.scores(features) if linear else kernel
-        )
+        overall = linear.scores(features) if linear else kernel
+        return Neighbourhood(near, cosines, theirs @ features, kernel, echo, overall)

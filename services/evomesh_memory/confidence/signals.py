@@ -64,7 +64,7 @@ def memory_options(guess: Guess) -> list[Features]:
             "kernel": one.kernel,
             "echo": one.echo,
             "linear": one.linear,
-            "closeness": one.closeness - guess.nearest,
+            "closeness": one.closeness,
             "repeats": float(one.repeats),
         }
         for one in guess.candidates

@@ -18,7 +18,7 @@ from evomesh_memory.confidence.calibration import Calibration, Evidence, calibra
 from evomesh_memory.confidence.verdict import rank
 
 WINDOW = 1500  # of the latest evidence
-HELD_OUT = 800  # the most cases that a cross-validation asks about
+HELD_OUT = 1500  # the most cases that a cross-validation asks about
 GROWTH = 0.1  # so that all the refits cost about as much as ten of the last
 LEAST_CHANGES = 3
 OUTGROWN = 3  # a guess says little of a classifier with this many times the cases

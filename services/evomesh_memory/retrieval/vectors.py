@@ -40,6 +40,9 @@ class VectorMatrix:
             among = among[np.argpartition(distances, CANDIDATES)[:CANDIDATES]]
         is_most = 4 * len(among) > self.size  # then a copy of their rows costs more than the rest
         cosines = ((self.rows @ query)[among] if is_most else self._rows[among] @ query).round(4)
+        if 0 < count < len(among):
+            kept = cosines >= np.partition(cosines, -count)[-count]
+            among, cosines = among[kept], cosines[kept]
         order = np.lexsort((-among, -cosines))[:count]
         return among[order], cosines[order]
 

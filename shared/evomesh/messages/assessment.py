@@ -18,7 +18,7 @@ class Candidate(Data):
     kernel: float  # from the nearest cases
     echo: float  # from those and the models' ungraded answers
     linear: float  # from all the cases
-    closeness: float  # the cosine of the nearest case with this answer
+    closeness: float  # how much less like the task its nearest case is than the very nearest
     repeats: bool = False  # a case with the very same text has this answer
 
 

@@ -1,0 +1,144 @@
+"""Memory's own rules on Banking77, with no pool around them. It is the quick way to try a change.
+
+python -m tests.benchmarks.confidence_simulation [all tenth corrections learn scale] [--seeds 0 1]
+
+Seeds under 100 were used in tuning. Vectors are kept in .benchmarks.
+"""
+
+import argparse
+import asyncio
+import random
+import time
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from evomesh.config.settings import Settings
+from evomesh.embeddings.vectors import unpack
+from evomesh_memory.classifier.cases import Case
+from evomesh_memory.classifier.model import Job, spoken
+from evomesh_memory.classifier.wording import Wording
+from evomesh_memory.confidence.audits import is_audited
+from evomesh_memory.confidence.calibration import Evidence
+from evomesh_memory.confidence.signals import Support, TeamAnswer
+from evomesh_memory.confidence.verdict import is_sure, judge, rank
+from evomesh_memory.jobs.record import Graded, JobRecord
+from evomesh_memory.niches.embedder import open_embedder
+from tests.benchmarks import bank_messages as bank
+from tests.benchmarks.comparing import report
+
+CACHE = Path(".benchmarks", "banking77.npy")
+SETTINGS = Settings()
+
+
+def embedded():
+    texts = [one[0] for one in (*bank.training_set(), *bank.recordings())]
+    texts += map(spoken, bank.choices())
+    if not CACHE.exists():
+        CACHE.parent.mkdir(exist_ok=True)
+        np.save(CACHE, list(map(unpack, asyncio.run(open_embedder(SETTINGS).embed(texts)))))
+    return dict(zip(texts, np.load(CACHE), strict=True))
+
+
+def new_record(vectors):
+    names = np.array([vectors[spoken(choice)] for choice in bank.choices()])
+    return JobRecord(Job(tuple(bank.choices()), instruction=bank.INSTRUCTION), names)
+
+
+def loaded(vectors, examples):
+    record = new_record(vectors)
+    record.put(
+        [
+            Graded(str(n), Evidence(None, truth=((y,),)), Case(str(n), Wording(text), (y,)), vector)
+            for n, (text, y, vector) in enumerate(examples)
+        ]
+    )
+    record.adopt(record.plan_refit()())
+    return record
+
+
+def run_stream(vectors, seed, grading):
+    record, rows = new_record(vectors), []
+    for n, (text, intent, said, has_reference) in enumerate(bank.stream(seed, grading)):
+        guess, _ = record.guess(text, vectors[text])
+        team = TeamAnswer(Support(("gpt-4",)), labels=(said,), votes=(("gpt-4", (said,)),))
+        if is_sure(guess, record.calibration, SETTINGS.thrift):
+            team = None
+        verdict, uid = judge(guess, team, record.calibration), f"{seed} {n}"
+        right, chance = verdict.labels == (intent,), verdict.confidence
+        alone = rank(guess, record.calibration)[0][0] == (intent,)
+        rows.append((right, chance, team is not None, said == intent, alone))
+        audited = is_audited(uid, SETTINGS.review.audit_share, proven=chance is not None)
+        fair = has_reference or (grading == "corrections" and audited)
+        if fair or (grading == "corrections" and not right):
+            case = Case(uid, Wording(text), (intent,), None if right else verdict.labels, n + 1)
+            flagged = (chance or 0) < SETTINGS.review.below
+            grade = (right, verdict.labels, ((intent,),))
+            evidence = Evidence(guess, team, *grade, fair=fair, flagged=flagged, time=n)
+            record.put([Graded(uid, evidence, case, vectors[text])])
+            if record.is_stale:
+                record.adopt(record.plan_refit()())
+        elif team:
+            record.classifier.hear(uid, text, vectors[text], (said,))
+    return rows[-bank.STREAM // 3 :]
+
+
+def streams(vectors, seeds, grading):
+    by_seed = [run_stream(vectors, seed, grading) for seed in seeds]
+    rows = [row for some in by_seed for row in some]
+    means = (fmean(row[column] for row in rows) for column in (2, 3, 4))
+    figures = dict(zip(("calls", "model", "memory_alone"), means, strict=True))
+    each = [bank.rounded(bank.judged([row[:2] for row in some])) for some in by_seed]
+    report(
+        grading=grading,
+        **bank.rounded(bank.judged([row[:2] for row in rows]) | figures),
+        **{f"{name}_by_seed": [one[name] for one in each] for name in list(each[0])[:2]},
+    )
+
+
+def few_examples(seed):
+    """Ten of each intent."""
+    shuffled = random.Random(seed).sample(everything := bank.training_set(), len(everything))
+    return [one for y in bank.choices() for one in [e for e in shuffled if e[1] == y][:10]]
+
+
+def learn(vectors, seeds):
+    for examples in (*map(few_examples, seeds), bank.training_set()):
+        began = time.process_time()
+        record = loaded(vectors, [(text, y, vectors[text]) for text, y in examples])
+        seconds, outcomes = time.process_time() - began, []
+        for text, intent, _ in bank.recordings():
+            labels, chance = rank(record.guess(text, vectors[text])[0], record.calibration)[0]
+            outcomes.append((labels == (intent,), chance))
+        report(cases=len(examples), **bank.rounded(bank.judged(outcomes) | {"fit_s": seconds}))
+
+
+def scale(vectors, _):
+    """Copies of the training set, each a little moved, stand in for a larger job."""
+    noise, asked = np.random.default_rng(0), [one[0] for one in bank.recordings()[::10]]
+    for copies in (1, 10):
+        examples = [
+            (f"{text} {'x' * n}", y, vectors[text] + noise.normal(0, 0.005, 384))
+            for n in range(copies)
+            for text, y in bank.training_set()
+        ]
+        began = time.process_time()
+        record = loaded(vectors, examples)
+        fitted = time.process_time()
+        for text in asked:
+            record.guess(text, vectors[text])
+        guess_ms = 1000 * (time.process_time() - fitted) / len(asked)
+        report(cases=len(examples), **bank.rounded({"fit_s": fitted - began, "guess_ms": guess_ms}))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=[*bank.GRADING, "learn"])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    given, known = parser.parse_args(), embedded()
+    for part in given.parts:
+        if part in bank.GRADING:
+            streams(known, given.seeds, part)
+        else:
+            {"learn": learn, "scale": scale}[part](known, given.seeds)
