@@ -4,7 +4,7 @@ python -m tests.benchmarks.confidence [all tenth corrections learn] [--seeds 100
 
 The first three are streams of 3,000 bank messages, scored over their last third. `learn` loads the
 training set, and then asks for the test set twice: as usual, and of memory alone, a quarter each by
-HTTP, the bus, the OpenAI API and `run`. Seeds under 100 were used in tuning.
+HTTP, the bus, the OpenAI API and `run`. Seeds up to 100 were used in tuning.
 """
 
 import argparse
@@ -180,7 +180,7 @@ def workplace():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=[*bank.GRADING, "learn"])
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(100, 105))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(101, 106))
     given = parser.parse_args()
     for part in given.parts:
         for seed in given.seeds if part in bank.GRADING else [None]:

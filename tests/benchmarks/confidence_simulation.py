@@ -2,7 +2,7 @@
 
 python -m tests.benchmarks.confidence_simulation [all tenth corrections learn scale] [--seeds 0 1]
 
-Seeds under 100 were used in tuning. Vectors are kept in .benchmarks.
+Seeds up to 100 were used in tuning. Vectors are kept in .benchmarks.
 """
 
 import argparse

@@ -22,7 +22,7 @@ from evomesh_memory.confidence.signals import (
 
 LEAST_EVIDENCE = 10  # fair grades, before there is a confidence
 CAUTION = 60  # weights that were fitted to few grades are too sure, and are scaled down
-OPTIMISM = 2  # about what asking adds, which wanes as grades come
+OPTIMISM = 1  # about what asking adds, which wanes as grades come
 # Until models have been asked: memory's chance, the share of its mistakes that asking repairs, and
 # how many mistakes that belief weighs.
 PRIOR_REPAIRS = ((0.5, 0.4, 0.5), (0.9, 0.1, 0.1))

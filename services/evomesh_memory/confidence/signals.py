@@ -30,11 +30,11 @@ CHOICE_PRIOR: Prior = {
     "other": (0, 1.5),
 }
 ANSWER_PRIOR: Prior = {
-    "answer": (1, 2),
-    "for": (1, 1),
-    "against": (-1, 1),
-    "nearest": (0, 1),
-    "length": (0, 0.5),
+    "answer": (0.5, 1.5),
+    "for": (1, 0.5),
+    "against": (-1, 0.5),
+    "nearest": (0, 0.5),
+    "length": (0, 0.25),
 }
 LEAST_CHANCE = 1e-4
 
@@ -109,7 +109,6 @@ def answer_options(support: Support, nearest: float, length: int) -> list[Featur
         f"{backers} against {dissenters}",
         *(f"for {model}" for model in backers),
         *(f"against {model}" for model in dissenters),
-        *support.traits,
     )
     features = {
         "answer": 1,
@@ -118,4 +117,5 @@ def answer_options(support: Support, nearest: float, length: int) -> list[Featur
         "nearest": nearest - 0.5,
         "length": log1p(length) - 4,
     }
-    return [features | dict.fromkeys(named, 1), {}]
+    # A small value holds a weight near its prior, and there are many ways for models to line up.
+    return [features | dict.fromkeys(named, 0.5) | dict.fromkeys(support.traits, 1), {}]

@@ -105,7 +105,8 @@ def assess(db: Reader, record: JobRecord | None, query: AssessmentQuery) -> Asse
     dissent = [one for one in dict.fromkeys(others) if one and len(one) <= CASE_CHARACTERS]
     assessment = assessment.replace(
         cases=behind or _shown_cases(db, query),
-        alternatives=assessment.alternatives or tuple(Alternative(answer=one) for one in dissent),
+        alternatives=assessment.alternatives
+        or tuple(Alternative(answer=one) for one in dissent[:NAMED]),
     )
     return Assessed(answer=answer, assessment=assessment)
 
