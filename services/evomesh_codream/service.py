@@ -41,7 +41,11 @@ class CoDream:
         self.budget = Budget(service.redis, store.DREAMS, service.settings.limits)
 
     async def on_graded(self, graded: Graded) -> None:
-        answered, rules, ref = graded.answered, self._settings.codream, GradeRef(grade=graded.grade)
+        answered, rules, ref = (
+            graded.answered,
+            self._settings.codream,
+            GradeRef(grade=graded.grade, tenant=graded.answered.spec.tenant),
+        )
         if not (graded.teaches and self._settings.learning) or answered.spec.has_context:
             return
         is_due = rules.enabled and await is_worth_a_dream(graded, rules)
@@ -52,15 +56,16 @@ class CoDream:
         # Memory's own answer leaves no attempt to reflect on.
         if not (is_due and answered.team and answered.plan.dreams):
             return
-        if graded.unhurried and await self.budget.allows():
+        if graded.unhurried and await self.budget.of(ref.tenant).allows():
             await self._dream(graded)
         elif not (
-            await self._affordable() and await self._bus.offer(subjects.DREAM, ref, str(ref.grade))
+            await self._affordable(ref.tenant)
+            and await self._bus.offer(subjects.DREAM, ref, str(ref.grade))
         ):
             log.info("No room or budget to dream about task %s", answered.spec.id)
 
     async def on_turn_to_dream(self, ref: GradeRef) -> None:
-        if not await self._affordable():
+        if not await self._affordable(ref.tenant):
             return
         for graded in (await self._bus.ask(subjects.GRADE, ref, seconds=30)).items:
             if (await self._bus.ask(subjects.LEND, ref, seconds=60)).covered:
@@ -68,9 +73,9 @@ class CoDream:
             else:
                 await self._dream(graded)
 
-    async def _affordable(self) -> bool:
+    async def _affordable(self, tenant: str) -> bool:
         share = None if self._settings.paper else self._settings.codream.token_share
-        return await self.budget.allows(share)
+        return await self.budget.of(tenant).allows(share)
 
     async def _dream(self, graded: Graded) -> None:
         spec, active = graded.answered.spec, await pool.read_active(self._redis)
@@ -83,7 +88,7 @@ class CoDream:
                 session = await self._dispatcher.run_session(team, work)
         except LeaseRefused:
             return
-        await self.budget.charge(session.tokens)
+        await self.budget.of(spec.tenant).charge(session.tokens)
         lesson = crystallized(graded, read_report(session, DreamResult))
         await outlast_outages(lambda: self._teach(graded, lesson))
         count, tokens = int(lesson is not None), session.tokens.total

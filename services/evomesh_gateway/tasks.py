@@ -60,7 +60,9 @@ class TaskService:
     ) -> list[Result]:
         """Gives the newest first. Memory does not tell a running task from a queued one."""
         depth = (
-            max(count, self._settings.limits.queue) if status in ("queued", "running") else count
+            max(count, self._settings.limits.of(tenant).queue)
+            if status in ("queued", "running")
+            else count
         )
         query = TaskQuery(tenant=tenant, status=status, prefix=prefix, limit=depth)
         states = (await self._memory.ask(subjects.TASKS, query)).items

@@ -12,7 +12,7 @@ from evomesh.identities import TEAMS
 from evomesh.llm.structured import Sentence
 from evomesh.messages.memory import Inheritance
 from evomesh.prompts import Prompts
-from evomesh.records import Agent, LifecycleState, Operation
+from evomesh.records import DEFAULT_TENANT, Agent, LifecycleState, Operation
 from evomesh.runtime.service import Service
 from evomesh.sessions.dispatcher import SessionDispatcher
 from evomesh.storage import pool, store, tables
@@ -71,6 +71,7 @@ class Executor:
             operator=operation.operator,
             at_task=state.graded,
             niche=operation.niche,
+            tenant=None if operation.tenant == DEFAULT_TENANT else operation.tenant,
             other=operation.other,
         )
         match operation.operator:
@@ -80,11 +81,11 @@ class Executor:
                 if model:
                     return Agent(id=operation.agent, model=model, lineage=(step,))
             case "fork" if other:
-                specialist = await self._specialist(other, str(operation.niche))
+                specialist = await self._specialist(other, operation)
                 await self._hand_down(operation)
                 return specialist.replace(id=operation.agent, lineage=(step,))
             case "specialize" if agent:
-                specialist = await self._specialist(agent, str(operation.niche))
+                specialist = await self._specialist(agent, operation)
                 await self._hand_down(operation)
                 return _with(specialist, step)
             case "remodel" if agent:
@@ -124,15 +125,21 @@ class Executor:
         found = reply.duplicates if reply else ()  # keeping both loses nothing
         return frozenset(pair.given_id for n, pair in enumerate(pairs, start=1) if n in found)
 
-    async def _specialist(self, agent: Agent, niche: str) -> Agent:
+    async def _specialist(self, agent: Agent, operation: Operation) -> Agent:
         """With a persona for the niche. If its model writes nothing of use, it gets a plain one."""
-        known = (await self._roster.memory()).niches.get(niche)
+        niche, tenant, budget = (
+            str(operation.niche),
+            operation.tenant,
+            self._budget.of(operation.tenant),
+        )
+        agent = agent if agent.tenant == tenant else agent.without_persona()
+        known = (await self._roster.memory(tenant)).niches.get(niche)
         examples = [one.prompt for one in known.examples] if known and known.examples else [niche]
         request = prompts.render("persona", examples=examples, persona=agent.persona)
         reply = None
-        if await self._budget.allows():
+        if await budget.allows():
             reply, tokens = await self._dispatcher.consult(agent.id, request, Persona)
-            await self._budget.charge(tokens)
+            await budget.charge(tokens)
         if reply and reply.persona.lower().startswith("you"):
             shown = (
                 *agent.persona_sources,
@@ -141,7 +148,9 @@ class Executor:
             persona, sources = reply.persona, tuple(dict.fromkeys(shown))
         else:
             persona, sources = prompts.render("plain_persona", niche=niche), ()
-        return agent.replace(persona=persona, persona_sources=sources, specialty=niche)
+        return agent.replace(
+            persona=persona, persona_sources=sources, specialty=niche, tenant=tenant
+        )
 
     async def _until_hosted(self, agent: str) -> None:
         """So that the next task of a seeded run finds it there, however fast the machine."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from evomesh.job_record import Gain
-from evomesh.records import Agent, Competence, Profile, Vector
+from evomesh.records import DEFAULT_TENANT, Agent, Competence, Profile, Vector
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class PoolState:
     memories: Mapping[str, frozenset[str]] = field(default_factory=dict)
     centres: Mapping[str, Vector] = field(default_factory=dict)
     new_niches: tuple[str, ...] = ()
+    tenant: str = DEFAULT_TENANT  # whose records those are
+    shared: bool = False  # the agents work for other tenants too
 
     def tried(self, agent: str) -> dict[str, Competence]:
         niches = self.profiles.get(agent, Profile()).niches

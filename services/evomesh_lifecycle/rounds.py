@@ -4,7 +4,7 @@ from itertools import count
 
 from evomesh.api.agents import Operator
 from evomesh.config.settings import Settings
-from evomesh.records import LifecycleState, Operation
+from evomesh.records import Agent, LifecycleState, Operation
 from evomesh_lifecycle import operators
 from evomesh_lifecycle.founding import agent_id
 from evomesh_lifecycle.pool_state import PoolState
@@ -49,7 +49,8 @@ def plan_round(
         operator: Operator, agent: str, other: str | None = None, niche: str | None = None
     ) -> None:
         key = f"{state.graded}.{len(planned)}"
-        planned.append(Operation(id=key, operator=operator, agent=agent, other=other, niche=niche))
+        operation = Operation(id=key, operator=operator, agent=agent, other=other, niche=niche)
+        planned.append(operation.replace(tenant=pool_state.tenant) if niche else operation)
 
     def has_turn(operator: Operator) -> bool:
         return sum(operation.operator == operator for operation in planned) < rules.per_round
@@ -73,9 +74,14 @@ def plan_round(
         return settings.paper or standing(pool_state, agent, niche) > 0
 
     def may_leave(agent: str, on_evidence: bool) -> bool:
+        if pool_state.shared:  # the others may need it, and this tenant's teams avoid it anyway
+            return False
         return settings.paper or (
             on_evidence and not is_last_of_its_model(pool_state, agent, settled)
         )
+
+    def is_free(agent: Agent) -> bool:
+        return agent.id not in settled and (not agent.persona or agent.tenant == pool_state.tenant)
 
     for _ in range(floor - size):
         bear("genesis")
@@ -94,6 +100,6 @@ def plan_round(
         if has_turn("fork") and parent not in settled and is_ahead(parent, niche):
             bear("fork", parent, niche)
     for agent, niche in operators.due_to_specialize(pool_state, rules):
-        if has_turn("specialize") and agent not in settled and is_ahead(agent, niche):
+        if has_turn("specialize") and is_free(pool_state.agents[agent]) and is_ahead(agent, niche):
             plan("specialize", agent, niche=niche)
     return tuple(planned)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import Counter
 
 from evomesh.bus import subjects
 from evomesh.identities import CODREAM
@@ -43,6 +44,7 @@ class Lifecycle:
         self._roster = RosterStore(service)
         self._executor = Executor(service, self._roster, dispatcher)
         self._lock = asyncio.Lock()
+        self._considered: Counter[str] = Counter()  # each tenant's grades, as of its last round
         self.has_pending = asyncio.Event()
 
     async def follow_settings(self) -> None:
@@ -66,15 +68,20 @@ class Lifecycle:
             log.info("The roster holds %d agents", len(living))
 
     async def on_learning(self, span: Span) -> Advance:
-        """Holds the rounds that the graded tasks have made due."""
+        """Holds the rounds that the graded tasks have made due.
+
+        A round looks at one tenant: the one with the most grades since its last.
+        """
         async with self._lock:
             await self._executor.carry_out_pending()
-            records = (await tables.read_records(self._redis)).values()
-            graded = sum(record.graded for record in records) if self._settings.learning else 0
+            by_tenant = await tables.count_graded(self._redis)
+            graded = by_tenant.total() if self._settings.learning else 0
             while due := due_round(
                 (state := await self._roster.state()).graded, graded, self._settings
             ):
-                await self._roster.save(await self._hold_round(state.replace(graded=due)))
+                tenant = max(sorted(by_tenant), key=lambda t: by_tenant[t] - self._considered[t])
+                self._considered[tenant] = by_tenant[tenant]
+                await self._roster.save(await self._hold_round(state.replace(graded=due), tenant))
                 await self._executor.carry_out_pending()
             if state.graded != graded and self._settings.learning:
                 await self._roster.save(state.replace(graded=graded))
@@ -111,13 +118,12 @@ class Lifecycle:
             )
         return Receipt()
 
-    async def _hold_round(self, state: LifecycleState) -> LifecycleState:
-        pool_state = await self._roster.pool_state(state)
+    async def _hold_round(self, state: LifecycleState, tenant: str) -> LifecycleState:
+        pool_state = await self._roster.pool_state(state, tenant)
         operations = plan_round(pool_state, state, self._settings)
-        weak = count_weak_rounds(pool_state, self._settings.lifecycle)
-        return state.replace(
+        weak = {} if pool_state.shared else count_weak_rounds(pool_state, self._settings.lifecycle)
+        return state.with_niches(tenant, state.niches_of(tenant) + pool_state.new_niches).replace(
             born=state.born + sum(operation.operator in BIRTHS for operation in operations),
-            niches=state.niches + pool_state.new_niches,
             pending=state.pending + operations,
             weak_rounds={agent: rounds for agent, rounds in weak.items() if rounds},
         )

@@ -9,7 +9,7 @@ from evomesh.bus.nkeys import agent_seed, public_key
 from evomesh.config.paths import AGENT_SECRET
 from evomesh.messages.admin import Ping
 from evomesh.messages.memory import ForTenant, Overview
-from evomesh.records import DEFAULT_TENANT, Agent, LifecycleState, Roster
+from evomesh.records import Agent, LifecycleState, Roster
 from evomesh.runtime.service import Service
 from evomesh.storage import pool, tables
 from evomesh.storage.pool import IDENTITIES, Identity
@@ -26,15 +26,15 @@ class RosterStore:
     async def state(self) -> LifecycleState:
         return await tables.LIFECYCLE_STATE.get(self._redis, STATE_FIELD) or LifecycleState()
 
-    async def memory(self) -> Overview:
-        return await self._bus.ask(subjects.OVERVIEW, ForTenant(tenant=DEFAULT_TENANT), seconds=30)
+    async def memory(self, tenant: str) -> Overview:
+        return await self._bus.ask(subjects.OVERVIEW, ForTenant(tenant=tenant), seconds=30)
 
-    async def pool_state(self, state: LifecycleState) -> PoolState:
+    async def pool_state(self, state: LifecycleState, tenant: str) -> PoolState:
         agents, records = (
             await pool.read_active(self._redis),
-            await tables.read_records(self._redis),
+            await tables.read_records(self._redis, tenant),
         )
-        memory = await self.memory()
+        memory = await self.memory(tenant)
         forms = {
             agent: Form(
                 rewards={n: one.recent[agent] for n, one in records.items() if agent in one.recent},
@@ -51,7 +51,9 @@ class RosterStore:
             leads={a: {n: r.leads[a] for n, r in records.items() if a in r.leads} for a in agents},
             memories=memory.lessons,
             centres={name: one.centre for name, one in memory.niches.items() if one.centre},
-            new_niches=tuple(sorted(graded_in.difference(state.niches))),
+            new_niches=tuple(sorted(graded_in.difference(state.niches_of(tenant)))),
+            tenant=tenant,
+            shared=memory.shared,
         )
 
     async def save(

@@ -10,7 +10,7 @@ from evomesh_memory.admin import rollback, snapshots, status, thawing
 from evomesh_memory.cases import browsing
 from evomesh_memory.database.batching import MOST_IN_BATCH, Batcher
 from evomesh_memory.database.engine import Database
-from evomesh_memory.grades import exams, feed
+from evomesh_memory.grades import feed
 from evomesh_memory.grades.storing import store_scores
 from evomesh_memory.handlers.admin import Admin
 from evomesh_memory.handlers.confidence import Confidence
@@ -76,6 +76,7 @@ async def _serve_tasks(memory: Memory, confidence: Confidence) -> None:
 
     if not service.settings.dormant:
         service.every(BACKSTOP_SECONDS, flow.resend, flow.has_sent)
+        service.every(None, flow.send_in_turn, flow.has_line)
         service.every(min(60, service.settings.retention.trace_seconds), expire_all)
 
 
@@ -91,7 +92,7 @@ async def _serve_learning(memory: Memory, confidence: Confidence) -> None:
     await memory.answer_by_reading(subjects.HISTORY, feed.read_history)
     await memory.answer_by_reading(subjects.GRADES, feed.new_grades)
     await memory.answer_by_reading(subjects.GRADE, feed.read_grade)
-    await memory.answer_by_reading(subjects.EXAM_CASES, exams.exam_cases)
+    await service.answer(subjects.EXAM_CASES, grades.exam_cases)
     await service.answer(subjects.TEACH, lessons.teach)
     await service.answer(subjects.LEND, lessons.review_failure)
     await service.answer(subjects.LESSONS, lessons.list)

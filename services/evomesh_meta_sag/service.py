@@ -44,7 +44,7 @@ async def start(service: Service) -> None:
     await service.answer(subjects.ERASE, erase, service.name)
     await service.answer(subjects.RESTORE, requests.on_restore, service.name)
     service.ready = lambda: deployer.has_settled
-    service.every(10, requests.admit_keys)  # in case the gateway stopped before it could ask
+    service.every(BACKSTOP_SECONDS, requests.admit_keys)  # the gateway may stop before it asks
     await service.answer(subjects.ADMIT_KEYS, requests.admit_keys)
     tick = min(BACKSTOP_SECONDS, max(0.25, settings.edge_idle_seconds / 4))
     changed = await service.bus.notices(subjects.ROSTER_CHANGED)

@@ -78,7 +78,7 @@ class StructureSelector:
             return ""  # there is no choice for a reflection to inform
         unlimited = graded.unhurried or self._settings.paper
         share = None if unlimited else self._settings.leadlearn.token_share
-        affordable = await self.budget.allows(share)
+        affordable = await self.budget.of(spec.tenant).allows(share)
         if not affordable or anchor not in await pool.read_active(self._redis):
             return ""
         prompt = clipped(spec.prompt, PROMPT_CHARACTERS)
@@ -86,7 +86,7 @@ class StructureSelector:
             "reflect", prompt=prompt, structure=structure, reward=graded.reward
         )
         reply, tokens = await self._dispatcher.consult(anchor, request, Reflection)
-        await self.budget.charge(tokens)
+        await self.budget.of(spec.tenant).charge(tokens)
         return reply.reflection if reply else ""
 
 

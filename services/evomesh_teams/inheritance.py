@@ -9,7 +9,7 @@ def reorganise(record: NicheRecord, change: Reorganisation) -> NicheRecord:
     agent, other = operation.agent, operation.other or ""
     own, inherited = record.competence.get(agent), record.competence.get(other)
     match operation.operator:
-        case "specialize" if own:  # a new persona reopens the estimate
+        case "specialize" if own and not change.foreign:  # a new persona reopens the estimate
             return _with(record, agent, Competence(value=own.value, tasks=own.tasks))
         case "remodel":  # the old model's record is only a first guess at the new
             record = _without_recent(record, agent)

@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping
 from redis.asyncio.client import Pipeline
 
 from evomesh.bus import subjects
-from evomesh.messages.learning import HistoryQuery, Span
-from evomesh.records import NicheRecord
+from evomesh.messages.learning import Change, HistoryQuery, Span
+from evomesh.records import DEFAULT_TENANT, NicheRecord
 from evomesh.runtime.follower import Advance
 from evomesh.runtime.service import Service
 from evomesh.storage import tables
@@ -43,9 +43,7 @@ class NicheRecords:
             news = await self._bus.ask(subjects.CHANGES, span, seconds=30)
             earliest: dict[str, int] = {}
             for change in news.changes:
-                for key in (
-                    [niche_key(change.tenant, change.niche)] if change.niche else self._records
-                ):
+                for key in self._changed_by(change):
                     earliest[key] = min(earliest.get(key, change.position), change.position)
             folded = {key: await self._refold(key, position) for key, position in earliest.items()}
             self.rewrites += any(
@@ -57,10 +55,17 @@ class NicheRecords:
 
     async def erase(self, keys: Collection[str]) -> None:
         async with self._lock, self._redis.pipeline() as transaction:
-            NICHE_RECORDS.remove(transaction, keys)
+            _remove(transaction, keys)
             await transaction.execute()
             await self._load()
             self.rewrites += 1
+
+    def _changed_by(self, change: Change) -> list[str]:
+        """The lifecycle's operations, which bear on all, are logged under the default tenant."""
+        key = niche_key(change.tenant, change.niche)
+        if change.niche:
+            return [key]
+        return [k for k in self._records if change.tenant == DEFAULT_TENANT or k.startswith(key)]
 
     async def _load(self) -> None:
         async with self._redis.pipeline() as moment:
@@ -89,5 +94,13 @@ class NicheRecords:
 
 def _save(writes: Pipeline, folded: Mapping[str, NicheRecord]) -> None:
     """A niche of which no grade survives has no record."""
-    NICHE_RECORDS.put(writes, {key: one for key, one in folded.items() if not one.is_empty})
-    NICHE_RECORDS.remove(writes, (key for key, one in folded.items() if one.is_empty))
+    if kept := {key: one for key, one in folded.items() if not one.is_empty}:
+        NICHE_RECORDS.put(writes, kept)
+        writes.hset(tables.GRADED_KEY, mapping={key: one.graded for key, one in kept.items()})
+    _remove(writes, folded.keys() - kept.keys())
+
+
+def _remove(writes: Pipeline, keys: Collection[str]) -> None:
+    if keys:
+        NICHE_RECORDS.remove(writes, keys)
+        writes.hdel(tables.GRADED_KEY, *keys)

@@ -13,13 +13,13 @@ from evomesh.identities import MEMORY
 from evomesh.messages.admin import Erasure, Receipt
 from evomesh.messages.graph import Lease
 from evomesh.messages.plan import Plan
-from evomesh.messages.work import Accepted, Finished, Team, Teamed
+from evomesh.messages.work import Accepted, Finished, TaskSpec, Team, Teamed
 from evomesh.records import NicheRecord
 from evomesh.runtime.follower import BACKSTOP_SECONDS, follow
 from evomesh.runtime.service import Service
 from evomesh.storage import pool, store, token_budget
 from evomesh.storage.outages import read_outages
-from evomesh.storage.tables import AGENT_STATUSES, AGENTS, profiles_of
+from evomesh.storage.tables import AGENT_STATUSES, AGENTS, niche_key, profiles_of
 from evomesh.structures.registry import structure_named
 from evomesh.task import Route
 from evomesh_teams.eligibility import active_agents, drill_team, find_eligible
@@ -52,7 +52,8 @@ async def start(service: Service) -> None:
         await records.erase(erasure.niches)
         return Receipt()
 
-    service.consume(subjects.ACCEPTED, teams.on_task, at_once=min(8, service.settings.capacity))
+    for queue in (subjects.ACCEPTED, subjects.IN_TURN):
+        service.consume(queue, teams.on_task, at_once=min(8, service.settings.capacity))
     if not service.settings.dormant:
         service.every(
             BACKSTOP_SECONDS, teams.release_waiting, teams.has_waiting, while_busy=RELEASE_SECONDS
@@ -71,12 +72,14 @@ class Teams:
         self.waiting = WaitingTasks(service.redis)
         self.has_waiting = asyncio.Event()
         # Tasks in flight count as taken, or one scout would be picked for all of them.
-        self._taken: dict[str, dict[str, int]] = {}
+        self._taken: dict[str, dict[str, int]] = {}  # by agent and `niche_key`
 
     async def on_task(self, task: Accepted) -> None:
         pool_state = await self._store.pool_state(task.spec)
         try:
-            token_budget.check_day(pool_state.tokens_today, self._settings.limits)
+            token_budget.check_day(
+                pool_state.tokens_today, self._settings.limits.of(task.spec.tenant)
+            )
             outcome = await self._staff(task, pool_state)
         except DaySpent as spent:
             outcome = task.failed("limit", str(spent))
@@ -156,7 +159,7 @@ class Teams:
             return drill_team(spec.drill, agents), Plan(structures=("voting",))
         dice = Random(f"{settings.seed} {pool_state.draw}")
         plan = self._router.plan(spec, agents, pool_state, dice)
-        staff = self._candidates(spec.niche, agents, pool_state)
+        staff = self._candidates(spec, agents, pool_state)
         edges = await pool.read_edges(self._redis) if task.must_fit else None
 
         def form(seats: Sequence[str], structure: str) -> Team:
@@ -178,18 +181,20 @@ class Teams:
                 plan = Plan(structures=(structure,), aids=plan.aids, dreams=plan.dreams)
         if not task.must_fit:
             team = share_out(team, pool_state.statuses, agents, pool_state.draw)
+        here = niche_key(spec.tenant, spec.niche)
         for candidate in staff.candidates:
             if candidate.id in team:
-                self._taken.setdefault(candidate.id, {})[spec.niche] = candidate.seats + 1
+                self._taken.setdefault(candidate.id, {})[here] = candidate.seats + 1
         return team, plan.replace(models=tuple(staff.models[member] for member in team))
 
-    def _candidates(self, niche: str, agents: list[str], pool_state: PoolState) -> Staff:
+    def _candidates(self, spec: TaskSpec, agents: list[str], pool_state: PoolState) -> Staff:
         roster, weights = pool_state.roster, self._settings.teams
+        niche, here = spec.niche, niche_key(spec.tenant, spec.niche)
         profiles = profiles_of(agents, pool_state.records)
         candidates = candidates_for(niche, agents, profiles, weights.prior)
         for candidate in candidates:
             candidate.role = pool_state.statuses[candidate.id].role
-            candidate.seats = max(candidate.tasks, self._taken.get(candidate.id, {}).get(niche, 0))
+            candidate.seats = max(candidate.tasks, self._taken.get(candidate.id, {}).get(here, 0))
         return Staff(
             candidates if self._settings.paper else share_evidence(candidates, roster, weights),
             {agent: self._router.tags.get(roster[agent].model, "gone") for agent in agents},

@@ -50,7 +50,7 @@ class TeamStore:
         for table in (AGENTS, AGENT_STATUSES):
             reads.hgetall(table.key)
         reads.zrangebyscore(pool.HOSTED_KEY, time.time(), "+inf")
-        reads.mget(CURSOR_KEYS[TEAMS], *token_budget.day_keys())
+        reads.mget(CURSOR_KEYS[TEAMS], *token_budget.day_keys(spec.tenant))
         reads.mget(map(outage_key, models))
         self._count(reads, spec, 1)
         roster, statuses, hosted, (cursor, *tokens), outages, draw, *seen = await reads.execute()

@@ -8,7 +8,7 @@ from evomesh.answers.spec.key import AnswerKey
 from evomesh.api.cases import GradeSource
 from evomesh.data import Data
 from evomesh.messages.work import Scores, TaskSpec, Teamwork
-from evomesh.records import NicheCentre, NicheRecord, Roster, Vector
+from evomesh.records import DEFAULT_TENANT, NicheCentre, NicheRecord, Roster, Vector
 from evomesh.task import GraderName
 
 FORMAT_VERSION = 2
@@ -25,6 +25,7 @@ class ExportedCase(Data):
     scores: Scores
     source: GradeSource
     given: float
+    given_by: str | None = None
     holders: tuple[str, ...] = ()  # under the paper preset
 
 
@@ -38,10 +39,12 @@ class ExportedLesson(Data):
     holders: tuple[str, ...] | None  # None: every agent
     time: float
     vector: Vector | None = None
+    closed_only: bool = False  # it is shown only for tasks whose answer is closed
 
 
 class Export(Data):
     evomesh_export: Literal[2] = 2  # the format version
+    tenant: str = DEFAULT_TENANT
     roster: Roster
     niches: dict[str, NicheCentre] = Field(default_factory=dict)
     records: dict[str, NicheRecord] = Field(default_factory=dict)  # by niche

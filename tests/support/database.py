@@ -48,7 +48,7 @@ class Evidence:
         task = Task(**{"prompt": task_id, "choices": CHOICES, "niche": "n"} | fields)
         new = prepare(Submission(tenant="default", id=task_id, task=task, sent=time.time()))
         spec = new.spec.replace(vector=pack("m", vector))
-        [stored] = self.write(store_tasks, [NewTask(new.submission, spec, new.key, new.digest)], 0)
+        [stored] = self.write(store_tasks, [NewTask(new.submission, spec, new.key, new.digest)], {})
         return stored.spec
 
     def answer(self, task_id, team="abc", answer="x", shown=(), **fields):

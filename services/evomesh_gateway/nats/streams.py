@@ -34,6 +34,7 @@ async def _declare(jetstream: JetStreamContext, settings: Settings) -> None:
     # Teams are formed just before they work, from fresh competence. Dreams are skipped past theirs.
     limits = {
         subjects.TEAMED.stream: 2 * settings.capacity * settings.replicas.get(STRUCTURES, 1),
+        subjects.IN_TURN.stream: 2 * settings.capacity,
         subjects.DREAM.stream: settings.codream.queue,
     }
     for queue in subjects.QUEUES:

@@ -31,7 +31,7 @@ from evomesh_gateway.nats.backlog import count_backlog, is_idle, wait_for_queues
 
 STEPS_IN_A_GRADE = 3  # of the log's counter
 Chain = tuple[tuple[Queue[Any], str], ...]
-WORK = ((subjects.ACCEPTED, TEAMS), (subjects.TEAMED, STRUCTURES))
+WORK = ((subjects.IN_TURN, TEAMS), (subjects.ACCEPTED, TEAMS), (subjects.TEAMED, STRUCTURES))
 RESULTS = ((subjects.ANSWERED, GRADER), (subjects.FINISHED, MEMORY))
 SENT_FEEDBACK = ((subjects.FEEDBACK, GATEWAY), (subjects.TENANT_FEEDBACK, GATEWAY))
 SCORES = ((subjects.REGRADE, GRADER), (subjects.REGRADED, MEMORY))

@@ -14,6 +14,7 @@ from evomesh.api.agents import State
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
 from evomesh.messages.admin import Ping
+from evomesh.records import DEFAULT_TENANT
 from evomesh.runtime.service import Service
 from evomesh.storage import store, tables, token_budget
 from evomesh_gateway.queries.pool import view_status
@@ -64,7 +65,7 @@ async def _work(gateway: Service) -> list[Metric]:
 async def _totals(gateway: Service) -> list[Metric]:
     redis = gateway.redis
     totals = await gateway.bus.ask(subjects.TOTALS, Ping(), seconds=5)
-    learning = await token_budget.spent_on_learning(redis)
+    learning = await token_budget.spent_on_learning(redis, DEFAULT_TENANT, token_budget.OTHERS)
     today = token_budget.total(await redis.mget(token_budget.day_keys()))
     finished = CounterMetricFamily("evomesh_tasks_finished", "Results, ever.", labels=["status"])
     finished.add_metric(["done"], totals.done)
@@ -72,8 +73,12 @@ async def _totals(gateway: Service) -> list[Metric]:
     tokens = CounterMetricFamily("evomesh_tokens", "Tokens spent, ever.", labels=["purpose"])
     tokens.add_metric(["answers"], totals.tokens)
     tokens.add_metric(["learning"], learning)
-    day = {"spent": today, "limit": gateway.settings.limits.day_tokens}
-    return [finished, tokens, _gauge("evomesh_day_tokens", "Since midnight UTC.", "kind", day)]
+    day = {"spent": today, "limit": gateway.settings.limits.of(DEFAULT_TENANT).day_tokens}
+    return [
+        finished,
+        tokens,
+        _gauge("evomesh_day_tokens", "The default tenant's, since midnight UTC.", "kind", day),
+    ]
 
 
 async def _members(gateway: Service) -> list[Metric]:

@@ -23,6 +23,7 @@ from evomesh.storage.dead_letters import read_dead_letters
 from evomesh.storage.outages import count_waiting, read_outages
 from evomesh.storage.pool import DECISIONS_KEY, ROUTINE_KEY
 from evomesh.storage.tenant_roster import roster_for
+from evomesh.storage.token_budget import spent_today
 from evomesh_gateway.queries.learning import count_all_backlog, lags_of, memory_status
 
 
@@ -88,17 +89,20 @@ async def view_status(gateway: Service, tenant: str = DEFAULT_TENANT) -> PoolSta
     services = await asyncio.gather(*(health_of(name, gateway) for name in SERVICES))
     nats = Health(name="nats", healthy=connected)
     redis = Health(name="redis", healthy=await gateway.store_is_up())
-    waiting = 0
+    waiting = tokens_today = 0
     outages = {}
     dead_letters: tuple[DeadLetter, ...] = ()
     if redis.healthy:
         dead_letters = await read_dead_letters(gateway.redis)
         outages = await read_outages(gateway.redis, gateway.settings.founders())
         waiting = await count_waiting(gateway.redis)
+        tokens_today = await spent_today(gateway.redis, tenant)
     return PoolStatus(
         backlog=None if backlog is None else backlog + waiting,
         outages=outages,
         waiting=waiting,
+        tokens_today=tokens_today,
+        day_tokens=gateway.settings.limits.of(tenant).day_tokens,
         capacity=gateway.settings.capacity,
         dormant=gateway.settings.dormant,
         frozen=gateway.settings.frozen or bool(memory and memory.frozen),

@@ -14,9 +14,10 @@ from evomesh_memory.lessons.live import LIVE, holders_of
 _CASES = select(
     *(cases.c[name] for name in ("pk", "uid", "grader", "key", "label", "teamwork")),
     *(*SPEC, *VECTOR, grades.c.scores, grades.c.source, grades.c.given, grades.c.feedback),
+    grades.c.given_by,
 ).join_from(cases, grades, cases.c.grade == grades.c.seq)
 _LESSONS = LIVE.add_columns(
-    *(lessons.c[name] for name in ("authors", "time", "embedder", "vector")),
+    *(lessons.c[name] for name in ("authors", "time", "embedder", "vector", "closed_only")),
     cases.c.uid.label("case"),
 )
 
@@ -33,6 +34,7 @@ def export(db: Reader, tenant: str, roster: Roster, records: dict[str, NicheReco
     names = {row.spec.niche for row in graded} | {row.niche for row in written} | records.keys()
     centres = db.all(select(niches.c.name, niches.c.centre).where(niches.c.tenant == tenant))
     return Export.model_construct(
+        tenant=tenant,
         roster=roster,
         niches={
             name: centre for name, centre in sorted(centres, key=lambda n: n[0]) if name in names
@@ -49,6 +51,7 @@ def export(db: Reader, tenant: str, roster: Roster, records: dict[str, NicheReco
                 scores=row.scores.replace(correction=row.label),
                 source=row.source,
                 given=row.given,
+                given_by=row.given_by,
                 holders=tuple(sorted(holders[row.uid])),
             )
             for row in graded
@@ -61,6 +64,7 @@ def export(db: Reader, tenant: str, roster: Roster, records: dict[str, NicheReco
                 },
                 holders=None if row.for_all else tuple(sorted(holders[row.uid])),
                 vector=vector_of(row),
+                closed_only=row.closed_only,
             )
             for row in written
         ),

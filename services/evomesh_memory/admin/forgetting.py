@@ -113,7 +113,7 @@ def _erase_niche(db: Writer, tenant: str, niche: str) -> None:
     for table, name in ((schema.niches, "name"), (decisions, "niche"), (changes, "niche")):
         db.run(table.delete().where(table.c.tenant == tenant, table.c[name] == niche))
     for row in db.all(select(decisions).where(decisions.c.kind == "operation")):
-        if (operation := row.body.operation).niche == niche and row.tenant == tenant:
+        if (operation := row.body.operation).niche == niche and operation.tenant == tenant:
             body = row.body.replace(operation=operation.replace(niche=None))
             db.update(decisions, {row.seq: {"body": body}})
 

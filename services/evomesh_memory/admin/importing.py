@@ -5,7 +5,7 @@ from sqlalchemy import false, select
 from evomesh.errors import Conflict
 from evomesh.exports import Export
 from evomesh.messages.learning import CheckedFeedback, OpeningBalance
-from evomesh.records import DEFAULT_TENANT
+from evomesh_memory.admin.moving import uids_in
 from evomesh_memory.database.rows import case_row, keys_of, vector_columns
 from evomesh_memory.database.schema import (
     cases,
@@ -22,13 +22,21 @@ from evomesh_memory.grades.effective import refresh
 from evomesh_memory.niches.placing import store_centre
 
 
-def import_export(db: Writer, tenant: str, export: Export) -> None:
+def import_export(db: Writer, tenant: str, export: Export, *, shared: bool = False) -> None:
+    """Takes the export's agents too, unless the pool is `shared` with other tenants."""
     for table in (grades, lessons):
         live = select(table.c.seq).where(table.c.tenant == tenant, table.c.void == false())
         if db.first(live.limit(1)):
-            raise Conflict("This pool has already learned something; import into an empty home.")
+            raise Conflict(
+                "This pool has already learned something; import into an empty home, or "
+                "for a new tenant."
+            )
+    named = uids_in(export)
+    for table in (cases, lessons):
+        if db.among(select(table.c.uid).where(table.c.tenant != tenant), table.c.uid, named):
+            raise Conflict("This export names cases or lessons of another tenant.")
     store_export(db, tenant, export)
-    if tenant == DEFAULT_TENANT:
+    if not shared:
         db.run(state.update().values(restoring=export.roster))
 
 
@@ -40,6 +48,7 @@ def store_export(db: Writer, tenant: str, export: Export) -> None:
     rows = [
         {name: getattr(one, name) for name in ("uid", "kind", "niche", "text", "authors", "time")}
         | {"tenant": tenant, "grade": grade_of.get(one.case or ""), "for_all": one.holders is None}
+        | {"closed_only": one.closed_only}
         | vector_columns(one.vector)
         for one in export.lessons
     ]
@@ -61,8 +70,6 @@ def _store_cases(db: Writer, tenant: str, export: Export) -> dict[str, int]:
     """Gives each case's new grade, by its uid."""
     uids = [one.spec.case for one in export.cases]
     owners = dict(db.among(select(cases.c.uid, cases.c.tenant), cases.c.uid, uids))
-    if any(owner != tenant for owner in owners.values()):
-        raise Conflict("Another tenant of this pool holds cases of this export.")
     new = [one for one in export.cases if one.spec.case not in owners]
     rows = [
         case_row(one.spec.replace(tenant=tenant), one.grader, one.key)
@@ -84,6 +91,7 @@ def _store_cases(db: Writer, tenant: str, export: Export) -> dict[str, int]:
         | {
             "feedback": CheckedFeedback(key=one.key),
             "scores": one.scores,
+            "given_by": one.given_by,
             "position": db.next_seq(),
         }
         for one in export.cases

@@ -10,7 +10,7 @@ from evomesh.api.control import BatchRollback, Rollback
 from evomesh.errors import NotFound
 from evomesh.messages.memory import ForTenant
 from evomesh.messages.requests import Many, Named
-from evomesh.records import DEFAULT_TENANT, AgentStatus, Roster
+from evomesh.records import AgentStatus, Roster
 from evomesh_memory.admin.snapshots import find_snapshot, take_snapshot
 from evomesh_memory.database.documents import Ranges
 from evomesh_memory.database.schema import FACTS, cases, decisions, grades, snapshots, state
@@ -18,18 +18,21 @@ from evomesh_memory.database.transaction import Reader, Writer
 from evomesh_memory.grades.effective import refresh
 
 
-def roll_back(db: Writer, wanted: Named, present: Roster) -> Rollback:
+def roll_back(db: Writer, wanted: Named, present: Roster, *, shared: bool = False) -> Rollback:
+    """In a `shared` pool the agents stay as they are, and so do the operations that made them."""
     tenant, target = wanted.tenant, find_snapshot(db, wanted)
     [then] = db.all(
         select(snapshots).where(snapshots.c.tenant == tenant, snapshots.c.name == target.name)
     )
     undo = take_snapshot(db, tenant, present, "undo")
     for table in FACTS:
-        facts = db.all(select(table.c.seq, table.c.void).where(table.c.tenant == tenant))
+        own = select(table.c.seq, table.c.void).where(table.c.tenant == tenant)
+        keeps_operations = shared and table is decisions
+        facts = db.all(own.where(decisions.c.kind != "operation") if keeps_operations else own)
         set_void(
             db, table, {seq: not void for seq, void in facts if void == _holds(then.live, seq)}
         )
-    if tenant == DEFAULT_TENANT and then.roster.agents:
+    if not shared and then.roster.agents:
         pending = db.value(select(state.c.restoring))
         db.run(state.update().values(restoring=_to_restore(then.roster, present, pending)))
     return Rollback(restored=target, undo=undo)

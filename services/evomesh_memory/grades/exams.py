@@ -15,7 +15,8 @@ LOOKED_AT = 500
 
 
 def exam_cases(db: Reader, wanted: ExamQuery) -> ExamCases:
-    kind = (cases.c.niche == "drill") == wanted.drill, cases.c.scrubbed == false()
+    kind = [(cases.c.niche == "drill") == wanted.drill, cases.c.scrubbed == false()]
+    kind += [cases.c.tenant != wanted.besides] if wanted.besides else []
     latest = select(cases.c.submitted).where(*kind).order_by(cases.c.pk.desc()).limit(1)
     if (db.value(latest) or 0) <= wanted.since:
         return ExamCases(cases=())

@@ -4,7 +4,15 @@ from sqlalchemy import BigInteger, Text, bindparam, false, func, or_, select, tr
 
 from evomesh.errors import NotFound
 from evomesh.messages import learning
-from evomesh.messages.learning import Entry, Graded, MemberOutcome, Outcome, Span
+from evomesh.messages.learning import (
+    Entry,
+    Graded,
+    MemberOutcome,
+    OpeningBalance,
+    Outcome,
+    Reorganisation,
+    Span,
+)
 from evomesh.messages.memory import CaseRef
 from evomesh.messages.requests import Many
 from evomesh.messages.work import Attempt, Scores, Teamwork
@@ -121,12 +129,23 @@ def read_history(db: Reader, query: learning.HistoryQuery) -> learning.History:
             Entry(position=row.position, event=outcome_of(row))
             for row in db.all(_COUNTED, **dict(query))
         ),
-        *(Entry(position=row.position, event=row.body) for row in db.all(_DECIDED, **dict(query))),
+        *(
+            Entry(position=row.position, event=_seen_by(query.tenant, row.body))
+            for row in db.all(_DECIDED, **dict(query))
+        ),
     ]
     entries.sort(key=lambda entry: entry.position)
     return learning.History(
         entries=tuple(entries[:EVENTS_IN_PAGE]), more=len(entries) >= EVENTS_IN_PAGE
     )
+
+
+def _seen_by(
+    tenant: str, event: Reorganisation | OpeningBalance
+) -> Reorganisation | OpeningBalance:
+    if isinstance(event, Reorganisation) and event.operation.tenant != tenant:
+        return event.replace(operation=event.operation.replace(niche=None), foreign=True)
+    return event
 
 
 def outcome_of(row: Row) -> Outcome:

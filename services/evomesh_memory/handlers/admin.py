@@ -29,6 +29,7 @@ from evomesh.storage.tenant_roster import roster_for
 from evomesh_memory.admin import forgetting, rollback, snapshots
 from evomesh_memory.admin.exporting import export
 from evomesh_memory.admin.importing import import_export
+from evomesh_memory.admin.moving import for_agents, for_tenant
 from evomesh_memory.cases import labels
 from evomesh_memory.database.schema import state
 from evomesh_memory.database.transaction import Reader, Writer
@@ -39,7 +40,7 @@ log = logging.getLogger(__name__)
 
 class Admin:
     def __init__(self, memory: Memory) -> None:
-        self._database = memory.database
+        self._database, self._is_shared = memory.database, memory.is_shared
         self._redis, self._bus = memory.service.redis, memory.service.bus
         self._restoring = asyncio.Lock()
         self.has_imported = asyncio.Event()
@@ -56,7 +57,8 @@ class Admin:
         await self._database.write(snapshots.take_scheduled, await self._roster())
 
     async def roll_back(self, wanted: Named) -> Rollback:
-        done = await self._database.write(rollback.roll_back, wanted, await self._roster())
+        roster, shared = await self._roster(), await self._is_shared(wanted.tenant)
+        done = await self._database.write(rollback.roll_back, wanted, roster, shared=shared)
         await self._bus.emit("rollback", wanted.tenant, snapshot=wanted.name)
         await self._restore_now()
         return done
@@ -105,7 +107,10 @@ class Admin:
 
     async def take_import(self, document: Document) -> Receipt:
         given = await asyncio.to_thread(read_export, document.text)
-        await self._database.write(import_export, document.tenant, given)
+        given = await asyncio.to_thread(for_tenant, given, document.tenant)
+        if shared := await self._is_shared(document.tenant):
+            given = await asyncio.to_thread(for_agents, given, (await self._roster()).agents)
+        await self._database.write(import_export, document.tenant, given, shared=shared)
         self.has_imported.set()
         await self._restore_now()
         return Receipt()

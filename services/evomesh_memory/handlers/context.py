@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from evomesh.bus.subjects import M, R, Rpc
+from evomesh.records import DEFAULT_TENANT
 from evomesh.runtime.service import Service
+from evomesh.storage.tokens import other_tenants_have_tokens
+from evomesh_memory.admin.sharing import other_tenants_have_cases
 from evomesh_memory.database.engine import Database
 from evomesh_memory.database.transaction import Reader, Writer
 from evomesh_memory.niches.embedder import Embedder
@@ -31,6 +34,14 @@ class Memory:
             return work(db, self.index)
 
         return await self.database.read_on(self.index_thread, run)
+
+    async def is_shared(self, tenant: str = DEFAULT_TENANT) -> bool:
+        """Tells whether the agents work for others than this tenant. The default always exists."""
+        return (
+            tenant != DEFAULT_TENANT
+            or await other_tenants_have_tokens(self.service.redis)
+            or await self.database.read(other_tenants_have_cases)
+        )
 
     async def answer_by_reading(self, rpc: Rpc[M, R], read: Callable[[Reader, M], R]) -> None:
         await self.service.answer(rpc, lambda message: self.database.read(read, message))

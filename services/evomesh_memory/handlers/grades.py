@@ -7,12 +7,14 @@ from dataclasses import replace
 from evomesh.api.cases import Loaded
 from evomesh.bus import subjects
 from evomesh.messages.admin import Ping, Receipt
+from evomesh.messages.memory import ExamCases, ExamQuery
 from evomesh.messages.requests import FeedbackRequest, LoadRequest
 from evomesh.task import Result
 from evomesh_memory.cases.labels import relabel
 from evomesh_memory.cases.loading import known_uids, main_jobs, read_examples, store_examples
 from evomesh_memory.database.schema import grades
 from evomesh_memory.database.transaction import Writer
+from evomesh_memory.grades.exams import exam_cases
 from evomesh_memory.grades.feedback import check_feedback, take_feedback
 from evomesh_memory.grades.storing import accept_silent, unsent_grades
 from evomesh_memory.handlers.confidence import Confidence
@@ -45,6 +47,14 @@ class GradeFlow:
     async def accept_silent(self) -> None:
         while await self._database.write(accept_silent):
             self.has_unsent.set()
+
+    async def exam_cases(self, wanted: ExamQuery) -> ExamCases:
+        """In a shared pool, one tenant's tasks raise a suspicion and others' must bear it out."""
+        shared = wanted.besides is not None and await self._memory.is_shared(wanted.besides)
+        found = await self._database.read(
+            exam_cases, wanted if shared else wanted.replace(besides=None)
+        )
+        return found.replace(shared=shared)
 
     async def flush(self, _: Ping | None = None) -> Receipt:
         """Empties the outbox. A grade that is sent twice takes only its first scores."""

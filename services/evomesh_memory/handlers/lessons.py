@@ -21,6 +21,7 @@ class LessonFlow:
     def __init__(self, memory: Memory) -> None:
         self._database, self._embedder = memory.database, memory.embedder
         self._redis, self._bus = memory.service.redis, memory.service.bus
+        self._is_shared = memory.is_shared
 
     async def teach(self, lesson: Teaching) -> Receipt:
         is_found = lesson.kind != "reflection"
@@ -33,7 +34,7 @@ class LessonFlow:
         covered, dropped = await self._database.write(review_failure, ref)
         for lesson, record in dropped.items():
             log.info("Dropped the lesson %s: its readers earned %s", lesson, record)
-            await self._bus.emit("lesson_dropped", lesson=lesson, uses=record.uses)
+            await self._bus.emit("lesson_dropped", ref.tenant, lesson=lesson, uses=record.uses)
         return Covered(covered=covered)
 
     async def retract(self, faulty: FaultyAgent) -> None:
@@ -51,4 +52,5 @@ class LessonFlow:
 
     async def overview(self, whose: ForTenant) -> Overview:
         living = await tables.AGENTS.fields(self._redis)
-        return await self._database.read(overview, whose.tenant, living)
+        found = await self._database.read(overview, whose.tenant, living)
+        return found.replace(shared=await self._is_shared(whose.tenant))

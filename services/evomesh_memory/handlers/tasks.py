@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sqlalchemy import select, true
+from sqlalchemy import bindparam, select, true
 
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
@@ -16,6 +16,7 @@ from evomesh.config.custom_graders import check_grader
 from evomesh.errors import UserError
 from evomesh.messages.requests import Named, Submission
 from evomesh.messages.work import Accepted, Finished, TaskSpec, recalled_answer
+from evomesh.records import DEFAULT_TENANT
 from evomesh.storage import token_budget
 from evomesh.task import Result
 from evomesh.telemetry.steps import record_result
@@ -27,10 +28,13 @@ from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.niches.embedder import text_of
 from evomesh_memory.tasks import queries
+from evomesh_memory.tasks.fair_queue import FairQueue
 from evomesh_memory.tasks.finishing import Ended, store_results
 from evomesh_memory.tasks.submitting import NewTask, Stored, prepare, retry_task, store_tasks
 
 RESEND_SECONDS = 3
+_IS_UNSENT = cases.c.unsent == true()
+_UNSENT_TASK = select(*SPEC, *VECTOR).where(_IS_UNSENT, cases.c.uid == bindparam("uid"))
 log = logging.getLogger(__name__)
 
 
@@ -44,6 +48,9 @@ class TaskFlow:
         self.has_sent = asyncio.Event()
         self._sending: set[str] = set()
         self._sent: set[str] = set()  # not yet marked so; most end before that is worth a write
+        self._is_shared = False
+        self._in_line = FairQueue()
+        self.has_line = asyncio.Event()
 
     async def accept(self, submission: Submission) -> Result:
         """Returns once the task is on disk."""
@@ -51,7 +58,7 @@ class TaskFlow:
         return self._start(await self._store(prepare(submission)))
 
     async def retry(self, task: Named) -> Result:
-        spent = await token_budget.spent_today(self._service.redis)
+        spent = await token_budget.spent_today(self._service.redis, task.tenant)
         return self._start(await self._database.write(retry_task, task, spent))
 
     async def finish(self, finished: Finished) -> None:
@@ -72,28 +79,32 @@ class TaskFlow:
         if sent := set(self._sent):
             await self._database.write(_mark_sent, sent)
             self._sent -= sent
-        for spec in await self._database.read(_unsent, time.time() - RESEND_SECONDS):
-            if spec.case not in self._sending | self._sent:
-                await self._send(spec)
+        self._is_shared = self._is_shared or await self._memory.is_shared()
+        for tenant, uid in await self._database.read(_unsent, time.time() - RESEND_SECONDS):
+            if uid not in self._sending and uid not in self._sent:
+                self._line_up(tenant, uid)
+
+    async def send_in_turn(self) -> None:
+        """Reads each task only when its turn has come, so one that was forgotten is not sent."""
+        while self._in_line:
+            if spec := await self._database.read(_unsent_task, self._in_line.pop()):
+                await self._send(spec, has_turn=True)
+
+    def _line_up(self, tenant: str, uid: str) -> None:
+        self._in_line.add(tenant, uid)
+        self.has_line.set()
 
     def _start(self, stored: Stored) -> Result:
         if stored.spec:
             self._service.spawn(self._send(stored.spec))
         return stored.result
 
-    async def _send(self, spec: TaskSpec) -> None:
+    async def _send(self, spec: TaskSpec, *, has_turn: bool = False) -> None:
         self._sending.add(spec.case)
         try:
-            await self._bus.emit("accepted", spec.tenant, task=spec.id, niche=spec.niche)
-            task, own = Accepted(spec=spec), (await self._confidence.consult(spec)).own
-            if own is None:
-                await self._bus.enqueue(subjects.ACCEPTED, task, task.key)
-            elif (answered := recalled_answer(task, own)).spec.has_key:
-                await self._bus.enqueue(subjects.ANSWERED, answered, spec.key)
-            else:
-                await self.finish(answered.finished(answered.ungraded))
-                return
-            self._sent.add(spec.case)
+            if not has_turn:
+                await self._bus.emit("accepted", spec.tenant, task=spec.id, niche=spec.niche)
+            await self._pass_on(spec, has_turn=has_turn)
         except OUTAGES as outage:
             log.warning("Task %s waits: %s", spec.id, outage)
         except Exception as error:  # it would come again after a restart, and end every one
@@ -106,8 +117,27 @@ class TaskFlow:
             self.has_sent.set()
             self._sending.discard(spec.case)
 
+    async def _pass_on(self, spec: TaskSpec, *, has_turn: bool) -> None:
+        """A shared pool uses a short queue, and tasks that find it full wait here for a turn."""
+        self._is_shared |= spec.tenant != DEFAULT_TENANT
+        queue = subjects.IN_TURN if self._is_shared else subjects.ACCEPTED
+        task, own = Accepted(spec=spec), (await self._confidence.consult(spec)).own
+        if own is not None:
+            if not (answered := recalled_answer(task, own)).spec.has_key:
+                await self.finish(answered.finished(answered.ungraded))
+                return
+            await self._bus.enqueue(subjects.ANSWERED, answered, spec.key)
+        elif has_turn:
+            await self._bus.enqueue(queue, task, task.key)
+        elif self._in_line or not await self._bus.offer(queue, task, task.key):
+            self._line_up(spec.tenant, spec.case)
+            return
+        self._sent.add(spec.case)
+
     async def _store_tasks(self, new: Sequence[NewTask]) -> Sequence[Stored | UserError]:
-        spent = await token_budget.spent_today(self._service.redis)
+        redis, tenants = self._service.redis, {task.spec.tenant for task in new}
+        counts = await asyncio.gather(*(token_budget.spent_today(redis, t) for t in tenants))
+        spent = dict(zip(tenants, counts, strict=True))
         if self._settings.learning:
             vectors = await self._memory.embedder.embed([text_of(task.spec) for task in new])
             new = [
@@ -117,19 +147,25 @@ class TaskFlow:
         return await self._database.write(store_tasks, new, spent)
 
     async def _store_results(self, batch: Sequence[Finished]) -> list[Ended | None]:
-        def store(db: Writer) -> tuple[list[Ended | None], int]:
-            return store_results(db, batch), queries.tokens_today(db)
+        spenders = {one.tenant for one in batch if one.result.tokens.total}
+
+        def store(db: Writer) -> tuple[list[Ended | None], dict[str, int]]:
+            return store_results(db, batch), {t: queries.tokens_today(db, t) for t in spenders}
 
         ended, spent = await self._database.write(store)
-        if any(one.result.tokens.total for one in batch):
-            await token_budget.set_answers_today(self._service.redis, spent)
+        redis = self._service.redis
+        await asyncio.gather(*(token_budget.set_answers_today(redis, t, spent[t]) for t in spent))
         return ended
 
 
-def _unsent(db: Reader, before: float) -> list[TaskSpec]:
-    query = select(*SPEC, *VECTOR).where(cases.c.unsent == true(), cases.c.submitted < before)
-    rows = db.all(query.order_by(cases.c.submitted).limit(1000))
-    return [spec_of(row).replace(vector=vector_of(row)) for row in rows]
+def _unsent(db: Reader, before: float) -> Sequence[tuple[str, str]]:
+    query = select(cases.c.tenant, cases.c.uid).where(_IS_UNSENT, cases.c.submitted < before)
+    return db.all(query.order_by(cases.c.submitted))
+
+
+def _unsent_task(db: Reader, uid: str) -> TaskSpec | None:
+    row = db.first(_UNSENT_TASK, uid=uid)
+    return spec_of(row).replace(vector=vector_of(row)) if row else None
 
 
 def _mark_sent(db: Writer, uids: set[str]) -> None:

@@ -14,6 +14,7 @@ from evomesh_memory.database.schema import cases, grades, lessons, shown
 from evomesh_memory.database.transaction import Reader, Writer
 from evomesh_memory.grades.feed import GRADED, graded_of
 from evomesh_memory.lessons.live import advice_for, by_closeness, give, uid_of
+from evomesh_memory.retrieval.privacy import Audience
 
 JUDGED_USES = 200
 
@@ -29,7 +30,8 @@ def review_failure(db: Writer, ref: GradeRef) -> tuple[bool, dict[str, Record]]:
     dropped = _drop_harmful(db, (one for one in tried if one[0] in "pi"))
     spec, rules, covered = graded.answered.spec, db.settings.memory, False
     if failed and (vector := vector_of(row)):
-        written = [one for one in advice_for(db, spec.tenant, spec.niche) if one.kind != "added"]
+        readable = advice_for(db, spec.tenant, spec.niche, Audience.of(spec, db.settings))
+        written = [one for one in readable if one.kind != "added"]
         for niche in (spec.niche, None):
             for lesson, cosine in by_closeness((w for w in written if w.niche == niche), vector)[
                 : rules.k

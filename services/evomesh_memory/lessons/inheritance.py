@@ -19,7 +19,7 @@ from evomesh.text import clipped
 from evomesh_memory.admin.freezing import is_frozen
 from evomesh_memory.database.rows import vector_of
 from evomesh_memory.database.schema import cases, decisions, holdings, lessons, niches
-from evomesh_memory.database.transaction import Reader, Writer
+from evomesh_memory.database.transaction import Reader, Row, Writer
 from evomesh_memory.lessons.live import ADVICE, WITH_VECTORS, by_closeness, held_by
 
 EXAMPLES = 3
@@ -45,7 +45,8 @@ def inherit(db: Writer, inheritance: Inheritance) -> Cursor:
         decisions,
         [{"tenant": DEFAULT_TENANT, "kind": body.kind, "position": position, "body": body}],
     )
-    db.log_change(DEFAULT_TENANT, None, position)
+    whose = operation.tenant if operation.operator == "specialize" else DEFAULT_TENANT
+    db.log_change(whose, None, position)
     return Cursor(seq=db.seq)
 
 
@@ -55,14 +56,17 @@ def close_pairs(db: Reader, merge: Operation) -> LessonPairs:
     rows = db.among(WITH_VECTORS.add_columns(lessons.c.tenant), lessons.c.uid, {*kept, *gift})
     pairs = []
     for given in (row for row in rows if row.uid not in kept):
-        kind = (given.tenant, given.niche, given.label)
-        rivals = (r for r in rows if r.uid in kept and (r.tenant, r.niche, r.label) == kind)
+        rivals = (r for r in rows if r.uid in kept and _scope(r) == _scope(given))
         for held, cosine in (
             by_closeness(rivals, vector)[:1] if (vector := vector_of(given)) else ()
         ):
             if cosine >= db.settings.memory.duplicate_cosine:
                 pairs.append(LessonPair(given_id=given.uid, given=given.text, held=held.text))
     return LessonPairs(pairs=tuple(pairs[:PAIRS_FOR_THE_MODEL]))
+
+
+def _scope(lesson: Row) -> tuple[object, ...]:
+    return lesson.tenant, lesson.user, lesson.closed_only, lesson.niche, lesson.label
 
 
 def overview(db: Reader, tenant: str, agents: Collection[str]) -> Overview:

@@ -10,6 +10,7 @@ from evomesh.embeddings.vectors import unpack
 from evomesh.records import Vector
 from evomesh_memory.database.schema import cases, grades, holdings, lessons
 from evomesh_memory.database.transaction import Reader, Row, Writer
+from evomesh_memory.retrieval.privacy import Audience
 
 # A lesson that came from a grade stands only while that grade holds for its case.
 LIVE = (
@@ -27,7 +28,7 @@ ADVICE = LIVE.where(lessons.c.kind != "reflection").add_columns(lessons.c.author
 WITH_VECTORS = ADVICE.add_columns(
     func.coalesce(lessons.c.embedder, cases.c.embedder).label("embedder"),
     func.coalesce(lessons.c.vector, cases.c.vector).label("vector"),
-    *(cases.c.label, cases.c.user, cases.c.uid.label("case")),
+    *(cases.c.label, cases.c.user, cases.c.uid.label("case"), lessons.c.closed_only),
 )
 _FOR_NICHE = WITH_VECTORS.where(
     lessons.c.tenant == bindparam("tenant"),
@@ -45,9 +46,9 @@ def uid_of(lesson_id: str) -> str:
     return lesson_id[1:]
 
 
-def advice_for(db: Reader, tenant: str, niche: str | None) -> list[Row]:
+def advice_for(db: Reader, tenant: str, niche: str | None, audience: Audience) -> list[Row]:
     """Gives the niche's lessons and those that hold everywhere, oldest first."""
-    return list(db.all(_FOR_NICHE, tenant=tenant, niche=niche))
+    return list(filter(audience.may_read, db.all(_FOR_NICHE, tenant=tenant, niche=niche)))
 
 
 def by_closeness(rows: Iterable[Row], query: Vector) -> list[tuple[Row, float]]:

@@ -15,10 +15,13 @@ from evomesh_memory.database.rows import VECTOR, vector_columns, vector_of
 from evomesh_memory.database.schema import cases, grades, lessons
 from evomesh_memory.database.transaction import Row, Writer
 from evomesh_memory.lessons.live import LIVE, advice_for, by_closeness, give, holders_of, lesson_id
+from evomesh_memory.retrieval.privacy import Audience, was_shown_others_text
 
 SAME_WORDS = 0.9
 _TAUGHT_BY = select(
-    *(cases.c[name] for name in ("tenant", "niche", "label", "scrubbed")), *VECTOR, grades.c.given
+    *(cases.c[name] for name in ("pk", "tenant", "user", "niche", "label", "scrubbed")),
+    *VECTOR,
+    grades.c.given,
 ).join_from(grades, cases, grades.c.case == cases.c.pk)
 
 
@@ -33,11 +36,15 @@ def teach(
     by_case = teaching.kind == "principle" and (case.label is not None or not teaching.authors)
     niche = None if teaching.kind == "insight" else case.niche
     uid = sha256_hex(f"{teaching.grade} {case.given} {teaching.kind} {teaching.text}")[:16]
+    is_dreamt = bool(teaching.authors) and teaching.kind != "reflection"
+    closed_only = is_dreamt and was_shown_others_text(db, case.pk, case.user)
     pupils = set(teaching.recipients or ())
     if pupils and (vector := vector_of(case) if by_case else words):
+        # A lesson is a duplicate only of one that all its readers may read too.
+        held = advice_for(db, case.tenant, niche, Audience(case.user, closed_only))
         alike = [
             row
-            for row, cosine in by_closeness(advice_for(db, case.tenant, niche), vector)
+            for row, cosine in by_closeness(held, vector)
             if cosine >= db.settings.memory.duplicate_cosine
             and (not by_case or _says_the_same(teaching.text, case.label, row))
         ]
@@ -47,7 +54,11 @@ def teach(
     if is_wanted and not db.first(select(lessons.c.seq).where(lessons.c.uid == uid)):
         row = {"tenant": case.tenant, "uid": uid, "kind": teaching.kind, "niche": niche}
         row |= {"grade": teaching.grade, "text": teaching.text, "authors": teaching.authors}
-        row |= {"time": time.time(), "for_all": teaching.recipients is None}
+        row |= {
+            "time": time.time(),
+            "for_all": teaching.recipients is None,
+            "closed_only": closed_only,
+        }
         db.append(lessons, [row | vector_columns(None if by_case else words)])
         give(db, case.tenant, uid, pupils)
 

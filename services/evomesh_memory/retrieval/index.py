@@ -1,7 +1,7 @@
 """Every graded case's vector and label, in RAM. It is a cache that follows the database."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +30,8 @@ _REMOVED = select(changes.c.removed).where(
     changes.c.seq > bindparam("after"), changes.c.removed.is_not(None)
 )
 
+Users = Collection[str | None] | None
+
 
 @dataclass(frozen=True, slots=True)
 class IndexedCase:
@@ -53,6 +55,8 @@ class NicheIndex:
         self._places: dict[str, int] = {}
         self._jobs = np.zeros(0, np.int32)  # by place; 0 for a case that has gone
         self._job_numbers: dict[str, int] = defaultdict(lambda: len(self._job_numbers) + 1)
+        self._users = np.zeros(0, np.int32)  # by place
+        self._user_numbers: dict[str | None, int] = {None: 0}
 
     def put(self, case: IndexedCase, vector: Array) -> None:
         place = self._places.setdefault(case.uid, len(self.cases))
@@ -60,17 +64,22 @@ class NicheIndex:
         self.matrix.put(place, vector)
         if place == len(self._jobs):
             self._jobs = np.pad(self._jobs, (0, place // 2 + 16))
+            self._users = np.pad(self._users, (0, place // 2 + 16))
         self._jobs[place] = self._job_numbers[case.job]
+        self._users[place] = self._user_numbers.setdefault(case.user, len(self._user_numbers))
 
     def remove(self, uid: str) -> None:
         if uid in self._places:
             self._jobs[self._places[uid]] = 0
 
-    def places(self, job: str | None = None) -> Places:
-        """Gives those of one job's cases, or of all."""
-        return np.flatnonzero(
+    def places(self, job: str | None = None, users: Users = None) -> Places:
+        """Gives those of one job's cases, or of all; and of these users' cases, or of all."""
+        found = np.flatnonzero(
             self._jobs if job is None else self._jobs == self._job_numbers.get(job, -1)
         )
+        if users is None or (len(self._user_numbers) == 1 and None in users):
+            return found
+        return found[np.isin(self._users[found], [self._user_numbers.get(u, -1) for u in users])]
 
     def latest(self, count: int) -> Iterator[IndexedCase]:
         newest_first = range(len(self.cases) - 1, max(-1, len(self.cases) - 1 - count), -1)
@@ -82,9 +91,10 @@ class NicheIndex:
         count: int,
         job: str | None = None,
         only: Callable[[IndexedCase], bool] | None = None,
+        users: Users = None,
     ) -> list[tuple[IndexedCase, float]]:
         """Gives the most similar first. Of two alike, the one that was graded last."""
-        among = self.places(job)
+        among = self.places(job, users)
         if only:
             among = among[[only(self.cases[place]) for place in among]] if len(among) else among
         found = zip(*self.matrix.nearest(unpack(query), among, count), strict=True)

@@ -21,6 +21,7 @@ from evomesh_memory.lessons.live import (
 )
 from evomesh_memory.retrieval.examples import SHOWN_CASES, example_of
 from evomesh_memory.retrieval.index import CaseIndex, IndexedCase, NicheIndex
+from evomesh_memory.retrieval.privacy import Audience
 from evomesh_memory.retrieval.selection import Advice, Match, select_memory
 
 SPARES = 3  # times k are read, since some will not fit the task
@@ -55,20 +56,24 @@ def _nearest_cases(
     db: Reader, niche: NicheIndex, spec: TaskSpec, vector: Vector, team: Sequence[str]
 ) -> dict[str, Nearest]:
     """Cases belong to the niche. Under the paper preset, each agent has those that it took."""
-    count = SPARES * db.settings.memory.k
+    count, users = SPARES * db.settings.memory.k, Audience.of(spec, db.settings).users
     if db.settings.memory.retrieval == "random":  # a control for retrieval
-        places = niche.places().tolist()
+        places = niche.places(users=users).tolist()
         drawn = Random(f"{db.settings.seed} {spec.prompt}").sample(places, min(count, len(places)))
         return dict.fromkeys(team, tuple((niche.cases[place], 1.0) for place in drawn))
     if not db.settings.paper:
-        found = niche.nearest(vector, count)
+        found = niche.nearest(vector, count, users=users)
         if any(case.job != spec.job for case, _ in found):
-            found = list(dict([*niche.nearest(vector, count, spec.job), *found]).items())
+            found = list(
+                dict([*niche.nearest(vector, count, spec.job, users=users), *found]).items()
+            )
         return dict.fromkeys(team, found)
 
     def own(agent: str) -> Nearest:
         held = held_by(db, agent)
-        return niche.nearest(vector, count, only=lambda c: c.uid in held or c.structure is None)
+        return niche.nearest(
+            vector, count, only=lambda c: c.uid in held or c.structure is None, users=users
+        )
 
     return {member: own(member) for member in team}
 
@@ -93,7 +98,8 @@ def _advice(
     db: Reader, spec: TaskSpec, vector: Vector, team: Sequence[str]
 ) -> dict[str, list[Advice]]:
     """The niche's lessons and the insights have places of their own."""
-    rows, rules = advice_for(db, spec.tenant, spec.niche), db.settings.memory
+    rows = advice_for(db, spec.tenant, spec.niche, Audience.of(spec, db.settings))
+    rules = db.settings.memory
     if not rows:
         return {member: [] for member in team}
     holders = holders_of(db, [row.uid for row in rows], team)

@@ -20,7 +20,7 @@ class Load:
 
 def admit(spec: TaskSpec, load: Load, settings: Settings) -> None:
     """Counts the task into the load, or refuses it."""
-    limits = settings.limits
+    limits = settings.limits.of(spec.tenant)
     turns = sum(len(turn.content) for turn in (*spec.earlier_turns, *spec.later_turns))
     characters = len(spec.prompt) + len(spec.instruction or "") + len(spec.context or "") + turns
     if (needed := TEAM_SIZE * estimate_tokens(characters)) >= limits.task_tokens:

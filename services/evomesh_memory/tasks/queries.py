@@ -20,7 +20,9 @@ _BRIEFLY = ("pk", "tenant", "id", "digest", "status", "submitted", "spec", "resu
 _CURRENT = select(*(cases.c[name] for name in _BRIEFLY)).where(
     *_IS_CURRENT, cases.c.id.in_(bindparam("ids", expanding=True))
 )
-_TOKENS_ON = select(func.sum(totals.c.tokens)).where(totals.c.day == bindparam("day"))
+_TOKENS_ON = select(totals.c.tokens).where(
+    totals.c.tenant == bindparam("tenant"), totals.c.day == bindparam("day")
+)
 
 
 def current_cases(db: Reader, names: Sequence[tuple[str, str]]) -> dict[tuple[str, str], Row]:
@@ -95,8 +97,8 @@ def read_totals(db: Reader, _: Ping) -> Totals:
     return Totals(open=db.value(select(func.count()).where(cases.c.status == "queued")), **sums)
 
 
-def tokens_today(db: Reader) -> int:
-    return int(db.value(_TOKENS_ON, day=today()) or 0)
+def tokens_today(db: Reader, tenant: str) -> int:
+    return int(db.value(_TOKENS_ON, tenant=tenant, day=today()) or 0)
 
 
 def _state(row: Row) -> TaskState:

@@ -2,10 +2,10 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from evomesh.answers.spec.expectation import answer_form, answer_key
 from evomesh.answers.spec.key import AnswerKey
@@ -33,7 +33,9 @@ from evomesh_memory.tasks.admission import Load, admit
 from evomesh_memory.tasks.queries import current_case, current_cases
 
 _ERASURE = select(state.c.erasure)
-_OPEN = select(func.count()).where(cases.c.status == "queued")
+_OPEN = select(func.count()).where(
+    cases.c.status == "queued", cases.c.tenant == bindparam("tenant")
+)
 
 
 @dataclass(frozen=True)
@@ -85,9 +87,15 @@ def digest_of(task: Task) -> str:
     return sha256_hex(json.dumps(content, sort_keys=True))
 
 
-def store_tasks(db: Writer, new: Sequence[NewTask], tokens_today: int) -> list[Stored | UserError]:
+def store_tasks(
+    db: Writer, new: Sequence[NewTask], tokens_today: Mapping[str, int]
+) -> list[Stored | UserError]:
     known = current_cases(db, [(one.spec.tenant, one.spec.id) for one in new])
-    load, placer = Load(db.value(_OPEN), tokens_today), Placer(db)
+    loads = {
+        tenant: Load(db.value(_OPEN, tenant=tenant), tokens_today.get(tenant, 0))
+        for tenant in {one.spec.tenant for one in new}
+    }
+    placer = Placer(db)
     erasure = db.value(_ERASURE) or Erasure()
     fresh: dict[tuple[str, str], tuple[NewTask, TaskSpec]] = {}
 
@@ -102,7 +110,7 @@ def store_tasks(db: Writer, new: Sequence[NewTask], tokens_today: int) -> list[S
             _require_same(task, earlier.digest)
             if not _needs_a_run(db, task, earlier):
                 return Stored(earlier.result)
-        admit(task.spec, load, db.settings)
+        admit(task.spec, loads[task.spec.tenant], db.settings)
         spec = placer.place(_succeeding(db, task.spec, earlier))
         fresh[name] = task, spec
         return Stored(_queued(spec), spec)
@@ -130,7 +138,7 @@ def retry_task(db: Writer, task: Named, tokens_today: int) -> Stored:
     spec = spec_of(failed).replace(
         case=new_uid(), submitted=time.time(), waits_for_model=True, vector=vector_of(failed)
     )
-    admit(spec, Load(db.value(_OPEN), tokens_today), db.settings)
+    admit(spec, Load(db.value(_OPEN, tenant=task.tenant), tokens_today), db.settings)
     spec = _succeeding(db, spec, failed)
     db.insert(cases, [_open_row(spec, failed.grader, failed.key, failed.digest)])
     key, old_tags = (

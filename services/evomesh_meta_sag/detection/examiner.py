@@ -10,7 +10,7 @@ from evomesh.answers.compare.sameness import same_answer
 from evomesh.answers.spec.expectation import answer_form
 from evomesh.bus import subjects
 from evomesh.messages.agent import Solving
-from evomesh.messages.memory import ExamCase, ExamQuery, RetrievalQuery
+from evomesh.messages.memory import ExamCase, ExamCases, ExamQuery, RetrievalQuery
 from evomesh.messages.monitoring import EASY_TASK, ExamAnswer, Suspect
 from evomesh.messages.work import PASSING_REWARD, TaskSpec
 from evomesh.records import Agent
@@ -44,7 +44,8 @@ class Examiner:
     async def can_examine(self, suspect: Suspect, since: float) -> bool:
         """Tells whether there are cases enough, and a new one among them."""
         return (
-            _any_case_will_do(suspect) or len(await self._cases(suspect, since)) >= LEAST_EXAM_CASES
+            _any_case_will_do(suspect)
+            or len((await self._cases(suspect, since)).cases) >= LEAST_EXAM_CASES
         )
 
     async def examine(
@@ -60,8 +61,9 @@ class Examiner:
         roster = (await tables.AGENTS.all(self._redis)).values()
         suspects = {agent.id for agent in roster if agent.model == suspect.name}
         suspects = suspects if suspect.kind == "endpoint" else {suspect.name}
-        cases = order_cases(await self._cases(suspect), suspects)
-        if _any_case_will_do(suspect):
+        found = await self._cases(suspect)
+        cases = order_cases(found.cases, suspects)
+        if _any_case_will_do(suspect) or (found.shared and suspect.fault == "malformed"):
             cases = list(islice(cycle(cases or [_easy_case()]), EXAM_CASES))
         turns = zip(cases, cycle(examinees), strict=False)
         outages: Counter[str] = Counter()
@@ -96,9 +98,14 @@ class Examiner:
             width = AT_ONCE
         return test, error
 
-    async def _cases(self, suspect: Suspect, since: float = 0) -> Sequence[ExamCase]:
-        query = ExamQuery(graded=suspect.fault == "wrong", drill=suspect.drill, since=since)
-        return (await self._bus.ask(subjects.EXAM_CASES, query, seconds=30)).cases
+    async def _cases(self, suspect: Suspect, since: float = 0) -> ExamCases:
+        query = ExamQuery(
+            graded=suspect.fault == "wrong",
+            drill=suspect.drill,
+            since=since,
+            besides=None if suspect.drill else suspect.tenant,
+        )
+        return await self._bus.ask(subjects.EXAM_CASES, query, seconds=30)
 
     async def _attempt(self, agent: str, case: ExamCase, patience: float) -> ExamAttempt | None:
         """None if the agent's host is gone, which is no fault of the agent's."""

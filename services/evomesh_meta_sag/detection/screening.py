@@ -13,6 +13,7 @@ from evomesh.api.agents import FaultKind
 from evomesh.messages.learning import Graded
 from evomesh.messages.monitoring import Observation, Suspect
 from evomesh.messages.work import PASSING_REWARD, TaskSpec
+from evomesh.storage.tables import niche_key
 
 FAULTY_SUCCESS = 0.05  # how often a faulty agent still does well
 RATE_STEP = 0.05
@@ -26,6 +27,7 @@ class Track(NamedTuple):
     subject: Subject
     hard: bool  # of errors, hangs and malformed replies, and not of wrong answers
     drill: bool
+    tenant: str | None = None  # whose grades it follows. Hard faults are the whole pool's.
 
 
 def surprise(succeeded: bool, usual_success: float) -> float:
@@ -86,7 +88,10 @@ class Screen:
 
     def start_over(self, suspect: Suspect, *, passed: bool) -> None:
         """After an examination."""
-        key = Track((suspect.kind, suspect.name), suspect.fault != "wrong", suspect.drill)
+        hard = suspect.fault != "wrong"
+        key = Track(
+            (suspect.kind, suspect.name), hard, suspect.drill, None if hard else suspect.tenant
+        )
         if tally := self._tallies.get(key):
             tally.score = 0
             if passed:
@@ -110,7 +115,7 @@ class Screen:
         *,
         hard: bool,
     ) -> list[Suspect]:
-        suspects, niche, drill = [], "" if hard else spec.niche, spec.drill
+        suspects, niche, drill = [], "" if hard else niche_key(spec.tenant, spec.niche), spec.drill
         for member, fault in faults.items():
             able = {models[other] for other in faults if other != member and not faults[other]}
             alone = len(faults) == 1
@@ -125,7 +130,7 @@ class Screen:
             if not drill and (fault is None or able - {models[member]}):
                 subjects.insert(0, ("endpoint", models[member]))
             for subject in subjects:
-                key = Track(subject, hard, drill is not None)
+                key = Track(subject, hard, drill is not None, None if hard else spec.tenant)
                 tally = self._tallies.setdefault(key, Tally(spec.submitted))
                 is_weak = not hard and tally.losses >= WEAK_LOSSES
                 expected = min(usual, tally.usual or usual) if is_weak else usual
@@ -143,6 +148,7 @@ class Screen:
                             since=tally.last_good,
                             usual=tally.usual or 0.5,
                             drill=bool(drill),
+                            tenant=spec.tenant,
                         )
                     )
         return suspects

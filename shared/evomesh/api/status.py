@@ -58,6 +58,8 @@ class PoolStatus(Data):
     forgetting: bool = False
     outages: dict[str, str] = Field(default_factory=dict)  # each model that is down, and why
     waiting: int = 0  # tasks that wait for a model; the backlog counts them too
+    tokens_today: int = 0  # the tenant's, since midnight UTC
+    day_tokens: int | None = None  # its limit
     dead_letters: tuple[DeadLetter, ...] = ()  # the latest, newest first
     restoring: bool = False  # a rollback or an import has yet to reach the roster
     services: tuple[Health, ...]

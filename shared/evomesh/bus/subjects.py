@@ -84,6 +84,7 @@ def _to_memory(name: str, message: type[M], reply: type[R], *askers: str) -> Rpc
 
 SUBMIT = Queue("tasks.submit", Task, (CLIENT,), (GATEWAY,))
 ACCEPTED = Queue("work.unassigned", Accepted, (MEMORY, TEAMS, STRUCTURES), (TEAMS,))
+IN_TURN = Queue("work.in-turn", Accepted, (MEMORY,), (TEAMS,))  # new tasks, in a shared pool
 TEAMED = Queue("work.assigned", Teamed, (TEAMS,), (STRUCTURES,))
 ANSWERED = Queue("work.ungraded", Answered, (MEMORY, STRUCTURES), (GRADER,))
 FINISHED = Queue("work.ended", Finished, (MEMORY, TEAMS, STRUCTURES, GRADER), (MEMORY,))

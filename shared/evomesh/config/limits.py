@@ -1,17 +1,25 @@
 """How much a pool takes on, and how long it keeps it. Each class is a section of the settings."""
 
 import time
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
 from evomesh.config.method import Count, Positive, Section
+from evomesh.task import TenantName
 
 DAY_SECONDS = 86_400
 Days = Annotated[float, Field(gt=0, le=36_500)]
 
 
+class TenantLimits(Section):
+    queue: Positive | None = None
+    day_tokens: Positive | None = None
+
+
 class Limits(Section):
+    """`queue` and `day_tokens` hold for each tenant on its own."""
+
     queue: Positive = 10_000  # tasks that are accepted and have no result yet
     task_tokens: Positive = 500_000
     day_tokens: Positive = 100_000_000
@@ -20,6 +28,11 @@ class Limits(Section):
     tool_characters: int = Field(default=50_000, gt=0, le=150_000)  # a result is one bus message
     free_megabytes: Count = 200
     outage_hours: float = Field(default=24, ge=0, le=8760)  # how long a task waits for a model
+    tenants: dict[TenantName, TenantLimits] = Field(default_factory=dict)
+
+    def of(self, tenant: str) -> Self:
+        own = self.tenants.get(tenant)
+        return self.model_copy(update=own.model_dump(exclude_none=True)) if own else self
 
 
 class Retention(Section):

@@ -144,5 +144,7 @@ class ModelClient:
         has_answered = bool(self._sender.last_answer)
         fault = error_messages.endpoint_fault(self.endpoint, outcome, has_answered=has_answered)
         if isinstance(fault, OutageError):
-            self.availability.note_outage(fault, outcome.retry_after)
+            # Other tasks are told of it, and a server's words may quote this one's prompt.
+            told = error_messages.without_quote(fault, self.endpoint, outcome)
+            self.availability.note_outage(told, outcome.retry_after)
         raise fault

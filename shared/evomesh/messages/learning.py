@@ -65,6 +65,7 @@ class Graded(Scores):
 
 class GradeRef(Data):
     grade: int
+    tenant: str = DEFAULT_TENANT
 
 
 class Cursor(Data):
@@ -131,6 +132,7 @@ class Reorganisation(Data):
 
     kind: Literal["operation"] = "operation"
     operation: Operation
+    foreign: bool = False  # another tenant's grades called for it, so its niche is none of ours
     time: float = Field(default_factory=time.time)
 
 

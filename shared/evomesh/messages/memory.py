@@ -59,6 +59,7 @@ class ExamQuery(Data):
     graded: bool  # False: any task that a model has answered will do
     drill: bool
     since: float = 0  # gives nothing unless a task was submitted after this
+    besides: str | None = None  # in a shared pool, the tenant whose cases are left out
 
 
 class ExamCase(Data):
@@ -73,6 +74,7 @@ class ExamCase(Data):
 
 class ExamCases(Data):
     cases: tuple[ExamCase, ...]  # oldest first
+    shared: bool = False  # a tenant's cases were left out
 
 
 class Example(Data):
@@ -95,6 +97,7 @@ class Overview(Data):
     niches: dict[str, NicheSummary]
     lessons: dict[str, frozenset[str]]  # by agent
     cases: dict[str, int]  # by agent: how many it can be shown
+    shared: bool = False  # the agents work for other tenants too
 
 
 class Inheritance(Data):

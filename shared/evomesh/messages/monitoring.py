@@ -49,6 +49,7 @@ class Suspect(Data):
     fault: FaultKind
     since: float  # when it last did well
     usual: float = 0.5  # until then, its passes as a share of its passes and losses
+    tenant: str | None = None  # whose task raised the suspicion
     drill: bool = False
 
 

@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import partial
 
 from redis.asyncio.client import Pipeline
 
@@ -95,8 +95,16 @@ def on_grades(
                     raise
                 log.exception("Learned nothing from task %s", graded.answered.spec.id)
                 await service.record_dead_letter("learn.graded", error)
-        tokens = sum(g.answered.tokens.total for g in page.grades if g.first and g.teaches)
-        count = partial(budget.count_answers, tokens=tokens) if budget else None
+        tokens: Counter[str] = Counter()
+        for graded in page.grades:
+            if graded.first and graded.teaches:
+                tokens[graded.answered.spec.tenant] += graded.answered.tokens.total
+
+        def count(transaction: Pipeline) -> None:
+            for tenant in tokens:
+                if budget:
+                    budget.of(tenant).count_answers(transaction, tokens[tenant])
+
         return Advance(page.through, count, page.more)
 
     return step

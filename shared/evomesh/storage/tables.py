@@ -1,5 +1,6 @@
 """The tables in Redis that several services read."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from redis.asyncio import Redis
@@ -14,6 +15,7 @@ DEPARTED = Table(store.ROSTER, "departed", records.Agent)
 LIFECYCLE_STATE = Table(store.ROSTER, "ledger", records.LifecycleState)
 AGENT_STATUSES = Table(store.GRAPH, "standings", records.AgentStatus, cached=True)
 NICHE_RECORDS = Table(store.COMPETENCE, "niches", NicheRecord)  # by `niche_key`
+GRADED_KEY = store.COMPETENCE.key("graded")  # a hash of each of those records' `graded`
 STATE_FIELD = "books"  # the one field of LIFECYCLE_STATE
 
 
@@ -44,7 +46,17 @@ async def read_record(redis: Redis, tenant: str, niche: str) -> NicheRecord:
 
 
 async def read_records(redis: Redis, tenant: str = DEFAULT_TENANT) -> dict[str, NicheRecord]:
-    return of_tenant(await NICHE_RECORDS.all(redis), tenant)
+    prefix = niche_key(tenant, "")
+    keys = [key for key in await NICHE_RECORDS.fields(redis) if key.startswith(prefix)]
+    return of_tenant(await NICHE_RECORDS.some(redis, keys), tenant)
+
+
+async def count_graded(redis: Redis) -> Counter[str]:
+    """Counts each tenant's graded tasks, without reading its records."""
+    graded: Counter[str] = Counter()
+    for key, count in (await redis.hgetall(GRADED_KEY)).items():
+        graded[str(key).partition(":")[0]] += int(count)
+    return graded
 
 
 async def read_roster(redis: Redis) -> Roster:

@@ -33,8 +33,8 @@ def learning_routes(service: Service, memory: MemoryClient) -> APIRouter:
             stored = await learn_within(service, wait, cases_only=cases_only)
         else:
             stored = await is_learning_idle(service, cases_only=cases_only)
-        cost = await cost_of_learning(redis) if service.settings.priced else None
-        return Learning(stored=stored, tokens=await spent_on_learning(redis), cost=cost)
+        cost = await cost_of_learning(redis, who.tenant) if service.settings.priced else None
+        return Learning(stored=stored, tokens=await spent_on_learning(redis, who.tenant), cost=cost)
 
     @routes.get("/lessons", openapi_extra=REVIEW)
     async def list_lessons(
