@@ -1,8 +1,11 @@
 """Talks to a pool with a token of its own, as one of its tenants does."""
 
 import copy
+import re
 
 import httpx2
+
+from tests.support.scripts import filled
 
 
 def make_token(pool, name, role, tenant=None, *, bus=False):
@@ -26,3 +29,17 @@ def with_token(pool, secret):
 
 def as_tenant(pool, tenant, role="admin"):
     return with_token(pool, make_token(pool, f"{tenant}-{role}", role, tenant))
+
+
+def markers_in(text):
+    """Gives the names in all words such as `MARKacme`."""
+    return set(re.findall(r"MARK([a-z]+)", text))
+
+
+def parrot(request):
+    """Repeats every marker that it reads wherever it may write, so that any leak spreads."""
+    words = " ".join(f"MARK{name}" for name in sorted(markers_in(request.text)))
+    if not request.fields:
+        return f"I read {words} there.\nAnswer: 5"
+    reply = filled(request.schema, f"You are to mind {words} always.")
+    return reply | ({"holds_for": "every kind of task"} if "holds_for" in reply else {})

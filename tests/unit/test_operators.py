@@ -147,3 +147,18 @@ def test_repeated_order_to_retire_plans_no_second_successor():
     interrupted = LifecycleState(born=4, pending=steps)
     assert plan_retirement("a01", 3, interrupted, settings) == ()
     assert plan_retirement("a02", 3, interrupted, settings)[0].agent == "a05"
+
+
+def test_in_a_shared_pool_one_tenants_record_removes_nobody_and_takes_no_persona():
+    profiles = {"a": profile(x=0.9), "b": profile(x=0.9), "c": profile(x=0.1), "d": profile(x=0.9)}
+    forms = {"c": Form(weak_rounds=20), "d": Form(rewards={"x": (1,) * 5})}
+    settings = Settings(preset="paper", agents=4, lifecycle={"floor": 1, "per_round": 2})
+
+    def planned(**changes):
+        pool = pool_state(profiles, forms=forms, tenant="acme", **changes)
+        return {(o.operator, o.tenant) for o in plan_round(pool, LifecycleState(), settings)}
+
+    assert {"prune", "merge"} <= {operator for operator, _ in planned()}
+    assert planned(shared=True) == {("fork", "acme"), ("specialize", "acme")}
+    taken = {name: Agent(id=name, model="m", persona="Yours.", tenant="zeta") for name in profiles}
+    assert planned(shared=True, agents=taken) == {("fork", "acme")}
