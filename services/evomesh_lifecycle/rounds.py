@@ -70,8 +70,13 @@ def plan_round(
             settled.update(filter(None, (agent, other)))
             size -= 1
 
-    def is_ahead(agent: str, niche: str) -> bool:
-        return settings.paper or standing(pool_state, agent, niche) > 0
+    def may_specialize(agent: str, niche: str) -> bool:
+        """In a shared pool a niche gets one specialist, so that no tenant takes every agent."""
+        own = (
+            one.specialty for one in pool_state.agents.values() if one.tenant == pool_state.tenant
+        )
+        is_served = pool_state.shared and niche in (*own, *(one.niche for one in planned))
+        return not is_served and (settings.paper or standing(pool_state, agent, niche) > 0)
 
     def may_leave(agent: str, on_evidence: bool) -> bool:
         if pool_state.shared:  # the others may need it, and this tenant's teams avoid it anyway
@@ -97,9 +102,13 @@ def plan_round(
     for niche in operators.niches_due_a_genesis(pool_state, rules)[: rules.per_round]:
         bear("genesis", niche=niche)
     for parent, niche in operators.due_to_fork(pool_state, rules):
-        if has_turn("fork") and parent not in settled and is_ahead(parent, niche):
+        if has_turn("fork") and parent not in settled and may_specialize(parent, niche):
             bear("fork", parent, niche)
     for agent, niche in operators.due_to_specialize(pool_state, rules):
-        if has_turn("specialize") and is_free(pool_state.agents[agent]) and is_ahead(agent, niche):
+        if (
+            has_turn("specialize")
+            and is_free(pool_state.agents[agent])
+            and may_specialize(agent, niche)
+        ):
             plan("specialize", agent, niche=niche)
     return tuple(planned)

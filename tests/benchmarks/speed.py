@@ -1,6 +1,6 @@
 """What the pool itself costs, on a scripted endpoint. `peers` needs `uv sync --group peers`.
 
-python -m tests.benchmarks.speed [peers cost learning latency door growth size start idle]
+python -m tests.benchmarks.speed [peers cost learning latency door growth size tenants start idle]
 """
 
 import argparse
@@ -22,6 +22,7 @@ from tests.benchmarks.speed_endpoint import endpoint
 from tests.benchmarks.speed_peers import CHOICES, prompt_of
 from tests.support.pools import Workplace
 from tests.support.scripts import models_toml
+from tests.support.tenants import make_token
 
 IN_FLIGHT = 32
 WARM_UP = 200
@@ -209,6 +210,31 @@ async def size(given):
             report(agents=agents, **figures, median_ms_to_enforce=median(reloads))
 
 
+async def tenants(given):
+    """The same tasks from one tenant's token, and dealt out among 200. The client is left out."""
+    graded = {"reference": CHOICES[0], "structure": "voting"} if given.learning else {}
+    for count in (1, 200):
+        with endpoint() as url, pool_on(url, learning=given.learning) as pool:
+            tokens = [make_token(pool, f"t{n}", "app", f"t{n}") for n in range(count)]
+            async with httpx2.AsyncClient(base_url=pool.http.base_url, timeout=90) as http:
+
+                async def solve(number, tokens=tokens, http=http):
+                    headers = {"Authorization": f"Bearer {tokens[number % len(tokens)]}"}
+                    task = {"id": f"t{number}", "prompt": prompt_of(number), "choices": CHOICES}
+                    await http.post("/v1/tasks", json=task | graded, headers=headers)
+                    result = await http.get(f"/v1/tasks/t{number}?wait=80", headers=headers)
+                    return result.json()["answer"]
+
+                each = (await measure(solve, given.tasks, pool, warm_up=400))["cpu_ms_by_process"]
+            del each["client"]
+            report(
+                tenants=count,
+                cpu_ms=round(sum(each.values()), 2),
+                processes=len(each),
+                by_process=each,
+            )
+
+
 async def start(_):
     with endpoint() as url:
         began = time.perf_counter()
@@ -235,12 +261,12 @@ async def idle(_):
 
 
 if __name__ == "__main__":
-    every = (peers, cost, learning, latency, door, growth, size, start, idle)
+    every = (peers, cost, learning, latency, door, growth, size, tenants, start, idle)
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--tasks", type=int, default=2000)
-    parser.add_argument("--learning", action="store_true", help="for door and growth")
+    parser.add_argument("--learning", action="store_true", help="for door, growth and tenants")
     arguments = parser.parse_args()
     for chosen in arguments.parts:
         asyncio.run(parts[chosen](arguments))

@@ -159,6 +159,8 @@ def test_in_a_shared_pool_one_tenants_record_removes_nobody_and_takes_no_persona
         return {(o.operator, o.tenant) for o in plan_round(pool, LifecycleState(), settings)}
 
     assert {"prune", "merge"} <= {operator for operator, _ in planned()}
-    assert planned(shared=True) == {("fork", "acme"), ("specialize", "acme")}
+    assert planned(shared=True) == {("fork", "acme")}
+    full = {"shared": True, "size": settings.lifecycle.ceiling}
+    assert planned(**full) == {("specialize", "acme")}
     taken = {name: Agent(id=name, model="m", persona="Yours.", tenant="zeta") for name in profiles}
-    assert planned(shared=True, agents=taken) == {("fork", "acme")}
+    assert planned(**full, agents=taken) == set()

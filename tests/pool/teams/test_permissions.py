@@ -72,7 +72,12 @@ async def test_client_and_observer_have_only_their_own_rights(pool):
         assert await publishable(observer, everything) == set()
     async with pool.connect(pool.secret("gateway", "observer-seed")) as observer:
         heard = await subscribable(observer, everything)
-        assert heard == {"tasks.done.a02", "mesh.a02.a03", "events.a02"}
+        assert heard == {
+            "tasks.done.a02",
+            "tenants.a02.tasks.done.a03",
+            "mesh.a02.a03",
+            "events.a02",
+        }
 
 
 @pytest.mark.parametrize("credentials", [{}, {"nkeys_seed_str": new_seed()}], ids=["none", "own"])
