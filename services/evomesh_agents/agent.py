@@ -28,7 +28,7 @@ from evomesh_agents.model_caller import ModelCaller, TimedEndpoint
 from evomesh_agents.session import AgentSession
 from evomesh_agents.tool_client import ToolClient
 
-# A teammate's letter can arrive just before the assignment that it belongs to.
+# A teammate's message can arrive just before the assignment that it belongs to.
 UNCLAIMED_MAIL_SECONDS = 10
 
 log = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ class HostedAgent:
         await self.bus.client.flush()
 
     async def wind_down(self) -> bool:
-        """Takes no more work. True once it has none left."""
+        """Stops taking work, and tells whether it has none left."""
         if self._assignments:
             assignments, self._assignments = self._assignments, None
             await assignments.drain()  # type: ignore[no-untyped-call]
@@ -111,14 +111,14 @@ class HostedAgent:
         self._mail[envelope.session].deliver(sender, envelope.note)
 
     async def _on_absence(self, absence: Absence, _: str) -> None:
-        self._mail[absence.session].mark_absent(absence.member)
+        self._mail[absence.session].set_absent(absence.member)
 
     async def _on_dismissal(self, dismissal: Dismissal, _: str) -> None:
         if session := self._sessions.get(dismissal.session):
             session.dismiss()
 
     async def _on_injected_fault(self, injection: InjectedFault, _: str) -> None:
-        self.caller.injection(injection)
+        self.caller.inject_fault(injection)
 
     async def _on_probe(self, probe: Probe, _: str) -> None:
         envelope = Envelope(task_id="probe", session="probe", note=Note())
@@ -130,6 +130,9 @@ class HostedAgent:
             await self.bus.publish(subjects.DENIED, denial, self.bus.name)
 
     async def _leave_all(self) -> None:
-        """Letters are lost while the broker is away. Its silence gets each task a new team."""
+        """Leaves every session, since messages are lost while the broker is away.
+
+        Its silence gets each task a new team.
+        """
         while self._sessions:
             self._sessions.popitem()[1].dismiss()

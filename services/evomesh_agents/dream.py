@@ -81,7 +81,7 @@ class Dream:
         await self.seat.send(note, *self.team)
 
     async def debate(self) -> dict[str, Note]:
-        """One verdict goes to the lead for each member, so that nobody waits for a missing one."""
+        """Attacks the others' principles. The anchor gets a verdict on each, even an empty one."""
         principles = {author: await self.seat.receive(author) for author in self.team}
         for author, principle in principles.items():
             verdict, shown = Note(), [f"A principle: {principle.text}"]
@@ -113,13 +113,13 @@ class Dream:
 
 
 def survives(verdicts: Sequence[Note]) -> bool:
-    """At least half of those who attacked it let it stand."""
+    """Tells whether at least half of those who attacked a principle let it stand."""
     given = [verdict for verdict in verdicts if verdict.text]
     return bool(given) and 2 * sum(verdict.accepts for verdict in given) >= len(given)
 
 
 def is_echo(lesson: str, choices: Sequence[str]) -> bool:
-    """A small model often gives back a choice, or words of the requests. Those would mislead."""
+    """Tells whether a lesson only repeats a choice or the requests, as a small model's may."""
     requests = (prompts.render(f"dream/{phase}", count="") for phase in PHASES)
     return _words(lesson) <= _words(" ".join((*requests, *choices, "a principle that survived")))
 

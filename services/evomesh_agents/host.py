@@ -18,7 +18,7 @@ from evomesh.runtime.service import Service
 from evomesh.storage import pool, store, tables
 from evomesh_agents.agent import HostedAgent
 from evomesh_agents.model_caller import TimedEndpoint
-from evomesh_agents.outage_watch import REPORT_SECONDS, OutageWatch
+from evomesh_agents.outage_watch import REPORT_SECONDS, OutageReporter
 from evomesh_agents.sharding import host_of
 
 JOIN_SECONDS = 3
@@ -49,8 +49,8 @@ class Host:
         self._service.every(HOSTING_SECONDS / 3, self._follow_roster, changed, while_busy=0.25)
         self._service.every(HEARTBEAT_SECONDS, self._beat)
         for model in self.models.values():
-            watch, availability = OutageWatch(self._service.redis, model), model.availability
-            for work in (watch.report, availability.probe_if_due):
+            reporter, availability = OutageReporter(self._service.redis, model), model.availability
+            for work in (reporter.report, availability.probe_if_due):
                 self._service.every(None, work, availability.notices(), while_busy=REPORT_SECONDS)
 
     async def close(self) -> None:
@@ -63,7 +63,7 @@ class Host:
             await model.close()
 
     async def _wait_for_embedded_model(self) -> None:
-        """It may still be downloading. Tasks wait for it, where they would fail on a named one."""
+        """Waits for the embedded model, which may still be downloading, so that no task fails."""
         [model] = self.models.values()
         log.info("Waiting for the embedded model")
         while True:
@@ -73,7 +73,10 @@ class Host:
                 await asyncio.sleep(0.25)
 
     async def _follow_roster(self) -> bool:
-        """Returns True while something may change unannounced, as when another host dies."""
+        """Starts and stops agents to match the roster.
+
+        Returns True while something may change unannounced, as when another host dies.
+        """
         reads = self._service.redis.pipeline()
         reads.hkeys(tables.AGENT_STATUSES.key)
         reads.hgetall(tables.AGENTS.key)
@@ -83,19 +86,19 @@ class Host:
         mine = {agent for agent in admitted if host_of(agent, hosts) == self._name}
         for model in self.models.values():
             model.share_among(len(hosts))
-        await self._let_go(mine, admitted)
+        await self._stop_others(mine, admitted)
         for agent in sorted(mine & roster.keys()):
             if endpoint := self._endpoints.get(roster[agent].model):
                 if agent not in self._members:
-                    await self._bring_in(agent, endpoint)
+                    await self._start_agent(agent, endpoint)
                     await self._announce()
                 self._members[agent].caller.endpoint = endpoint
         await self._announce()
         self.ready = bool(admitted) and self._members.keys() >= mine & roster.keys()
         return len(hosts) > 1 or bool(self._leaving) or self._announced != self._members.keys()
 
-    async def _let_go(self, mine: Collection[str], admitted: Collection[str]) -> None:
-        """An agent that another host now runs finishes its sessions here."""
+    async def _stop_others(self, mine: Collection[str], admitted: Collection[str]) -> None:
+        """Stops the agents that another host now runs, once they have finished their sessions."""
         self._leaving += [self._members.pop(agent) for agent in self._members.keys() - mine]
         for member in list(self._leaving):
             # A retired agent would try to reconnect for ever.
@@ -104,17 +107,17 @@ class Host:
                 self._leaving.remove(member)
                 await member.bus.close()
 
-    async def _bring_in(self, agent: str, endpoint: TimedEndpoint) -> None:
+    async def _start_agent(self, agent: str, endpoint: TimedEndpoint) -> None:
         member = HostedAgent(agent, endpoint, self._service)
         try:
-            # It may have been retired since the roster was read, and would knock for ever.
+            # It may have been retired since the roster was read, and would try to connect for ever.
             async with asyncio.timeout(JOIN_SECONDS):
                 await member.join(agent_seed(self._service.secret(AGENT_SECRET), agent))
         except TimeoutError:
             await member.bus.close()
             raise
         self._members[agent] = member
-        log.info("%s is on the bus, with the model %s", agent, endpoint.client.endpoint.name)
+        log.info("%s is on the bus, with the model %s", agent, endpoint.name)
 
     async def _announce(self) -> None:
         now = time.time()

@@ -21,12 +21,12 @@ class Mailbox:
             self._notes[sender].append(note)
             self._changed.set()
 
-    def mark_absent(self, sender: str) -> None:
+    def set_absent(self, sender: str) -> None:
         self._absent.add(sender)
         self._changed.set()
 
     async def take(self, sender: str) -> Note | None:
-        """None if nothing more will come from this sender."""
+        """Waits for the sender's next note. Gives None if nothing more will come."""
         while not self._notes[sender]:
             if sender in self._absent:
                 return None

@@ -18,8 +18,10 @@ from evomesh.tools import Toolset
 
 T = TypeVar("T")
 DRILL_HANG_SECONDS = 2
-PLENTY = 32_768  # tokens. Servers refuse a limit on a reply that is larger than their context.
-UNKNOWN_PACE = 6  # times the least limit, for an endpoint that has not answered yet
+LARGEST_REPLY_LIMIT = (
+    32_768  # tokens. Servers refuse a limit on a reply that is larger than their context.
+)
+FIRST_CALL_FACTOR = 6  # times the least limit, for an endpoint that has not answered yet
 
 
 class Hang(ModelError):
@@ -27,10 +29,12 @@ class Hang(ModelError):
 
 
 class TimedEndpoint:
-    """One endpoint, and how long its latest calls took."""
+    """A model's client, and how long its latest calls took."""
 
     def __init__(self, client: ModelClient, rules: MetaSettings) -> None:
         self.client = client
+        self.config = client.endpoint
+        self.name = client.endpoint.name
         self.durations: deque[float] = deque(maxlen=50)
         self._rules = rules
 
@@ -38,7 +42,7 @@ class TimedEndpoint:
     def hang_seconds(self) -> float:
         least = self._rules.hang_seconds
         if not self.durations:
-            return UNKNOWN_PACE * least
+            return FIRST_CALL_FACTOR * least
         return max(least, self._rules.hang_factor * max(self.durations))
 
 
@@ -48,7 +52,7 @@ class ModelCaller:
         self._fault: FaultKind | None = None
         self._faulty_until = 0.0
 
-    def injection(self, injection: InjectedFault) -> None:
+    def inject_fault(self, injection: InjectedFault) -> None:
         self._fault, self._faulty_until = injection.fault, time.monotonic() + injection.seconds
 
     async def ask(
@@ -65,8 +69,8 @@ class ModelCaller:
     ) -> T:
         endpoint, began = self.endpoint, time.monotonic()
         task = work if work.kind == "solving" else None
-        wanted = (task and task.spec.max_tokens) or endpoint.client.endpoint.max_tokens
-        if room and room > PLENTY and not wanted:
+        wanted = (task and task.spec.max_tokens) or endpoint.config.max_tokens
+        if room and room > LARGEST_REPLY_LIMIT and not wanted:
             room = None
         fault = self._fault if task and task.spec.drill and began < self._faulty_until else None
         limit = task.patience * endpoint.hang_seconds if task and task.patience else None
@@ -77,7 +81,7 @@ class ModelCaller:
         try:
             async with asyncio.timeout(limit):
                 if task and fault:
-                    return await _misbehave(fault, task, read)
+                    return await _simulate_fault(fault, task, read)
                 reply = await endpoint.client.ask(
                     messages,
                     read,
@@ -90,15 +94,13 @@ class ModelCaller:
                     tools=tools,
                 )
         except TimeoutError:
-            raise Hang(
-                f"Model '{endpoint.client.endpoint.name}' gave no reply in {limit:.0f} s."
-            ) from None
+            raise Hang(f"Model '{endpoint.name}' gave no reply in {limit:.0f} s.") from None
         if task:
             endpoint.durations.append(time.monotonic() - began)
         return reply
 
 
-async def _misbehave(fault: FaultKind, task: Solving, read: Callable[[str], T]) -> T:
+async def _simulate_fault(fault: FaultKind, task: Solving, read: Callable[[str], T]) -> T:
     if fault == "hangs":
         await asyncio.Event().wait()
     if fault == "wrong":  # a drill's right answer is always its first choice

@@ -8,19 +8,19 @@ from evomesh.llm.client import ModelClient
 from evomesh.storage.outages import outage_key
 
 REPORT_SECONDS = 0.5
-LAPSE_SECONDS = 10  # so that a host which dies leaves no outage standing
+LAPSE_SECONDS = 10  # so that a host which dies leaves no outage on record
 
 log = logging.getLogger(__name__)
 
 
-class OutageWatch:
+class OutageReporter:
     def __init__(self, redis: Redis, model: ModelClient) -> None:
         self._redis = redis
         self._model = model
         self._reported = False
 
     async def report(self) -> bool:
-        """Returns whether the model is down."""
+        """Records whether the model is down, and returns that."""
         name, outage = self._model.endpoint.name, self._model.availability.outage
         if outage:
             await self._redis.set(outage_key(name), str(outage), ex=LAPSE_SECONDS)

@@ -27,7 +27,7 @@ def compose(
     results: Sequence[Turn] = (),
     has_tools: bool = False,
 ) -> list[Message]:
-    """`answering`: the reply is to be the task's answer, in the task's form.
+    """Builds a member's messages. With `answering`, the reply is to be the task's answer.
 
     `results` are those of the member's own tool calls so far.
     """

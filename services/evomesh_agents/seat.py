@@ -95,7 +95,7 @@ class AgentSeat:
                     await box.run(calls)
 
     def _sampling(self, *, answering: bool) -> Sampling | None:
-        """The task's stop sequences are for its own words, and would break the team's JSON."""
+        """Gives the task's sampling. Only prose gets stop sequences, which would break JSON."""
         sampling = self._spec.sampling
         is_prose = answering and self.form.kind not in ("choice", "json")
         return sampling if is_prose or sampling is None else sampling.replace(stop=None)

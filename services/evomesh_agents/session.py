@@ -52,7 +52,7 @@ class AgentSession:
 
     @property
     def model(self) -> str:
-        return self._caller.endpoint.client.endpoint.name
+        return self._caller.endpoint.name
 
     async def call(
         self,
@@ -62,7 +62,7 @@ class AgentSession:
         sampling: Sampling | None = None,
         tools: Toolset | None = None,
     ) -> T | None:
-        """None if the model gives nothing usable in time."""
+        """Asks the model. Gives None if no usable reply comes in time."""
 
         def read_bounded(reply: str) -> T:
             if not reply.strip():
@@ -114,7 +114,7 @@ class AgentSession:
         return None
 
     async def ask_tools(self, server: str, request: ToolRequest) -> ToolReply | None:
-        """None if the tool server gives nothing in time. The member then abstains."""
+        """Asks a tool server. Gives None if nothing comes in time, and the member abstains."""
         if self._is_over:
             return None
         try:
@@ -155,7 +155,7 @@ class AgentSession:
         self._trace.append(TraceEntry(kind="tool", text=text[:MAX_TRACE_CHARS]))
 
     def dismiss(self) -> None:
-        """Time is up now, so the protocol runs out without another model call."""
+        """Ends the session's time now, so the protocol runs out without another model call."""
         self._deadline = asyncio.get_running_loop().time()
         if self._waiting and not self._waiting.expired():
             self._waiting.reschedule(self._deadline)
@@ -167,7 +167,7 @@ class AgentSession:
             model=self.model,
             model_seconds=self._model_seconds,
             fault=self._fault,
-            tokens=self._caller.endpoint.client.endpoint.billed(self._calls),
+            tokens=self._caller.endpoint.config.billed(self._calls),
             trace=tuple(self._trace),
         )
 
@@ -177,7 +177,7 @@ class AgentSession:
         return self._fault is not None and self._fault.kind != "malformed"
 
     def _out_of_time(self, queued: float) -> Fault:
-        """A task that spent much of its time waiting for its turn at the model gets another try."""
+        """Words a timeout. A task that spent much of its time queued gets another try."""
         seconds = self.assignment.seconds
         crowded = queued > seconds / 4
         where = " while its model was busy with other tasks" if crowded else ""

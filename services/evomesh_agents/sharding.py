@@ -6,7 +6,7 @@ from hashlib import blake2b
 
 
 def host_of(agent: str, hosts: Collection[str]) -> str:
-    """Rendezvous hashing: a host that comes or goes moves only its own agents."""
+    """Picks a host by rendezvous hashing, so one that comes or goes moves only its own agents."""
     return max(hosts, key=lambda host: _affinity(agent, host))
 
 

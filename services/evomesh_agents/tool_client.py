@@ -9,7 +9,7 @@ from evomesh.config.settings import Settings
 from evomesh.messages.agent import Solving
 from evomesh.messages.tools import ToolReply, ToolRequest
 
-RESEND_SECONDS = 1  # a request is lost if the service is away, and refused if the right is
+RESEND_SECONDS = 1  # a request is lost if the service is away, and refused until it is permitted
 RESTART_SECONDS = 20
 
 

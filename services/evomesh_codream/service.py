@@ -28,7 +28,7 @@ async def start(service: Service) -> None:
     codream = CoDream(service, dispatcher)
     if not service.settings.dormant:
         await follow(service, on_grades(service, codream.on_graded, codream.budget), behind=TEAMS)
-    service.consume(subjects.DREAM, codream.on_turn_to_dream)
+    service.consume(subjects.DREAM, codream.on_queued_dream)
 
 
 class CoDream:
@@ -64,7 +64,7 @@ class CoDream:
         ):
             log.info("No room or budget to dream about task %s", answered.spec.id)
 
-    async def on_turn_to_dream(self, ref: GradeRef) -> None:
+    async def on_queued_dream(self, ref: GradeRef) -> None:
         if not await self._affordable(ref.tenant):
             return
         for graded in (await self._bus.ask(subjects.GRADE, ref, seconds=30)).items:
@@ -106,8 +106,8 @@ class CoDream:
             untried = Competence(value=settings.teams.prior)
             agents = await tables.AGENTS.fields(self._redis)
             competence = {agent: record.competence.get(agent, untried) for agent in agents}
-            pupils = recipients(
+            receivers = recipients(
                 graded, competence, paper=settings.paper, to_everyone=settings.codream.to_everyone
             )
-            lesson = lesson.replace(recipients=pupils)
+            lesson = lesson.replace(recipients=receivers)
         await self._bus.ask(subjects.TEACH, lesson, seconds=60)

@@ -15,7 +15,7 @@ PROVEN_TASKS = 10  # with fewer, an agent above the median may only have been lu
 def recipients(
     graded: Graded, competence: Mapping[str, Competence], *, paper: bool, to_everyone: bool = False
 ) -> Team:
-    """`competence` holds every agent that may learn. `to_everyone` is for a baseline."""
+    """Picks who gets a lesson, of the agents in `competence`. `to_everyone` is for a baseline."""
     if to_everyone or not competence:
         return tuple(competence)
     middle = median(known.value for known in competence.values())
@@ -35,8 +35,8 @@ def critique(graded: Graded) -> Teaching | None:
     """Passes on a failing test or a judge's reason. A user's comment is for every agent."""
     if not graded.critique:
         return None
-    text, pupils = clipped(graded.critique, TEXT_CHARACTERS), None if graded.commented else ()
-    return Teaching(grade=graded.grade, kind="principle", text=text, recipients=pupils)
+    text, receivers = clipped(graded.critique, TEXT_CHARACTERS), None if graded.commented else ()
+    return Teaching(grade=graded.grade, kind="principle", text=text, recipients=receivers)
 
 
 def crystallized(graded: Graded, result: DreamResult | None) -> Teaching | None:

@@ -11,9 +11,9 @@ async def is_worth_a_dream(graded: Graded, rules: CoDreamSettings) -> bool:
 
 
 async def disagreed_severely(graded: Graded) -> bool:
-    """No answer had a majority, and they were not all right, as programs may be."""
+    """Tells whether no answer had a majority, and they were not all right, as programs may be."""
     answered = graded.answered
     notes = [Note(answer=attempt.answer) for attempt in answered.attempts.values()]
-    sides = await vote_groups(notes, answered.spec.form)
-    split = len(sides) > 1 and 2 * len(sides[0]) <= len(notes)
+    groups = await vote_groups(notes, answered.spec.form)
+    split = len(groups) > 1 and 2 * len(groups[0]) <= len(notes)
     return split and len(set(graded.own_rewards.values())) > 1

@@ -97,7 +97,7 @@ GROUPS = {
 
 
 def arm_named(name: str) -> Arm:
-    """`a+b` has the settings of both, and `a:MODEL` puts all its agents on that model."""
+    """Finds an arm. `a+b` has the settings of both, and `a:MODEL` puts its agents on that model."""
     kinds, _, model = name.partition(":")
     parts = kinds.split("+")
     if unknown := [part for part in parts if part not in ARMS]:

@@ -17,15 +17,15 @@ class Trust(Data):
 
 
 def judge_confidence(results: Sequence[Result]) -> Trust | None:
-    """Gives None if no result has a confidence.
+    """Measures the calibration, or gives None if no result has a confidence.
 
     The error is the gap between confidence and accuracy, averaged over ten bins by their sizes.
     """
     gaps: dict[int, list[float]] = defaultdict(list)
     for result in results:
         if result.confidence is not None:
-            place = min(BINS - 1, int(result.confidence * BINS))
-            gaps[place].append(result.confidence - result.score)
+            index = min(BINS - 1, int(result.confidence * BINS))
+            gaps[index].append(result.confidence - result.score)
     if not gaps:
         return None
     trusted = [result.score for result in results if not result.needs_review]

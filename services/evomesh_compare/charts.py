@@ -32,7 +32,7 @@ class Dot:
 
 
 def round_ticks(low: float, high: float, most: int, least_step: float) -> list[float]:
-    """Round numbers that span the range."""
+    """Picks round numbers that span the range."""
     rough = max((high - low) / most, least_step)
     power = 10 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
@@ -45,7 +45,7 @@ def window_for(tasks: int) -> int:
 
 
 def rolling_mean(series: Sequence[Sequence[float]]) -> list[tuple[int, float]]:
-    """Over seeds, and over the window that ends at each task. It starts at half a window."""
+    """Averages over seeds, and over the window that ends at each task, from half a window on."""
     values = [fmean(at_one_place) for at_one_place in zip(*series, strict=True)]
     count, window = len(values), window_for(len(values))
     ends = range(count, window // 2, -math.ceil(count / CURVE_POINTS))
@@ -53,7 +53,7 @@ def rolling_mean(series: Sequence[Sequence[float]]) -> list[tuple[int, float]]:
 
 
 def place_dots(scores: Sequence[Score], x: Axis, y: Axis) -> list[Dot]:
-    """From the top down, each label goes below any label or dot that it would cover."""
+    """Places the dots from the top down, each label below any label or dot that it would cover."""
     points = [(x(score.tokens), y(score.accuracy)) for score in scores]
     boxes = [(left - 5, left + 5, top) for left, top in points]
     dots = []

@@ -13,7 +13,7 @@ REPLY_TOKENS = {"choice": 15, "short": 50, "json": 100, "text": 200, "math": 300
 
 
 def estimate_tokens(plan: Plan) -> dict[str, int]:
-    """By arm, to two digits."""
+    """Estimates each arm's tokens, to two digits."""
     totals: Counter[str] = Counter()
     for run in plan.runs:
         journal = Journal(run.folder)

@@ -21,7 +21,7 @@ class Difference(Data):
 
 
 def paired_difference(one: Rewards, other: Rewards) -> Difference:
-    """Wald's interval, with one win and one loss added so that a few tasks prove nothing.
+    """Gives Wald's interval, with a win and a loss added so that a few tasks prove nothing.
 
     A task counts once however many seeds met it, and the spread between seeds widens the interval.
     """

@@ -37,7 +37,7 @@ class Journal:
         self._trial = folder / "trial.json"
 
     def entries(self) -> dict[str, Entry]:
-        """By task id. A task that met an outage is left out, so that it is tried again."""
+        """Reads the entries by task id, less any that met an outage, so that it is tried again."""
         found = {}
         for line in self._entries.read_bytes().splitlines() if self._entries.exists() else ():
             with contextlib.suppress(ValidationError):  # a crash may have torn it

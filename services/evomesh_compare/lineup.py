@@ -17,7 +17,7 @@ def usual_arms(tasks: Sequence[Task], *, frozen: bool, candidate: str | None) ->
 
 
 def line_up(names: Sequence[str], tasks: Sequence[Task], models: Sequence[str]) -> list[Arm]:
-    """A pool of several models must beat one agent on each of them."""
+    """Expands the names into arms. A pool of several models must beat one agent on each of them."""
     groups = dict(GROUPS)
     if len(models) > 1:
         groups["one-agent"] = tuple(f"one-agent:{model}" for model in models)

@@ -17,7 +17,7 @@ class Meter:
         self._used = asyncio.Event()
 
     def read(self) -> Reading:
-        """The counts are from just after the last reading, so no task waits for them."""
+        """Gives the meters. The counts date from just after the last reading, so no task waits."""
         self._used.set()
         return self._latest.replace(seconds=round(time.monotonic() - self._began, 3))
 

@@ -21,7 +21,7 @@ from evomesh_compare.variables import in_force, models_in_use, variables_for
 
 @dataclass(frozen=True)
 class Design:
-    """As the user typed it."""
+    """The comparison's options, as the user typed them."""
 
     arms: str | None = None
     also: str = ""
@@ -101,7 +101,7 @@ def _seeds(text: str) -> list[int]:
 def _fingerprint(
     variables: Mapping[str, str], rows: Sequence[Row], concurrency: int, start: bytes
 ) -> str:
-    """Earlier work is used again only if all that it rested on is the same."""
+    """Digests all that a run rests on. Earlier work is used again only if that is the same."""
     with in_force(variables):
         settings = load_settings()
     parts = [

@@ -77,14 +77,14 @@ def score(runs: Sequence[tuple[Run, Trial]]) -> Score:
 def _course(run: Run, trial: Trial) -> Course:
     # Results come out of order, but the meter only rises. The last task pays for what follows it.
     meter = sorted(entry.reading.learning_tokens for entry in trial.entries)
-    marks = [0, *meter[1:], trial.end.learning_tokens]
+    readings = [0, *meter[1:], trial.end.learning_tokens]
     return Course(
         seed=run.seed,
         folder=str(run.folder),
         lines=tuple(row.line for row in run.rows),
         rewards=tuple(entry.result.score for entry in trial.entries),
         tokens=tuple(
-            entry.result.tokens.total + marks[place + 1] - marks[place]
-            for place, entry in enumerate(trial.entries)
+            entry.result.tokens.total + readings[index + 1] - readings[index]
+            for index, entry in enumerate(trial.entries)
         ),
     )

@@ -30,7 +30,7 @@ def read_stream(name: str, folder: Path) -> list[Fields]:
 
 
 def read_data_set(name: str, path: Path) -> list[Fields]:
-    """Each task's niche is its set. Of MATH, only the hard levels count."""
+    """Reads a data set as tasks, whose niche is the set. Of MATH, only the hard levels count."""
     tasks, number = [], 0
     try:
         # Not as a task file: one record of CodeContests can take megabytes.

@@ -13,7 +13,7 @@ KEY = (
 
 
 def main_table(comparison: Comparison) -> Table:
-    """Leaves out a column that no arm has a figure for, such as cost without prices."""
+    """Builds the table of arms, less any column with no figures, such as cost without prices."""
     rows = [_cells(score, comparison) for score in comparison.scores]
     headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
     return [headings, *([row[heading] for heading in headings] for row in rows)]
@@ -38,7 +38,7 @@ def _cells(score: Score, comparison: Comparison) -> dict[str, str]:
 
 
 def niche_table(comparison: Comparison) -> Table:
-    """Empty unless the tasks name a few niches. The JSON holds them however many there are."""
+    """Builds the table of niches, if the tasks name only a few. The JSON holds any number."""
     niches = list(comparison.scores[0].by_niche)
     if not 1 < len(niches) <= MOST_NICHES:
         return []
@@ -49,7 +49,7 @@ def niche_table(comparison: Comparison) -> Table:
 
 
 def as_text(table: Table) -> str:
-    """Never folded to the terminal's width, which would tear the intervals apart."""
+    """Aligns a table. It is not folded to the terminal's width, which would tear intervals."""
     first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
     return "\n".join(
         "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in table

@@ -45,17 +45,20 @@ async def carry_out(plan: Plan, keep_homes: bool) -> list[Trial]:
 
 
 async def commonest(task: Task, samples: Sequence[Entry]) -> Entry:
-    """Chosen with no look at any reward; the earliest wins a tie. It pays for all the samples."""
+    """Picks the commonest answer, with no look at any reward, and charges it for all the samples.
+
+    The earliest wins a tie.
+    """
     results = [sample.result for sample in samples]
     notes = [Note(text=result.id, answer=result.answer) for result in results]
-    sides = await vote_groups(notes, answer_form(task))
-    chosen = results[notes.index(sides[0][0]) if sides else 0]
+    groups = await vote_groups(notes, answer_form(task))
+    chosen = results[notes.index(groups[0][0]) if groups else 0]
     others = sum((result.spent for result in results if result is not chosen), Tokens())
     return samples[-1].replace(result=chosen.charged(others))
 
 
 async def _feed(client: Client, run: Run, journal: Journal) -> Trial:
-    asked = [_samples(run, place) for place in range(len(run.rows))]
+    asked = [_samples(run, index) for index in range(len(run.rows))]
     done = journal.entries()
     waiting = [task for samples in asked for task in samples if task.id not in done]
     meter = Meter(client, max((entry.reading.seconds for entry in done.values()), default=0))
@@ -80,9 +83,9 @@ async def _feed(client: Client, run: Run, journal: Journal) -> Trial:
     return Trial(entries=tuple(entries), end=end)
 
 
-def _samples(run: Run, place: int) -> list[Task]:
-    """Their ids are fixed, so a task that is sent again after an interruption is not redone."""
-    task = run.rows[place].task
+def _samples(run: Run, index: int) -> list[Task]:
+    """Makes a task's samples. Their ids are fixed, so an interruption repeats none."""
+    task = run.rows[index].task
     if "structure" in run.arm.settings:
         task = task.replace(structure=None)
-    return [task.replace(id=f"t{place}-{sample}") for sample in range(run.arm.samples)]
+    return [task.replace(id=f"t{index}-{sample}") for sample in range(run.arm.samples)]

@@ -16,7 +16,10 @@ class Verdict(Data):
 
 
 def judge(scores: Sequence[Score]) -> Verdict:
-    """The pool helps if each simpler arm is less accurate, or else dearer and not shown better."""
+    """Judges the pool.
+
+    It helps if each simpler arm is less accurate, or else dearer and not shown better.
+    """
     pool = max(scores, key=_claim_to_be_judged)
     others = [score for score in scores if score is not pool]
     leads = {other.arm: paired_difference(pool.rewards, other.rewards) for other in others}

@@ -1,1 +1,1 @@
-"""Intake, task records and the HTTP API."""
+"""The ways into the pool: the HTTP API, the OpenAI-compatible API and the bus."""

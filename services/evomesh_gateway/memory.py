@@ -8,7 +8,7 @@ from evomesh.bus.subjects import M, R, Rpc
 from evomesh.errors import NoAnswer
 
 TRY_SECONDS = 10
-PATIENCE_SECONDS = 25  # longer than a restart takes
+RETRY_SECONDS = 25  # longer than a restart takes
 ORDER_SECONDS = 1200
 
 
@@ -18,7 +18,7 @@ class MemoryClient:
 
     async def ask(self, rpc: Rpc[M, R], message: M) -> R:
         """Sends a quick request that is safe to repeat, and rides out a restart of memory."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + RETRY_SECONDS
         while True:
             try:
                 return await self._bus.ask(rpc, message, seconds=TRY_SECONDS)

@@ -30,7 +30,7 @@ async def start(service: Service) -> None:
     bus, settings = service.bus, service.settings
     listener = app.listen(settings.host, settings.port, shared=service.name in settings.replicas)
     await declare_streams(bus.jetstream, settings)
-    service.endpoint.more_metrics = lambda: pool_metrics_if_readable(service)
+    service.health_endpoint.more_metrics = lambda: pool_metrics_if_readable(service)
     memory, forgetter = MemoryClient(bus), Forgetter(service)
     tasks = TaskService(service, memory)
     ingress = BusIngress(bus, tasks)
@@ -46,7 +46,7 @@ async def start(service: Service) -> None:
         service.consume_raw(queue, ingress.admit, ingress.refuse, at_once=32)
     for queue in (subjects.FEEDBACK, subjects.TENANT_FEEDBACK):
         service.consume_raw(queue, ingress.take_feedback, ingress.refuse_feedback)
-    service.every(RESUME_SECONDS, forgetter.carry_on, forgetter.has_work)
+    service.every(RESUME_SECONDS, forgetter.finish_pending, forgetter.has_work)
     await hear_results(bus, tasks.hear_result)
     await bus.subscribe(subjects.EVENT, hear_event)
     routers = (

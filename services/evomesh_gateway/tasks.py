@@ -39,7 +39,7 @@ class TaskService:
         drill: str | None = None,
         sent: float | None = None,
     ) -> Result:
-        """Returns once the task is on disk."""
+        """Submits the task, and returns once it is on disk."""
         current_task.set(qualified_id(tenant, task_id))
         submission = Submission(
             tenant=tenant,
@@ -58,7 +58,7 @@ class TaskService:
     async def latest(
         self, tenant: str, status: Status | None, count: int, prefix: str = ""
     ) -> list[Result]:
-        """Gives the newest first. Memory does not tell a running task from a queued one."""
+        """Lists tasks, newest first. Memory does not tell a running task from a queued one."""
         depth = (
             max(count, self._settings.limits.of(tenant).queue)
             if status in ("queued", "running")
@@ -79,7 +79,7 @@ class TaskService:
         check_only: bool = False,
         given: float | None = None,
     ) -> Result:
-        """Returns once the feedback is on disk, with the result as it stood before."""
+        """Stores the feedback, and gives the result as it stood before."""
         request = FeedbackRequest(
             tenant=tenant,
             id=task_id,

@@ -1,1 +1,1 @@
-"""References, graders and the code sandbox."""
+"""Grades answers: the graders, each member's credit, and the sandbox for code."""

@@ -38,14 +38,14 @@ async def grade_team(
 
 
 def accepted_key(answer: str | None, form: AnswerForm) -> AnswerKey | None:
-    """An accepted JSON object is a reference for the other answers, but for its free text."""
+    """Makes an accepted JSON object the key for the other answers, but for its free text."""
     if answer is None or form.kind != "json" or not isinstance(parse_json(answer), dict):
         return None
     return with_unchecked(AnswerKey(grader="json", references=(answer,)), (), form)
 
 
 def checked_credit(earned: Grade, key: AnswerKey) -> float | None:
-    """What an answer earns on the fields that can be checked. None if there are none."""
+    """Gives what an answer earns on the fields that can be checked, or None if there are none."""
     if not (key.unchecked and earned.fields):
         return earned.credit
     fields = {name: right for name, right in earned.fields.items() if name not in key.unchecked}
@@ -89,9 +89,9 @@ async def credit_members(
     right = [*known, *(a for a in credits if a and credits[a] == 1)]
     critique = " ".join(filter(None, (feedback.comment, _telling_detail(team, key))))
     notes = {m: Note(answer=own.answer) for m, own in answered.attempts.items()}
-    sides = await vote_groups(list(notes.values()), form)
+    groups = await vote_groups(list(notes.values()), form)
     return Scores(
-        groups={m: n for n, side in enumerate(sides) for m in notes if notes[m] in side},
+        groups={m: n for n, group in enumerate(groups) for m in notes if notes[m] in group},
         unscored=unknown,
         reward=team.credit,
         own_rewards={member: reward for member, reward in own.items() if reward is not None},
@@ -105,7 +105,7 @@ async def credit_members(
 
 
 def _telling_detail(grade: Grade, key: AnswerKey | None) -> str:
-    """The other graders only say that the answer is not the reference."""
+    """Gives a test's, a judge's or a custom grader's reason. The others' would teach nothing."""
     if key is None or not (key.grader in ("code", "judge") or key.is_custom) or grade.reward == 1:
         return ""
     # A judge's reference may be a rubric, so it is told, and never shown as an answer.

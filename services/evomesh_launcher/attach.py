@@ -65,7 +65,10 @@ def consult(
     *,
     new_home: bool = False,
 ) -> T:
-    """If no pool runs, these services start dormant: no task is taken up, and nothing is spent."""
+    """Makes a request of the pool.
+
+    If none runs, these services start dormant: no task is taken up, and nothing is spent.
+    """
     settings = load_settings() if new_home else settings_of_existing_pool()
     settings = settings.model_copy(update={"dormant": True})
 

@@ -14,7 +14,7 @@ class Heartbeats:
         self._seen: dict[str, tuple[int, float, float]] = {}
 
     def has_stopped(self, name: str) -> bool:
-        """A process without the file is still starting, or is no service."""
+        """Tells whether its heartbeat has stopped. One with no file is starting, or no service."""
         try:
             beat, now = self._home.heartbeat_file(name).stat().st_mtime_ns, time.monotonic()
         except OSError:

@@ -31,7 +31,7 @@ _templates = Environment(
 
 
 def set_up_home(settings: Settings, redis_host: str) -> None:
-    """Safe to repeat: secrets, agents and edges are kept."""
+    """Sets up the home. It is safe to repeat: secrets, agents and edges are kept."""
     folder = settings.folder
     try:
         _stamp(folder)
@@ -43,12 +43,12 @@ def set_up_home(settings: Settings, redis_host: str) -> None:
 
 
 def seed_name(guest: str) -> str:
-    """The client's and the observer's seeds are kept by the gateway, to be handed out."""
+    """Names the secret under which the gateway keeps the client's or the observer's seed."""
     return f"{guest}-seed"
 
 
 def storage_block(folder: Home) -> str:
-    """Synced at each write: an acknowledged task must survive the loss of the machine."""
+    """Writes JetStream's settings. It syncs each write, so a task survives a power cut."""
     return f"jetstream {{ store_dir: {_quoted(str(folder.jetstream))}, sync_interval: always }}"
 
 
@@ -104,7 +104,7 @@ def _configure_broker(settings: Settings) -> None:
     if text != stored:  # under compose, meta_sag may be running and writing it
         write_atomically(rules_file, text)
     configuration = _templates.get_template("nats.conf.jinja").render(
-        # In a cluster, each node's warden adds its own address and storage.
+        # In a cluster, each node's sidecar adds its own address and storage.
         listen=settings.nats_nodes == 1
         and _quoted(f"{settings.host}:{urlsplit(settings.address('nats')).port}"),
         monitor=settings.health_port and _quoted(f"127.0.0.1:{settings.health_port}"),

@@ -11,7 +11,7 @@ SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def run_until_stopped(work: Coroutine[Any, Any, T]) -> T:
-    """Raises KeyboardInterrupt if a signal stopped it."""
+    """Runs the work, and raises KeyboardInterrupt if a signal stops it."""
 
     async def guarded() -> T:
         task, loop = asyncio.current_task(), asyncio.get_running_loop()
@@ -30,7 +30,7 @@ def run_until_stopped(work: Coroutine[Any, Any, T]) -> T:
 
 
 def interruptible() -> contextlib.AbstractContextManager[None]:
-    """For a download, or other long work that does not return to the event loop."""
+    """Lets a signal interrupt a download, or other long work that holds the event loop."""
     return _handled_by(signal.default_int_handler)
 
 

@@ -29,7 +29,7 @@ START_SECONDS = 300
 async def launch(
     settings: Settings, port: int | None, services: Sequence[str] = identities.SERVICES
 ) -> AsyncIterator[Client]:
-    """The caller holds the home's owner lock. Yields once the services are healthy."""
+    """Starts the services, and yields once they are healthy. The caller holds the owner lock."""
     folder = settings.folder
     if settings.structure:
         structure_named(settings.structure)

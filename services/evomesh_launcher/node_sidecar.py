@@ -89,7 +89,7 @@ class NodeSidecar:
 
     @property
     def _seconds_left(self) -> float:
-        """Until the node must stop, well before meta_sag would take it to be down."""
+        """Gives the time until the node must stop, well before meta_sag takes it to be down."""
         return self._renewed + WARDEN_SECONDS - 3 - time.monotonic()
 
     async def _renew(self) -> None:
@@ -121,7 +121,7 @@ class NodeSidecar:
 
 
 def _configuration(settings: Settings, monitor_port: int) -> str:
-    """The user's lines, and those that `init` wrote."""
+    """Joins the user's lines with those that `init` wrote."""
     if settings.node_config is None or settings.nats_nodes == 1:
         raise UserError("A warden needs the settings nats_nodes and node_config.")
     folder = settings.folder

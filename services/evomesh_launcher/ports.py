@@ -12,7 +12,7 @@ KEPT_PORTS = range(20000, 32000)
 
 
 def require_free_ports(folder: Home, host: str, gateway: int | None) -> None:
-    """Those that cannot move. The others are picked again if they are taken."""
+    """Checks the ports that cannot move. The others are picked again if they are taken."""
     if gateway is not None and (problem := _why_not(host, gateway)):
         raise UserError(f"Cannot listen on {host}:{gateway} ({problem}); pass another --port.")
     kept = _kept(folder)
@@ -25,7 +25,7 @@ def require_free_ports(folder: Home, host: str, gateway: int | None) -> None:
 
 
 def claim_ports(folder: Home, host: str, gateway: int | None) -> Ports:
-    """Picked once and kept. With no port named for the gateway, any free one will do."""
+    """Picks the ports, once, and keeps them. With none named for the gateway, any will do."""
     require_free_ports(folder, host, gateway)
     kept = _kept(folder)
     chosen = {"gateway": gateway} if gateway else {}

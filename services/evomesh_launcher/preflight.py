@@ -11,7 +11,7 @@ from evomesh.local_files.cache_dir import announce
 
 
 async def check_models(settings: Settings) -> None:
-    """One working model is enough to start with."""
+    """Checks the models. One that works is enough to start with."""
     in_use = [e for e in settings.endpoints(AGENTS) if settings.founders()[e.name]]
     problems = list(filter(None, await asyncio.gather(*map(problem_with, in_use))))
     if len(problems) == len(in_use):

@@ -18,7 +18,7 @@ def read_pids(folder: Home) -> dict[str, int]:
 
 
 async def local_processes(folder: Home) -> list[Health]:
-    """Empty under compose, and while no pool runs."""
+    """Asks each process for its health. There are none under compose, or while no pool runs."""
     pids = read_pids(folder)
     urls: dict[str, str] = {}
     for name in pids:

@@ -113,7 +113,7 @@ class Supervisor:
         return free > ROOMY_BYTES
 
     def stop(self, last: Sequence[str], seconds: float = STOP_SECONDS) -> None:
-        """Those named go last, so that the others can hand back their work."""
+        """Stops every process. Those named go last, so that the others can hand back their work."""
         for stage in ([name for name in self._running if name not in last], last):
             processes = [self._running[name][1] for name in stage if name in self._running]
             for process in processes:

@@ -64,7 +64,7 @@ class Executor:
             await self._service.bus.emit(operation.operator, operation.tenant, **detail)
 
     async def _carry_out(self, operation: Operation, state: LifecycleState) -> Agent | None:
-        """The agent as it is to stand on the roster, if it stays."""
+        """Carries out one operation, and gives the agent for the roster, if it stays."""
         agents = await tables.AGENTS.all(self._redis)
         agent, other = agents.get(operation.agent), agents.get(operation.other or "")
         step = Milestone(
@@ -82,31 +82,29 @@ class Executor:
                     return Agent(id=operation.agent, model=model, lineage=(step,))
             case "fork" if other:
                 specialist = await self._specialist(other, operation)
-                await self._hand_down(operation)
+                await self._pass_on(operation)
                 return specialist.replace(id=operation.agent, lineage=(step,))
             case "specialize" if agent:
                 specialist = await self._specialist(agent, operation)
-                await self._hand_down(operation)
+                await self._pass_on(operation)
                 return _with(specialist, step)
             case "remodel" if agent:
-                await self._hand_down(operation)
+                await self._pass_on(operation)
                 return _with(agent, step)
             case "merge" if agent:
                 await self._retire(other, step.replace(other=agent.id), state)
-                await self._hand_down(operation, await self._duplicates(operation))
+                await self._pass_on(operation, await self._duplicates(operation))
                 return _with(agent, step)
             case "prune" | "dismiss" | "retire":
                 await self._retire(agent, step, state)
-                await self._hand_down(operation)
+                await self._pass_on(operation)
         return None
 
     async def _retire(self, agent: Agent | None, step: Milestone, state: LifecycleState) -> None:
         if agent:
             await self._roster.save(state, departed=[_with(agent, step)])
 
-    async def _hand_down(
-        self, operation: Operation, left_out: frozenset[str] = frozenset()
-    ) -> None:
+    async def _pass_on(self, operation: Operation, left_out: frozenset[str] = frozenset()) -> None:
         """Has memory pass on the lessons and log the operation, and waits for the fold."""
         inheritance = Inheritance(operation=operation, left_out=left_out)
         logged = await self._service.bus.ask(subjects.INHERIT, inheritance, seconds=30)
@@ -126,7 +124,7 @@ class Executor:
         return frozenset(pair.given_id for n, pair in enumerate(pairs, start=1) if n in found)
 
     async def _specialist(self, agent: Agent, operation: Operation) -> Agent:
-        """With a persona for the niche. If its model writes nothing of use, it gets a plain one."""
+        """Gives the agent a persona for the niche: a plain one, if its model writes none."""
         niche, tenant, budget = (
             str(operation.niche),
             operation.tenant,
@@ -153,7 +151,7 @@ class Executor:
         )
 
     async def _until_hosted(self, agent: str) -> None:
-        """So that the next task of a seeded run finds it there, however fast the machine."""
+        """Waits until a host runs the agent, so that a seeded run's next task finds it."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(ADMISSION_SECONDS):
                 while agent not in await pool.read_hosted(self._redis):

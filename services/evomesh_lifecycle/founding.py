@@ -10,14 +10,14 @@ Plan = Mapping[str, int]  # model name: how many agents use it
 
 
 def agent_id(number: int) -> str:
-    """In lower case, as the broker writes a subject in its refusals."""
+    """Makes an id in lower case, as the broker writes a subject in its refusals."""
     return f"a{number:02}"
 
 
 def deal_models(
     living: Mapping[str, str], fresh_ids: Sequence[str], plan: Plan, size: int
 ) -> dict[str, str]:
-    """A pool of this size in the plan's proportions. As few agents as possible change model."""
+    """Assigns models in the plan's proportions, so that as few agents as possible change."""
     planned = list(Counter(plan).elements())
     places = Counter(planned[place * len(planned) // size] for place in range(size))
     dealt = {}
@@ -32,7 +32,7 @@ def deal_models(
 def follow_plan(
     state: LifecycleState, agents: Mapping[str, Agent], plan: Plan
 ) -> tuple[LifecycleState, list[Agent], list[Agent]]:
-    """The new books, who stays, and who leaves. A pool that has learned never shrinks."""
+    """Gives the new state, who stays, and who leaves. A pool that has learned never shrinks."""
     founders = sum(plan.values())
     size = max(founders, len(agents) if state.graded else 0)
     fresh_ids = [agent_id(state.born + number) for number in range(1, size + 1)]
@@ -63,7 +63,7 @@ def follow_models(
     after: Sequence[Agent],
     models: Mapping[str, str],
 ) -> LifecycleState:
-    """Each agent that another model now answers for is to have its estimates reopened."""
+    """Plans to reopen the estimates of each agent that another model now answers for."""
     changes = tuple(
         Operation(id=agent.id, operator="remodel", agent=agent.id)
         for agent in after
@@ -75,7 +75,7 @@ def follow_models(
 def model_for_newcomer(
     plan: Plan, agents: Mapping[str, Agent], statuses: Mapping[str, AgentStatus]
 ) -> str | None:
-    """The scarcest one, of those that most of their agents are doing well on."""
+    """Picks the scarcest model, of those on which most agents are doing well."""
     known = [(agents[name].model, status) for name, status in statuses.items()]
     sound = Counter(model for model, status in known if status.takes_work)
     faulty = Counter(model for model, status in known if status.isolation)

@@ -7,17 +7,17 @@ from statistics import fmean
 
 from evomesh.config.method import LifecycleSettings
 from evomesh.embeddings.vectors import cosine
-from evomesh_lifecycle.pool_state import Form, PoolState
+from evomesh_lifecycle.pool_state import PoolState, RecentResults
 
 
 def rolling_rewards(
     pool_state: PoolState, rules: LifecycleSettings
 ) -> list[tuple[float, str, str]]:
-    """Reward, agent and niche, best first, where the agent has lately done enough to judge."""
+    """Lists reward, agent and niche, best first, where the agent has done enough to judge."""
     found = [
         (fmean(rewards), agent, niche)
         for agent in pool_state.agents
-        for niche, rewards in pool_state.forms.get(agent, Form()).rewards.items()
+        for niche, rewards in pool_state.recent.get(agent, RecentResults()).rewards.items()
         if len(rewards) >= rules.least_tasks
     ]
     return sorted(found, key=lambda entry: -entry[0])
@@ -44,7 +44,7 @@ def due_to_specialize(pool_state: PoolState, rules: LifecycleSettings) -> list[t
 def due_to_merge(
     pool_state: PoolState, rules: LifecycleSettings, prior: float, *, paper: bool
 ) -> list[tuple[str, str]]:
-    """The stronger, who stays, and the weaker."""
+    """Lists the pairs to merge: the stronger, who stays, and the weaker."""
     seasoned = [agent for agent in pool_state.agents if pool_state.tasks(agent) > rules.merge_tasks]
 
     def alike(one: str, other: str) -> bool:
@@ -66,7 +66,7 @@ def raw_likeness(pool_state: PoolState, one: str, other: str, prior: float) -> f
 
 
 def centred_likeness(pool_state: PoolState, one: str, other: str) -> float:
-    """Over the niches that both have tried, each measured from the pool's mean there."""
+    """Gives the cosine over the niches that both have tried, less the pool's mean in each."""
     tried = {agent: pool_state.tried(agent) for agent in pool_state.agents}
     niches = sorted(tried[one].keys() & tried[other].keys())
     means = {n: fmean(known[n].value for known in tried.values() if n in known) for n in niches}
@@ -81,13 +81,15 @@ def memory_overlap(pool_state: PoolState, one: str, other: str) -> float:
 
 
 def count_weak_rounds(pool_state: PoolState, rules: LifecycleSettings) -> dict[str, int]:
-    """An agent that has taken no task is not weak."""
+    """Counts each agent's weak rounds in a row. One that has taken no task is not weak."""
     strengths = {
         agent: pool_state.strength(agent) for agent in pool_state.agents if pool_state.tasks(agent)
     }
     bar = rules.prune_ratio * fmean(strengths.values()) if strengths else 0
     return {
-        agent: pool_state.forms.get(agent, Form()).weak_rounds + 1 if strength < bar else 0
+        agent: pool_state.recent.get(agent, RecentResults()).weak_rounds + 1
+        if strength < bar
+        else 0
         for agent, strength in strengths.items()
     }
 
@@ -98,7 +100,7 @@ def due_to_prune(pool_state: PoolState, rules: LifecycleSettings) -> list[str]:
 
 
 def niches_due_a_genesis(pool_state: PoolState, rules: LifecycleSettings) -> list[str]:
-    """New niches that are far from every agent's best one. The pool's first ones have no rival."""
+    """Lists new niches that are far from every agent's best one, so never the pool's first."""
     best = {
         pool_state.best_niche(agent, besides=pool_state.new_niches) for agent in pool_state.agents
     }

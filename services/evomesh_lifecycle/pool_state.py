@@ -9,7 +9,7 @@ from evomesh.records import DEFAULT_TENANT, Agent, Competence, Profile, Vector
 
 
 @dataclass(frozen=True)
-class Form:
+class RecentResults:
     """How an agent has done lately."""
 
     rewards: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # by niche
@@ -21,7 +21,7 @@ class PoolState:
     size: int  # isolated agents count here, though no operator touches them
     agents: Mapping[str, Agent]
     profiles: Mapping[str, Profile] = field(default_factory=dict)
-    forms: Mapping[str, Form] = field(default_factory=dict)
+    recent: Mapping[str, RecentResults] = field(default_factory=dict)
     leads: Mapping[str, Mapping[str, Gain]] = field(default_factory=dict)  # by agent and niche
     memories: Mapping[str, frozenset[str]] = field(default_factory=dict)
     centres: Mapping[str, Vector] = field(default_factory=dict)
@@ -37,7 +37,7 @@ class PoolState:
         return sum(known.tasks for known in self.tried(agent).values())
 
     def strength(self, agent: str) -> float:
-        """Competence, weighted by the tasks taken in each niche."""
+        """Gives the agent's competence, weighted by the tasks taken in each niche."""
         tried = self.tried(agent).values()
         return fmean([known.value for known in tried], [known.tasks for known in tried])
 

@@ -8,13 +8,13 @@ from evomesh.records import Agent, LifecycleState, Operation
 from evomesh_lifecycle import operators
 from evomesh_lifecycle.founding import agent_id
 from evomesh_lifecycle.pool_state import PoolState
-from evomesh_lifecycle.significance import is_last_of_its_model, stand_out_alike, standing
+from evomesh_lifecycle.significance import is_last_of_its_model, lead_sign, stand_out_alike
 
 BIRTHS = ("fork", "genesis")
 
 
 def floor_and_ceiling(settings: Settings) -> tuple[int, int]:
-    """Widened to take in the size that the user founded the pool with."""
+    """Gives the bounds on the pool's size, widened to take in its founding size."""
     founders = sum(settings.founders().values())
     return min(settings.lifecycle.floor, founders), max(settings.lifecycle.ceiling, founders)
 
@@ -29,7 +29,7 @@ def due_round(counted: int, graded: int, settings: Settings) -> int | None:
 def plan_retirement(
     agent: str, size: int, state: LifecycleState, settings: Settings
 ) -> tuple[Operation, ...]:
-    """Nothing, if it is already planned: the order comes again for as long as an outage lasts."""
+    """Plans a retirement, unless it is planned: in an outage the order comes again and again."""
     if any(one.operator == "retire" and one.agent == agent for one in state.pending):
         return ()
     successor = Operation(id=f"{agent}.0", operator="genesis", agent=agent_id(state.born + 1))
@@ -52,10 +52,10 @@ def plan_round(
         operation = Operation(id=key, operator=operator, agent=agent, other=other, niche=niche)
         planned.append(operation.replace(tenant=pool_state.tenant) if niche else operation)
 
-    def has_turn(operator: Operator) -> bool:
+    def has_room(operator: Operator) -> bool:
         return sum(operation.operator == operator for operation in planned) < rules.per_round
 
-    def bear(operator: Operator, parent: str | None = None, niche: str | None = None) -> None:
+    def add(operator: Operator, parent: str | None = None, niche: str | None = None) -> None:
         nonlocal size
         if size < ceiling:
             plan(operator, agent_id(next(numbers)), parent, niche)
@@ -64,19 +64,19 @@ def plan_round(
     def remove(operator: Operator, agent: str, other: str | None = None) -> None:
         nonlocal size
         if size <= floor and (operator == "prune" or settings.paper):
-            bear("genesis")  # the successor comes first
+            add("genesis")  # the successor comes first
         if size > floor:
             plan(operator, agent, other)
             settled.update(filter(None, (agent, other)))
             size -= 1
 
     def may_specialize(agent: str, niche: str) -> bool:
-        """In a shared pool a niche gets one specialist, so that no tenant takes every agent."""
+        """Tells whether it may. A tenant of a shared pool gets only one specialist a niche."""
         own = (
             one.specialty for one in pool_state.agents.values() if one.tenant == pool_state.tenant
         )
         is_served = pool_state.shared and niche in (*own, *(one.niche for one in planned))
-        return not is_served and (settings.paper or standing(pool_state, agent, niche) > 0)
+        return not is_served and (settings.paper or lead_sign(pool_state, agent, niche) > 0)
 
     def may_leave(agent: str, on_evidence: bool) -> bool:
         if pool_state.shared:  # the others may need it, and this tenant's teams avoid it anyway
@@ -89,24 +89,24 @@ def plan_round(
         return agent.id not in settled and (not agent.persona or agent.tenant == pool_state.tenant)
 
     for _ in range(floor - size):
-        bear("genesis")
+        add("genesis")
     for weak in operators.due_to_prune(pool_state, rules):
-        if has_turn("prune") and may_leave(weak, standing(pool_state, weak) < 0):
+        if has_room("prune") and may_leave(weak, lead_sign(pool_state, weak) < 0):
             remove("prune", weak)
     for pair in operators.due_to_merge(
         pool_state, rules, settings.teams.prior, paper=settings.paper
     ):
-        is_due = has_turn("merge") and settled.isdisjoint(pair)
+        is_due = has_room("merge") and settled.isdisjoint(pair)
         if is_due and may_leave(pair[1], stand_out_alike(pool_state, *pair)):
             remove("merge", *pair)
     for niche in operators.niches_due_a_genesis(pool_state, rules)[: rules.per_round]:
-        bear("genesis", niche=niche)
+        add("genesis", niche=niche)
     for parent, niche in operators.due_to_fork(pool_state, rules):
-        if has_turn("fork") and parent not in settled and may_specialize(parent, niche):
-            bear("fork", parent, niche)
+        if has_room("fork") and parent not in settled and may_specialize(parent, niche):
+            add("fork", parent, niche)
     for agent, niche in operators.due_to_specialize(pool_state, rules):
         if (
-            has_turn("specialize")
+            has_room("specialize")
             and is_free(pool_state.agents[agent])
             and may_specialize(agent, niche)
         ):

@@ -48,7 +48,7 @@ class Lifecycle:
         self.has_pending = asyncio.Event()
 
     async def follow_settings(self) -> None:
-        """Agents keep their ids and memories when the settings name other models."""
+        """Fits the roster to the settings' models. Agents keep their ids and memories."""
         state, plan = await self._roster.state(), self._settings.founders()
         models = self._settings.served_models()
         if (plan, models) != (state.plan, state.models):
@@ -88,7 +88,7 @@ class Lifecycle:
         return Advance(span.through or 0)
 
     async def on_hopeless(self, hopeless: FaultyAgent) -> None:
-        """An agent that has failed its last probation leaves. At the floor, another comes first."""
+        """Retires an agent that failed its last probation. At the floor, another comes first."""
         async with self._lock:
             state, agents = await self._roster.state(), await tables.AGENTS.fields(self._redis)
             if hopeless.agent in agents:

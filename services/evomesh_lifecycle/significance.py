@@ -14,7 +14,7 @@ from evomesh_lifecycle.pool_state import PoolState
 BEYOND_CHANCE = 3.5
 
 
-def standing(pool_state: PoolState, agent: str, niche: str | None = None) -> int:
+def lead_sign(pool_state: PoolState, agent: str, niche: str | None = None) -> int:
     """Gives 1 if the agent is ahead, -1 if it is behind, and else 0. No niche means all."""
     leads = [one for n, one in pool_state.leads.get(agent, {}).items() if niche in (None, n)]
     total, squares = sum(one.reward for one in leads), sum(one.squares for one in leads)
@@ -25,7 +25,7 @@ def standing(pool_state: PoolState, agent: str, niche: str | None = None) -> int
 
 def stand_out_alike(pool_state: PoolState, one: str, other: str) -> bool:
     return any(
-        standing(pool_state, one, niche) == standing(pool_state, other, niche) != 0
+        lead_sign(pool_state, one, niche) == lead_sign(pool_state, other, niche) != 0
         for niche in pool_state.leads.get(one, {})
     )
 

@@ -14,7 +14,7 @@ from evomesh.runtime.service import Service
 from evomesh.storage import pool, tables
 from evomesh.storage.pool import IDENTITIES, Identity
 from evomesh.storage.tables import STATE_FIELD
-from evomesh_lifecycle.pool_state import Form, PoolState
+from evomesh_lifecycle.pool_state import PoolState, RecentResults
 
 
 class RosterStore:
@@ -35,8 +35,8 @@ class RosterStore:
             await tables.read_records(self._redis, tenant),
         )
         memory = await self.memory(tenant)
-        forms = {
-            agent: Form(
+        recent = {
+            agent: RecentResults(
                 rewards={n: one.recent[agent] for n, one in records.items() if agent in one.recent},
                 weak_rounds=state.weak_rounds.get(agent, 0),
             )
@@ -47,7 +47,7 @@ class RosterStore:
             size=await self._redis.hlen(tables.AGENTS.key),
             agents=agents,
             profiles=tables.profiles_of(agents, records),
-            forms=forms,
+            recent=recent,
             leads={a: {n: r.leads[a] for n, r in records.items() if a in r.leads} for a in agents},
             memories=memory.lessons,
             centres={name: one.centre for name, one in memory.niches.items() if one.centre},

@@ -39,12 +39,15 @@ _REFUSALS = {status: refusal for refusal, status in HTTP_STATUSES.items()}
 
 
 class Client:
-    """A refusal raises UserError. Unavailable means that the same call may succeed later."""
+    """A connection to a pool's gateway.
+
+    A refusal raises UserError. Unavailable means that the same call may succeed later.
+    """
 
     def __init__(
         self, url: str, token: str, *, tenant: str | None = None, wait_for_room: bool = True
     ) -> None:
-        """`tenant`: whom an admin acts for. Any other token has its own.
+        """Sets up the client. `tenant` is whom an admin acts for. Any other token has its own.
 
         `wait_for_room`: while the pool's queue is full, wait and do not raise QueueFull.
         """
@@ -82,7 +85,9 @@ class Client:
     async def submit(
         self, task: Task, *, unhurried: bool = False, wait_for_model: bool = True
     ) -> Result:
-        """Returns once the task is on disk. `unhurried`: no budget limits its learning.
+        """Submits the task, and returns once it is on disk.
+
+        `unhurried`: no budget limits its learning.
 
         Without `wait_for_model`, the task fails if every model is down.
         """
@@ -112,7 +117,7 @@ class Client:
     async def tasks(
         self, status: Status | None = None, limit: int = 100, *, prefix: str = ""
     ) -> list[Result]:
-        """The latest tasks, newest first."""
+        """Lists the latest tasks, newest first."""
         query = urlencode(
             {"limit": limit, "prefix": prefix} | ({"status": status} if status else {})
         )
@@ -128,7 +133,7 @@ class Client:
     async def prompts(
         self, ids: Sequence[str], characters: int = MAX_TASK_BYTES
     ) -> dict[str, PromptView]:
-        """What up to 100 tasks asked. An unknown id is left out."""
+        """Gives what up to 100 tasks asked. An unknown id is left out."""
         query = urlencode({"task": ids, "characters": characters}, doseq=True)
         return await self._get(f"/v1/prompts?{query}", dict[str, PromptView]) if ids else {}
 
@@ -158,7 +163,7 @@ class Client:
         return await self._final(Result.model_validate_json(reply))
 
     async def probe(self, agent: str, receiver: str) -> bool:
-        """Whether the broker refuses the agent's publish to the receiver."""
+        """Tells whether the broker refuses the agent's publish to the receiver."""
         body = Probe(receiver=receiver).model_dump_json()
         reply = await self._call("POST", f"/v1/agents/{_segment(agent)}/drill/probe", body)
         return ProbeResult.model_validate_json(reply).refused
@@ -193,7 +198,7 @@ class Client:
         )
 
     async def delete_lesson(self, lesson_id: str) -> list[str]:
-        """The ids of all that went with it."""
+        """Deletes a lesson, and gives the ids of all that went with it."""
         reply = await self._call("DELETE", f"/v1/lessons/{_segment(lesson_id)}")
         return TypeAdapter(list[str]).validate_json(reply)
 
@@ -216,7 +221,7 @@ class Client:
         return Freeze.model_validate_json(await self._call("POST", "/v1/thaw", wait=600))
 
     async def snapshots(self) -> list[Snapshot]:
-        """Oldest first."""
+        """Lists the snapshots, oldest first."""
         return await self._get("/v1/snapshots", list[Snapshot])
 
     async def snapshot(self, name: str | None = None) -> Snapshot:
@@ -267,7 +272,10 @@ class Client:
         return Renamed.model_validate_json(reply)
 
     async def forget(self, ids: Iterable[str] = (), tags: Iterable[str] = ()) -> Forgotten:
-        """If it is not `done`, the pool goes on with it for as long as `status` says so."""
+        """Erases the tasks with these ids or tags.
+
+        If the result is not `done`, the pool goes on with it for as long as `status` says so.
+        """
         ids, tags = ([given] if isinstance(given, str) else list(given) for given in (ids, tags))
         reply = await self._call("POST", "/v1/forget", json.dumps({"ids": ids, "tags": tags}), 1200)
         return Forgotten.model_validate_json(reply)
@@ -328,7 +336,7 @@ class Client:
 
 
 def find_gateway(settings: Settings | None = None) -> tuple[str, str]:
-    """Its address and token. By default, those of the pool that the `evomesh` command would use."""
+    """Gives the gateway's address and token: by default, those that `evomesh` would use."""
     settings = settings or load_settings()
     return settings.address("gateway"), settings.folder.secret(GATEWAY, TOKEN)
 

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Data(BaseModel):
-    """Immutable, and the same on the wire as in the public contract."""
+    """An immutable value, which is the same on the wire as in the public contract."""
 
     model_config = ConfigDict(
         frozen=True, validate_by_name=True, serialize_by_alias=True, defer_build=True

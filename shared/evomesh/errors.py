@@ -15,7 +15,7 @@ class Forbidden(UserError):
 
 
 class NotFound(UserError):
-    """No task or agent has this id."""
+    """Nothing has this id."""
 
 
 class Conflict(UserError):
@@ -23,7 +23,7 @@ class Conflict(UserError):
 
 
 class TooLarge(UserError):
-    """Past a stated limit."""
+    """The input is past a stated limit."""
 
 
 class AtLimit(UserError):
@@ -67,7 +67,7 @@ HTTP_STATUSES: dict[type[UserError], int] = {
 
 
 def explain(error: ValidationError) -> str:
-    """Name each bad field and what is wrong with it, without repeating its value."""
+    """Names each bad field and what is wrong with it, without repeating its value."""
     return explain_problems(error.errors(include_input=False))
 
 

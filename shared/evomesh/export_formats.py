@@ -8,7 +8,7 @@ from evomesh.exports import FORMAT_VERSION, Export
 
 
 def read_export(content: str | bytes) -> Export:
-    """Checks the file whole, so that a bad one changes nothing."""
+    """Reads an export. It checks the file whole, so that a bad one changes nothing."""
     try:
         fields = from_json(content, allow_inf_nan=False)
         version = fields.get("evomesh_export") if isinstance(fields, dict) else None

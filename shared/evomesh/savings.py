@@ -7,7 +7,7 @@ from evomesh.task import Tokens, Usage
 
 
 class Savings(Data):
-    """They are negative where more was spent."""
+    """The tokens and the money saved. They are negative where more was spent."""
 
     model: str
     tokens: int
@@ -17,7 +17,10 @@ class Savings(Data):
 def savings(
     spent: Tokens, answers: int, learning_tokens: int = 0, learning_cost: float = 0
 ) -> Savings | None:
-    """Takes a call to be as large as that model's were on average. Gives None if none was made."""
+    """Works out the savings, or gives None if no call was made.
+
+    A call is taken to be as large as that model's were on average.
+    """
     called = {model: usage for model, usage in spent.by_model.items() if usage.calls}
     if not called:
         return None

@@ -117,7 +117,7 @@ class Task(Data):
 
     @property
     def references(self) -> tuple[str, ...]:
-        """Every acceptable answer, as text."""
+        """Gives every acceptable answer, as text."""
         wants_array = self.json_schema is not None and self.json_schema.get("type") == "array"
         many = self.reference if isinstance(self.reference, list) and not wants_array else None
         return tuple(
@@ -239,5 +239,5 @@ class Result(Data):
 
     @property
     def score(self) -> float:
-        """Toward accuracy. No grade counts as wrong, and so does an answer with one wrong field."""
+        """Gives its share toward accuracy. No grade counts as wrong, as does one wrong field."""
         return (self.reward or 0) if all(self.fields.values()) else 0

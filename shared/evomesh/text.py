@@ -7,7 +7,7 @@ TEXT_CHARACTERS = 1000
 
 
 def clipped(text: str, limit: int) -> str:
-    """Both ends are kept: a long prompt often closes with its question."""
+    """Cuts out the middle of a long text, since a long prompt often closes with its question."""
     return text if len(text) <= limit else f"{text[: limit // 2]} […] {text[-(limit // 2 - 5) :]}"
 
 

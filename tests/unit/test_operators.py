@@ -9,7 +9,7 @@ from evomesh.job_record import Gain
 from evomesh.messages.learning import Reorganisation
 from evomesh.records import Agent, Competence, LifecycleState, NicheRecord, Operation, Profile
 from evomesh_lifecycle import operators
-from evomesh_lifecycle.pool_state import Form, PoolState
+from evomesh_lifecycle.pool_state import PoolState, RecentResults
 from evomesh_lifecycle.rounds import BIRTHS, plan_retirement, plan_round
 from evomesh_teams.inheritance import reorganise
 
@@ -36,7 +36,7 @@ def test_top_tenth_of_a_niche_forks_and_a_strong_agent_specializes_in_its_best_n
     }
     rewards = {"a": (1,) * 5, "b": (1, 1, 1, 1, 0), "c": (1, 1, 1, 0, 0), "d": (1,) * 4}
     pool = pool_state(
-        profiles, size=20, forms={a: Form(rewards={"x": r}) for a, r in rewards.items()}
+        profiles, size=20, recent={a: RecentResults(rewards={"x": r}) for a, r in rewards.items()}
     )
     assert operators.due_to_fork(pool, RULES) == [("a", "x"), ("b", "x")]
     assert operators.due_to_specialize(pool, RULES) == [("a", "x"), ("c", "x")]
@@ -62,9 +62,13 @@ def test_default_merge_also_needs_shared_memories_and_the_stronger_stays():
 def test_agent_is_pruned_in_its_tenth_weak_round_in_a_row():
     # The mean is 0.5, so the bar is 0.4.
     values = {"a": 0.39, "b": 0.3, "c": 0.41, "d": 0.9}
-    forms = {"a": Form(weak_rounds=9), "b": Form(weak_rounds=8), "c": Form(weak_rounds=9)}
+    recent = {
+        "a": RecentResults(weak_rounds=9),
+        "b": RecentResults(weak_rounds=8),
+        "c": RecentResults(weak_rounds=9),
+    }
     pool = pool_state(
-        {a: profile(x=v) for a, v in values.items()} | {"new": profile()}, forms=forms
+        {a: profile(x=v) for a, v in values.items()} | {"new": profile()}, recent=recent
     )
     assert operators.count_weak_rounds(pool, RULES) == {"a": 10, "b": 9, "c": 0, "d": 0}
     assert operators.due_to_prune(pool, RULES) == ["a"]
@@ -77,7 +81,7 @@ def test_default_acts_only_on_leads_that_chance_does_not_explain(lead, acts):
 
     pool = pool_state(
         {"a": profile(x=0.9), "b": profile(x=0.5), "c": profile(x=0.1)},
-        forms={"a": Form(rewards={"x": (1,) * 5}), "c": Form(weak_rounds=9)},
+        recent={"a": RecentResults(rewards={"x": (1,) * 5}), "c": RecentResults(weak_rounds=9)},
         leads={"a": leads(1), "c": leads(-1)},
     )
     settings = Settings(agents=2)
@@ -89,7 +93,7 @@ def test_default_acts_only_on_leads_that_chance_does_not_explain(lead, acts):
 def test_last_agent_of_a_weak_model_stays():
     pool = pool_state(
         {"a": profile(x=0.9), "b": profile(x=0.9), "c": profile(x=0.1)},
-        forms={"c": Form(weak_rounds=9)},
+        recent={"c": RecentResults(weak_rounds=9)},
         leads={"c": {"x": Gain(trials=40, reward=-20, squares=20)}},
     )
     pool.agents["c"] = Agent(id="c", model="cheap")
@@ -120,8 +124,9 @@ def test_pool_stays_between_floor_and_ceiling_at_every_step(agents, preset, per_
     named = {f"a0{n}": agent for n, agent in enumerate(agents, start=1)}
     pool = pool_state(
         {name: profile(x=value) for name, (value, _) in named.items()},
-        forms={
-            n: Form(rewards={"x": (v,) * 5}, weak_rounds=weak) for n, (v, weak) in named.items()
+        recent={
+            n: RecentResults(rewards={"x": (v,) * 5}, weak_rounds=weak)
+            for n, (v, weak) in named.items()
         },
         leads={n: {"x": Gain(reward=99 * (v - 0.5), squares=9)} for n, (v, _) in named.items()},
         memories=dict.fromkeys(named, frozenset("1")),
@@ -151,11 +156,11 @@ def test_repeated_order_to_retire_plans_no_second_successor():
 
 def test_in_a_shared_pool_one_tenants_record_removes_nobody_and_takes_no_persona():
     profiles = {"a": profile(x=0.9), "b": profile(x=0.9), "c": profile(x=0.1), "d": profile(x=0.9)}
-    forms = {"c": Form(weak_rounds=20), "d": Form(rewards={"x": (1,) * 5})}
+    recent = {"c": RecentResults(weak_rounds=20), "d": RecentResults(rewards={"x": (1,) * 5})}
     settings = Settings(preset="paper", agents=4, lifecycle={"floor": 1, "per_round": 2})
 
     def planned(**changes):
-        pool = pool_state(profiles, forms=forms, tenant="acme", **changes)
+        pool = pool_state(profiles, recent=recent, tenant="acme", **changes)
         return {(o.operator, o.tenant) for o in plan_round(pool, LifecycleState(), settings)}
 
     assert {"prune", "merge"} <= {operator for operator, _ in planned()}

@@ -49,8 +49,8 @@ def compare(
     from evomesh_compare.plan import Design
 
     design = Design(arms, also, seeds, limit, concurrency, frozen, candidate)
-    manner = compare.Manner(estimate, yes, keep, as_json)
-    compare.compare(file, defaults, layout, design, out, manner)
+    flags = compare.Flags(estimate, yes, keep, as_json)
+    compare.compare(file, defaults, layout, design, out, flags)
 
 
 @compare_app.command()
@@ -75,5 +75,5 @@ def reproduce(
     from evomesh_compare.plan import Design
 
     design = Design(arms or "published", also, seeds, limit, concurrency)
-    manner = compare.Manner(estimate, yes, keep, as_json)
-    compare.reproduce(folder, streams, design, out, manner)
+    flags = compare.Flags(estimate, yes, keep, as_json)
+    compare.reproduce(folder, streams, design, out, flags)

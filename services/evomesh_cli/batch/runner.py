@@ -121,7 +121,7 @@ def _announce_wait(reason: str) -> None:
 
 
 async def with_retries(call: Callable[[*Ts], Awaitable[T]], *arguments: *Ts) -> T:
-    """Rides out a restart."""
+    """Makes the call again while the pool is away, so that it outlasts a restart."""
     away_since = last_failure = None
     while True:
         try:
@@ -148,7 +148,7 @@ async def wait_for_learning(client: Client) -> None:
 
 
 class Pace:
-    """Keeps a fast model from running far ahead of memory. It waits for cases, never for dreams."""
+    """A throttle that keeps a fast model near memory. It waits for cases, never for dreams."""
 
     def __init__(self, client: Client) -> None:
         self._client = client

@@ -27,7 +27,7 @@ from evomesh_launcher.interrupts import run_until_stopped
 
 
 @dataclass(frozen=True)
-class Manner:
+class Flags:
     only_estimate: bool
     confirmed: bool
     keep_homes: bool
@@ -40,14 +40,14 @@ def compare(
     layout: Layout,
     design: Design,
     out: Path | None,
-    manner: Manner,
+    flags: Flags,
 ) -> None:
     settings, folder = load_settings(), out or Path(f"{file.stem}-comparison")
     rows = read_tasks(file, defaults, layout, settings.graders)
-    _work_through([make_plan(file.name, rows, design, settings, folder)], manner)
+    _work_through([make_plan(file.name, rows, design, settings, folder)], flags)
 
 
-def reproduce(data: Path, streams: str, design: Design, out: Path | None, manner: Manner) -> None:
+def reproduce(data: Path, streams: str, design: Design, out: Path | None, flags: Flags) -> None:
     settings, folder, plans = load_settings(), out or Path("reproduction"), []
     for name in listed(streams):
         file = folder / name / "tasks.jsonl"
@@ -55,23 +55,23 @@ def reproduce(data: Path, streams: str, design: Design, out: Path | None, manner
         with _sole_use_of(file.parent):
             write_atomically(file, tasks)
         plans.append(make_plan(name, read_tasks(file, {}), design, settings, file.parent))
-    _work_through(plans, manner)
+    _work_through(plans, flags)
 
 
-def _work_through(plans: Sequence[Plan], manner: Manner) -> None:
+def _work_through(plans: Sequence[Plan], flags: Flags) -> None:
     estimates = {plan.title: estimate_tokens(plan) for plan in plans}
     for title, by_arm in estimates.items():
         _tell_cost(title, by_arm)
-    if manner.only_estimate:
-        if manner.as_json:
+    if flags.only_estimate:
+        if flags.as_json:
             print_json({"estimated_tokens": estimates})
         return
     spends = any(any(by_arm.values()) for by_arm in estimates.values())
-    if spends and sys.stdin.isatty() and not manner.confirmed:
+    if spends and sys.stdin.isatty() and not flags.confirmed:
         typer.confirm("Go on?", abort=True, err=True)
     for plan in plans:
-        comparison = _run(plan, manner.keep_homes)
-        if manner.as_json:
+        comparison = _run(plan, flags.keep_homes)
+        if flags.as_json:
             print_json(comparison)
         else:
             _print(comparison)

@@ -87,7 +87,7 @@ class Drill:
         }
 
     async def _work_until_cut(self) -> str:
-        """Gives the teammate that it last had an edge to."""
+        """Sends tasks until the agent is isolated. Gives the teammate that it last had."""
         teammate = ""
         for number in range(1, MOST_TASKS + 1):
             result = await self._client.drill_task(self._agent)

@@ -37,7 +37,7 @@ def ask(fields: Mapping[str, object], as_json: bool) -> None:
                 print_json(result)
             elif result.answer is not None:
                 say(result.answer)
-                say(_particulars(result), "dim", aside)
+                say(_summary_line(result), "dim", aside)
             await wait_for_learning(client)
             return result
 
@@ -137,10 +137,10 @@ async def _answer_rows(
     return summary
 
 
-def _particulars(result: Result) -> str:
+def _summary_line(result: Result) -> str:
     graded = "" if result.reward is None else f", reward {result.reward:g} ({result.grader})"
     who = f"{result.structure} by {', '.join(result.team)}" if result.team else "from memory"
     chance = "unknown" if result.confidence is None else f"{result.confidence:.2f}"
-    marks = {", needs review": result.needs_review, ", drawn for an audit": result.audit}
-    trust = f"confidence {chance}" + "".join(mark for mark, is_set in marks.items() if is_set)
+    flags = {", needs review": result.needs_review, ", drawn for an audit": result.audit}
+    trust = f"confidence {chance}" + "".join(flag for flag, is_set in flags.items() if is_set)
     return f"{result.id}: {who}, {result.tokens.total} tokens{graded}; {trust}"

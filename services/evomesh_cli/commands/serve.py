@@ -28,7 +28,7 @@ def serve(name: str) -> None:
     elif name == "model":
         _serve_model(settings)
     elif name == WARDEN:
-        _keep_node(settings)
+        _serve_sidecar(settings)
     elif name == DASHBOARD:
         _serve_dashboard(settings)
     elif name in SERVICES:
@@ -66,7 +66,7 @@ def _initialise(settings: Settings) -> None:
         asyncio.run(check_models(settings))
 
 
-def _keep_node(settings: Settings) -> None:
+def _serve_sidecar(settings: Settings) -> None:
     from evomesh_launcher.interrupts import run_until_stopped
     from evomesh_launcher.node_sidecar import NodeSidecar
 

@@ -33,7 +33,7 @@ async def check_models(settings: Settings) -> list[Finding]:
         endpoints = settings.endpoints(AGENTS)
     except UserError as error:
         return [wrong("model", str(error))]
-    # In turn: several may share a server, which would swap them in and out of its memory.
+    # One at a time: several may share a server, which would swap them in and out of its memory.
     return [finding for endpoint in endpoints for finding in await _check_model(endpoint)]
 
 
@@ -42,7 +42,7 @@ async def check_embedding(settings: Settings) -> list[Finding]:
     if endpoint is None or not settings.learning:
         return []
     if settings.gateway_url and endpoint.api_key_env and endpoint.api_key_env not in os.environ:
-        return [note("embedding", "Not checked: only the gateway holds its key.")]
+        return [note("embedding", "Not checked: only the memory service holds its key.")]
     who = f"The embedding model '{endpoint.model}' at {endpoint.address}"
     connection = Connection(endpoint)
     try:
@@ -93,5 +93,5 @@ async def _check_container(endpoint: Endpoint) -> list[Finding]:
 
 
 def _in_container() -> bool:
-    marked = any(file.exists() for file in CONTAINER_FILES)
-    return marked or any(name in os.environ for name in CONTAINER_VARIABLES)
+    has_file = any(file.exists() for file in CONTAINER_FILES)
+    return has_file or any(name in os.environ for name in CONTAINER_VARIABLES)

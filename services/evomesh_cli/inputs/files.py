@@ -62,7 +62,7 @@ def text_lines(content: bytes, path: Path, encoding: str | None = None) -> list[
         raise UserError(f"--encoding {encoding!r} is unknown; try cp1252 or utf-8.") from error
     except UnicodeError as error:
         raise UserError(f"{path} is not text in {encoding}; {ENCODING_ADVICE}.") from error
-    return [line.removeprefix("\ufeff") for line in lines]  # each of joined files brings its mark
+    return [line.removeprefix("\ufeff") for line in lines]  # each of joined files brings its BOM
 
 
 def _detected_encoding(content: bytes, path: Path) -> str:

@@ -21,7 +21,7 @@ from evomesh.text import sha256_hex
 
 HOME_TOKEN = TokenView(name="admin", role="admin", tenant=None, bus=False, created=0)
 BUS_SENDER = "bus"  # the broker vouches for a message's tenant, but not for which key sent it
-MARK = "evm_"  # lets secret scanners know a token
+TOKEN_PREFIX = "evm_"  # lets secret scanners know a token
 
 
 class TokenStore:
@@ -30,17 +30,17 @@ class TokenStore:
         self._home_secret = service.secret(TOKEN).encode()
 
     async def find(self, secret: str) -> TokenView | None:
-        """The home's own token needs no Redis, so the operator can still see what is down."""
+        """Finds a secret's token. The home's own needs no Redis, so it works in an outage."""
         if hmac.compare_digest(secret.encode(), self._home_secret):
             return HOME_TOKEN
-        if not secret.startswith(MARK):
+        if not secret.startswith(TOKEN_PREFIX):
             return None
         return await TOKENS.get(self._service.redis, sha256_hex(secret))
 
     async def create(self, new: NewToken) -> IssuedToken:
-        """A secret is random and long, so a fast hash without salt is enough."""
+        """Makes a token. Its secret is random and long, so a fast hash without salt is enough."""
         redis, table = self._service.redis, BUS_KEYS if new.bus else TOKENS
-        secret = new_seed() if new.bus else MARK + secrets.token_hex()
+        secret = new_seed() if new.bus else TOKEN_PREFIX + secrets.token_hex()
         tenant = new.tenant or (None if new.role == "admin" else DEFAULT_TENANT)
         token = TokenView(**dict(new) | {"tenant": tenant}, created=time.time())
 

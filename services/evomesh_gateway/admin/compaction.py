@@ -1,4 +1,4 @@
-"""What NATS and Redis have deleted stays in their files for a time. This sees it out."""
+"""Gets deleted data out of the files of NATS and Redis, where it would stay for a time."""
 
 import asyncio
 import contextlib
@@ -17,7 +17,10 @@ POLL_SECONDS = 0.02
 
 
 async def wait_for_stream_files(jetstream: JetStreamContext) -> None:
-    """The broker deletes a file once it holds no live message, as when its stream is empty."""
+    """Waits until the broker has deleted the streams' present files.
+
+    It deletes one once it holds no live message, as when its stream is empty.
+    """
     for queue in subjects.QUEUES:
         state = (await jetstream.stream_info(queue.stream)).state
         beyond = state.last_seq + MESSAGES_IN_A_FILE
@@ -27,7 +30,7 @@ async def wait_for_stream_files(jetstream: JetStreamContext) -> None:
 
 
 async def rewrite_store_file(redis: Redis) -> None:
-    """Redis's append-only file holds every value ever written, until it is written anew."""
+    """Has Redis rewrite its append-only file, which holds every value ever written."""
     try:
         before = await _when_idle(redis)  # one that is running began too early
         if not before["aof_enabled"]:

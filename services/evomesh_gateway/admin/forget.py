@@ -17,8 +17,8 @@ class Forgetter:
         self._bus = service.bus
         self.has_work = asyncio.Event()
 
-    async def carry_on(self) -> None:
-        """Memory keeps the order until the end, so a crash only delays it."""
+    async def finish_pending(self) -> None:
+        """Finishes any `forget` under way. Memory keeps it till then, so a crash only delays it."""
         while erasure := (await memory_status(self._service)).erasure:
             await self._erase(erasure)
             await wait_for_queues(self._bus.jetstream, WORK)

@@ -20,7 +20,7 @@ def api_router(prefix: str = "/v1") -> APIRouter:
 
 
 class JsonRoute(APIRoute):
-    """Checks the token before it reads a body, which it decodes as the bus and task files do."""
+    """A route that checks the token first, and then decodes a body as the bus and task files do."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle, parameter = super().get_route_handler(), self.body_field
@@ -45,7 +45,7 @@ class _DecodedRequest(Request):
 
 
 class JsonBodies:
-    """Middleware that marks every body as JSON, since `curl -d` calls it a form."""
+    """Middleware that labels every body as JSON, since `curl -d` calls it a form."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app

@@ -13,8 +13,11 @@ from evomesh.bus.subjects import Queue
 
 
 async def count_backlog(jetstream: JetStreamContext) -> int:
-    """A message is acknowledged only after the next one is stored, so two equal readings are
-    needed: one alone could miss a message as it moves to a stream that was already read."""
+    """Counts the messages in all queues.
+
+    Zero takes two equal readings, since one could miss a message as it moves to a stream that was
+    already read.
+    """
     previous, current = None, await _read_streams(jetstream)
     while current != previous and not any(waiting for waiting, _ in current):
         previous, current = current, await _read_streams(jetstream)
@@ -29,7 +32,7 @@ async def _read_streams(jetstream: JetStreamContext) -> list[tuple[int, int]]:
 async def wait_for_queues(
     jetstream: JetStreamContext, chain: Sequence[tuple[Queue[Any], str]]
 ) -> None:
-    """Until each step has dealt with what the one before gave it. Later traffic is not awaited."""
+    """Waits until each step has dealt with what the one before gave it, not for later traffic."""
     for queue, consumer in chain:
         state, pause = await jetstream.consumer_info(queue.stream, consumer), 0.002
         last = (await jetstream.stream_info(queue.stream)).state.last_seq if _is_busy(state) else 0
@@ -39,7 +42,7 @@ async def wait_for_queues(
 
 
 async def is_idle(jetstream: JetStreamContext, chain: Sequence[tuple[Queue[Any], str]]) -> bool:
-    """Whether `wait_for_queues` would have nothing to wait for. In an outage, nobody can tell."""
+    """Tells whether `wait_for_queues` has nothing to wait for. In an outage, nobody can tell."""
     try:
         for queue, consumer in chain:
             if _is_busy(await jetstream.consumer_info(queue.stream, consumer)):

@@ -32,7 +32,7 @@ class BusIngress:
         self._askers: deque[tuple[int, str, float]] = deque(maxlen=10_000)
 
     async def note_asker(self, live: Msg) -> None:
-        """A stream keeps no reply subjects, so they are taken from the live copy of a request."""
+        """Notes a request's reply subject from its live copy, since a stream keeps none."""
         if live.reply.startswith(f"{subjects.client_inbox(tenant_of(live.subject))}."):
             self._askers.append((hash((live.subject, live.data)), live.reply, time.time()))
 
@@ -48,7 +48,7 @@ class BusIngress:
             await self._reply(stored, result)
 
     async def refuse(self, stored: Msg, error: Exception) -> None:
-        """Nothing is recorded, so a mended task can take the same id."""
+        """Tells the sender why its task is refused. Nothing is stored, so the id stays free."""
         task_id = _claimed_id(stored.data)
         if task_id is None or await self._is_open(stored, task_id):
             task_id = _id_of_message(stored)  # never tell a running task's client that it failed
@@ -111,7 +111,7 @@ def _time_of(stored: Msg) -> float:
 
 
 def _id_of_message(stored: Msg) -> str:
-    """The same on every delivery of one message."""
+    """Derives an id that is the same on every delivery of one message."""
     origin = f"{stored.metadata.sequence.stream} {stored.metadata.timestamp}"
     return hashlib.sha256(origin.encode()).hexdigest()[:16]
 

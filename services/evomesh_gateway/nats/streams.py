@@ -19,7 +19,7 @@ ELECTION_SECONDS = 60
 
 
 async def declare_streams(jetstream: JetStreamContext, settings: Settings) -> None:
-    """A cluster that has just started needs a moment to elect a leader and meet its peers."""
+    """Declares the streams. It tries again while a new cluster is electing its leader."""
     deadline = time.monotonic() + ELECTION_SECONDS
     while True:
         try:
@@ -66,5 +66,8 @@ async def _declare(jetstream: JetStreamContext, settings: Settings) -> None:
 
 
 def _duplicate_window(queue: subjects.Queue[Any]) -> float:
-    """Tenants share a stream, where one's `Nats-Msg-Id` must not drop another's message."""
+    """Gives how long a message's id is remembered.
+
+    Tenants share a stream, where one's `Nats-Msg-Id` must not drop another's message.
+    """
     return SHORTEST_WINDOW_SECONDS if TENANT in queue.publishers else DUPLICATE_WINDOW_SECONDS

@@ -53,7 +53,7 @@ def failure_body(result: Result) -> OpenAIError:
 
 
 class OpenAIRoute(APIRoute):
-    """Refuses what the other routes refuse, with their statuses, a missing token included."""
+    """A route that gives the usual refusals, a missing token included, in OpenAI's shape."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()

@@ -82,7 +82,7 @@ async def _serve(
 
 
 async def _final(tasks: TaskService, tenant: str, result: Result) -> Result:
-    """Rides out an outage: the task is on disk, and a caller who tried again would pay twice."""
+    """Waits for the result through any outage, since a caller who tried again would pay twice."""
     while not result.final:
         try:
             result = await tasks.result(tenant, result.id, WAIT_SECONDS)

@@ -28,7 +28,7 @@ from evomesh_gateway.queries.learning import count_all_backlog, lags_of, memory_
 
 
 async def view_agents(gateway: Service, who: Caller) -> list[AgentView]:
-    """Gives the living first, then those that have left."""
+    """Lists the agents: the living first, then those that have left."""
     roster = await tables.read_roster(gateway.redis)
     own = roster_for(roster, who.tenant)
     living, departed = own.agents, own.departed
@@ -66,7 +66,7 @@ async def require_admitted(redis: Redis, agent: str) -> None:
 
 
 async def view_history(redis: Redis, *, routine: bool) -> list[Decision]:
-    """Oldest first."""
+    """Lists meta_sag's decisions, oldest first."""
     keys = (DECISIONS_KEY, ROUTINE_KEY) if routine else (DECISIONS_KEY,)
     stored = [entry for key in keys for entry in await redis.lrange(key, 0, -1)]
     return sorted(map(Decision.model_validate_json, stored), key=lambda decision: decision.time)
@@ -124,7 +124,7 @@ def without_pool_details(status: PoolStatus) -> PoolStatus:
 
 
 async def view_backlogs(gateway: Service) -> dict[str, dict[str, int]]:
-    """For each service and each of its queues, the messages that wait or are being handled."""
+    """Counts the messages that wait or are being handled, for each service and queue."""
     backlogs: dict[str, dict[str, int]] = {name: {} for name in SERVICES}
     for queue in subjects.QUEUES:
         for name in queue.subscribers:

@@ -14,7 +14,7 @@ FRESH_SECONDS = 0.5
 
 
 class Readiness:
-    """The call takes no token, so all that come within a moment share one check."""
+    """The check behind `/healthz`. It takes no token, so calls within a moment share one check."""
 
     def __init__(self, gateway: Service) -> None:
         self._gateway = gateway
@@ -36,7 +36,10 @@ class Readiness:
         return [name for name in healthy if not healthy[name]]
 
     async def _can_write(self) -> bool:
-        """The key never exists, so nothing is written; a full or read-only Redis refuses anyway."""
+        """Tells whether Redis takes writes.
+
+        The key never exists, so nothing is written, but a full or read-only Redis refuses anyway.
+        """
         with contextlib.suppress(*OUTAGES):
             async with asyncio.timeout(2):
                 await self._gateway.redis.set(store.PROBES.key("write"), "", xx=True)

@@ -59,7 +59,9 @@ class CustomGraders:
     async def _post(self, webhook: Webhook, case: dict[str, JsonValue]) -> bytes:
         """Calls a webhook. No error repeats the address or the reply, which may hold a secret."""
         self._http = self._http or httpx2.AsyncClient(timeout=None, trust_env=False)
-        request = self._http.stream("POST", str(webhook.url), json=case, headers=_login(webhook))
+        request = self._http.stream(
+            "POST", str(webhook.url), json=case, headers=_auth_header(webhook)
+        )
         try:
             async with asyncio.timeout(self._seconds), request as response:
                 if not response.is_success:
@@ -92,7 +94,7 @@ class CustomGraders:
             raise UserError(f"ended its process with the status {error.exitcode}") from error
 
 
-def _login(webhook: Webhook) -> dict[str, str]:
+def _auth_header(webhook: Webhook) -> dict[str, str]:
     if webhook.api_key_env is None:
         return {}
     key = os.environ.get(webhook.api_key_env, "").strip()

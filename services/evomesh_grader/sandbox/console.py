@@ -30,7 +30,7 @@ def _scratch_file(name: str) -> int:
 
 
 def _run_to_its_end(script: str) -> None:
-    """As the interpreter would: threads end, exit handlers run, and output is flushed."""
+    """Runs a script as the interpreter would: threads end, exit handlers run, output is flushed."""
     import threading
 
     module = sys.modules["__main__"] = ModuleType("__main__")

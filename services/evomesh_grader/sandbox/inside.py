@@ -57,7 +57,7 @@ def _first_failure(program: Program) -> str | None:
 
 
 def _run_check(check: Any, *candidate: object) -> None:
-    """Run check(candidate), a test_ function or a class of tests."""
+    """Runs check(candidate), a test_ function or a class of tests."""
     if not isinstance(check, type):
         outcome = check(*candidate)
         if isinstance(outcome, CoroutineType):
@@ -75,7 +75,7 @@ def _run_check(check: Any, *candidate: object) -> None:
 
 
 def _described(error: BaseException, sources: dict[str, str]) -> str:
-    """The error, with the line of the tests that met it, or else the line of the answer."""
+    """Words the error, with the line of the tests that met it, or else the line of the answer."""
     places = [
         (frame.f_code.co_filename, number)
         for frame, number in traceback.walk_tb(error.__traceback__)

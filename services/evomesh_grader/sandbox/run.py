@@ -25,7 +25,7 @@ _ADVICE = "run evomesh with `docker compose up`, or on Linux 5.13+ with Landlock
 
 
 async def first_failure(program: Program, limits: Limits = LIMITS) -> str | None:
-    """None if every test ran and passed. UserError if there is no sandbox to run them in."""
+    """Runs the tests, and gives the first failure, if any. With no sandbox, it raises UserError."""
     if sys.platform != "linux":
         raise UserError(f"Code is graded only in a Linux sandbox: {_ADVICE}.")
     # An exit status or a fixed marker would be easy for the code to give.
@@ -58,12 +58,16 @@ async def first_failure(program: Program, limits: Limits = LIMITS) -> str | None
 
 @lru_cache(maxsize=1)
 def _cores(loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
-    """Programs wait their turn, so that load does not run down their clocks."""
+    """Limits the programs that run at once, so that load does not run down their clocks."""
     return asyncio.Semaphore(min(os.cpu_count() or 1, 8))
 
 
 def _libraries() -> list[str]:
-    """Never a whole prefix or all of sys.path: either can be a home folder or a checkout."""
+    """Lists the folders that code may read.
+
+    It never gives a whole prefix or all of sys.path, since either can be a home folder or a
+    checkout.
+    """
     python = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
     folders = [*python, f"{sys.base_prefix}/lib", site.getusersitepackages(), *_SYSTEM_FOLDERS]
     return [folder for folder in folders if Path(folder).is_dir()]
@@ -95,7 +99,7 @@ async def _talk(process: Process, job: bytes) -> str:
 
 
 async def _watch(talk: asyncio.Task[str], scratch: Path, limits: Limits) -> str | None:
-    """Wait for the report, or name the limit that was passed first."""
+    """Waits for the report, or names the limit that was passed first."""
     try:
         async with asyncio.timeout(limits.wall_seconds):
             while not talk.done():

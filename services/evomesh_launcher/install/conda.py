@@ -15,15 +15,15 @@ from pathlib import Path
 from evomesh.errors import UserError
 from evomesh.local_files.cache_dir import announce, sole_writer
 
-COMPLETION_MARK = ".complete"
+COMPLETION_FILE = ".complete"
 
 
 def is_installed(prefix: Path) -> bool:
-    return (prefix / COMPLETION_MARK).exists()
+    return (prefix / COMPLETION_FILE).exists()
 
 
 def install(spec: str, prefix: Path) -> None:
-    """Install into the prefix. The child's progress is shown; its output is why it failed."""
+    """Installs into the prefix. The child's progress is shown; its output is why it failed."""
     child = subprocess.run(
         [sys.executable, "-P", "-m", __name__, spec, prefix],
         stdin=subprocess.DEVNULL,
@@ -73,7 +73,7 @@ def _install_once(spec: str, prefix: Path) -> None:
         shutil.rmtree(prefix, ignore_errors=True)
         announce(f"Looking up '{spec}' on conda-forge (first start only)")
         asyncio.run(_solve_and_link(spec, prefix))
-        (prefix / COMPLETION_MARK).touch()
+        (prefix / COMPLETION_FILE).touch()
 
 
 if __name__ == "__main__":

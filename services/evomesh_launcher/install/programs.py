@@ -63,7 +63,7 @@ def own_llama_server() -> Path | None:
 
 
 def conda_program(spec: str, program: str) -> Path:
-    """A program of a conda-forge package, which is installed into the cache on first use."""
+    """Finds a conda-forge package's program, and installs it into the cache on first use."""
     prefix = conda_prefix(spec)
     if not conda.is_installed(prefix):
         conda.install(spec, prefix)
@@ -103,7 +103,7 @@ def _version(program: Path) -> tuple[int, ...]:
 
 
 def _reply(program: Path, option: str) -> str:
-    """What the program prints; nothing, if it cannot run."""
+    """Gives what the program prints, or nothing if it cannot run."""
     try:
         return subprocess.run(
             [program, option],

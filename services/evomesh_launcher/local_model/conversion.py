@@ -17,7 +17,7 @@ Config = dict[str, Any]
 
 
 def convert(source: Path, target: Path) -> None:
-    """Write the model in the folder `source` as one file, quantised to Q8_0."""
+    """Writes the model in the folder `source` as one file, quantised to Q8_0."""
     config = _read_json(source / "config.json")
     writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[gguf.MODEL_ARCH.LLAMA])
     try:
@@ -32,7 +32,10 @@ def convert(source: Path, target: Path) -> None:
 
 
 def interleave_rotary_halves(weights: Weights, heads: int) -> Weights:
-    """Transformers rotates a head's row i with row i + half; llama.cpp rotates adjacent rows."""
+    """Reorders each head's rows.
+
+    Transformers rotates a head's row i with row i + half; llama.cpp rotates adjacent rows.
+    """
     rows, columns = weights.shape
     halves = weights.reshape(heads, 2, rows // heads // 2, columns)
     return halves.swapaxes(1, 2).reshape(rows, columns)

@@ -9,7 +9,7 @@ QUOTA_FILE = Path("/sys/fs/cgroup/cpu.max")  # where `docker run --cpus` shows
 
 
 def cpu_allowance() -> int | None:
-    """The number of CPUs that the process is confined to; None if it may use them all."""
+    """Counts the CPUs that the process is confined to, or gives None if it may use them all."""
     if sys.platform != "linux":
         return None
     allowed = len(os.sched_getaffinity(0))

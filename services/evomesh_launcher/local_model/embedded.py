@@ -33,7 +33,7 @@ def server_command(settings: Settings, host: str) -> list[str]:
 
 
 def prepare(gguf: Path | None) -> list[str]:
-    """The command that serves the model, lacking only its address and key."""
+    """Gives the command that serves the model, lacking only its address and key."""
     model = _default_model() if gguf is None else own_model(gguf)
     return [
         str(programs.llama_server()),

@@ -32,7 +32,7 @@ DOOMED = select(
 
 
 def forget(db: Writer, request: ForgetRequest) -> tuple[list[str], list[Result]]:
-    """Gives the ids of the tasks that it found, and the results of those that had not ended."""
+    """Deletes the tasks. Gives the ids that it found, and the results of those still open."""
     own, wanted = DOOMED.where(cases.c.tenant == request.tenant), request.wanted
     salts = db.column(select(tags.c.salt).distinct()) if wanted.tags else ()
     digests = [salted(salt, unsalted(tag)) for salt in salts for tag in wanted.tags]
@@ -109,7 +109,7 @@ def _is_empty(db: Writer, tenant: str, niche: str) -> bool:
 
 
 def _erase_niche(db: Writer, tenant: str, niche: str) -> None:
-    """Its name goes too, as that may tell whose tasks they were."""
+    """Deletes a niche, and its name too, as that may tell whose tasks they were."""
     for table, name in ((schema.niches, "name"), (decisions, "niche"), (changes, "niche")):
         db.run(table.delete().where(table.c.tenant == tenant, table.c[name] == niche))
     for row in db.all(select(decisions).where(decisions.c.kind == "operation")):

@@ -23,7 +23,7 @@ from evomesh_memory.niches.placing import store_centre
 
 
 def import_export(db: Writer, tenant: str, export: Export, *, shared: bool = False) -> None:
-    """Takes the export's agents too, unless the pool is `shared` with other tenants."""
+    """Imports an export. It takes its agents too, unless the pool is `shared` by tenants."""
     for table in (grades, lessons):
         live = select(table.c.seq).where(table.c.tenant == tenant, table.c.void == false())
         if db.first(live.limit(1)):
@@ -67,7 +67,7 @@ def store_export(db: Writer, tenant: str, export: Export) -> None:
 
 
 def _store_cases(db: Writer, tenant: str, export: Export) -> dict[str, int]:
-    """Gives each case's new grade, by its uid."""
+    """Stores the cases, and gives each one's new grade, by its uid."""
     uids = [one.spec.case for one in export.cases]
     owners = dict(db.among(select(cases.c.uid, cases.c.tenant), cases.c.uid, uids))
     new = [one for one in export.cases if one.spec.case not in owners]

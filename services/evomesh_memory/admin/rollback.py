@@ -19,7 +19,7 @@ from evomesh_memory.grades.effective import refresh
 
 
 def roll_back(db: Writer, wanted: Named, present: Roster, *, shared: bool = False) -> Rollback:
-    """In a `shared` pool the agents stay as they are, and so do the operations that made them."""
+    """Returns to a snapshot. In a `shared` pool, the agents and their operations stay."""
     tenant, target = wanted.tenant, find_snapshot(db, wanted)
     [then] = db.all(
         select(snapshots).where(snapshots.c.tenant == tenant, snapshots.c.name == target.name)
@@ -79,7 +79,7 @@ def _holds(ranges: Ranges, seq: int) -> bool:
 
 
 def _to_restore(then: Roster, present: Roster, pending: Roster | None) -> Roster:
-    """Agents who are here keep their statuses, so a rollback lifts no isolation."""
+    """Gives the roster to restore. Agents who are here keep their statuses, even isolation."""
     here = present.agents.keys() - (pending.statuses if pending else ())
     statuses = {
         agent: then.statuses.get(agent, AgentStatus()) for agent in then.agents.keys() - here

@@ -30,11 +30,11 @@ class BrokerRules(Data):
 
     @property
     def tag(self) -> str:
-        """The broker echoes it after a reload, which confirms that these rules are in force."""
+        """Names this generation. The broker echoes it once a reload has put the rules in force."""
         return f"generation:{self.generation}"
 
     def render(self) -> str:
-        """Variables only, used by a fixed block in nats.conf: an empty file lets nobody in."""
+        """Writes the rules as variables for a block in nats.conf. An empty file lets nobody in."""
         receivers = defaultdict(list)
         for sender, receiver in self.edges:
             receivers[sender].append(receiver)

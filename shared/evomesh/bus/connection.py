@@ -82,7 +82,11 @@ class Bus:
         return heard
 
     async def close(self) -> None:
-        """In a task of its own: amid a reconnect, nats-py may cancel whichever task closes it."""
+        """Closes the connection.
+
+        It does so in a task of its own: amid a reconnect, nats-py may cancel whichever task closes
+        it.
+        """
         self._closing = asyncio.create_task(self.client.close())
         await asyncio.wait([self._closing], timeout=CLOSE_SECONDS)
 
@@ -94,13 +98,16 @@ class Bus:
         await self.publish(subjects.EVENT, Event(kind=kind, tenant=tenant, detail=detail), kind)
 
     async def enqueue(self, queue: Queue[M], message: M, key: str) -> None:
-        """Returns once the message is on disk. The broker drops a repeat of the same key."""
+        """Queues the message, waiting for room, and returns once it is on disk.
+
+        The broker drops a repeat of the same key.
+        """
         pause = 0.01
         while not await self.offer(queue, message, key):
             await asyncio.sleep(pause := min(1.5 * pause, 0.25))
 
     async def offer(self, queue: Queue[M], message: M, key: str) -> bool:
-        """False if the queue is full."""
+        """Queues the message if there is room, and tells whether there was."""
         body = message.model_dump_json().encode()
         try:
             await self.jetstream.publish(queue.at(), body, headers={"Nats-Msg-Id": key})
@@ -117,7 +124,8 @@ class Bus:
         *tokens: str,
         shared: bool = False,
     ) -> Subscription:
-        """The handler also gets the subject's second token: on `mesh` and `up`, the sender.
+        """Gives `handle` each message, and its subject's second token: on `mesh` and `up`, the
+        sender.
 
         `shared`: of several connections under this name, only one gets each message.
         """
@@ -133,20 +141,20 @@ class Bus:
         group = self.name if shared else ""
         return await self.client.subscribe(subject.at(*tokens), group, cb=deliver)
 
-    async def ask(self, question: Rpc[M, R], message: M, *tokens: str, seconds: float) -> R:
+    async def ask(self, rpc: Rpc[M, R], message: M, *tokens: str, seconds: float) -> R:
         body, headers = await self.large.pack(message.model_dump_json().encode())
         try:
-            reply = await self.client.request(question.at(*tokens), body, seconds, headers=headers)
+            reply = await self.client.request(rpc.at(*tokens), body, seconds, headers=headers)
             content = await self.large.unpack(reply)
         except (nats.errors.NoRespondersError, TimeoutError) as error:
-            asked = tokens[0] if tokens else question.subscribers[0]
+            asked = tokens[0] if tokens else rpc.subscribers[0]
             raise NoAnswer(f"The {asked} service does not answer.") from error
         if reply.headers and ERROR_HEADER in reply.headers:
             raise _ERRORS[reply.headers[ERROR_HEADER]](reply.data.decode())
-        return question.reply.model_validate_json(content)
+        return rpc.reply.model_validate_json(content)
 
     async def refuse(self, request: Msg, error: UserError | Unavailable) -> None:
-        """Makes the asker's `ask` raise the same error."""
+        """Replies with an error, which the asker's `ask` raises."""
         kind = next(name for name, kind in _ERRORS.items() if isinstance(error, kind))
         body = str(error).encode(errors="replace")
         with contextlib.suppress(nats.errors.Error):  # the asker then runs out of time

@@ -51,7 +51,7 @@ class Consumer:
         give_up: Callable[[Msg, Exception], Awaitable[None]],
         tries: int = TRIES,
     ) -> None:
-        """A message that has failed `tries` times goes to `give_up`, and leaves the queue."""
+        """Sets up the worker. After `tries` failures, a message leaves the queue for `give_up`."""
         self._bus = bus
         self._queue = queue
         self._handle = handle
@@ -152,7 +152,7 @@ class Consumer:
                 await self._ask_for_more()
 
     async def _try(self, message: Msg) -> tuple[str, float | None]:
-        """How it went, and the seconds until the next try: None when the message is dealt with."""
+        """Handles the message. Gives the outcome, and the seconds until any next try."""
         try:
             await self._handle(message)
         except Exception as error:
@@ -171,7 +171,10 @@ class Consumer:
 
 
 async def outlast_outages(step: Callable[[], Awaitable[object]]) -> None:
-    """For a step after paid work, which a redelivery of the message would pay for again."""
+    """Repeats a step until no outage stops it.
+
+    It is for a step after paid work, which a redelivery of the message would pay for again.
+    """
     while True:
         with contextlib.suppress(*OUTAGES):
             await step()

@@ -11,7 +11,7 @@ def new_seed() -> str:
 
 
 def agent_seed(agent_secret: str, agent: str) -> str:
-    """Derived, not stored, so that any agent host can run an agent made a moment ago."""
+    """Derives an agent's seed. It is not stored, so any host can run an agent that is new."""
     return _seed_from(hmac.digest(agent_secret.encode(), agent.encode(), "sha256"))
 
 

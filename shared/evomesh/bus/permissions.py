@@ -18,7 +18,10 @@ class Permissions:
 def agent_permissions(
     agent: str, receivers: Iterable[str], tool_servers: Iterable[str]
 ) -> Permissions:
-    """An edge is a permission. No inbox and no JetStream: either would be a way around it."""
+    """Gives an agent its own subjects and its edges.
+
+    It gets no inbox and no JetStream, since either would be a way around the edges.
+    """
     edges = {subjects.MESH.at(agent, receiver) for receiver in receivers}
     edges |= {subjects.TOOL.at(agent, server) for server in tool_servers}
     return Permissions(
@@ -37,7 +40,7 @@ def tenant_permissions(tenant: str) -> Permissions:
 
 
 def permissions_of(identity: str) -> Permissions:
-    """For a service, the client or the observer."""
+    """Gives the permissions of a service, the client or the observer."""
     publish = {s.at() for s in subjects.ALL if identity in s.publishers}
     heard = [subject for subject in subjects.ALL if identity in subject.subscribers]
     subscribe = {subject.at() for subject in heard if not isinstance(subject, Queue)}

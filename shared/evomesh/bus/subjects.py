@@ -47,7 +47,7 @@ _PLACEHOLDER = re.compile(r"<\w+>")
 
 @dataclass(frozen=True)
 class Subject(Generic[M]):
-    """Core NATS: quick, and lost if nobody listens."""
+    """A subject of core NATS, whose messages are quick, and lost if nobody listens."""
 
     pattern: str
     message: type[M]
@@ -59,12 +59,12 @@ class Subject(Generic[M]):
         return _PLACEHOLDER.sub("{}", self.pattern)
 
     def at(self, *tokens: str) -> str:
-        """The subject with these tokens filled in, and wildcards for any that are left."""
+        """Gives the subject with these tokens filled in, and wildcards for any that are left."""
         return self._template.format(*tokens, "*", "*")
 
 
 class Queue(Subject[M]):
-    """JetStream: on disk until each subscriber has acknowledged it."""
+    """A JetStream subject, whose messages are on disk until each subscriber acknowledges them."""
 
     @property
     def stream(self) -> str:
@@ -73,7 +73,7 @@ class Queue(Subject[M]):
 
 @dataclass(frozen=True)
 class Rpc(Subject[M], Generic[M, R]):
-    """Request and reply."""
+    """A subject for requests, each of which gets a reply."""
 
     reply: type[R]
 
@@ -210,5 +210,8 @@ def tenant_of(subject: str) -> str:
 
 
 def inbox(service: str) -> str:
-    """Apart from the client's, which would otherwise see what services pull from the streams."""
+    """Names a service's inbox.
+
+    It is apart from the client's, which would otherwise see what services pull from the streams.
+    """
     return f"inbox.{service}"

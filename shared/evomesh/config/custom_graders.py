@@ -22,7 +22,7 @@ class Webhook(Data):
 
 @cache
 def installed_graders() -> Mapping[str, EntryPoint]:
-    """Listing them runs none of their code."""
+    """Lists the installed graders, without running any of their code."""
     return {entry.name: entry for entry in entry_points(group=ENTRY_POINTS)}
 
 

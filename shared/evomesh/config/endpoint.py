@@ -88,7 +88,7 @@ class Endpoint(Data):
         return self
 
     def billed(self, calls: Sequence[Tokens]) -> Tokens:
-        """Adds up calls' tokens, and marks them as this model's, at its price."""
+        """Adds up calls' tokens, and counts them as this model's, at its price."""
         tokens = sum(calls, Tokens())
         cost = self.price.of(tokens.prompt, tokens.completion) if self.price else None
         usage = Usage(
@@ -98,6 +98,6 @@ class Endpoint(Data):
 
     @property
     def address(self) -> str:
-        """`base_url` without the login and the query, which may be secret."""
+        """Gives `base_url` without the login and the query, which may be secret."""
         url = urlsplit(self.base_url)
         return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"

@@ -40,7 +40,7 @@ class PathSettings(Section):
 
 
 class ReviewSettings(Section):
-    below: Share = 0.9  # an answer with less confidence is marked for review
+    below: Share = 0.9  # an answer with less confidence is flagged for review
     audit_share: Share = 0.05
 
 

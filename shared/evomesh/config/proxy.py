@@ -25,7 +25,7 @@ def bypass_proxy_if_local(address: str) -> None:
 
 
 def _is_local(host: str) -> bool:
-    """A proxy is for the way out. It can reach neither this machine nor a compose service."""
+    """Tells whether the host is this machine or a compose service, which no proxy can reach."""
     try:
         address = ipaddress.ip_address(host)
     except ValueError:

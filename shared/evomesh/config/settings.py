@@ -76,8 +76,8 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(default=8420, ge=1, le=65535)
     replicas: dict[str, method.Positive] = Field(default_factory=dict)  # for `evomesh up`
-    nats_nodes: method.Positive = 1  # more than one: a cluster, with a warden beside each node
-    node_config: FilePath | None = None  # a warden's own node
+    nats_nodes: method.Positive = 1  # more than one: a cluster, with a sidecar beside each node
+    node_config: FilePath | None = None  # the node that a sidecar runs
     tls: Tls = Tls()
     dashboard: bool = True
     tenant: TenantName | None = None  # the one that commands and `Client.from_settings` act for
@@ -152,7 +152,10 @@ class Settings(BaseSettings):
 
     @property
     def embedded(self) -> bool:
-        """A key in the environment does not name a model, so it never causes spending."""
+        """Tells whether the embedded model is used.
+
+        A key in the environment does not name a model, so it never causes spending.
+        """
         return not self.models and self.model is None
 
     @property
@@ -165,7 +168,7 @@ class Settings(BaseSettings):
 
     @property
     def capacity(self) -> int:
-        """How many tasks are worked on at once. The embedded model gains nothing from more."""
+        """Gives how many tasks are worked on at once. The embedded model takes only one."""
         calls = sum(endpoint.calls_at_once for endpoint in self.models) or CALLS_AT_ONCE
         return self.tasks_at_once or (1 if self.embedded else min(max(1, calls // 2), 256))
 
@@ -182,13 +185,13 @@ class Settings(BaseSettings):
         return tuple(name for name, server in self.tools.items() if server.serves(tenant, niche))
 
     def founders(self) -> dict[str, int]:
-        """How many of the first agents use each model. Entries with no count share the rest."""
+        """Counts the first agents of each model. Entries with no count share the rest."""
         if not self.models:
             return {self.model or EMBEDDED: self.agents}
         counts = {endpoint.name: endpoint.agents or 0 for endpoint in self.models}
         sharing = [endpoint.name for endpoint in self.models if endpoint.agents is None]
-        for place in range(self.agents - sum(counts.values()) if sharing else 0):
-            counts[sharing[place % len(sharing)]] += 1
+        for index in range(self.agents - sum(counts.values()) if sharing else 0):
+            counts[sharing[index % len(sharing)]] += 1
         return counts
 
     def served_models(self) -> dict[str, str]:
@@ -199,7 +202,7 @@ class Settings(BaseSettings):
         return named or {name: name for name in self.founders()}
 
     def endpoints(self, service: str) -> tuple[Endpoint, ...]:
-        """The models, as one service reaches them."""
+        """Gives the models, as one service reaches them."""
         if self.models:
             return self.models
         if self.model is None:

@@ -13,12 +13,12 @@ _COMMONEST = re.compile(
 
 
 def is_non_latin(text: str) -> bool:
-    """Whether more than a name's worth of its letters are of another script."""
+    """Tells whether more than a name's worth of its letters are of another script."""
     letters = [] if text.isascii() else [unicodedata.name(c, "") for c in text if c.isalpha()]
     return sum("LATIN" not in name for name in letters) > NON_LATIN_SHARE * len(letters)
 
 
 def seems_foreign(text: str) -> bool:
-    """A rough test, which is of use only over many texts."""
+    """Guesses whether the text is not English. The guess is of use only over many texts."""
     words = re.findall(r"[^\W\d_]{2,}", text)
     return is_non_latin(text) or (len(words) >= TELLING_WORDS and not _COMMONEST.search(text))

@@ -11,7 +11,7 @@ Array = NDArray[np.float32]
 
 
 def pack(model: str, values: ArrayLike) -> Vector:
-    """Scaled to length 1, so that a dot product is a cosine."""
+    """Encodes a vector, scaled to length 1 so that a dot product is a cosine."""
     array = np.asarray(values, dtype=np.float32)
     unit = array / (np.linalg.norm(array) or 1)
     return Vector(model=model, data=base64.b64encode(unit.astype("<f2").tobytes()).decode())

@@ -24,14 +24,14 @@ class Availability:
         self._sender = sender
         self._outage: OutageError | None = None
         self._down_since = self._next_probe = self._probed = 0.0
-        self._verdict: EndpointError | None = None
+        self._probe_error: EndpointError | None = None
         self._timeout = FIRST_TIMEOUT_SECONDS
         self._probing = asyncio.Lock()
         self._listeners: list[asyncio.Event] = []
 
     @property
     def outage(self) -> OutageError | None:
-        """Holds until the endpoint next answers any call."""
+        """Gives the outage, if any. It lasts until the endpoint next answers any call."""
         return self._outage if self._down_since > self._sender.last_answer else None
 
     def note_outage(self, error: OutageError, retry_after: float | None = None) -> None:
@@ -59,21 +59,21 @@ class Availability:
         asked = time.monotonic()
         async with self._probing:
             if self._probed < asked:
-                self._verdict = await self._greet()
+                self._probe_error = await self._greet()
                 self._probed = time.monotonic()
-                if not isinstance(self._verdict, OutageError):
+                if not isinstance(self._probe_error, OutageError):
                     self._outage = None  # if a setting is wrong, waiting tasks are to hear of it
-            return self._verdict
+            return self._probe_error
 
     async def _greet(self) -> EndpointError | None:
         seconds, retry_after = min(self._timeout, self._endpoint.call_seconds), None
         try:
             async with asyncio.timeout(seconds):
-                refusal = await self._sender.send_at_once(GREETING)
+                api_error = await self._sender.send_at_once(GREETING)
                 self._timeout = FIRST_TIMEOUT_SECONDS
-                if not isinstance(refusal, ApiError) or refusal.cause is Cause.CUT_OFF:
+                if not isinstance(api_error, ApiError) or api_error.cause is Cause.CUT_OFF:
                     return None
-                error, retry_after = await self._blame(refusal), refusal.retry_after
+                error, retry_after = await self._blame(api_error), api_error.retry_after
         except TimeoutError:
             self._timeout = 2 * seconds  # it may be loading, which a dropped call would interrupt
             error = error_messages.silent(self._endpoint)
@@ -83,10 +83,10 @@ class Availability:
             self.note_outage(error, retry_after)
         return error
 
-    async def _blame(self, refusal: ApiError) -> EndpointError:
-        if refusal.blames_prompt and self._endpoint.extra_body:
+    async def _blame(self, api_error: ApiError) -> EndpointError:
+        if api_error.blames_prompt and self._endpoint.extra_body:
             plain = await self._sender.send_at_once(replace(GREETING, plain=True))
             if not isinstance(plain, ApiError):
-                return error_messages.bad_extra_body(self._endpoint, refusal)
+                return error_messages.bad_extra_body(self._endpoint, api_error)
         has_answered = bool(self._sender.last_answer)
-        return error_messages.endpoint_fault(self._endpoint, refusal, has_answered=has_answered)
+        return error_messages.endpoint_fault(self._endpoint, api_error, has_answered=has_answered)

@@ -1,4 +1,4 @@
-"""Ask one model, and get back a value or one clear sentence."""
+"""Asks one model, and gives back a value or an error of one clear sentence."""
 
 import asyncio
 import json
@@ -55,7 +55,9 @@ class ModelClient:
         sampling: Sampling | None = None,
         tools: Toolset | None = None,
     ) -> T:
-        """What `read` makes of the reply. Its ValueError goes back to the model, once.
+        """Asks the model, and returns what `read` makes of the reply.
+
+        Its ValueError goes back to the model, once.
 
         Each paid call is appended to `calls`, however this ends. `max_tokens` takes the place of
         the endpoint's. Calls that are not `urgent` take at most a quarter of its slots. Free
@@ -96,7 +98,7 @@ class ModelClient:
             ) from None
 
     async def check(self) -> None:
-        """Raise EndpointError if the address, the key or the model's name is wrong."""
+        """Raises EndpointError if the address, the key or the model's name is wrong."""
         served = await preflight.served_models(self.endpoint, self._connection)
         if await preflight.is_settled(self.endpoint, self._connection, served):
             return

@@ -1,4 +1,4 @@
-"""Change a refused request into one that may pass, and remember what an endpoint refuses."""
+"""Changes a refused request into one that may pass, and remembers what an endpoint refuses."""
 
 import logging
 from collections import deque
@@ -45,8 +45,8 @@ class Compatibility:
         odd |= {name for name, key in _task_values(request).items() if key in self._refused_values}
         return request.lacking(self._refused | odd)
 
-    def mend(self, request: ChatRequest, api_error: ApiError) -> ChatRequest | None:
-        """Each mend asks for less than the request before it, so mending ends."""
+    def fallback(self, request: ChatRequest, api_error: ApiError) -> ChatRequest | None:
+        """Gives a request to fall back on, if any. Each asks for less, so fallbacks end."""
         if api_error.cause is Cause.TOO_LONG:
             return _smaller(request, api_error)
         if api_error.cause is not Cause.BAD_REQUEST:
@@ -59,23 +59,23 @@ class Compatibility:
                 return request.lacking({feature})
         return _smaller(request, api_error)
 
-    def learn(self, first: ChatRequest, taken: ChatRequest, refusals: list[ApiError]) -> None:
-        """Only a request that passed shows that what it left out was the trouble."""
+    def learn(self, first: ChatRequest, taken: ChatRequest, api_errors: list[ApiError]) -> None:
+        """Remembers what the endpoint refuses, from what a request that passed had left out."""
         self._took_a_schema |= taken.uses(_SCHEMA, self._endpoint)
-        lessons = taken.without - first.without
-        if _SCHEMA in lessons:
-            blamed = [api_error for api_error in refusals if api_error.about_schema]
+        dropped = taken.without - first.without
+        if _SCHEMA in dropped:
+            blamed = [api_error for api_error in api_errors if api_error.about_schema]
             if blamed or replace(taken, without=first.without) == first:
                 self._refused_schemas.append(hash(taken.schema))
             if self._took_a_schema or not any(map(_refuses_every_schema, blamed)):
-                lessons -= {_SCHEMA}
+                dropped -= {_SCHEMA}
         # What one task asks for may be refused for its value, which says nothing of other tasks'.
         values = _task_values(first)
-        self._refused_values.extend(values[name] for name in lessons & values.keys())
-        lessons -= values.keys()
-        for feature in lessons - self._refused - {"max_tokens"}:
+        self._refused_values.extend(values[name] for name in dropped & values.keys())
+        dropped -= values.keys()
+        for feature in dropped - self._refused - {"max_tokens"}:
             log.warning("Model %r refuses %r, so calls go without.", self._endpoint.name, feature)
-        self._refused |= lessons
+        self._refused |= dropped
 
 
 def _task_values(request: ChatRequest) -> dict[str, int]:

@@ -13,7 +13,7 @@ GROWTH_PER_REPLY = 4
 
 
 class Throughput:
-    """Gives the limit by Little's law: as many calls as the server answers in an acceptable time.
+    """The limit on calls, by Little's law: as many as the server answers in an acceptable time.
 
     A server with one slot queues the rest, so more calls would only time out there.
     """
@@ -60,20 +60,20 @@ class Slots:
 
     @contextlib.asynccontextmanager
     async def take(self, since: float) -> AsyncIterator[None]:
-        turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        heapq.heappush(self._waiting, (since, next(self._arrivals), turn))
+        waiter: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiting, (since, next(self._arrivals), waiter))
         self._admit()
         try:
-            await turn
+            await waiter
             yield
         finally:
-            if not turn.cancelled():
+            if not waiter.cancelled():
                 self.throughput.count(-1, time.monotonic())
                 self._admit()
 
     def _admit(self) -> None:
         while self._waiting and self.throughput.in_flight < self.throughput.limit:
-            *_, turn = heapq.heappop(self._waiting)
-            if not turn.cancelled():
+            *_, waiter = heapq.heappop(self._waiting)
+            if not waiter.cancelled():
                 self.throughput.count(1, time.monotonic())
-                turn.set_result(None)
+                waiter.set_result(None)

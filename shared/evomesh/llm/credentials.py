@@ -34,7 +34,7 @@ def secrets_of(endpoint: Endpoint) -> list[str]:
 
 
 def read_key(endpoint: Endpoint) -> str | None:
-    """Read for each call, so a key file can be replaced while evomesh runs."""
+    """Reads the key. It does so for each call, so a key file can be replaced while evomesh runs."""
     if endpoint.api_key_env:
         key = os.environ.get(endpoint.api_key_env, "").strip()
     elif endpoint.api_key_file:

@@ -51,7 +51,7 @@ class Cause(Enum):
 
 @dataclass(frozen=True)
 class ApiError:
-    """`message` and `labels` are the server's own words, and may hold the key."""
+    """A failed request. `message` and `labels` are the server's own words, and may hold the key."""
 
     status: int | None  # None if no response came
     message: str = ""
@@ -73,13 +73,16 @@ class ApiError:
 
     @property
     def is_plainly_the_prompt(self) -> bool:
-        """A model that failed to load may speak of its context, too."""
+        """Tells whether the error surely lies in the prompt.
+
+        A model that failed to load may speak of its context, too.
+        """
         plain = self.mentions(f"{_CONTEXT}|{_FILTERED}") and not self.mentions(r"\bload")
         return self.cause is Cause.CUT_OFF or (self.blames_prompt and plain)
 
     @property
     def is_in_doubt(self) -> bool:
-        """Whether only another request can tell if the prompt or the endpoint is at fault."""
+        """Tells whether only another request can show if the prompt or the endpoint is at fault."""
         either = self.blames_prompt or self.cause in (Cause.BROKEN, Cause.FORBIDDEN)
         return either and not self.is_plainly_the_prompt
 
@@ -127,8 +130,8 @@ class ApiError:
         return Cause.BAD_REQUEST
 
 
-def read_refusal(status: int, headers: Mapping[str, str], body: object) -> ApiError:
-    """`body` is parsed JSON, or else text."""
+def read_api_error(status: int, headers: Mapping[str, str], body: object) -> ApiError:
+    """Reads an error response, whose `body` is parsed JSON or else text."""
     detail = body.get("error") or body.get("detail") or body if isinstance(body, dict) else body
     labels = ""
     if isinstance(detail, dict):

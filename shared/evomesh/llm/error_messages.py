@@ -103,7 +103,7 @@ def silent(endpoint: Endpoint) -> OutageError:
 
 
 def cut_off(endpoint: Endpoint, limit: int | None, written: int) -> ReplyError:
-    """`limit` is what the task or the settings asked for."""
+    """Words a reply that ran out of tokens. `limit` is what the task or the settings set."""
     start = _ran_out(endpoint)
     if limit is None:
         return ReplyError(f"{start}: set a high max_tokens, or give the model a larger context.")

@@ -12,7 +12,7 @@ CHECK_SECONDS = 8.0
 
 
 async def served_models(endpoint: Endpoint, connection: Connection) -> list[str]:
-    """Empty if the server keeps no list or hides it from this key. Raises if nothing answers."""
+    """Lists the server's models: none, if it shows this key no list. Raises if nothing answers."""
     listing = await _listing(endpoint, connection)
     if isinstance(listing, list):
         return listing

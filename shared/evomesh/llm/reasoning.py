@@ -1,4 +1,4 @@
-"""Take a model's reasoning out of its reply."""
+"""Takes a model's reasoning out of its reply."""
 
 import json
 import re
@@ -10,7 +10,10 @@ _CLOSES = re.compile(
 
 
 def without_reasoning(content: str) -> str:
-    """A chat template may write the opening tag, and the limit may cut off the closing one."""
+    """Removes the tagged reasoning.
+
+    A chat template may write the opening tag, and the limit may cut off the closing one.
+    """
     if not (_OPENS.search(content) or _CLOSES.search(content)):
         return content.strip()
     # Inside JSON, a tag is only text.
@@ -23,7 +26,7 @@ def without_reasoning(content: str) -> str:
 
 
 def is_past_reasoning(content: str) -> bool:
-    """Whether an unfinished reply shows that it is more than untagged reasoning."""
+    """Tells whether an unfinished reply shows that it is more than untagged reasoning."""
     return content.lstrip().startswith("{") or _CLOSES.search(content) is not None
 
 

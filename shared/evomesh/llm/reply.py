@@ -1,4 +1,4 @@
-"""Read a chat completion, in the shapes that servers really send."""
+"""Reads a chat completion, in the shapes that servers really send."""
 
 import json
 import re
@@ -33,7 +33,7 @@ class Reply:
 
 
 def read_reply(body: object, request: ChatRequest) -> Reply | None:
-    """None if the body is not a chat completion."""
+    """Reads a chat completion, or gives None if the body is not one."""
     match body:
         case {"choices": [{"message": dict(message)} as choice, *_], **rest}:
             pass
@@ -69,7 +69,7 @@ def estimate_tokens(characters: int) -> int:
 
 
 def well_formed(text: str) -> str:
-    """A lone surrogate could be neither stored nor sent on."""
+    """Replaces each lone surrogate, which could be neither stored nor sent on."""
     return _SURROGATE.sub("\ufffd", text)
 
 

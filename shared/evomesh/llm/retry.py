@@ -21,11 +21,11 @@ class RetryPolicy:
     def pause_after(self, error: ApiError, now: float, last_answer: float = 0) -> float | None:
         """Gives the seconds until the next try, or None to give up."""
         self._began = since = now if self._began is None else self._began
-        patience, longest = OUTAGE_SECONDS, 1.5
+        wait_limit, longest = OUTAGE_SECONDS, 1.5
         if error.cause is Cause.BUSY:
-            patience = RATE_LIMIT_SECONDS if error.status == 429 else BUSY_SECONDS
-            since, longest = max(since, last_answer), patience / 4
-        left = min(since + patience, self._began + self.seconds) - now
+            wait_limit = RATE_LIMIT_SECONDS if error.status == 429 else BUSY_SECONDS
+            since, longest = max(since, last_answer), wait_limit / 4
+        left = min(since + wait_limit, self._began + self.seconds) - now
         backoff = min(_FIRST_PAUSE * 2 ** min(self._tries, 10), longest)
         self._tries += 1
         # The jitter keeps calls that failed together from coming back together.

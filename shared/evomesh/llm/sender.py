@@ -1,4 +1,4 @@
-"""Gets one request through to a model: it waits out what passes, and mends what can be mended."""
+"""Gets one request through to a model: it retries in an outage, and falls back if refused."""
 
 import asyncio
 import time
@@ -29,10 +29,13 @@ class Sender:
         self._states_endings = False
 
     async def send(
-        self, request: ChatRequest, patience: RetryPolicy, calls: list[Call], since: float
+        self, request: ChatRequest, retry: RetryPolicy, calls: list[Call], since: float
     ) -> tuple[ChatRequest, Outcome]:
-        """Gives the last request sent, too. Raises TimeoutError after `call_seconds`."""
-        return await self._negotiate(request, patience, lambda r: self._in_turn(r, calls, since))
+        """Sends the request, and gives the form that was last sent with its outcome.
+
+        It raises TimeoutError after `call_seconds`.
+        """
+        return await self._negotiate(request, retry, lambda r: self._call_in_slot(r, calls, since))
 
     async def send_at_once(self, request: ChatRequest) -> Outcome:
         """Sends a probe, which takes no slot and waits for nothing."""
@@ -42,24 +45,24 @@ class Sender:
     async def _negotiate(
         self,
         request: ChatRequest,
-        patience: RetryPolicy,
+        retry: RetryPolicy,
         call: Callable[[ChatRequest], Awaitable[Outcome]],
     ) -> tuple[ChatRequest, Outcome]:
         first = request = self._compatibility.fit(request)
-        mended_for: list[ApiError] = []
+        refused_with: list[ApiError] = []
         while isinstance(outcome := await call(request), ApiError):
             if self._may_pass(outcome):
-                pause = patience.pause_after(outcome, time.monotonic(), self.last_answer)
+                pause = retry.pause_after(outcome, time.monotonic(), self.last_answer)
                 if pause is None:
                     return request, outcome
                 await asyncio.sleep(pause)
-            elif mended := self._compatibility.mend(request, outcome):
-                mended_for.append(outcome)
-                request = mended
+            elif fallback := self._compatibility.fallback(request, outcome):
+                refused_with.append(outcome)
+                request = fallback
             else:
                 return request, outcome
         self.last_answer = time.monotonic()
-        self._compatibility.learn(first, request, mended_for)
+        self._compatibility.learn(first, request, refused_with)
         return request, outcome
 
     def _may_pass(self, error: ApiError) -> bool:
@@ -68,7 +71,7 @@ class Sender:
             return bool(self.last_answer)
         return error.cause in (Cause.UNREACHABLE, Cause.BROKEN, Cause.BUSY)
 
-    async def _in_turn(self, request: ChatRequest, calls: list[Call], since: float) -> Outcome:
+    async def _call_in_slot(self, request: ChatRequest, calls: list[Call], since: float) -> Outcome:
         while True:
             slots = self.slots
             async with slots.take(since):

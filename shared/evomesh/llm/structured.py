@@ -45,12 +45,15 @@ def _unlabelled(schema: JsonSchemaValue) -> JsonSchemaValue:
 
 @cache
 def schema_of(cls: type[BaseModel]) -> dict[str, Any]:
-    """A closed object, every field required and in declared order. Shared: do not change it."""
+    """Gives a closed schema, with every field required and in order.
+
+    It is shared: do not change it.
+    """
     return cls.model_json_schema(schema_generator=_ClosedSchema)
 
 
 def reader_of(cls: type[M]) -> Callable[[str], M]:
-    """The reader's ValueError is a sentence that the model can act on."""
+    """Makes a reader of replies, whose ValueError is a sentence that the model can act on."""
 
     def read(reply: str) -> M:
         found = find_json(reply)

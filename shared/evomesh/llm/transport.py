@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 from evomesh.config.endpoint import Endpoint
 from evomesh.config.proxy import proxy_for
 from evomesh.llm.credentials import credentials
-from evomesh.llm.error_kinds import ApiError, read_refusal
+from evomesh.llm.error_kinds import ApiError, read_api_error
 from evomesh.llm.reply import Reply, read_reply
 from evomesh.llm.request import ChatRequest
 from evomesh.llm.types import EndpointError
@@ -39,7 +39,10 @@ class _RawResponse(Protocol):
 
 
 class Connection:
-    """Takes raw responses, since the package's own types refuse much that servers really send."""
+    """One endpoint's HTTP client.
+
+    It takes raw responses, since the package's own types refuse much that servers really send.
+    """
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
@@ -59,10 +62,10 @@ class Connection:
         if isinstance(response, ApiError):
             return response
         body = _parsed(response)
-        return read_reply(body, request) or read_refusal(200, response.headers, body)
+        return read_reply(body, request) or read_api_error(200, response.headers, body)
 
     async def embeddings(self, texts: Sequence[str]) -> list[list[float]] | ApiError:
-        """A refusal that one short word gets too is reported as an outage."""
+        """Embeds the texts. An error that one short word gets too is reported as an outage."""
         rows = await self._embeddings(texts)
         if isinstance(rows, ApiError) and rows.blames_prompt and not rows.is_plainly_the_prompt:
             if isinstance(await self._embeddings(["Hi"]), ApiError):
@@ -130,7 +133,7 @@ class Connection:
         return [row.embedding for row in sorted(rows, key=lambda row: row.index)]
 
     def _headers(self, *, anonymous: bool = False) -> dict[str, str | openai.Omit]:
-        """Drops the package's own, which hold whatever OPENAI_* variables it has found."""
+        """Gives a call's headers, less the package's own, which hold any OPENAI_* variables."""
         dropped = ("authorization", *map(str.lower, self._openai.default_headers))
         own = {} if anonymous else credentials(self._endpoint)
         return {**dict.fromkeys(dropped, openai.omit), **_USUAL_HEADERS, **own}
@@ -166,7 +169,7 @@ async def _response_to(call: Awaitable[_RawResponse]) -> httpx2.Response | ApiEr
     try:
         return (await call).http_response
     except openai.APIStatusError as error:
-        return read_refusal(error.status_code, error.response.headers, _parsed(error.response))
+        return read_api_error(error.status_code, error.response.headers, _parsed(error.response))
     except openai.APIConnectionError as error:
         return ApiError(None, _cause(error.__cause__))
 
@@ -181,7 +184,11 @@ def _parsed(response: httpx2.Response) -> object:
 
 
 def _cause(error: BaseException | None) -> str:
-    """Other errors' messages may quote the address, with any secret in its query."""
+    """Says why a connection failed.
+
+    It quotes only the system, since other errors' messages may hold the address, with any secret in
+    its query.
+    """
     if isinstance(error, httpx2.ProxyError):
         return "the proxy gave no connection"
     while error and error.__cause__:

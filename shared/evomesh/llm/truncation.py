@@ -9,42 +9,42 @@ _GAP = " […] "
 
 
 def shortened(messages: Sequence[Message]) -> tuple[Message, ...] | None:
-    """Halve the examples or the other optional text, whichever is larger. None if all is gone."""
+    """Halves the examples or the other optional text, whichever is larger. None if all is gone."""
     examples = _examples(messages)
-    in_examples = {place for pair in examples for place in pair}
+    in_examples = {index for pair in examples for index in pair}
     texts = {
-        place: len(message.content)
-        for place, message in enumerate(messages)
-        if message.optional and message.content and place not in in_examples
+        index: len(message.content)
+        for index, message in enumerate(messages)
+        if message.optional and message.content and index not in in_examples
     }
-    if sum(len(messages[place].content) for place in in_examples) > sum(texts.values()):
+    if sum(len(messages[index].content) for index in in_examples) > sum(texts.values()):
         earlier_half = examples[: (len(examples) + 1) // 2]
-        return _without(messages, {place for pair in earlier_half for place in pair})
+        return _without(messages, {index for pair in earlier_half for index in pair})
     if not texts:
         return None
     room = max(texts.values()) // 2
     if room < _SHORTEST_USEFUL:
         return _without(messages, set(texts))
     return tuple(
-        _clipped(message, room) if texts.get(place, 0) > room else message
-        for place, message in enumerate(messages)
+        _clipped(message, room) if texts.get(index, 0) > room else message
+        for index, message in enumerate(messages)
     )
 
 
 def _examples(messages: Sequence[Message]) -> list[tuple[int, int]]:
-    """The places of the optional questions and answers that come before the task."""
+    """Finds the indexes of the optional questions and answers that come before the task."""
     pairs = []
-    for place, message in enumerate(messages[:-1]):
+    for index, message in enumerate(messages[:-1]):
         if message.role == "user" and not message.optional:
             break
-        following = messages[place + 1]
+        following = messages[index + 1]
         if message.role == "user" and following.role == "assistant" and following.optional:
-            pairs.append((place, place + 1))
+            pairs.append((index, index + 1))
     return pairs
 
 
-def _without(messages: Sequence[Message], places: set[int]) -> tuple[Message, ...]:
-    return tuple(message for place, message in enumerate(messages) if place not in places)
+def _without(messages: Sequence[Message], indexes: set[int]) -> tuple[Message, ...]:
+    return tuple(message for index, message in enumerate(messages) if index not in indexes)
 
 
 def _clipped(message: Message, room: int) -> Message:

@@ -16,13 +16,13 @@ def cache_folder() -> Path:
 
 
 def announce(news: str) -> None:
-    """Standard output is for results, so progress stays off it."""
+    """Prints progress on standard error, since standard output is for results."""
     print(news, file=sys.stderr, flush=True)
 
 
 @contextmanager
 def sole_writer(entry: Path) -> Iterator[None]:
-    """Keep other processes from building this entry. One may have finished it in the meantime."""
+    """Keeps other processes from building this entry. One may have finished it meanwhile."""
     try:
         entry.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(entry.with_name(f"{entry.name}.lock"))

@@ -20,7 +20,7 @@ HUB_FAILURES = (
 def from_hub(
     repository: str, revision: str, names: Sequence[str], folder: Path, remedy: str
 ) -> None:
-    """One file at a time and in this thread, so that Ctrl-C stops it at once."""
+    """Downloads the files one at a time and in this thread, so that Ctrl-C stops it at once."""
     try:
         # With no network this fails at once, where a download would retry for half a minute.
         get_hf_file_metadata(hf_hub_url(repository, names[0], revision=revision))

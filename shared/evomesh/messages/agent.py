@@ -1,4 +1,4 @@
-"""What agents say and hear: to each other, and to the service that convened them."""
+"""What agents say and hear: to each other, and to the service that gave them work."""
 
 from typing import Literal
 
@@ -81,7 +81,7 @@ class DreamResult(Data):
 
 
 class Absence(Data):
-    """Nothing more will come from this member, so nobody need wait for it."""
+    """A notice that nothing more will come from this member, so nobody need wait for it."""
 
     session: str
     member: str
@@ -96,7 +96,7 @@ class Heartbeat(Data):
 
 
 class Denial(Data):
-    """The broker refused this agent's publish to a teammate."""
+    """A notice that the broker refused this agent's publish to a teammate."""
 
     receiver: str
 

@@ -18,7 +18,7 @@ class Grant(Data):
 
 
 class Order(Data):
-    """The operator's hand on the graph."""
+    """The operator's order to isolate or restore an agent."""
 
     agent: str
     action: Literal["isolate", "restore"]

@@ -33,7 +33,7 @@ class Evidence(Data):
 
 
 class Regrade(Data):
-    """Asks the grader for the scores of a stored grade."""
+    """A request to the grader for the scores of a stored grade."""
 
     grade: int
     answered: Answered
@@ -88,7 +88,7 @@ class Grades(Data):
 
 
 class Change(Data):
-    """A niche's history is different from this position on."""
+    """A notice that a niche's history is different from this position on."""
 
     tenant: str
     niche: str

@@ -26,7 +26,7 @@ class PromptMemory(Data):
 
     @property
     def uids(self) -> set[str]:
-        """Gives all that it came from. A lesson's id is a letter for its kind, and its uid."""
+        """Gives all that it came from. A lesson's id is its kind's initial, and its uid."""
         return {*self.sources, *(lesson[1:] for lesson in self.lessons)}
 
 
@@ -38,7 +38,7 @@ class RetrievalQuery(Data):
 
 
 class Retrieved(Data):
-    """Memory's word on a task that a team is about to start."""
+    """Memory's reply about a task that a team is about to start."""
 
     wanted: bool = True  # False: the task has been forgotten
     recalled: Assessed | None = None  # memory's own answer will do, so the team need not work

@@ -69,4 +69,4 @@ class ExamAnswer(Data):
 
 
 class ExamGrade(Data):
-    reward: float | None  # None: there is nothing to mark it by
+    reward: float | None  # None: there is nothing to grade it by

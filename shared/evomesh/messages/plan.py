@@ -11,7 +11,7 @@ AIDS: tuple[Aid, ...] = ("examples", "lessons")
 
 
 class Plan(Data):
-    """The default withholds nothing, and leaves every choice open."""
+    """One task's plan. The default withholds nothing, and leaves every choice open."""
 
     # Where a cascade stops, and its members' places, the likeliest to be right first. A key has,
     # for each answer so far, the place of the first like it: "010" if the third is as the first.

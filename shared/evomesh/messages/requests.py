@@ -22,7 +22,7 @@ class Many(Data, Generic[T]):
 
 
 class Named(ForTenant):
-    """Names a task, a case, a lesson, a snapshot or a batch."""
+    """A request that names a task, a case, a lesson, a snapshot or a batch."""
 
     name: str
 

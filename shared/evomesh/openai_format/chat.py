@@ -21,8 +21,8 @@ def _conversation(messages: object) -> Fields:
     if not isinstance(messages, list):
         raise UserError("messages: must be a list")
     conversation = Conversation()
-    for place, message in enumerate(messages):
-        where = f"messages[{place}]"
+    for index, message in enumerate(messages):
+        where = f"messages[{index}]"
         match message:
             case {"role": "tool", "tool_call_id": str(key)} | {
                 "role": "function",

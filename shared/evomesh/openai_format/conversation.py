@@ -12,7 +12,7 @@ Fields = Mapping[str, object]
 
 
 class Conversation:
-    """Takes the messages in order. `where` names the one at fault in a refusal."""
+    """Collects the messages in order. `where` names the one at fault in a refusal."""
 
     def __init__(self) -> None:
         self._instructions: list[str] = []
@@ -51,7 +51,7 @@ class Conversation:
             raise UserError(f"{where}: the last turn must be the user's or a tool's")
         if all(turn.role != "user" for turn in turns):  # the system prompt is the whole request
             turns, instruction = [Turn(role="user", content=instruction), *turns], ""
-        last = max(place for place, turn in enumerate(turns) if turn.role == "user")
+        last = max(index for index, turn in enumerate(turns) if turn.role == "user")
         if not turns[last].content.strip():
             raise UserError(f"{where}: the user's last turn must not be blank")
         return {

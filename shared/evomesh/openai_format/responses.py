@@ -36,8 +36,8 @@ def _conversation(instructions: object, items: object) -> Fields:
         items = [{"role": "user", "content": items}]
     if not isinstance(items, list):
         raise UserError("input: must be text or a list")
-    for place, item in enumerate(items):
-        where = f"input[{place}]"
+    for index, item in enumerate(items):
+        where = f"input[{index}]"
         match item:
             case {"type": "function_call", "call_id": str(call_id)}:
                 conversation.add_call(call_id, item, where)

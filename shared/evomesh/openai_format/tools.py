@@ -40,7 +40,7 @@ def _chosen(functions: list[Fields], chosen: object) -> list[Fields]:
 def _functions(tools: object, where: str) -> list[Fields]:
     if not isinstance(tools, list):
         raise UserError(f"{where}: must be a list")
-    return [_function(tool, f"{where}[{place}]") for place, tool in enumerate(tools)]
+    return [_function(tool, f"{where}[{index}]") for index, tool in enumerate(tools)]
 
 
 def _function(tool: object, where: str) -> Fields:

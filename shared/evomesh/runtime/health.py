@@ -37,7 +37,7 @@ class HealthEndpoint:
             yield
 
     def write_target(self, file: Path, service: str) -> None:
-        """In the form of Prometheus's file-based discovery. `evomesh status` reads it too."""
+        """Writes the address for Prometheus's file-based discovery, and for `evomesh status`."""
         labels = {"service": service, "instance": file.stem}
         write_atomically(file, json.dumps([{"targets": [self.address], "labels": labels}]))
 

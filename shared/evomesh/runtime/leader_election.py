@@ -45,7 +45,7 @@ class LeaderElection:
             await asyncio.sleep(0.25)
 
     async def keep(self) -> None:
-        """Returns when another replica has taken over."""
+        """Renews the term, and returns when another replica has taken over."""
         while True:
             await asyncio.sleep(LAPSE_SECONDS / 3)
             with contextlib.suppress(*OUTAGES):
@@ -65,9 +65,9 @@ class LeaderElection:
 
 @contextlib.asynccontextmanager
 async def lead(redis: PipeliningRedis, service: str) -> AsyncIterator[LeaderElection]:
-    leadership = LeaderElection(redis, ELECTION_PREFIXES[service])
-    await leadership.take()
+    election = LeaderElection(redis, ELECTION_PREFIXES[service])
+    await election.take()
     try:
-        yield leadership
+        yield election
     finally:
-        await leadership.give_up()
+        await election.give_up()

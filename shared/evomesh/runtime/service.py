@@ -47,7 +47,7 @@ class Service:
             settings.address("redis"), name, self.secret(STORE_PASSWORD), settings.tls
         )
         self.closing = contextlib.AsyncExitStack()
-        self.endpoint = HealthEndpoint(self.healthy)
+        self.health_endpoint = HealthEndpoint(self.healthy)
         self.standing_by = self.started = False
         self.ready: Callable[[], bool] = lambda: True
         # Each raises an outage while something that this service needs is away.
@@ -59,11 +59,11 @@ class Service:
         return self.settings.folder.secret(self.name, name)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        """An error in `work` ends the process, which is then started again."""
+        """Starts `work`. An error in it ends the process, which is then started again."""
         return self._tasks.create_task(work)
 
     def keep_running(self, work: Coroutine[Any, Any, None]) -> None:
-        """If `work` ever ends, so does the process: it must not live on without it."""
+        """Starts `work`, and ends the process if it ever ends, since the service needs it."""
         self.spawn(work).add_done_callback(lambda _: self._main.cancelling() or self._main.cancel())
 
     def every(
@@ -117,7 +117,10 @@ class Service:
         tell: Callable[[Msg, Exception], Awaitable[None]] | None = None,
         at_once: int = 1,
     ) -> None:
-        """A message that keeps failing becomes a dead letter, and `tell` lets its sender know."""
+        """Works through a queue without decoding its messages.
+
+        One that keeps failing becomes a dead letter, and `tell` lets its sender know.
+        """
 
         async def give_up(received: Msg, error: Exception) -> None:
             try:
@@ -139,16 +142,14 @@ class Service:
         await add_dead_letter(self.redis, letter)
 
     async def answer(
-        self, question: Rpc[M, R], handle: Callable[[M], Awaitable[R]], *tokens: str
+        self, rpc: Rpc[M, R], handle: Callable[[M], Awaitable[R]], *tokens: str
     ) -> None:
         """Replies to requests. An error in `handle` goes to the asker, and ends nothing."""
 
         async def reply_to(received: Msg) -> None:
             try:
-                message = question.message.model_validate_json(
-                    await self.bus.large.unpack(received)
-                )
-                with taking_up(question.pattern, message):
+                message = rpc.message.model_validate_json(await self.bus.large.unpack(received))
+                with taking_up(rpc.pattern, message):
                     reply = await handle(message)
                 body, headers = await self.bus.large.pack(reply.model_dump_json().encode())
                 await self.bus.client.publish(received.reply, body, headers=headers)
@@ -157,14 +158,14 @@ class Service:
             except OUTAGES:
                 await self.bus.refuse(received, Unavailable("NATS or Redis does not answer."))
             except Exception as error:
-                log.exception("%s failed", question.pattern)
+                log.exception("%s failed", rpc.pattern)
                 cause = f"The {self.name} service failed ({type(error).__name__}); see its log."
                 await self.bus.refuse(received, RemoteError(cause))
 
         async def deliver(received: Msg) -> None:
             self.spawn(reply_to(received))
 
-        await self.bus.client.subscribe(question.at(*tokens), queue=self.name, cb=deliver)
+        await self.bus.client.subscribe(rpc.at(*tokens), queue=self.name, cb=deliver)
 
     async def store_is_up(self) -> bool:
         with contextlib.suppress(*OUTAGES):
@@ -183,18 +184,23 @@ class Service:
         return False
 
     async def report_health(self, _: Ping) -> Health:
-        url = f"http://{self.endpoint.address}"
+        url = f"http://{self.health_endpoint.address}"
         return Health(name=self.name, pid=os.getpid(), healthy=await self.healthy(), url=url)
 
     @contextlib.asynccontextmanager
     async def own_endpoint(self) -> AsyncIterator[None]:
-        """It takes no token, so it leaves loopback only on a port that the operator names."""
+        """Serves /healthz and /metrics.
+
+        They take no token, so they leave loopback only on a port that the operator names.
+        """
         settings = self.settings
         named = settings.health_port and not settings.process
         place = (settings.host, settings.health_port or 0) if named else (LOOPBACK, 0)
-        async with self.endpoint.listening(*place):
+        async with self.health_endpoint.listening(*place):
             if settings.process:
-                self.endpoint.write_target(settings.folder.target_file(settings.process), self.name)
+                self.health_endpoint.write_target(
+                    settings.folder.target_file(settings.process), self.name
+                )
             yield
 
     async def _fail_task(self, received: Msg, error: Exception) -> None:
@@ -254,9 +260,9 @@ async def run_until_cancelled(
             await service.bus.subscribe(subjects.LOG_WANTED, relay.on_watcher, name)
             if name in ELECTION_PREFIXES:
                 service.standing_by = True
-                leadership = await connections.enter_async_context(lead(service.redis, name))
+                election = await connections.enter_async_context(lead(service.redis, name))
                 service.standing_by = False
-                service.keep_running(leadership.keep())
+                service.keep_running(election.keep())
             await start(service)
             service.started = True
             await service.answer(subjects.HEALTH, service.report_health, name)

@@ -11,7 +11,7 @@ STARTING_FACTOR = 5  # imports and loading may hold the loop for longer than wor
 
 
 class Watchdog:
-    """A loop that turns at all is alive, however long its work takes or its queue is."""
+    """A timer that the event loop keeps resetting, however slow its work or long its queue."""
 
     def __init__(self, settings: Settings) -> None:
         self._seconds = settings.hang_seconds

@@ -1,4 +1,4 @@
-"""Convening agents: for a task, a dream, or one question to one agent's model."""
+"""Gives agents work: a task, a dream, or one question to one agent's model."""
 
 import secrets
 import time
@@ -36,7 +36,7 @@ class SessionDispatcher:
         return Lease(members=team, edges=tuple(edges), expires=expires)
 
     async def run_session(self, team: Team, work: Work, seconds: float | None = None) -> Session:
-        """Returns the ended session."""
+        """Gives the team its work, and returns the session once it has ended."""
         assignment = Assignment(
             session=secrets.token_hex(8),
             dispatcher=self._service.name,
@@ -54,7 +54,7 @@ class SessionDispatcher:
     async def consult(
         self, agent: str, request: str, reply: type[Reply], *, urgent: bool = False
     ) -> tuple[Reply | None, Tokens]:
-        """None if the agent's model gives nothing of use."""
+        """Asks one agent's model. The reply is None if it gives nothing of use."""
         work = Consultation(
             request=request, reply_schema=schema_of(reply), urgent=urgent, task=current_task.get()
         )
@@ -77,7 +77,7 @@ class SessionDispatcher:
 
 
 def read_report(session: Session, kind: type[Reply]) -> Reply | None:
-    """What the first member reported."""
+    """Parses what the first member reported."""
     lead = session.assignment.team[0]
     if lead in session.lost:
         return None

@@ -22,7 +22,7 @@ HOLDERS = (store.TEAM_LEASES, store.DREAM_LEASES)
 
 
 class LeaseRefused(Exception):
-    """A member is no longer eligible."""
+    """The lease was refused, since a member is no longer eligible."""
 
 
 def edge_name(edge: Edge) -> str:

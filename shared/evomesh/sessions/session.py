@@ -13,7 +13,7 @@ from evomesh.storage import tables
 from evomesh.task import Tokens
 
 SILENCE_SECONDS = 10 * HEARTBEAT_SECONDS
-# A member's last letter and its report travel by different subjects, so either may come first.
+# A member's last message and its report travel by different subjects, so either may come first.
 LAST_MESSAGE_SECONDS = 1.0
 OVERTIME_SECONDS = 15
 

@@ -24,7 +24,7 @@ Command = tuple[tuple[Any, ...], dict[str, Any]]
 
 class PipeliningRedis(Redis):
     def __init__(self, pool: ConnectionPool, sender: ConnectionPool) -> None:
-        """`pool` is for transactions that watch keys, which need a connection each."""
+        """Sets up the client. `pool` gives a connection to each transaction that watches keys."""
         super().__init__(connection_pool=pool)
         self.auto_close_connection_pool = True
         # While set, nothing is sent unless this key still holds this value.
@@ -41,7 +41,7 @@ class PipeliningRedis(Redis):
         return _Group(self)
 
     async def send(self, commands: list[Command]) -> list[Any]:
-        """The commands take effect together or not at all."""
+        """Sends the commands with the next batch. They take effect together or not at all."""
         replies: asyncio.Future[list[Any]] = asyncio.get_running_loop().create_future()
         self._waiting.append((commands, replies))
         if self._sending is None or self._sending.done():
@@ -70,9 +70,9 @@ class PipeliningRedis(Redis):
                 replies = await self._round_trip(commands, atomic=len(commands) > len(groups))
             except Exception as error:  # noqa: BLE001 - it is raised in each caller
                 replies = [error] * len(commands)
-            place = 0
+            start = 0
             for group, future in groups:
-                own, place = replies[place : place + len(group)], place + len(group)
+                own, start = replies[start : start + len(group)], start + len(group)
                 failure = next((reply for reply in own if isinstance(reply, Exception)), None)
                 if future.cancelled():
                     continue
@@ -84,7 +84,10 @@ class PipeliningRedis(Redis):
                 await asyncio.sleep(LINGER_SECONDS)
 
     async def _round_trip(self, commands: list[Command], *, atomic: bool) -> list[Any]:
-        """Lone commands go without MULTI, in which a Redis that is full would refuse even reads."""
+        """Sends one batch.
+
+        Lone commands go without MULTI, in which a Redis that is full would refuse even reads.
+        """
         transaction = self._sender.pipeline(transaction=atomic or self.fence is not None)
         async with asyncio.timeout(TIMEOUT_SECONDS), transaction:
             if self.fence:
@@ -96,7 +99,7 @@ class PipeliningRedis(Redis):
 
 
 class _Group(Pipeline):
-    """Joins the client's next batch. Once it watches a key, it is an ordinary transaction."""
+    """A pipeline that joins the next batch. Once it watches a key, it is a plain transaction."""
 
     def __init__(self, client: PipeliningRedis) -> None:
         super().__init__(client.connection_pool, client.response_callbacks, True, None)

@@ -1,4 +1,4 @@
-"""What meta_sag and the wardens of a NATS cluster tell each other, through Redis."""
+"""What meta_sag and the sidecars of a NATS cluster tell each other, through Redis."""
 
 from evomesh.data import Data
 from evomesh.storage import store
@@ -6,7 +6,7 @@ from evomesh.storage.store import Table
 
 RULES_KEY = store.RULES.key("current")
 GENERATION_KEY = store.RULES.key("generation")
-# A warden that cannot renew its key within this time has stopped its node.
+# A sidecar that cannot renew its key within this time has stopped its node.
 WARDEN_SECONDS = 10
 
 

@@ -24,7 +24,7 @@ async def read_outages(redis: Redis, models: Collection[str]) -> dict[str, str]:
 
 
 async def read_wait_reason(redis: Redis, spec_key: str) -> str | None:
-    """Gives None unless the task is waiting for a model."""
+    """Reads why the task is waiting for a model, or gives None if it is not."""
     reason = await redis.hget(WAIT_REASONS_KEY, spec_key)
     return str(reason) if reason else None
 

@@ -23,19 +23,19 @@ HOSTED_KEY = store.HOSTED.key("agents")
 
 
 async def read_active(redis: Redis) -> dict[str, Agent]:
-    """On the roster, admitted by meta_sag, and neither isolated nor being examined."""
+    """Reads the agents that meta_sag has admitted, and that are neither isolated nor suspended."""
     roster = await tables.AGENTS.all(redis)
     statuses = await tables.AGENT_STATUSES.some(redis, roster)
     return {agent: roster[agent] for agent in statuses if statuses[agent].takes_work}
 
 
 async def read_hosted(redis: Redis) -> set[str]:
-    """The agents that some host has lately said it runs."""
+    """Reads the agents that some host has lately said it runs."""
     return set(map(str, await redis.zrangebyscore(HOSTED_KEY, time.time(), "+inf")))
 
 
 async def read_edges(redis: Redis) -> set[Edge]:
-    """Those that can be leased without asking meta_sag."""
+    """Reads the edges that can be leased without asking meta_sag."""
     names = map(str, await redis.smembers(OFFERED_KEY))
     return {(sender, receiver) for sender, _, receiver in (name.partition(".") for name in names)}
 

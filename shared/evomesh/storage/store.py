@@ -95,7 +95,7 @@ class Table(Generic[D]):
         return (await self.some(redis, [field])).get(field)
 
     async def some(self, redis: Redis, fields: Iterable[str]) -> dict[str, D]:
-        """Those of the fields that exist."""
+        """Reads those of the fields that exist."""
         wanted = list(fields)
         stored = zip(wanted, await redis.hmget(self.key, wanted) if wanted else [], strict=True)
         return {field: self.parse(value) for field, value in stored if value}
@@ -104,7 +104,7 @@ class Table(Generic[D]):
         return self.rows(await redis.hgetall(self.key))
 
     def rows(self, stored: Mapping[Any, Any]) -> dict[str, D]:
-        """From the reply to HGETALL."""
+        """Parses the reply to HGETALL."""
         return {field: self.parse(stored[field]) for field in sorted(stored)}
 
     async def fields(self, redis: Redis) -> list[str]:
@@ -138,7 +138,7 @@ async def read_one(redis: Redis, key: str, kind: type[D]) -> D | None:
 
 
 async def read_together(redis: Redis, *tables: Table[Any]) -> list[dict[str, Any]]:
-    """As of one moment, so a row that moves between them is seen exactly once."""
+    """Reads tables as of one moment, so a row that moves between them is seen exactly once."""
     async with redis.pipeline() as moment:
         for table in tables:
             moment.hgetall(table.key)
@@ -146,7 +146,10 @@ async def read_together(redis: Redis, *tables: Table[Any]) -> list[dict[str, Any
 
 
 async def transact(redis: Redis, change: Callable[[Pipeline], Awaitable[T]], *watched: str) -> T:
-    """`change` reads, calls `begin_writes`, and writes. It runs again if a watched key changed."""
+    """Runs `change` until no watched key has changed under it.
+
+    It must read, call `begin_writes`, and then write.
+    """
     from redis.exceptions import WatchError
 
     while True:

@@ -31,7 +31,7 @@ async def cascade(seat: Seat) -> str | None:
 
 
 async def _sure_answer(seat: Seat, notes: Sequence[Note]) -> str | None:
-    """Goes by the members' records. With none to go by, two answers that agree are enough."""
+    """Gives the answer if the members' records make it sure, or with no records if two agree."""
     groups = await vote_groups(notes, seat.form)
     if not seat.stops:
         return groups[0][0].answer if groups and len(groups[0]) > 1 else None

@@ -9,8 +9,8 @@ async def debate(seat: Seat) -> str | None:
     for _ in range(seat.rounds):
         await seat.send(mine, *seat.others)
         theirs = [await seat.receive(debater) for debater in seat.others]
-        sides = await vote_groups([mine, *theirs], seat.form)
-        if len(sides) <= 1:
+        groups = await vote_groups([mine, *theirs], seat.form)
+        if len(groups) <= 1:
             return await decide(seat, [mine, *theirs]) if seat.me == seat.anchor else None
         shown = [f"Your answer:\n{mine.text}"] if mine.text else []
         shown += [f"A teammate's answer:\n{note.text}" for note in theirs if note.text]

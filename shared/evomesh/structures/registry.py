@@ -21,7 +21,7 @@ ALONE = Structure(
 
 @cache
 def all_structures() -> dict[str, Structure]:
-    """The one that needs the fewest edges comes first."""
+    """Gives every structure by name, the one that needs the fewest edges first."""
     found = pkgutil.iter_modules(evomesh.structures.__path__, "evomesh.structures.")
     modules = [import_module(module.name) for module in found]
     structures = [module.STRUCTURE for module in modules if hasattr(module, "STRUCTURE")]

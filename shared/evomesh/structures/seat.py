@@ -19,7 +19,7 @@ prompts = Prompts("evomesh.structures")
 
 
 class Seat(Protocol):
-    """No method fails or outlasts the task's time: a member that cannot go on abstains.
+    """What one member can do. No method fails or outlasts the task: one that cannot go on abstains.
 
     The model always sees the task. `shown` follows it, and is shortened if the prompt is too long.
     """
@@ -33,24 +33,24 @@ class Seat(Protocol):
     form: AnswerForm
 
     async def solve(self) -> Note:
-        """Answer the task alone."""
+        """Answers the task alone."""
 
     async def revise(self, request: str, shown: Sequence[str]) -> Note:
-        """Answer the task in the light of what is shown."""
+        """Answers the task in the light of what is shown."""
 
     async def write(self, request: str) -> Note:
-        """Ask the model for free text."""
+        """Asks the model for free text."""
 
     async def ask(self, request: str, shown: Sequence[str], reply: type[Reply]) -> Reply | None:
-        """Ask the model for a structured reply."""
+        """Asks the model for a structured reply."""
 
     async def send(self, note: Note, *receivers: str) -> None: ...
 
     async def receive(self, sender: str) -> Note:
-        """The sender's next note, or an empty one if none will come."""
+        """Gives the sender's next note, or an empty one if none will come."""
 
     def remark(self, text: str) -> None:
-        """Tell the trace why the protocol took a turn."""
+        """Tells the trace why the protocol went the way that it did."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""From several members' answers to one, by the notion of sameness that grading uses."""
+"""Turns several members' answers into one, by the notion of sameness that grading uses."""
 
 import json
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from evomesh.structures.seat import Seat, prompts
 
 
 async def vote_groups(notes: Sequence[Note], form: AnswerForm) -> list[list[Note]]:
-    """Notes grouped by answer, largest camp first, then in the order given. Abstainers are out."""
+    """Groups the notes that have an answer by it: the largest group first, then as given."""
     found: dict[str, list[Note]] = {}
     for note in notes:
         if note.answer is not None:
@@ -32,36 +32,38 @@ def distinct(notes: Sequence[Note]) -> list[Note]:
     """Makes an abstainer of each member that only repeats an identical call's answer."""
     said = [(note.witness, note.answer) for note in notes]
     return [
-        Note() if note.witness and said[place] in said[:place] else note
-        for place, note in enumerate(notes)
+        Note() if note.witness and said[index] in said[:index] else note
+        for index, note in enumerate(notes)
     ]
 
 
 async def decide(seat: Seat, notes: Sequence[Note]) -> str | None:
-    """The majority's answer. With no majority, as is usual for code and prose, the anchor picks."""
+    """Gives the majority's answer. With none, as is usual for code and prose, the anchor picks."""
     notes = distinct(notes)
-    sides = await vote_groups(notes, seat.form)
-    if not sides:
+    groups = await vote_groups(notes, seat.form)
+    if not groups:
         return None
-    votes = sum(map(len, sides))
-    if 2 * len(sides[0]) > votes:
-        seat.remark(f"{len(sides[0])} of {votes} answers agree.")
-        return sides[0][0].answer
-    merged = [_merged(notes, side[0], seat.form) for side in sides]
+    votes = sum(map(len, groups))
+    if 2 * len(groups[0]) > votes:
+        seat.remark(f"{len(groups[0])} of {votes} answers agree.")
+        return groups[0][0].answer
+    merged = [_merged(notes, group[0], seat.form) for group in groups]
     if merged[0] and len(set(merged)) == 1:
         seat.remark("No whole answer has a majority, but each field has.")
         return merged[0]
-    shown = [f"Candidate {n}:\n{side[0].text}" for n, side in enumerate(sides, start=1)]
-    pick = await seat.ask(prompts.render("pick", count=len(sides)), shown, _pick_among(len(sides)))
+    shown = [f"Candidate {n}:\n{group[0].text}" for n, group in enumerate(groups, start=1)]
+    pick = await seat.ask(
+        prompts.render("pick", count=len(groups)), shown, _pick_among(len(groups))
+    )
     best: int = pick.model_dump()["best"] if pick else 1
     seat.remark(f"No majority, so the anchor picks candidate {best}.")
     if merged[best - 1]:
         seat.remark("The pick settles only the fields that have no majority.")
-    return merged[best - 1] or sides[best - 1][0].answer
+    return merged[best - 1] or groups[best - 1][0].answer
 
 
 def _merged(notes: Sequence[Note], favourite: Note, form: AnswerForm) -> str | None:
-    """Each field's majority, if the answers are JSON objects and the outcome fits the schema."""
+    """Merges JSON objects by each field's majority, if the outcome fits the schema."""
     if form.kind != "json" or any(calls_in(note.answer, form.tools) for note in notes):
         return None
     values = [parse_json(note.answer) for note in (favourite, *notes) if note.answer is not None]

@@ -29,7 +29,10 @@ class _Ids(RandomIdGenerator):
 
 
 class Exporter:
-    """Its provider is not the global one, with which FastAPI would start traces of its own."""
+    """A sender of spans.
+
+    Its provider is not the global one, with which FastAPI would start traces of its own.
+    """
 
     def __init__(self, service: str) -> None:
         pool = os.environ.get("OTEL_SERVICE_NAME") or "evomesh"
@@ -68,7 +71,10 @@ class Exporter:
         self._provider.shutdown()
 
     def _under(self, trace_id: int, span_id: int) -> Context:
-        """Each process asks the sampler about the root, so a trace is kept or dropped whole."""
+        """Gives the context of a root span.
+
+        Each process asks the sampler about the root, so a trace is kept or dropped whole.
+        """
         decision = self._provider.sampler.should_sample(Context(), trace_id, "task").decision
         flags = trace.TraceFlags(decision is Decision.RECORD_AND_SAMPLE)
         root = trace.SpanContext(trace_id, span_id, is_remote=True, trace_flags=flags)

@@ -56,7 +56,10 @@ def exporting(service: str) -> Iterator[None]:
 def span(
     name: str, kind: Kind, attributes: Attributes, task: str | None = None
 ) -> AbstractContextManager[None]:
-    """Under the root of `task`, or else under the current span. `attributes` is read at the end."""
+    """Opens a span under the root of `task`, or else under the current span.
+
+    `attributes` is read at the end.
+    """
     if _exporter is None:
         return contextlib.nullcontext()
     if task is None or not _names_a_run(task):
@@ -79,6 +82,6 @@ def _names_a_run(task: str) -> bool:
 
 
 def _ids_of(task: str) -> tuple[int, int]:
-    """Of its trace, and of its root span."""
+    """Derives the ids of a task's trace and of its root span."""
     digest = hashlib.sha256(task.encode()).digest()
     return int.from_bytes(digest[:16]), int.from_bytes(digest[16:24])

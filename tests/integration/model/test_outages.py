@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from evomesh.llm.error_kinds import ApiError, Cause, read_refusal
+from evomesh.llm.error_kinds import ApiError, Cause, read_api_error
 from evomesh.llm.retry import RetryPolicy
 from evomesh.llm.types import EndpointError, OutageError
 from tests.support.scripted_model import Raw, ScriptedModel, error
@@ -66,7 +66,7 @@ def pauses_until_giving_up(api_error, others_pass=False):
 
 
 def test_rate_limit_is_obeyed_for_as_long_as_a_call_may_take_while_others_pass():
-    pauses = pauses_until_giving_up(read_refusal(429, {"retry-after": "2"}, ""), others_pass=True)
+    pauses = pauses_until_giving_up(read_api_error(429, {"retry-after": "2"}, ""), others_pass=True)
     assert min(pauses) >= 2
     assert 570 < sum(pauses) < 600
 

@@ -17,7 +17,7 @@ from evomesh_gateway.http.sse import server_sent
 
 
 async def stream_hops(bus: Client) -> AsyncGenerator[ServerSentEvent, None]:
-    """Server-sent events. What the agents say is not passed on."""
+    """Streams who sends to whom, as server-sent events. What the agents say is not passed on."""
     hops: asyncio.Queue[Hop] = asyncio.Queue(maxsize=1000)
 
     async def note(message: Msg) -> None:

@@ -14,7 +14,7 @@ Value = TypeVar("Value", bound=JsonValue)
 
 
 def with_sets_sorted(value: Value, schema: Schema | None) -> Value:
-    """Sorts each list that has uniqueItems, unless the schema gives its places a meaning.
+    """Sorts each list that has uniqueItems, unless the schema gives its positions a meaning.
 
     The schema is shown duplicates in every list, so $ref and anyOf need no code here.
     """

@@ -46,7 +46,7 @@ def _peel(reply: str) -> str:
     for said in stated:
         if result := _result_in(said, stated=True):
             return result
-    # Some results are words. The mark tells them from a reply that has no result.
+    # Some results are words. The \text wrapper tells them from a reply that has no result.
     if stated and _FEW_WORDS.fullmatch(stated[0]):
         return rf"\text{{{stated[0]}}}"
     # "Answer:" may head the working, not close it.

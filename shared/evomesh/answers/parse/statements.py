@@ -82,7 +82,7 @@ def statements(reply: str, is_answer: Callable[[str], object] = bool) -> list[st
 
 
 def unfolded(reply: str) -> str:
-    """Returns the reply without fence marks, and with each displayed formula on one line."""
+    """Returns the reply without code fences, and with each displayed formula on one line."""
     text = reply.replace("\r\n", "\n")
     if fences(text):
         text = re.sub(r"```[\w+#-]*+[ \t]*+$", "", text, flags=re.MULTILINE)

@@ -1,4 +1,4 @@
-"""Whether a graded case can stand in a prompt as an example of a reply."""
+"""Decides whether a graded case can stand in a prompt as an example of a reply."""
 
 import json
 

@@ -24,7 +24,7 @@ def choices_of(form: AnswerForm) -> tuple[str, ...]:
 
 
 def labels_in(answer: str | None, form: AnswerForm) -> Labels | None:
-    """Gives None unless the answer is made of the form's labels."""
+    """Gives the answer's labels, or None unless it is made of the form's labels."""
     choices = choices_of(form)
     given = [answer] if form.kind == "choice" else decoded(answer)
     if choices and isinstance(given, list) and all(one in choices for one in given):
