@@ -12,6 +12,8 @@ FIRST_TRIALS = 10  # for each witness. After these tasks, the share of trials sh
 LEAST_GRADED_SHARE = 0.25  # fewer grades than this bring no more trials
 MOST_WITNESSES = 5  # in one trial
 KINDS = {"members": 0.6, "aids": 0.3, "structure": 0.1}
+# With no models to choose among, the prompt is where most tokens can be saved.
+KINDS_FOR_ONE_MODEL = {"members": 0.3, "aids": 0.6, "structure": 0.1}
 ANY_MODEL = ""
 
 
@@ -67,7 +69,8 @@ def named_cascade(policy: Policy) -> Plan:
 
 
 def _trial(plan: Plan, policy: Policy, agents: dict[str, int], dice: Random) -> Plan:
-    kinds = KINDS | ({"structure": 1} if policy.has_open_structure else {})
+    usual = KINDS if len(agents) > 1 else KINDS_FOR_ONE_MODEL
+    kinds = usual | ({"structure": 1} if policy.has_open_structure else {})
     kind = dice.choices(list(kinds), list(kinds.values()))[0] if policy.skill else "members"
     # Mostly on the cheapest model, since it is asked on every task.
     asked = policy.course.models
