@@ -40,9 +40,9 @@ x-service: &service
   tmpfs: [/tmp]
   configs: [evomesh.toml]
   env_file: [deploy/shell.env, {path: .env, required: false}]
-  environment: {<<: *environment, OPENAI_API_KEY: "", OPENAI_BASE_URL: ""}
+  environment: &keyless {<<: *environment, OPENAI_API_KEY: "", OPENAI_BASE_URL: ""}
   healthcheck: *health
-  depends_on:
+  depends_on: &after-servers
     <<: *after-init
     nats: {condition: service_healthy}
     redis: {condition: service_healthy}
@@ -59,12 +59,30 @@ services:
   gateway:
     <<: *service
     command: evomesh serve gateway
+    volumes: [gateway-secrets:/var/lib/evomesh/secrets/gateway:ro]
+    ports: ["127.0.0.1:${EVOMESH_PORT:-8420}:8420"]
+
+  # Only this opens the database, and only this holds the embedder's key.
+  memory:
+    <<: *service
+    command: evomesh serve memory
     volumes:
-      - gateway-secrets:/var/lib/evomesh/secrets/gateway:ro
+      - memory-secrets:/var/lib/evomesh/secrets/memory:ro
+      - memory:/var/lib/evomesh/memory
+      # The gateway of version 0.1 left its embedder and its snapshots in these two.
       - gateway-cache:/cache
       - snapshots:/var/lib/evomesh/snapshots
-    ports: ["127.0.0.1:${EVOMESH_PORT:-8420}:8420"]
-    env_file: [deploy/shell.env, {path: .env, required: false}, {path: keys/embedding.env, required: false}]
+    env_file:
+      - deploy/shell.env
+      - {path: .env, required: false}
+      - {path: keys/embedding.env, required: false}
+      - {path: keys/database.env, required: false}
+    environment:
+      <<: *keyless
+      PGPASSFILE: /var/lib/evomesh/secrets/memory/pgpass
+    depends_on:
+      <<: *after-servers
+      postgres: {condition: service_healthy, required: false}
     extra_hosts: ["host.docker.internal:host-gateway"]
     healthcheck: {<<: *health, start_period: 30m} # the first start downloads the embedder
 
@@ -135,8 +153,11 @@ services:
       - broker:/var/lib/evomesh/broker
       - jetstream:/var/lib/evomesh/jetstream
       - redis:/var/lib/evomesh/redis
+      - postgres:/var/lib/evomesh/postgres
+      - postgres-secrets:/var/lib/evomesh/secrets/postgres
       - model-secrets:/var/lib/evomesh/secrets/model
       - gateway-secrets:/var/lib/evomesh/secrets/gateway
+      - memory-secrets:/var/lib/evomesh/secrets/memory
       - teams-secrets:/var/lib/evomesh/secrets/teams
       - structures-secrets:/var/lib/evomesh/secrets/structures
       - agents-secrets:/var/lib/evomesh/secrets/agents
@@ -160,7 +181,7 @@ services:
       start_period: 2h # the first start downloads about 1 GB
 
   # An empty volume takes its owner from the image of each container that is created on it, and
-  # all are created before init runs. `nocopy` keeps these two images from taking init's volumes.
+  # all are created before init runs. `nocopy` keeps the official images from taking init's volumes.
   nats:
     <<: *container
     image: nats:2.15.1-alpine
@@ -183,6 +204,22 @@ services:
     healthcheck:
       <<: *health
       test: [CMD-SHELL, redis-cli ping | grep -q NOAUTH] # it is up, and lets no stranger in
+
+  # `--profile postgres` adds this, in place of SQLite; see docs/compose.md.
+  postgres:
+    <<: *container
+    profiles: [postgres]
+    image: postgres:17-bookworm
+    environment:
+      POSTGRES_USER: evomesh
+      POSTGRES_PASSWORD_FILE: /secrets/password
+      PGDATA: /var/lib/postgresql/data/pool
+    volumes: [postgres:/var/lib/postgresql/data:nocopy, "postgres-secrets:/secrets:ro,nocopy"]
+    tmpfs: [/tmp, "/var/run/postgresql:uid=10001"]
+    depends_on: {init: {condition: service_completed_successfully}}
+    healthcheck:
+      <<: *health
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, evomesh] # by TCP, which opens after its set-up
 
   # `--profile monitoring` adds these two; see docs/observability.md.
   prometheus:
@@ -218,12 +255,16 @@ volumes:
   broker:
   jetstream:
   redis:
+  memory:
+  postgres:
   snapshots:
   gateway-cache:
   model-cache:
   prometheus:
   model-secrets:
+  postgres-secrets:
   gateway-secrets:
+  memory-secrets:
   teams-secrets:
   structures-secrets:
   agents-secrets:

@@ -23,7 +23,7 @@ USER 10001:10001
 WORKDIR /var/lib/evomesh
 # A new volume takes the owner of the folder that it covers, so each needs its folder here.
 RUN services=$(python -c 'from evomesh.identities import SERVICES; print(*SERVICES)') \
-    && mkdir broker jetstream redis secrets snapshots \
+    && mkdir broker jetstream memory postgres redis secrets snapshots \
     && ln -s secrets/gateway/token token \
-    && for holder in model dashboard $services; do mkdir "secrets/$holder"; done
+    && for holder in model dashboard postgres $services; do mkdir "secrets/$holder"; done
 CMD ["evomesh", "--help"]

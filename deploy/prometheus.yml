@@ -5,7 +5,7 @@ global:
 scrape_configs:
   - job_name: evomesh
     dns_sd_configs:
-      - names: [gateway, teams, structures, agents, grader, codream, lifecycle, meta_sag, tools]
+      - names: [gateway, memory, teams, structures, agents, grader, codream, lifecycle, meta_sag, tools]
         type: A
         port: 8421
     relabel_configs:

@@ -279,6 +279,17 @@ def import_(file: Annotated[Path, Argument(help="An export; - for standard input
     lessons.import_(file)
 
 
+@app.command()
+def backup(
+    file: Annotated[Path, Argument(help="The backup; - for standard output or input.")],
+    restore: Annotated[bool, Option("--restore", help="Load it into an empty pool.")] = False,
+) -> None:
+    """Copy the whole pool to a file while it runs, or restore it from one."""
+    from evomesh_cli.commands import backup
+
+    (backup.restore if restore else backup.back_up)(file)
+
+
 def main() -> None:
     try:
         app(prog_name="evomesh")

@@ -8,6 +8,7 @@ from evomesh_gateway.admin.forget import Forgetter
 from evomesh_gateway.http import app
 from evomesh_gateway.http.broadcast import Broadcast
 from evomesh_gateway.http.routes.admin import forget_routes, freeze_routes, snapshot_routes
+from evomesh_gateway.http.routes.backup import backup_routes
 from evomesh_gateway.http.routes.cases import case_routes
 from evomesh_gateway.http.routes.drills import drill_routes
 from evomesh_gateway.http.routes.learning import learning_routes
@@ -59,6 +60,7 @@ async def start(service: Service) -> None:
         case_routes(service, memory),
         freeze_routes(service, memory),
         snapshot_routes(service, memory),
+        backup_routes(service, memory),
         forget_routes(service, memory, forgetter),
         drill_routes(service, tasks, events),
         watching_routes(service, memory),

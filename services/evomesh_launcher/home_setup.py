@@ -21,6 +21,11 @@ from evomesh.storage import store
 
 REDIS_FILE = "redis.conf"
 MODEL = "model"  # the embedded model's server, as the holder of a secret
+POSTGRES = "postgres"
+MORE_COMMANDS = {
+    identities.GATEWAY: "+bgrewriteaof +info",  # `forget` has the append-only file rewritten
+    identities.MEMORY: "+scan",  # to find the keys of format 1
+}
 
 _templates = Environment(
     loader=PackageLoader("evomesh_launcher"),
@@ -60,7 +65,10 @@ def _stamp(folder: Home) -> None:
             write_atomically(folder.root / ".gitignore", "*\n")
         write_atomically(folder.format_file, f"{paths.FORMAT_VERSION}\n")
     stated = folder.format_file.read_text(encoding="utf-8").strip()
-    if stated != str(paths.FORMAT_VERSION):
+    if stated == "1":  # the stamp comes first, so that the old release never opens half a home
+        write_atomically(folder.upgrading_file, "")
+        write_atomically(folder.format_file, f"{paths.FORMAT_VERSION}\n")
+    elif stated != str(paths.FORMAT_VERSION):
         raise UserError(
             f"{folder.root} has format {stated}, and this evomesh reads format "
             f"{paths.FORMAT_VERSION}; upgrade evomesh."
@@ -86,6 +94,10 @@ def _make_secrets(folder: Home) -> None:
     ensure(paths.SYSTEM_SEED, new_seed, identities.META_SAG)
     ensure(paths.AGENT_SECRET, secrets.token_hex, identities.AGENTS, identities.LIFECYCLE)
     ensure(paths.MODEL_KEY, secrets.token_hex, MODEL, *identities.MODEL_USERS)
+    # For compose's own PostgreSQL. The line names its host, so no other server is sent it.
+    ensure(paths.DATABASE_PASSWORD, secrets.token_hex, POSTGRES)
+    line = f"{POSTGRES}:*:*:evomesh:{folder.secret(POSTGRES, paths.DATABASE_PASSWORD)}\n"
+    ensure(paths.PASSWORD_FILE, lambda: line, identities.MEMORY)
     link = folder.root / paths.TOKEN
     if not link.exists():
         link.symlink_to(
@@ -122,8 +134,7 @@ def _configure_redis(settings: Settings, host: str) -> None:
             "name": service,
             "password_hash": hashlib.sha256(password.encode()).hexdigest(),
             "keys_allowed": " ".join(store.key_rights(service)),
-            # `forget` has the append-only file rewritten, and waits for that.
-            "more": "+bgrewriteaof +info" if service == identities.GATEWAY else "",
+            "more": MORE_COMMANDS.get(service, ""),
         }
 
     configuration = _templates.get_template("redis.conf.jinja").render(

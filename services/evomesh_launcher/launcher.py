@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import os
 import sys
 import time
@@ -13,6 +14,7 @@ from evomesh.client import Client
 from evomesh.config.settings import Settings
 from evomesh.embeddings.default_model import embedder_folder
 from evomesh.errors import Unavailable, UserError
+from evomesh.local_files.cache_dir import announce
 from evomesh.structures.registry import structure_named
 from evomesh_launcher.home_setup import MODEL, REDIS_FILE, set_up_home
 from evomesh_launcher.install import programs
@@ -65,7 +67,11 @@ async def launch(
             for replica in range(1, 1 + (settings.replicas.get(name, 1) if with_model else 1)):
                 supervisor.start(Program(name if replica == 1 else f"{name}-{replica}", command))
         async with Client.from_settings(settings) as client:
-            await _wait_until_healthy(client, services, supervisor)
+            if is_upgrading := folder.upgrading_file.exists():
+                announce("Upgrading the home to a new format, which can take some minutes.")
+            seconds = math.inf if is_upgrading else START_SECONDS
+            await _wait_until_healthy(client, services, supervisor, seconds)
+            folder.upgrading_file.unlink(missing_ok=True)
             while identities.DASHBOARD in services and not is_listening(ports.dashboard):
                 supervisor.require_alive()
                 await asyncio.sleep(0.1)
@@ -79,9 +85,9 @@ async def launch(
 
 
 async def _wait_until_healthy(
-    client: Client, services: Sequence[str], supervisor: Supervisor
+    client: Client, services: Sequence[str], supervisor: Supervisor, seconds: float
 ) -> None:
-    deadline = time.monotonic() + START_SECONDS
+    deadline = time.monotonic() + seconds
     waiting_for = [identities.GATEWAY]
     while time.monotonic() < deadline:
         supervisor.require_alive()

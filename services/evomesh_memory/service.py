@@ -13,6 +13,7 @@ from evomesh_memory.database.engine import Database
 from evomesh_memory.grades import feed
 from evomesh_memory.grades.storing import store_scores
 from evomesh_memory.handlers.admin import Admin
+from evomesh_memory.handlers.backup import Backups
 from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.handlers.grades import GradeFlow
@@ -24,6 +25,7 @@ from evomesh_memory.niches.embedder import open_embedder
 from evomesh_memory.niches.reembedding import reembed
 from evomesh_memory.tasks import progress, queries
 from evomesh_memory.tasks.expiry import expire
+from evomesh_memory.upgrade.home import upgrade_home
 
 BACKSTOP_SECONDS = 30
 RESTORE_SECONDS = 5
@@ -35,6 +37,7 @@ async def start(service: Service) -> None:
     service.closing.callback(database.close)
     await asyncio.to_thread(database.upgrade)
     service.checks.append(database.ping)
+    await upgrade_home(service, database)
     memory = Memory(service, database, open_embedder(settings))
     service.closing.push_async_callback(memory.embedder.close)
     notice = partial(service.bus.publish, subjects.ADVANCED[service.name], Cursor(seq=0))
@@ -125,6 +128,9 @@ async def _serve_operator(memory: Memory) -> None:
     await service.answer(subjects.SCRUB, admin.scrub)
     await service.answer(subjects.EXPORT, admin.export)
     await service.answer(subjects.IMPORT, admin.take_import)
+    backups = Backups(memory, admin)
+    await service.answer(subjects.BACK_UP, backups.make)
+    await service.answer(subjects.RESTORE_BACKUP, backups.restore)
     if settings.dormant:
         return
     service.every(RESTORE_SECONDS, admin.restore_roster)

@@ -209,6 +209,12 @@ class Client:
         reply = await self._call("POST", "/v1/import", export, wait=600)
         return TypeAdapter(list[AgentView]).validate_json(reply)
 
+    async def backup(self) -> bytes:
+        return await self._call("GET", "/v1/backup", wait=1200)
+
+    async def restore_backup(self, backup: bytes) -> None:
+        await self._call("POST", "/v1/backup", backup, wait=1200)
+
     async def check_feedback(self, task_id: str, feedback: Feedback) -> None:
         """Raises what `feedback` would, and changes nothing."""
         path = f"/v1/tasks/{_segment(task_id)}/feedback?check_only=true"

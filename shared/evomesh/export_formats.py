@@ -1,10 +1,15 @@
 """Reads an export of any format that evomesh has written."""
 
+import secrets
+
 from pydantic import ValidationError
 from pydantic_core import from_json
 
 from evomesh.errors import UserError, explain
 from evomesh.exports import FORMAT_VERSION, Export
+from evomesh.format1.archive import Archive
+from evomesh.format1.convert import convert
+from evomesh.format1.uids import CaseUids
 
 
 def read_export(content: str | bytes) -> Export:
@@ -14,7 +19,10 @@ def read_export(content: str | bytes) -> Export:
         version = fields.get("evomesh_export") if isinstance(fields, dict) else None
         if not isinstance(version, int):
             raise ValueError("it states no format")
-        if version != FORMAT_VERSION:
+        if version == 1:
+            tables = Archive.model_validate(fields).tables
+            fields = dict(convert(tables, CaseUids(), secrets.token_hex(8)))
+        elif version != FORMAT_VERSION:
             raise UserError(
                 f"The export has format {version}, and this evomesh reads formats up to "
                 f"{FORMAT_VERSION}; upgrade evomesh."

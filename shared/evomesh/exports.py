@@ -6,10 +6,12 @@ from pydantic import Field, model_validator
 
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.api.cases import GradeSource
+from evomesh.api.lessons import Record
 from evomesh.data import Data
 from evomesh.messages.work import Scores, TaskSpec, Teamwork
 from evomesh.records import DEFAULT_TENANT, NicheCentre, NicheRecord, Roster, Vector
 from evomesh.task import GraderName
+from evomesh.text import sha256_hex
 
 FORMAT_VERSION = 2
 WrittenKind = Literal["principle", "insight", "added", "reflection"]
@@ -22,11 +24,12 @@ class ExportedCase(Data):
     key: AnswerKey | None = None
     teamwork: Teamwork | None = None  # None: it was loaded, not answered
     shown: tuple[str, ...] = ()  # the cases and lessons that its prompts held
-    scores: Scores
+    scores: Scores | None  # None: it is here only because a persona was written from it
     source: GradeSource
     given: float
     given_by: str | None = None
     holders: tuple[str, ...] = ()  # under the paper preset
+    uses: Record = Record()
 
 
 class ExportedLesson(Data):
@@ -40,6 +43,7 @@ class ExportedLesson(Data):
     time: float
     vector: Vector | None = None
     closed_only: bool = False  # it is shown only for tasks whose answer is closed
+    uses: Record = Record()
 
 
 class Export(Data):
@@ -61,6 +65,12 @@ class Export(Data):
             self.lessons
         ):
             raise ValueError("it holds a case or a lesson twice")
-        if any(one.case is not None and one.case not in cases for one in self.lessons):
+        graded = {case.spec.case for case in self.cases if case.scores}
+        if any(one.case is not None and one.case not in graded for one in self.lessons):
             raise ValueError("one of its lessons comes from a case that it lacks")
         return self
+
+
+def salted(salt: str, digest: str) -> str:
+    """Gives what is stored and exported of a tag, from its plain digest."""
+    return sha256_hex(salt + digest)[:32]

@@ -31,6 +31,7 @@ class NicheCentre(Data):
     weight: float  # the length of the sum that the centre is the direction of
     tasks: int
     shapes: tuple[str, ...] = ()  # digests of the choices or schemas seen in it lately
+    missing_forms: tuple[str, ...] = ()  # those of them that cases of format 1 still lack
     named: bool
 
 

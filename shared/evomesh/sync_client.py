@@ -75,6 +75,8 @@ class SyncClient:
     delete_lesson = _blocking(Client.delete_lesson)
     export = _blocking(Client.export)
     import_pool = _blocking(Client.import_pool)
+    backup = _blocking(Client.backup)
+    restore_backup = _blocking(Client.restore_backup)
     check_feedback = _blocking(Client.check_feedback)
     freeze = _blocking(Client.freeze)
     thaw = _blocking(Client.thaw)

@@ -1,4 +1,4 @@
-"""One pool, with two replicas of each service that keeps something in its own memory."""
+"""Pools with two replicas of each service that keeps something in its own memory."""
 
 import contextlib
 import os
@@ -16,20 +16,26 @@ from tests.support.scripts import models_toml
 
 SETTINGS = """
 lifecycle.every = 0
-replicas = {agents = 2, lifecycle = 2, meta_sag = 2}
 embedding = {model = "words", base_url = "%s"}
 """
 
 
-@pytest.fixture(scope="module")
-def pool(tmp_path_factory):
-    place = Workplace(tmp_path_factory.mktemp("chaos"))
+@contextlib.contextmanager
+def running_pool(folder, more_settings):
+    place = Workplace(folder)
     with ScriptedModel(FaultWorld(), name=None) as model:
-        settings = SETTINGS % model.url + models_toml(model.url, sound=20)
+        settings = more_settings + SETTINGS % model.url + models_toml(model.url, sound=20)
         (place.folder / "evomesh.toml").write_text(settings)
         with place.up() as running:
             yield running
     assert place.processes() == []
+
+
+@pytest.fixture(scope="module")
+def pool(tmp_path_factory):
+    replicas = "replicas = {agents = 2, lifecycle = 2, meta_sag = 2}"
+    with running_pool(tmp_path_factory.mktemp("chaos"), replicas) as running:
+        yield running
 
 
 @contextlib.contextmanager
@@ -80,6 +86,18 @@ def test_standby_takes_over_and_the_deposed_leader_changes_nothing(pool):
 
 
 def test_every_accepted_task_has_one_result_and_one_update_whatever_dies(pool):
-    before = pool.get("/v1/export")["tables"]["roster:ledger"]["books"]["graded"]
-    tasks = run_chaos(pool, seed=1)["tasks"]
-    assert pool.get("/v1/export")["tables"]["roster:ledger"]["books"]["graded"] == before + tasks
+    assert_lifecycle_counts_each_task_once(pool)
+
+
+def test_two_replicas_of_memory_on_postgresql_keep_the_same_promises(tmp_path, postgresql):
+    settings = f'replicas.memory = 2\ndatabase_url = "{postgresql.new_database()}"'
+    with running_pool(tmp_path, settings) as pool:
+        assert_lifecycle_counts_each_task_once(pool, database=postgresql)
+        assert pool.files_with(postgresql.password) == []
+
+
+def assert_lifecycle_counts_each_task_once(pool, **options):
+    pool.settle()
+    before = pool.get("/v1/export")["roster"]["state"]["graded"]
+    tasks = run_chaos(pool, seed=1, **options)["tasks"]
+    assert pool.get("/v1/export")["roster"]["state"]["graded"] == before + tasks

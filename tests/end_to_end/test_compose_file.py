@@ -114,7 +114,9 @@ def test_a_gguf_file_is_mounted_where_the_model_server_looks(tmp_path):
 
 def test_the_monitoring_profile_adds_two_confined_viewers_on_loopback(tmp_path):
     example = (CHECKOUT / ".env.example").read_text()
-    config = compose_config(tmp_path, {".env": re.sub("#(?=COMPOSE_|OTEL_)", "", example)})
+    config = compose_config(
+        tmp_path, {".env": re.sub("#(?=COMPOSE_PROFILES=monitoring|OTEL_)", "", example)}
+    )
     added = {n: s for n, s in config["services"].items() if "profiles" in s}
     ports = [(n, p["host_ip"], p["published"]) for n in added for p in added[n]["ports"]]
     assert sorted(ports) == [("jaeger", "127.0.0.1", "16686"), ("prometheus", "127.0.0.1", "9090")]
@@ -125,6 +127,25 @@ def test_the_monitoring_profile_adds_two_confined_viewers_on_loopback(tmp_path):
         assert not any("secrets" in mount["source"] for mount in service.get("volumes", ()))
     endpoints = holders(config, "OTEL_EXPORTER_OTLP_ENDPOINT")
     assert endpoints == dict.fromkeys(OURS, "http://jaeger:4318")
+
+
+def test_the_postgres_profile_gives_its_password_to_memory_alone(tmp_path):
+    example = (CHECKOUT / ".env.example").read_text()
+    chosen = re.sub("#(?=COMPOSE_PROFILES=postgres|EVOMESH_DATABASE_URL)", "", example)
+    services = (config := compose_config(tmp_path, {".env": chosen}))["services"]
+    assert holders(config, "EVOMESH_DATABASE_URL")["memory"].startswith("postgresql://evomesh@")
+    assert list(holders(config, "PGPASSFILE")) == ["memory"]
+    assert mounters(services, "postgres-secrets") == {"init": True, "postgres": False}
+    assert services["memory"]["depends_on"]["postgres"]["condition"] == "service_healthy"
+    assert services["postgres"]["read_only"] and "ports" not in services["postgres"]
+
+
+def test_memory_alone_gets_the_database_and_the_key_of_the_embedder(tmp_path):
+    files = {"keys/database.env": "EVOMESH_DATABASE_URL=one", "keys/embedding.env": "KEY=two"}
+    config = compose_config(tmp_path, files)
+    assert holders(config, "EVOMESH_DATABASE_URL") == {"memory": "one"}
+    assert holders(config, "KEY") == {"memory": "two"}
+    assert mounters(config["services"], "memory") == {"memory": True}
 
 
 def test_prometheus_looks_for_every_service_on_its_health_port(services):

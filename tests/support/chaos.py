@@ -1,7 +1,6 @@
 """Kills a pool's processes under load, and then holds it to its promises."""
 
 import contextlib
-import json
 import random
 import threading
 from collections import defaultdict
@@ -71,15 +70,19 @@ class Load:
         return False
 
 
-def run_chaos(pool, seed, further_kills=0):
+def run_chaos(pool, seed, further_kills=0, database=None):
     """Each process dies once, in a seeded order, and then some more at random."""
-    dice, names = random.Random(seed), sorted(pool.pids())
+    dice, names = random.Random(seed), sorted(pool.pids()) + ["database"] * bool(database)
     victims = dice.sample(names, len(names)) + dice.choices(names, k=further_kills)
     with Load(pool, niche := f"chaos{seed}") as load:
         for turn, victim in enumerate(victims):
             if turn % 3 == 0:  # the others strike while it is still recovering
                 load.wait_for_progress()
-            pool.kill(victim)
+            if victim == "database":
+                database.crash()
+                database.start()
+            else:
+                pool.kill(victim)
     check_promises(pool, load, niche)
     return {"kills": len(victims), "tasks": len(load.results)}
 
@@ -90,15 +93,12 @@ def check_promises(pool, load, niche):
     for first, *others in load.results.values():
         assert (first["status"], first["reward"]) == ("done", 1), first
         assert all(other == first for other in others)
-    with pool.store("teams") as store:
-        versions = [
-            json.loads(store.get(f"competence:credited:{task_id}:{_run_of(pool, task_id)}"))
-            for task_id in load.results
-        ]
-    marks = [only["value"] for [only] in versions]
-    agents = pool.agents().values()
-    assert sum(a["tasks"].get(niche, 0) for a in agents) == sum(len(m["rewards"]) for m in marks)
-    assert {reward for mark in marks for reward in mark["rewards"].values()} == {1}
+    export, agents = pool.get("/v1/export"), pool.agents().values()
+    cases = [case for case in export["cases"] if case["spec"]["niche"] == niche]
+    assert sorted(case["spec"]["id"] for case in cases) == sorted(load.results)
+    assert export["records"][niche]["graded"] == len(cases)
+    assert sum(a["tasks"].get(niche, 0) for a in agents) == sum(map(_credited_members, cases))
+    assert {reward for case in cases for reward in case["scores"]["own_rewards"].values()} == {1}
     assert all(agent["state"] == "active" for agent in agents)
     verdicts = [d for d in pool.get("/v1/topology/history") if d["proposer"] != "operator"]
     assert all(change["op"] != "isolate" for d in verdicts for change in d["changes"])
@@ -106,6 +106,7 @@ def check_promises(pool, load, niche):
         until(lambda: not store.exists("team-lease:held", "dream-lease:held"))
 
 
-def _run_of(pool, task_id):
-    with pool.store("gateway") as store:
-        return json.loads(store.get(f"task:record:{task_id}"))["spec"]["run"]
+def _credited_members(case):
+    """Counts those who gave an answer of their own, and the anchor, if they were heard."""
+    work = case["teamwork"]
+    return len({*work["team"][:1], *case["scores"]["own_rewards"]} - {*work["unheard"]})

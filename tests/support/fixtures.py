@@ -6,6 +6,7 @@ import itertools
 import pytest
 
 from tests.support.local_pool import LocalPool
+from tests.support.postgresql import running_server
 from tests.support.scripted_model import ScriptedModel
 from tests.support.scripts import agreeable, models_toml
 
@@ -16,6 +17,10 @@ edge_idle_seconds = 86_400  # or an earlier test's edge would expire while a lat
 """
 
 
+def pytest_addoption(parser):
+    parser.addoption("--postgresql", action="store_true", help="run each new_pool on PostgreSQL")
+
+
 @pytest.fixture
 def own_model():
     """A model for this test alone, which answers to any name."""
@@ -24,13 +29,30 @@ def own_model():
 
 
 @pytest.fixture
-def new_pool(tmp_path, own_model):
+def new_pool(request, tmp_path, own_model):
     """Starts a pool on `own_model`, in a new home, from TOML and keywords as `LocalPool` does."""
     folders = (tmp_path / f"pool{number}" for number in itertools.count())
+    server = request.config.getoption("postgresql") and request.getfixturevalue("postgresql")
     with contextlib.ExitStack() as pools:
-        yield lambda toml="", **settings: pools.enter_context(
-            LocalPool(next(folders), own_model, toml, **settings)
-        )
+
+        def start(toml="", **settings):
+            if server:
+                settings.setdefault("database_url", server.new_database())
+            return pools.enter_context(LocalPool(next(folders), own_model, toml, **settings))
+
+        yield start
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    with running_server() as server:
+        yield server
+
+
+@pytest.fixture
+def new_database(postgresql):
+    """Makes an empty PostgreSQL database, and gives its address for `database_url`."""
+    return postgresql.new_database
 
 
 @pytest.fixture(scope="session")

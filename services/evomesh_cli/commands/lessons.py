@@ -1,18 +1,16 @@
 """Carries out `lessons`, `export` and `import`."""
 
-import sys
 import time
 from pathlib import Path
 
 from evomesh.api.lessons import LessonView
 from evomesh.client import Client
-from evomesh.errors import UserError
 from evomesh.export_formats import read_export
 from evomesh.identities import SERVICES
-from evomesh.local_files.atomic import write_atomically
 from evomesh.local_files.cache_dir import announce
 from evomesh.text import clipped
 from evomesh_cli.output.terminal import print_json, print_outcome, say
+from evomesh_cli.output.whole_files import read_whole, write_whole
 from evomesh_launcher.attach import consult
 
 
@@ -62,23 +60,14 @@ def delete_lesson(lesson_id: str, as_json: bool) -> None:
 
 
 def export(file: Path) -> None:
-    content = consult(Client.export).decode()
-    if str(file) == "-":
-        print(content)
-        return
-    try:
-        write_atomically(file, content)
-    except OSError as error:
-        raise UserError(f"Cannot write {file}: {error.strerror}.") from error
-    say(f"Wrote {file}. It holds no key, but it does hold prompts and answers of graded tasks.")
+    content = consult(Client.export)
+    write_whole(
+        file, content, "It holds no key, but it does hold prompts and answers of graded tasks."
+    )
 
 
 def import_(file: Path) -> None:
-    try:
-        content = sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
-    except OSError as error:
-        raise UserError(f"Cannot read {file}: {error.strerror}.") from error
-    read_export(content)  # before any process starts
+    read_export(content := read_whole(file))  # before any process starts
     agents = consult(lambda client: client.import_pool(content), SERVICES, new_home=True)
     say(f"Imported {sum(agent.state != 'retired' for agent in agents)} agents.")
 

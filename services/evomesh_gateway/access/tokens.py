@@ -3,6 +3,7 @@
 import hmac
 import secrets
 import time
+from collections.abc import Mapping
 
 from redis.asyncio.client import Pipeline
 
@@ -62,6 +63,19 @@ class TokenStore:
         if token.bus and not await self._broker_has_followed():
             raise Unavailable("The key is revoked, but works until the meta_sag service is back.")
         return token
+
+    async def restore(
+        self, tokens: Mapping[str, TokenView], bus_keys: Mapping[str, TokenView]
+    ) -> None:
+        """Takes a backup's, in place of any that have the same names."""
+        redis, names = self._service.redis, {t.name for t in (*tokens.values(), *bus_keys.values())}
+        async with redis.pipeline() as transaction:
+            for table, rows in ((TOKENS, tokens), (BUS_KEYS, bus_keys)):
+                here = await table.all(redis)
+                table.remove(transaction, (field for field in here if here[field].name in names))
+                table.put(transaction, rows)
+            await transaction.execute()
+        await self._broker_has_followed()  # or it will, once meta_sag is back
 
     async def _remove(self, name: str) -> TokenView:
         for table in (TOKENS, BUS_KEYS):

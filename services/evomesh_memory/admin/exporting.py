@@ -10,12 +10,13 @@ from evomesh_memory.database.rows import SPEC, VECTOR, spec_of, vector_of
 from evomesh_memory.database.schema import cases, grades, lessons, niches, shown, tags
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.lessons.live import LIVE, holders_of
+from evomesh_memory.lessons.uses import uses_of
 
 _CASES = select(
     *(cases.c[name] for name in ("pk", "uid", "grader", "key", "label", "teamwork")),
     *(*SPEC, *VECTOR, grades.c.scores, grades.c.source, grades.c.given, grades.c.feedback),
     grades.c.given_by,
-).join_from(cases, grades, cases.c.grade == grades.c.seq)
+).outerjoin_from(cases, grades, cases.c.grade == grades.c.seq)
 _LESSONS = LIVE.add_columns(
     *(lessons.c[name] for name in ("authors", "time", "embedder", "vector", "closed_only")),
     cases.c.uid.label("case"),
@@ -23,9 +24,14 @@ _LESSONS = LIVE.add_columns(
 
 
 def export(db: Reader, tenant: str, roster: Roster, records: dict[str, NicheRecord]) -> Export:
-    graded = db.all(_CASES.where(cases.c.tenant == tenant).order_by(cases.c.position))
+    everyone = (*roster.agents.values(), *roster.departed.values())
+    personas = {source.case for agent in everyone for source in agent.persona_sources}
+    wanted = cases.c.grade.is_not(None) | cases.c.uid.in_(personas)
+    query = _CASES.where(cases.c.tenant == tenant, wanted)
+    graded = db.all(query.order_by(cases.c.position.nulls_last(), cases.c.pk))
     written = db.all(_LESSONS.where(lessons.c.tenant == tenant).order_by(lessons.c.seq))
-    holders = holders_of(db, [row.uid for row in (*graded, *written)], roster.agents)
+    uids = [row.uid for row in (*graded, *written)]
+    holders, uses = holders_of(db, uids, roster.agents), uses_of(db, uids)
     keys, digests, items = [row.pk for row in graded], defaultdict(list), defaultdict(list)
     for tag in db.among(select(tags), tags.c.case, keys):
         digests[tag.case].append(f"{tag.salt}:{tag.digest}")
@@ -48,9 +54,10 @@ def export(db: Reader, tenant: str, roster: Roster, records: dict[str, NicheReco
                 key=(row.feedback and row.feedback.key) or row.key,
                 teamwork=row.teamwork,
                 shown=tuple(sorted(items[row.pk])),
-                scores=row.scores.replace(correction=row.label),
-                source=row.source,
-                given=row.given,
+                scores=row.scores and row.scores.replace(correction=row.label),
+                source=row.source or "import",
+                given=row.given or 0,
+                uses=uses[row.uid],
                 given_by=row.given_by,
                 holders=tuple(sorted(holders[row.uid])),
             )
@@ -65,6 +72,7 @@ def export(db: Reader, tenant: str, roster: Roster, records: dict[str, NicheReco
                 holders=None if row.for_all else tuple(sorted(holders[row.uid])),
                 vector=vector_of(row),
                 closed_only=row.closed_only,
+                uses=uses[row.uid],
             )
             for row in written
         ),

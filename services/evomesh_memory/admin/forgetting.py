@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import select
 
 from evomesh.errors import Conflict
+from evomesh.exports import salted
 from evomesh.messages.admin import Erasure
 from evomesh.messages.requests import ForgetRequest
 from evomesh.records import qualified_id
@@ -13,7 +14,7 @@ from evomesh.storage.tables import niche_key
 from evomesh.task import Result
 from evomesh_memory.admin.scrubbing import delete_lessons_of, scrub_readers
 from evomesh_memory.database import schema
-from evomesh_memory.database.rows import salted, unsalted
+from evomesh_memory.database.rows import unsalted
 from evomesh_memory.database.schema import (
     cases,
     changes,
@@ -78,14 +79,13 @@ def erase_cases(db: Writer, tenant: str, found: Sequence[Row]) -> None:
     emptied = set()
     for niche in {row.niche for row in found}:
         here = [row for row in found if row.niche == niche]
-        if _is_empty(db, tenant, niche):
-            _erase_niche(db, tenant, niche)
+        if erase_niche_if_empty(db, tenant, niche):
             emptied.add(niche_key(tenant, niche))
             continue
         positions = recount(db, tenant, niche, [row.place for row in here if row.place is not None])
         positions += [row.position for row in here if row.counts]
         db.log_change(tenant, niche, min(positions, default=None))
-    _record_erasure(db, tenant, {qualified_id(tenant, row.id) for row in found}, emptied)
+    record_erasure(db, tenant, {qualified_id(tenant, row.id) for row in found}, emptied)
 
 
 def begin_scrub(db: Writer, erasure: Erasure) -> bool:
@@ -101,24 +101,23 @@ def end_scrub(db: Writer, erasure: Erasure) -> None:
         db.run(state.update().values(erasure=None))
 
 
-def _is_empty(db: Writer, tenant: str, niche: str) -> bool:
-    return not any(
+def erase_niche_if_empty(db: Writer, tenant: str, niche: str) -> bool:
+    """Deletes an empty niche, and its name too, as that may tell whose tasks they were."""
+    if any(
         db.first(select(t.c.tenant).where(t.c.tenant == tenant, t.c.niche == niche).limit(1))
         for t in (cases, lessons)
-    )
-
-
-def _erase_niche(db: Writer, tenant: str, niche: str) -> None:
-    """Deletes a niche, and its name too, as that may tell whose tasks they were."""
+    ):
+        return False
     for table, name in ((schema.niches, "name"), (decisions, "niche"), (changes, "niche")):
         db.run(table.delete().where(table.c.tenant == tenant, table.c[name] == niche))
     for row in db.all(select(decisions).where(decisions.c.kind == "operation")):
         if (operation := row.body.operation).niche == niche and operation.tenant == tenant:
             body = row.body.replace(operation=operation.replace(niche=None))
             db.update(decisions, {row.seq: {"body": body}})
+    return True
 
 
-def _record_erasure(
+def record_erasure(
     db: Writer, tenant: str, tasks: Collection[str], niches: Collection[str]
 ) -> None:
     [now] = db.all(select(state))

@@ -21,12 +21,14 @@ READERS = 3
 PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
 _LOCK = state.update().values(seq=state.c.seq).returning(state.c.seq)
 _ADVANCE = state.update().values(seq=bindparam("reached"))
+_TAKE_TURNS = "SELECT pg_advisory_xact_lock(8420)"
 LATEST_SEQ = select(state.c.seq)
 
 
 class Database:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        settings.folder.database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.engine = _postgresql(settings) if settings.database_url else _sqlite(settings)
         self.on_news: Callable[[], None] = lambda: None
         self._is_sqlite = self.engine.dialect.name == "sqlite"
@@ -36,6 +38,8 @@ class Database:
     def upgrade(self) -> None:
         """Brings the tables to today's format."""
         with self._connect() as connection, connection.begin():
+            # Replicas that start together take turns.
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self._is_sqlite else _TAKE_TURNS)
             metadata.create_all(connection)
             if connection.execute(LATEST_SEQ).first() is None:
                 connection.execute(state.insert().values(id=1, seq=0, salt=secrets.token_hex(8)))
@@ -98,8 +102,8 @@ class Database:
     def _compact(self) -> None:
         with self._connect() as connection:
             run = connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql
-            if not self._is_sqlite:
-                run(f"VACUUM FULL {', '.join(metadata.tables)}")
+            if not self._is_sqlite:  # the planner's statistics hold samples of the text too
+                run(f"VACUUM (FULL, ANALYZE) {', '.join(metadata.tables)}")
                 return
             run("VACUUM")
             if run("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
@@ -116,9 +120,7 @@ class Database:
 
 
 def _sqlite(settings: Settings) -> Engine:
-    file = settings.folder.database
-    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    url = URL.create("sqlite", database=str(file))
+    url = URL.create("sqlite", database=str(settings.folder.database))
     # Without `hide_parameters`, an error would put a task's text in the log.
     engine = create_engine(url, hide_parameters=True, connect_args={"timeout": 30})
 
@@ -133,4 +135,18 @@ def _sqlite(settings: Settings) -> Engine:
 
 def _postgresql(settings: Settings) -> Engine:
     url = make_url(str(settings.database_url)).set(drivername="postgresql+psycopg")
-    return create_engine(url, hide_parameters=True, pool_size=READERS + 3)
+    # Each side gives up on a machine that has gone silent, or its lock would stop every replica.
+    patience = {"keepalives_idle": 15, "keepalives_interval": 5, "keepalives_count": 3}
+    engine = create_engine(
+        url,
+        hide_parameters=True,
+        pool_size=READERS + 3,
+        connect_args=patience | {"connect_timeout": 10, "tcp_user_timeout": 30_000},
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.execute(";".join(f"SET tcp_{name} = {n}" for name, n in patience.items()))
+        connection.commit()
+
+    return engine

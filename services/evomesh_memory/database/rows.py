@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import select
 
 from evomesh.answers.spec.key import AnswerKey
+from evomesh.exports import salted
 from evomesh.messages.work import Answered, TaskSpec
 from evomesh.records import Vector
 from evomesh.text import sha256_hex
@@ -81,7 +82,3 @@ def store_tags(db: Writer, by_uid: Mapping[str, Iterable[str]]) -> None:
 def unsalted(tag: str) -> str:
     """Gives the digest that format 1 stored. The salt goes on top, so those can take it too."""
     return sha256_hex(tag)[:16]
-
-
-def salted(salt: str, digest: str) -> str:
-    return sha256_hex(salt + digest)[:32]

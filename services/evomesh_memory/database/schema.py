@@ -18,6 +18,7 @@ from sqlalchemy import (
 
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.key import AnswerKey
+from evomesh.api.lessons import Record
 from evomesh.api.tasks import TraceEntry
 from evomesh.messages.admin import Erasure
 from evomesh.messages.learning import CheckedFeedback
@@ -58,6 +59,8 @@ state = Table(
     Column("salt", Text, nullable=False),  # of the tags' digests
     Column("restoring", Json(Roster)),  # until lifecycle and meta_sag have taken it
     Column("erasure", Json(Erasure)),  # until `forget` has cleared the disk
+    Column("upgrade", Text),  # of a home of format 1: null, then "stored", then "done"
+    Column("taught", BigInteger),  # grades up to here have taught the pool that they came from
 )
 
 tenants = Table(
@@ -96,7 +99,7 @@ cases = Table(
     Column("audit", BigInteger),  # its number among those of them that were drawn for an audit
     Column("usual", Double),  # what the niche's tasks were earning when it was answered
     Column("accept_at", Double),  # when silence will count as acceptance
-    _flag("in_balance"),  # an opening balance holds its numbers
+    Column("uses", Json(Record)),  # how its readers did before it was imported
     _flag("scrubbed"),  # its prompts held a case that has been forgotten
     # The rest is derived from the facts, by `grades.effective`.
     Column("grade", BigInteger),
@@ -106,6 +109,7 @@ cases = Table(
     Column("job", Text, nullable=False),
     Column("form", Json(AnswerForm)),  # null unless its labels have been renamed
     _flag("counts"),
+    _flag("in_balance"),
     Column("changed", BigInteger),
     Index("cases_by_id", "tenant", "id", "current", unique=True),
     Index("cases_by_status", "status", "tenant"),
@@ -166,6 +170,7 @@ grades = _facts(
     Column("position", BigInteger, index=True),  # when it was scored, or thawed
     Column("held", Boolean, index=True),  # true if it came in a freeze or a drill, or else null
     Column("unsent", Boolean, index=True),
+    _flag("in_balance"),  # an opening balance holds its case's numbers
 )
 
 lessons = _facts(
@@ -180,6 +185,7 @@ lessons = _facts(
     Column("time", Double, nullable=False),
     Column("embedder", Text),
     Column("vector", LargeBinary),
+    Column("uses", Json(Record)),  # how its readers did before it was imported
     _flag("for_all"),
     _flag("closed_only"),  # its authors had read another user's text, which it may repeat
     _flag("retracted"),  # an author was found faulty, which no rollback undoes

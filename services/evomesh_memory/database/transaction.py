@@ -32,7 +32,7 @@ class Reader:
     def value(self, /, query: Executable, **parameters: object) -> Any:
         return self.connection.execute(query, parameters).scalar()
 
-    def column(self, query: Executable, **parameters: object) -> Sequence[Any]:
+    def column(self, /, query: Executable, **parameters: object) -> Sequence[Any]:
         return self.connection.execute(query, parameters).scalars().all()
 
     def among(
@@ -54,7 +54,7 @@ class Writer(Reader):
         self.seq += 1
         return self.seq
 
-    def run(self, statement: Executable, **parameters: object) -> int:
+    def run(self, /, statement: Executable, **parameters: object) -> int:
         """Gives the number of rows that it touched."""
         return self.connection.execute(statement, parameters).rowcount
 

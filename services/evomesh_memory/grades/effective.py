@@ -16,15 +16,15 @@ from evomesh_memory.database.transaction import Row, Writer, chunks
 from evomesh_memory.grades.sampling import recount
 from evomesh_memory.niches.jobs import job_of
 
-DERIVED = ("grade", "position", "credit", "label", "job", "form", "counts")
+DERIVED = ("grade", "position", "credit", "label", "job", "form", "counts", "in_balance")
 _KEYS: BindParameter[Any] = bindparam("keys", expanding=True)
 _CASES = select(
     *(cases.c[name] for name in (*DERIVED, "pk", "uid", "tenant", "niche", "spec", "place")),
-    cases.c.in_balance,
     cases.c.teamwork.is_not(None).label("answered"),
 ).where(cases.c.pk.in_(_KEYS))
 _SURVIVING = select(
-    *(grades.c[name] for name in ("seq", "case", "source", "given", "position", "scores"))
+    *(grades.c[name] for name in ("seq", "case", "source", "given", "position", "scores")),
+    grades.c.in_balance,
 ).where(
     grades.c.case.in_(_KEYS),
     grades.c.void == false(),
@@ -61,7 +61,7 @@ def refresh(db: Writer, keys: Collection[int]) -> None:
                 niche = (case.tenant, case.niche)
                 counted = (case.counts and case.position, new["counts"] and new["position"])
                 earliest[niche] = _least(earliest.get(niche), *counted)
-                if case.place is not None and not case.in_balance:
+                if case.place is not None and not new["in_balance"]:
                     places[niche].append(case.place)
         db.update(cases, updates)
         if db.settings.paper:
@@ -84,7 +84,8 @@ def _derive(
                 label = new_names.get(label, label)
             choices = dict.fromkeys(new_names.get(one, one) for one in form.choices)
             form = form.replace(choices=tuple(choices))
-    can_count = grade is not None and case.answered and not case.in_balance
+    in_balance = any(one.in_balance for one in surviving)
+    can_count = grade is not None and case.answered and not in_balance
     return {
         "grade": grade and grade.seq,
         "position": min((one.position for one in surviving), default=None),
@@ -92,6 +93,7 @@ def _derive(
         "label": label,
         "job": spec.job if form == spec.form else job_of(spec.instruction, form),
         "form": None if form == spec.form else form,
+        "in_balance": in_balance,
         # Whether late feedback counts is for `recount` to say.
         "counts": bool(can_count and (case.place is None or case.counts)),
     }

@@ -19,7 +19,7 @@ from evomesh.messages.work import Attempt, Scores, Teamwork
 from evomesh_memory.database.columns import UserText
 from evomesh_memory.database.engine import LATEST_SEQ
 from evomesh_memory.database.rows import ANSWERED, answered_of
-from evomesh_memory.database.schema import cases, changes, decisions, grades
+from evomesh_memory.database.schema import cases, changes, decisions, grades, state
 from evomesh_memory.database.transaction import Reader, Row
 
 GRADES_IN_PAGE = 100
@@ -43,6 +43,7 @@ GRADED = (
 )
 _NEW_GRADES = (
     GRADED.where(grades.c.position > _AFTER, grades.c.position <= _THROUGH)
+    .where(grades.c.position > select(func.coalesce(state.c.taught, 0)).scalar_subquery())
     .where(or_(cases.c.in_balance == false(), grades.c.position > cases.c.position))
     .order_by(grades.c.position)
     .limit(GRADES_IN_PAGE)

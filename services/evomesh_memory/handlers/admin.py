@@ -46,7 +46,7 @@ class Admin:
         self.has_imported = asyncio.Event()
 
     async def take_snapshot(self, request: SnapshotRequest) -> Snapshot:
-        roster, live_facts = await self._roster(), snapshots.live_facts
+        roster, live_facts = await self.roster(), snapshots.live_facts
         # Examples can be loaded before the first agent is founded.
         if not roster.agents and not await self._database.read(live_facts, request.tenant):
             raise Conflict("The pool has no agents or cases yet, so there is nothing to keep.")
@@ -54,20 +54,20 @@ class Admin:
         return await self._database.write(take, request.tenant, roster, "manual", request.name)
 
     async def take_scheduled(self) -> None:
-        await self._database.write(snapshots.take_scheduled, await self._roster())
+        await self._database.write(snapshots.take_scheduled, await self.roster())
 
     async def roll_back(self, wanted: Named) -> Rollback:
-        roster, shared = await self._roster(), await self._is_shared(wanted.tenant)
+        roster, shared = await self.roster(), await self._is_shared(wanted.tenant)
         done = await self._database.write(rollback.roll_back, wanted, roster, shared=shared)
         await self._bus.emit("rollback", wanted.tenant, snapshot=wanted.name)
         await self._restore_now()
         return done
 
     async def roll_back_batch(self, wanted: Named) -> BatchRollback:
-        return await self._database.write(rollback.roll_back_batch, wanted, await self._roster())
+        return await self._database.write(rollback.roll_back_batch, wanted, await self.roster())
 
     async def rename_labels(self, request: RenameRequest) -> Renamed:
-        return await self._database.write(labels.rename_labels, request, await self._roster())
+        return await self._database.write(labels.rename_labels, request, await self.roster())
 
     async def restore_roster(self) -> None:
         """Hands a rollback's or an import's roster to its owners. It can be repeated."""
@@ -93,7 +93,7 @@ class Admin:
         return Receipt()
 
     async def export(self, whose: ForTenant) -> Document:
-        roster, records = await self._roster(), await tables.read_records(self._redis, whose.tenant)
+        roster, records = await self.roster(), await tables.read_records(self._redis, whose.tenant)
         erasure = await self._database.read(Reader.value, select(state.c.erasure)) or Erasure()
         kept = {
             n: one
@@ -109,11 +109,14 @@ class Admin:
         given = await asyncio.to_thread(read_export, document.text)
         given = await asyncio.to_thread(for_tenant, given, document.tenant)
         if shared := await self._is_shared(document.tenant):
-            given = await asyncio.to_thread(for_agents, given, (await self._roster()).agents)
+            given = await asyncio.to_thread(for_agents, given, (await self.roster()).agents)
         await self._database.write(import_export, document.tenant, given, shared=shared)
+        await self.after_import()
+        return Receipt()
+
+    async def after_import(self) -> None:
         self.has_imported.set()
         await self._restore_now()
-        return Receipt()
 
     async def _restore_now(self) -> None:
         try:
@@ -121,7 +124,7 @@ class Admin:
         except Unavailable as outage:
             log.warning("The roster will be restored later: %s", outage)
 
-    async def _roster(self) -> Roster:
+    async def roster(self) -> Roster:
         """Gives the present roster, without what a `forget` has yet to take out of it."""
         roster = await tables.read_roster(self._redis)
         erasure = await self._database.read(Reader.value, select(state.c.erasure))

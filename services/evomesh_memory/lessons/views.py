@@ -1,18 +1,21 @@
 """Lessons as users see them. A graded case is shown as an experience, or as a correction."""
 
+import re
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import and_, case, false, func, select, true
+from sqlalchemy import ColumnElement, and_, case, false, select
 
-from evomesh.api.lessons import LessonView, Record, Source
+from evomesh.api.lessons import LessonView, Source
 from evomesh.errors import NotFound
+from evomesh.format1.uids import origin_of
 from evomesh.messages.requests import LessonQuery, Many, Named
 from evomesh.messages.work import PASSING_REWARD
 from evomesh_memory.admin.rollback import set_void
 from evomesh_memory.cases.browsing import holds_words
-from evomesh_memory.database.schema import cases, grades, lessons, shown
+from evomesh_memory.database.schema import cases, grades, lessons
 from evomesh_memory.database.transaction import Reader, Row, Writer
 from evomesh_memory.lessons.live import ADVICE, holders_of, lesson_id, uid_of
+from evomesh_memory.lessons.uses import uses_of
 from evomesh_memory.retrieval.examples import SHOWN_CASES, example_of
 
 _IS_CORRECTION = and_(cases.c.credit < PASSING_REWARD, cases.c.label.is_not(None))
@@ -21,12 +24,6 @@ _CASES = SHOWN_CASES.add_columns(
     *(cases.c.id, cases.c.niche, grades.c.given),
 )
 _WRITTEN = ADVICE.add_columns(lessons.c.time, cases.c.id, cases.c.uid.label("case"))
-_RECORDS = (
-    select(shown.c.item, func.count(), func.sum(cases.c.credit), func.sum(cases.c.usual))
-    .join(cases, shown.c.case == cases.c.pk)
-    .where(cases.c.counts == true())
-    .group_by(shown.c.item)
-)
 
 
 def list_lessons(db: Reader, query: LessonQuery, living: Collection[str]) -> Many[LessonView]:
@@ -34,10 +31,7 @@ def list_lessons(db: Reader, query: LessonQuery, living: Collection[str]) -> Man
     written, graded = _find(db, query)
     uids = [row.uid for row in (*written, *graded)]
     holders = holders_of(db, uids if db.settings.paper else uids[: len(written)], living)
-    records = {
-        item: Record(uses=uses, earned=earned, expected=expected or 0)
-        for item, uses, earned, expected in db.among(_RECORDS, shown.c.item, uids)
-    }
+    records = uses_of(db, uids)
     sources = {
         r.uid: r for r in db.among(SHOWN_CASES, cases.c.uid, {r.case for r in written if r.case})
     }
@@ -50,7 +44,7 @@ def list_lessons(db: Reader, query: LessonQuery, living: Collection[str]) -> Man
             text=text,
             case=of_case and example_of(of_case),
             source=source,
-            record=records.get(row.uid, Record()),
+            record=records[row.uid],
             holders=tuple(sorted(living if for_all else holders[row.uid])),
         )
 
@@ -92,10 +86,18 @@ def _find(db: Reader, query: LessonQuery) -> tuple[Sequence[Row], Sequence[Row]]
     graded = _CASES.where(cases.c.tenant == query.tenant, *holds_words(query.search, *about))
     if query.id is not None:
         uid = uid_of(query.id.replace("\0", " "))
-        written, graded = written.where(lessons.c.uid == uid), graded.where(cases.c.uid == uid)
+        written = written.where(lessons.c.uid == uid)
+        graded = graded.where(_is_case(query.id))
     elif not query.experiences:
         graded = graded.where(_IS_CORRECTION)
     if query.niche is not None:
         written = written.where(lessons.c.niche == query.niche)
         graded = graded.where(cases.c.niche == query.niche)
     return db.all(written), [row for row in db.all(graded) if example_of(row)]
+
+
+def _is_case(lesson: str) -> ColumnElement[bool]:
+    """Format 1 could list a case under several ids, which differ only in their last digits."""
+    if not re.fullmatch("[ec][0-9a-f]{16}", lesson):
+        return cases.c.uid == uid_of(lesson.replace("\0", " "))
+    return cases.c.uid.between(f"{origin_of(lesson)}0000", f"{origin_of(lesson)}ffff")

@@ -19,7 +19,7 @@ _CHANGED = (
     select(
         *(cases.c[n] for n in ("uid", "id", "tenant", "niche", "job", "user", "label", "counts")),
         *(cases.c[n] for n in ("changed", "spec", "teamwork", "embedder", "vector")),
-        grades.c.scores,
+        *(cases.c.in_balance, grades.c.scores),
     )
     .outerjoin_from(cases, grades, cases.c.grade == grades.c.seq)
     .where(cases.c.changed > bindparam("after"))
@@ -153,7 +153,7 @@ class CaseIndex:
             user=row.user,
             label=row.label,
             changed=row.changed,
-            counts=row.counts,
+            counts=row.counts or row.in_balance,
             reward=row.scores.reward,
             structure=row.teamwork and row.teamwork.structure,
         )

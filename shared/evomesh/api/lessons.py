@@ -1,7 +1,7 @@
 """What the HTTP API shows and takes of lessons."""
 
 import time
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field
 
@@ -44,6 +44,13 @@ class Record(Data):
     uses: int = 0
     earned: float = 0
     expected: float = 0  # what the niche's tasks were earning at those times
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            uses=self.uses + other.uses,
+            earned=self.earned + other.earned,
+            expected=self.expected + other.expected,
+        )
 
 
 class LessonView(Data):

@@ -6,7 +6,7 @@ import json
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import nats.errors
 import nats.js.errors
@@ -26,6 +26,7 @@ TRIES = 10
 BACKOFF_SECONDS = 0.1  # times the square of the tries so far
 
 # These say nothing about the message, so it waits for as long as they last.
+T = TypeVar("T")
 OUTAGES = (
     Unavailable,
     TimeoutError,
@@ -170,13 +171,12 @@ class Consumer:
         return "handled", None
 
 
-async def outlast_outages(step: Callable[[], Awaitable[object]]) -> None:
+async def outlast_outages(step: Callable[[], Awaitable[T]]) -> T:
     """Repeats a step until no outage stops it.
 
     It is for a step after paid work, which a redelivery of the message would pay for again.
     """
     while True:
         with contextlib.suppress(*OUTAGES):
-            await step()
-            return
+            return await step()
         await asyncio.sleep(0.25)

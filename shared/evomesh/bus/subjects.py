@@ -31,7 +31,7 @@ from evomesh.identities import (
 )
 from evomesh.messages import agent as talk
 from evomesh.messages import learning, memory, monitoring, requests
-from evomesh.messages.admin import Erasure, Ping, Receipt
+from evomesh.messages.admin import Backup, Erasure, Ping, Receipt
 from evomesh.messages.graph import Grant, Lease, Order
 from evomesh.messages.learning import FaultyAgent
 from evomesh.messages.requests import Many, Named
@@ -111,7 +111,7 @@ ADVANCED = {
     }.items()
 }
 
-OBSERVED = Queue("watch.session", monitoring.Observations, (STRUCTURES,), (META_SAG,))
+OBSERVED = Queue("watch.sessions", monitoring.Observations, (STRUCTURES,), (META_SAG,))
 INVESTIGATION = Queue("watch.inquiry", monitoring.Investigation, (META_SAG,), (META_SAG,))
 RETRACT = Queue("watch.retract", FaultyAgent, (META_SAG,), (MEMORY,))
 RETIRE = Queue("watch.retire", FaultyAgent, (META_SAG,), (LIFECYCLE,))
@@ -183,6 +183,8 @@ FORGET = _to_memory("admin.forget", requests.ForgetRequest, Many[str])
 SCRUB = _to_memory("admin.scrub", Erasure, Receipt)
 EXPORT = _to_memory("admin.export", memory.ForTenant, requests.Document)
 IMPORT = _to_memory("admin.import", requests.Document, Receipt)
+BACK_UP = _to_memory("admin.backup", Ping, Backup)
+RESTORE_BACKUP = _to_memory("admin.restore", Backup, Receipt)
 
 RESTORE = Rpc("restore.<service>", Roster, (MEMORY,), (LIFECYCLE, META_SAG), Receipt)
 ERASE = Rpc("erase.<service>", Erasure, (GATEWAY,), (TEAMS, LIFECYCLE, META_SAG, TOOLS), Receipt)
@@ -198,6 +200,12 @@ ALL: tuple[Subject[Any], ...] = (
     *ADVANCED.values(),
 )
 QUEUES = tuple(subject for subject in ALL if isinstance(subject, Queue))
+# Queues of format 1 that are gone. Memory reads what they still hold, and then deletes them.
+FORMAT_1_STREAMS = (
+    *("work_accepted", "work_teamed", "work_answered", "work_finished", "watch_session"),
+    *("learn_verdict", "learn_graded", "learn_credited", "learn_dream", "learn_teach"),
+    *("learn_remembered", "watch_recall"),
+)
 
 
 def client_inbox(tenant: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from evomesh.data import Data
 from evomesh.errors import UserError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # The names of secrets. Each holder has a folder of its own.
 BUS_SEED = "bus-seed"
@@ -16,6 +16,8 @@ TOKEN = "token"
 SIGN_IN_KEY = "sign-in-key"
 AGENT_SECRET = "agent-secret"
 SYSTEM_SEED = "system-seed"
+DATABASE_PASSWORD = "password"
+PASSWORD_FILE = "pgpass"
 
 
 class Ports(Data):
@@ -44,6 +46,7 @@ class Home:
 
     @property
     def snapshots(self) -> Path:
+        """Holds those of format 1, until memory has taken them into the database."""
         return self.root / "snapshots"
 
     @property
@@ -61,6 +64,11 @@ class Home:
     @property
     def format_file(self) -> Path:
         return self.root / "format"
+
+    @property
+    def upgrading_file(self) -> Path:
+        """Exists from a change of format until the pool has started, however long that takes."""
+        return self.run / "upgrading"
 
     @property
     def pids_file(self) -> Path:

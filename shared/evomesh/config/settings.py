@@ -1,6 +1,7 @@
 """Every setting, from EVOMESH_* variables first and `evomesh.toml` second."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Literal, Self
@@ -25,6 +26,7 @@ from evomesh.identities import SERVICES
 from evomesh.task import BUILT_IN_GRADERS, GraderName, TenantName
 
 EMBEDDED = "embedded"
+_DATABASE_URL = re.compile(r"postgres(ql)?://([^@/]*@)?(\[[\w:]+]|[^@/:?]*)(:\d+)?([/?][^@]*)?")
 Shape = Literal["adaptive", "star", "tree", "ring", "full"]
 Preset = Literal["default", "paper"]
 
@@ -84,7 +86,7 @@ class Settings(BaseSettings):
     # Containers set these. `evomesh up` keeps its own ports in the home folder.
     gateway_url: str | None = None
     nats_url: str | None = None
-    database_url: str | None = Field(default=None, pattern="^postgres(ql)?://")  # else SQLite
+    database_url: str | None = Field(default=None, repr=False)  # None: SQLite
     redis_url: str | None = None
     model_url: str | None = None
     dashboard_url: str | None = None
@@ -114,6 +116,17 @@ class Settings(BaseSettings):
     @classmethod
     def _named_for_its_job(cls, embedding: object) -> object:
         return {"name": "embedding", **embedding} if isinstance(embedding, dict) else embedding
+
+    @field_validator("database_url")
+    @classmethod
+    def _hides_its_password(cls, url: str | None) -> str | None:
+        """Part of a password that was misread as the host or the port would be in an error."""
+        if url is not None and not _DATABASE_URL.fullmatch(url):
+            raise ValueError(
+                "must be like postgresql://user:password@host:5432/name, with any @ or / in the "
+                "password written as %40 or %2F"
+            )
+        return url
 
     @field_validator("replicas")
     @classmethod

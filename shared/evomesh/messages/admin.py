@@ -1,5 +1,7 @@
 """Requests that several services take, and their plain replies."""
 
+from pydantic import ConfigDict
+
 from evomesh.data import Data
 
 
@@ -10,6 +12,12 @@ class Erasure(Data):
     tenants: frozenset[str] = frozenset()
     tasks: frozenset[str] = frozenset()  # by `qualified_id`
     niches: frozenset[str] = frozenset()  # the keys of those of which nothing is left
+
+
+class Backup(Data):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    content: bytes
 
 
 class Receipt(Data):

@@ -146,10 +146,15 @@ def _as_outage(error: Exception) -> Exception:
     return error
 
 
-def open_store(url: str, service: str, password: str, tls: Tls) -> PipeliningRedis:
+def sign_in_options(url: str, service: str, password: str, tls: Tls) -> dict[str, Any]:
     options: dict[str, Any] = {"username": service, "password": password, "decode_responses": True}
     if url.startswith("rediss:"):
         options |= {"ssl_ca_certs": tls.ca, "ssl_certfile": tls.cert, "ssl_keyfile": tls.key}
+    return options
+
+
+def open_store(url: str, service: str, password: str, tls: Tls) -> PipeliningRedis:
+    options = sign_in_options(url, service, password, tls)
     return PipeliningRedis(
         BlockingConnectionPool.from_url(url, max_connections=16, socket_timeout=30, **options),
         # One timeout for a whole batch is cheaper than one for each reply.

@@ -48,11 +48,11 @@ COMPETENCE = Prefix(
     "competence", TEAMS, (GATEWAY, MEMORY, STRUCTURES, CODREAM, LIFECYCLE, META_SAG)
 )
 TRACES = Prefix("trace", STRUCTURES, (GATEWAY,))
-LEADLEARN = Prefix("leadlearn", STRUCTURES, (GATEWAY,))
+LEADLEARN = Prefix("leadlearn", STRUCTURES, (GATEWAY, MEMORY))
 TEAM_LEASES = Prefix("team-lease", STRUCTURES, (META_SAG,))
 HOSTED = Prefix("hosted", AGENTS, (GATEWAY, TEAMS, LIFECYCLE))
 WAITING = Prefix("waiting", TEAMS, (GATEWAY,))
-DREAMS = Prefix("dream", CODREAM, (GATEWAY, LIFECYCLE))
+DREAMS = Prefix("dream", CODREAM, (GATEWAY, MEMORY, LIFECYCLE))
 DREAM_LEASES = Prefix("dream-lease", CODREAM, (META_SAG,))
 ROSTER = Prefix(
     "roster", LIFECYCLE, (GATEWAY, MEMORY, TEAMS, STRUCTURES, AGENTS, CODREAM, META_SAG)
@@ -70,6 +70,15 @@ PREFIXES = (
     *DEAD_LETTERS.values(),
     # Each day's count is read by all, since they share one limit.
     *(Prefix(spender.key("tokens"), spender.writer, SERVICES) for spender in SPENDERS),
+)
+
+# What format 1 kept in Redis. Memory takes it into the database, and then deletes it.
+FORMAT_1_KEYS = (
+    *("task:*", "answer-key:*", "grade:*", "niche:*", "memory:*", "import:*", "control:*"),
+    *("competence:profiles", "competence:synergies", "competence:paths", "competence:history"),
+    *("leadlearn:bank", "leadlearn:vectors", "leadlearn:history", "roster:forms", "roster:history"),
+    *("competence:credited:*", "leadlearn:banked:*", "roster:counted:*"),
+    *("trace:entries:*", "trace:started:*", "spending:learning:*"),
 )
 
 
@@ -129,7 +138,8 @@ class Table(Generic[D]):
 def key_rights(service: str) -> list[str]:
     written = [prefix for prefix in PREFIXES if prefix.writer == service]
     read = [prefix for prefix in PREFIXES if service in prefix.readers and prefix not in written]
-    return [f"%RW~{p.key('*')}" for p in written] + [f"%R~{p.key('*')}" for p in read]
+    own = [*(p.key("*") for p in written), *(FORMAT_1_KEYS if service == MEMORY else ())]
+    return [f"%RW~{keys}" for keys in own] + [f"%R~{p.key('*')}" for p in read]
 
 
 async def read_one(redis: Redis, key: str, kind: type[D]) -> D | None:

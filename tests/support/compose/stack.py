@@ -12,7 +12,7 @@ import pytest
 
 from evomesh_launcher.launcher import START_SECONDS
 from tests.support.compose.container import Container, bubblewrap
-from tests.support.compose.images import stand_ins
+from tests.support.compose.images import IMAGE_USER, give, stand_ins
 from tests.support.compose.network import HOST, Network
 from tests.support.pools import until
 
@@ -20,12 +20,19 @@ TOOLS = ("ip", "nsenter", "setpriv", "unshare", "wget")
 
 
 @contextlib.contextmanager
-def rehearse(config, host_ports=()):
-    """Yields the containers by name. They can reach `host_ports`, and nothing else outside."""
+def rehearse(config, host_ports=(), volumes=None):
+    """Yields the containers by name. They can reach `host_ports`, and nothing else outside.
+
+    `volumes` gives, by name, a folder whose content a volume already holds.
+    """
     with contextlib.ExitStack() as cleanup:
         network = _network_or_skip(cleanup)
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         images = stand_ins(scratch)
+        for name, folder in (volumes or {}).items():
+            volume = shutil.copytree(folder, scratch / "volumes" / name)
+            for path in (volume, *volume.rglob("*")):
+                give(path, IMAGE_USER)
         for name, service in config["services"].items():
             network.attach(name)
             for port in service.get("ports", ()):
@@ -71,6 +78,7 @@ def _start_in_order(containers):
             if name in reached:
                 continue
             needs = container.service.get("depends_on", {})
+            needs = {n: need for n, need in needs.items() if need["required"] or n in containers}
             if container.process is None:
                 if all(reached.get(other) == needs[other]["condition"] for other in needs):
                     container.start()

@@ -38,7 +38,7 @@ def freeze_routes(service: Service, memory: MemoryClient) -> APIRouter:
 
     @routes.post("/freeze", openapi_extra=ADMIN)
     async def freeze(who: Who, wait: Wait = 30) -> Freeze:
-        await _wait_for_intake(service)
+        await wait_for_intake(service)
         state = await memory.ask(subjects.FREEZE, FreezeRequest(tenant=who.tenant, frozen=True))
         await service.bus.emit("freeze", who.tenant)
         await learn_within(service, wait)
@@ -62,7 +62,7 @@ def snapshot_routes(service: Service, memory: MemoryClient) -> APIRouter:
 
     @routes.post("/snapshots", status_code=201, openapi_extra=ADMIN)
     async def take_snapshot(who: Who, snapshot: NewSnapshot | None = None) -> Snapshot:
-        await _wait_for_intake(service)
+        await wait_for_intake(service)
         request = SnapshotRequest(tenant=who.tenant, name=snapshot.name if snapshot else None)
         return await memory.order(subjects.TAKE_SNAPSHOT, request)
 
@@ -72,7 +72,7 @@ def snapshot_routes(service: Service, memory: MemoryClient) -> APIRouter:
 
     @routes.post("/snapshots/{name}/rollback", openapi_extra=ADMIN)
     async def roll_back(who: Who, name: str) -> Rollback:
-        await _wait_for_intake(service)
+        await wait_for_intake(service)
         done = await memory.order(subjects.ROLLBACK, Named(tenant=who.tenant, name=name))
         await learn_within(service, FOLD_SECONDS, cases_only=True)
         return done
@@ -83,7 +83,7 @@ def snapshot_routes(service: Service, memory: MemoryClient) -> APIRouter:
 
     @routes.post("/batches/{name:path}/rollback", openapi_extra=ADMIN)
     async def roll_back_batch(who: Who, name: str) -> BatchRollback:
-        await _wait_for_intake(service)
+        await wait_for_intake(service)
         done = await memory.order(subjects.ROLLBACK_BATCH, Named(tenant=who.tenant, name=name))
         await learn_within(service, FOLD_SECONDS, cases_only=True)
         return done
@@ -104,7 +104,7 @@ def forget_routes(service: Service, memory: MemoryClient, forgetter: Forgetter) 
 
     @routes.post("/forget", openapi_extra=ADMIN)
     async def forget(who: Who, order: ToForget, wait: Wait = 20) -> Forgotten:
-        await _wait_for_intake(service)
+        await wait_for_intake(service)
         found = await memory.order(subjects.FORGET, ForgetRequest(tenant=who.tenant, wanted=order))
         return await wait_until_done(who.tenant, found.items, wait)
 
@@ -116,7 +116,7 @@ def forget_routes(service: Service, memory: MemoryClient, forgetter: Forgetter) 
     return routes
 
 
-async def _wait_for_intake(service: Service) -> None:
+async def wait_for_intake(service: Service) -> None:
     """Waits until memory has the tasks and feedback that were sent on the bus before this call."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(0 if service.settings.dormant else INTAKE_SECONDS):

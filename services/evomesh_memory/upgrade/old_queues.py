@@ -1,0 +1,57 @@
+"""Reads what still waited in the queues of format 1, and deletes them."""
+
+import contextlib
+from dataclasses import dataclass
+from typing import TypeVar
+
+from nats.js import JetStreamContext
+from nats.js.errors import NotFoundError
+
+from evomesh.bus.subjects import FORMAT_1_STREAMS
+from evomesh.data import Data
+from evomesh.messages.learning import FaultyAgent
+from evomesh_memory.upgrade.records import Answered, Finished, Graded, Teaching, Verdict
+
+D = TypeVar("D", bound=Data)
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """The other queues held nothing that the tasks' records lack."""
+
+    results: list[Finished]
+    feedback: list[Verdict]
+    faulty: list[FaultyAgent]
+    unlearned: set[str]  # the keys of tasks whose grades were on their way
+
+
+async def read_waiting(jetstream: JetStreamContext) -> Waiting:
+    graded = [
+        *await _read(jetstream, "learn_graded", Graded),
+        *await _read(jetstream, "learn_credited", Graded),
+        *(one.graded for one in await _read(jetstream, "learn_teach", Teaching)),
+    ]
+    answered = await _read(jetstream, "work_answered", Answered)
+    answered += [one.answered for one in graded if not one.frozen]
+    return Waiting(
+        results=await _read(jetstream, "work_finished", Finished),
+        feedback=await _read(jetstream, "learn_verdict", Verdict),
+        faulty=await _read(jetstream, "watch_recall", FaultyAgent),
+        unlearned={one.brief.key for one in answered},
+    )
+
+
+async def delete_queues(jetstream: JetStreamContext) -> None:
+    for stream in FORMAT_1_STREAMS:
+        with contextlib.suppress(NotFoundError):
+            await jetstream.delete_stream(stream)
+
+
+async def _read(jetstream: JetStreamContext, stream: str, kind: type[D]) -> list[D]:
+    found, after = list[D](), 0
+    with contextlib.suppress(NotFoundError):  # there is no such stream, or no further message
+        while True:
+            message = await jetstream.get_msg(stream, after + 1, ">", next=True)
+            found.append(kind.model_validate_json(message.data or b""))
+            after = message.seq or 0
+    return found
