@@ -50,7 +50,7 @@ class CoDream:
             return
         is_due = rules.enabled and await is_worth_a_dream(graded, rules)
         if min(graded.rewards.values(), default=1) < PASSING_REWARD:
-            await self._bus.ask(subjects.LEND, ref, seconds=60)
+            await self._bus.ask(subjects.REVIEW_FAILURE, ref, seconds=60)
         if is_due or graded.commented:
             await self._teach(graded, critique(graded))
         # Memory's own answer leaves no attempt to reflect on.
@@ -68,7 +68,7 @@ class CoDream:
         if not await self._affordable(ref.tenant):
             return
         for graded in (await self._bus.ask(subjects.GRADE, ref, seconds=30)).items:
-            if (await self._bus.ask(subjects.LEND, ref, seconds=60)).covered:
+            if (await self._bus.ask(subjects.REVIEW_FAILURE, ref, seconds=60)).covered:
                 log.info("A lesson already covers task %s", graded.answered.spec.id)
             else:
                 await self._dream(graded)

@@ -79,7 +79,7 @@ async def _serve_tasks(memory: Memory, confidence: Confidence) -> None:
 
     if not service.settings.dormant:
         service.every(BACKSTOP_SECONDS, flow.resend, flow.has_sent)
-        service.every(None, flow.send_in_turn, flow.has_line)
+        service.every(None, flow.send_waiting, flow.has_waiting)
         service.every(min(60, service.settings.retention.trace_seconds), expire_all)
 
 
@@ -97,7 +97,7 @@ async def _serve_learning(memory: Memory, confidence: Confidence) -> None:
     await memory.answer_by_reading(subjects.GRADE, feed.read_grade)
     await service.answer(subjects.EXAM_CASES, grades.exam_cases)
     await service.answer(subjects.TEACH, lessons.teach)
-    await service.answer(subjects.LEND, lessons.review_failure)
+    await service.answer(subjects.REVIEW_FAILURE, lessons.review_failure)
     await service.answer(subjects.LESSONS, lessons.list)
     await service.answer(subjects.ADD_LESSON, lessons.add)
     await service.answer(subjects.OVERVIEW, lessons.overview)

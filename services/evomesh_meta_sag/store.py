@@ -1,4 +1,4 @@
-"""The graph, the standings and the history in Redis, and the leases that others hold there."""
+"""The graph, the statuses and the history in Redis, and the leases that others hold there."""
 
 import time
 from collections.abc import Collection, Mapping
@@ -26,7 +26,7 @@ class GraphStore:
         self._settings = settings
 
     async def read(self, edges: Collection[Edge], withdrawing: Collection[Edge] = ()) -> Graph:
-        """Once an edge is withdrawn, a holder that wants it has to ask."""
+        """Reads the graph, and withdraws these edges, so a holder that wants one has to ask."""
         now = time.time()
         async with self._redis.pipeline() as transaction:
             transaction.hgetall(AGENT_STATUSES.key)
@@ -55,7 +55,7 @@ class GraphStore:
     async def write_intent(
         self, statuses: Mapping[str, AgentStatus], added: Collection[Edge]
     ) -> None:
-        """Stored before the broker is told, so that a crash cannot lose an isolation."""
+        """Stores a change before the broker is told, so that a crash cannot lose an isolation."""
         async with self._redis.pipeline() as transaction:
             AGENT_STATUSES.put(transaction, statuses)
             transaction.zremrangebyscore(
@@ -66,7 +66,7 @@ class GraphStore:
             await transaction.execute()
 
     async def publish(self, topology: Topology, statuses: Mapping[str, AgentStatus]) -> None:
-        """Only what the broker already enforces, so an agent becomes eligible last."""
+        """Publishes what the broker already enforces, so an agent becomes eligible last."""
         async with self._redis.pipeline() as transaction:
             transaction.set(pool.TOPOLOGY_KEY, topology.model_dump_json())
             transaction.delete(OFFERED_KEY, AGENT_STATUSES.key)

@@ -16,7 +16,7 @@ class AgentLimiter:
 
     @contextlib.asynccontextmanager
     async def seat(self, team: Team) -> AsyncIterator[Team]:
-        """All members at once, so that none is kept from other work. Gives those that were busy."""
+        """Waits until all members are free at once, and gives those that were busy."""
         crowded = self._full(team)
         while self._full(team):
             await self._freed.wait()

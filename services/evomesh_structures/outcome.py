@@ -78,7 +78,7 @@ def for_new_team(task: Teamed) -> Accepted:
 def observe(
     task: Teamed, reports: Mapping[str, Report], lost: Collection[str], crowded: Team
 ) -> Observation:
-    """A limit that was reached, a tool's failure or a cut says nothing of a member's model.
+    """Sums up a session for meta_sag. A limit, a tool's failure or a cut is no model's fault.
 
     Nor does an outage of the only model left: it is the pool's, and no agent should be suspected.
     """
@@ -98,7 +98,7 @@ def observe(
 
 
 def _second_try(task: Teamed, used: Mapping[str, Report], lost: Collection[str]) -> Accepted | None:
-    """For a team that gave no answer, if other agents might."""
+    """Sends a task with no answer back for a new team, if other agents might give one."""
     faults = [
         (member, report.model, report.fault) for member, report in used.items() if report.fault
     ]
@@ -121,8 +121,8 @@ def _second_try(task: Teamed, used: Mapping[str, Report], lost: Collection[str])
 
 
 async def _answer_of(task: Teamed, used: Mapping[str, Report]) -> str | None:
-    """The anchor's word. If the anchor is lost, what most of the others answered alone."""
+    """Gives the anchor's answer or, if the anchor is lost, what most of the others answered."""
     if task.team[0] in used:
         return used[task.team[0]].answer
-    sides = await vote_groups([r.own for r in used.values() if r.own], task.spec.form)
-    return sides[0][0].answer if sides else None
+    groups = await vote_groups([r.own for r in used.values() if r.own], task.spec.form)
+    return groups[0][0].answer if groups else None

@@ -24,7 +24,7 @@ def find_eligible(
     statuses: Mapping[str, AgentStatus],
     hosted: Collection[str],
 ) -> Eligible:
-    """Active and running, on a model that has not already failed this task."""
+    """Finds the agents that are active and running, on a model that has not failed this task."""
     able = [agent for agent in active_agents(roster, statuses) if agent.model not in task.outages]
     ready = [agent for agent in able if agent.id in hosted and statuses[agent.id].takes_work]
     if not statuses or (able and not ready):
@@ -37,6 +37,6 @@ def find_eligible(
 
 
 def drill_team(target: str, eligible: Collection[str]) -> Team:
-    """A sound anchor, and the drill's agent for as long as it takes work."""
+    """Picks a sound anchor, and the drill's agent for as long as it takes work."""
     anchor = [agent for agent in eligible if agent != target][:1]
     return (*anchor, target) if target in eligible else tuple(anchor)

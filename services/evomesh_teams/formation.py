@@ -46,7 +46,7 @@ def overlap(one: Candidate, other: Candidate) -> float:
 
 
 def pick_anchor(candidates: Sequence[Candidate], weights: TeamSettings, ties: Random) -> Candidate:
-    """Among close candidates, a manager."""
+    """Picks the most competent candidate or, among close ones, a manager."""
 
     def score(candidate: Candidate) -> float:
         return candidate.competence + weights.role_margin * (candidate.role == "manager")
@@ -88,7 +88,7 @@ def pick_scout(
 
 
 def circle_of(anchor: Candidate, candidates: Sequence[Candidate]) -> list[Candidate]:
-    """An anchor's few regular partners, for a niche in which nobody has a record yet.
+    """Gives an anchor's few regular partners, for a niche in which nobody has a record yet.
 
     Any partner is then as good as another, and a new pair would cost a reload of the broker.
     """
@@ -106,7 +106,7 @@ def complete_team(
     size: int = TEAM_SIZE,
     fits: Callable[[Team], bool] = lambda _: True,
 ) -> Team:
-    """`size` members, or as many as there are."""
+    """Adds a complement and scouts, up to `size` members or as many as there are."""
     rest = [c for c in candidates if c is not anchor and size > 1 and fits((anchor.id, c.id))]
     if not rest:
         return (anchor.id,)

@@ -41,6 +41,6 @@ def _without_recent(record: NicheRecord, agent: str) -> NicheRecord:
 
 
 def _after_departure(record: NicheRecord, agent: str) -> NicheRecord:
-    """Its competence stays, for those who look at its lineage."""
+    """Drops an agent that has left. Its competence stays, for those who look at its lineage."""
     synergy = {pair: one for pair, one in record.synergy.items() if agent not in pair.split(":")}
     return _without_recent(record, agent).replace(synergy=synergy)

@@ -1,4 +1,4 @@
-"""How an overloaded agent sheds work: it takes turns with its secondary managers."""
+"""How an overloaded agent sheds work: round-robin with its secondary managers."""
 
 from collections.abc import Collection, Mapping
 
@@ -11,7 +11,7 @@ def share_out(
 ) -> Team:
     shared, groups = list(team), [(a, *s.delegates) for a, s in statuses.items() if s.delegates]
     for place, member in enumerate(team):
-        # Whichever of a group is best for now, the whole group takes turns.
+        # Whichever of a group is best for now, the work goes round the whole group.
         own = max((group for group in groups if member in group), key=len, default=(member,))
         group = [agent for agent in own if agent in eligible]
         rotated = group[draw % len(group) :] + group[: draw % len(group)]

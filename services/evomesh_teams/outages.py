@@ -23,7 +23,7 @@ def all_down(models: Collection[str], down: Collection[str]) -> bool:
 def wait_for_model(
     task: Accepted, models: Collection[str], down: Mapping[str, str], seconds: float, now: float
 ) -> Wait | Finished | None:
-    """Gives None if one of `models` is left to try, or if none of their failures will pass."""
+    """Plans a task's wait. None if one of `models` is left to try, or no failure will pass."""
     if task.spec.drill or not (task.spec.waits_for_model and seconds):
         return None
     passing = {model: task.outages[model] for model in task.may_recover} | dict(down)

@@ -61,7 +61,7 @@ class NicheRecords:
             self.rewrites += 1
 
     def _changed_by(self, change: Change) -> list[str]:
-        """The lifecycle's operations, which bear on all, are logged under the default tenant."""
+        """Lists the records that a change bears on. The default tenant's may bear on all."""
         key = niche_key(change.tenant, change.niche)
         if change.niche:
             return [key]
@@ -76,7 +76,7 @@ class NicheRecords:
         self._checkpoints.clear()
 
     async def _refold(self, key: str, position: int) -> NicheRecord:
-        """Starts from the latest state that is older than the change. Mostly, the present."""
+        """Folds a niche again, from the latest state that is older than the change."""
         tenant, _, niche = key.partition(":")
         kept = self._checkpoints[key] = [c for c in self._checkpoints[key] if c.position < position]
         present = self._records.get(key)
@@ -93,7 +93,7 @@ class NicheRecords:
 
 
 def _save(writes: Pipeline, folded: Mapping[str, NicheRecord]) -> None:
-    """A niche of which no grade survives has no record."""
+    """Writes the records, and deletes any of which no grade survives."""
     if kept := {key: one for key, one in folded.items() if not one.is_empty}:
         NICHE_RECORDS.put(writes, kept)
         writes.hset(tables.GRADED_KEY, mapping={key: one.graded for key, one in kept.items()})

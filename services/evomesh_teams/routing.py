@@ -26,7 +26,7 @@ class Router:
         self.tags = model_tags(settings)
 
     def plan(self, spec: TaskSpec, agents: list[str], pool_state: PoolState, dice: Random) -> Plan:
-        """A plan that names no models leaves the whole team to the paper's formation."""
+        """Plans a task. A plan that names no models leaves the team to the paper's formation."""
         settings, named = self._settings, spec.structure or self._settings.structure
         counts = Counter(pool_state.roster[agent].model for agent in agents)
         models = tuple(

@@ -14,7 +14,7 @@ PRIOR_TASKS = 2
 def share_evidence(
     candidates: Sequence[Candidate], roster: Mapping[str, Agent], rules: TeamSettings
 ) -> list[Candidate]:
-    """Each competence is drawn toward its model's mean, which counts as `kin_tasks` of its own."""
+    """Draws each competence toward its model's mean, which counts as `kin_tasks` of its own."""
     kin: dict[str, list[Candidate]] = defaultdict(list)
     for candidate in candidates:
         kin[roster[candidate.id].model].append(candidate)

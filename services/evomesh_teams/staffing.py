@@ -35,9 +35,9 @@ def fill_seats(
         return is_wanted and (fits is None or fits(team))
 
     candidates = staff.candidates
-    if not (leaders := [one for one in candidates if may_join((one.id,))]):
+    if not (anchors := [one for one in candidates if may_join((one.id,))]):
         return ()
-    anchor = pick_anchor(leaders, weights, dice)
+    anchor = pick_anchor(anchors, weights, dice)
     synergy = {
         one.id: read_synergy(staff.synergy.get(pair_name(anchor.id, one.id)), weights)
         for one in candidates

@@ -10,7 +10,7 @@ from evomesh_teams.formation import TEAM_SIZE
 
 
 class Fit:
-    """With `edges` None, every team fits."""
+    """A test of teams against the edges. With `edges` None, every team fits."""
 
     def __init__(self, structure: Structure, edges: Collection[Edge] | None) -> None:
         self._structure = structure
@@ -20,7 +20,7 @@ class Fit:
         return self._edges is None or all(e in self._edges for e in self._structure.edges(team))
 
     def can_grow(self, team: Team, size: int, agents: Sequence[str]) -> bool:
-        """Whether these members, anchor first, are part of a team of this size that fits."""
+        """Tells whether these members, anchor first, are part of a team of this size that fits."""
         if self._edges is None:
             return True
         near = [agent for agent in agents if agent not in team and self.allows((team[0], agent))]

@@ -19,7 +19,7 @@ MAX_EVENT_BYTES = 32 * 2**20  # far past the limit on a result, so that the erro
 
 
 class Connection:
-    """Lives in a task of its own, since a transport that fails cancels the task that opened it."""
+    """A session. It has its own task, since a failing transport cancels the one that opened it."""
 
     def __init__(self, service: Service, server: ToolServer) -> None:
         self.is_retired = False

@@ -77,8 +77,8 @@ class Ledger:
         self, key: str, run: Callable[[], Awaitable[CallResult]], *, read_only: bool
     ) -> CallResult:
         """Runs the call, or waits for whoever does. Only a lost lookup is ever made again."""
-        deadline = time.time() + self._patience
-        seconds = math.ceil(self._patience) if read_only else self._claim_seconds
+        deadline = time.time() + self._call_seconds
+        seconds = math.ceil(self._call_seconds) if read_only else self._claim_seconds
         while (result := await self.stored(key)) is None:
             held = await self._redis.set(_claim_key(key), deadline, nx=True, get=True, ex=seconds)
             if held is None:
@@ -90,7 +90,7 @@ class Ledger:
 
     async def result_of(self, key: str, deadline: float | None = None) -> CallResult:
         """Waits for the result of a change that has been claimed."""
-        deadline = deadline or time.time() + self._patience
+        deadline = deadline or time.time() + self._call_seconds
         while (result := await self.stored(key)) is None:
             if time.time() > deadline:
                 raise ToolFailure(
@@ -100,7 +100,7 @@ class Ledger:
         return result
 
     @property
-    def _patience(self) -> float:
+    def _call_seconds(self) -> float:
         return self._limits.tool_seconds + SLACK_SECONDS
 
     async def stored(self, key: str) -> CallResult | None:

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class Server:
-    """Its methods raise only ToolFailure, with words that follow the server's name."""
+    """An MCP server. Its methods raise only ToolFailure, with words that follow its name."""
 
     def __init__(self, service: Service, settings: ToolServer) -> None:
         self.settings = settings

@@ -24,4 +24,4 @@ GUESTS = (CLIENT, OBSERVER)
 AGENT = "agent"  # stands for each agent, under its own id
 TENANT = "tenant"  # stands for each bus key that was made for a tenant
 SYSTEM = "system"  # the broker's system account, which meta_sag uses to reload the rules
-WARDEN = "warden"  # runs one node of a NATS cluster, and keeps its rules current
+WARDEN = "warden"  # the sidecar that runs one node of a NATS cluster, and keeps its rules current

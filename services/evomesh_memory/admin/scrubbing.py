@@ -36,7 +36,7 @@ def scrub_readers(db: Writer, uids: Collection[str]) -> None:
 
 
 def scrub(db: Writer, keys: Collection[int]) -> set[str]:
-    """Gives the uids of the lessons that went, and of the cases that lost a label or an answer."""
+    """Scrubs these cases. Gives the uids of deleted lessons, and of cases that lost an answer."""
     lost = delete_lessons_of(db, keys)
     db.delete(traces.c.case, keys)
     columns = ("pk", "uid", "spec", "key", "result", "teamwork")

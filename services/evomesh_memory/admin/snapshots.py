@@ -35,7 +35,7 @@ def find_snapshot(db: Reader, wanted: Named) -> Snapshot:
 def take_snapshot(
     db: Writer, tenant: str, roster: Roster, kind: SnapshotKind, name: str | None = None
 ) -> Snapshot:
-    """One that the user took stays until they delete it. Of the others, the oldest make room."""
+    """Takes a snapshot. A manual one stays until deleted; of the others, the oldest make room."""
     now, earlier = time.time(), list_snapshots(db, ForTenant(tenant=tenant)).items
     name = name or f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{db.next_seq()}"
     if any(snapshot.name == name for snapshot in earlier):

@@ -26,7 +26,7 @@ from evomesh_memory.niches.placing import store_centre
 
 
 def relabel(db: Writer, request: FeedbackRequest) -> Receipt:
-    """It is feedback, at any age. A loaded example has no answer to score, so it holds at once."""
+    """Gives a case feedback, at any age. A loaded example needs no grader, so it holds at once."""
     case = find_case(db, Named(tenant=request.tenant, name=request.id))
     spec, answer = spec_of(case), case.result and case.result.answer
     checked = read_feedback(request.feedback, spec, answer or case.label, case.grader, case.key)

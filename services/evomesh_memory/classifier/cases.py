@@ -28,7 +28,7 @@ class Case:
 
 
 class Cases:
-    """Rows are only ever added, so a thread can read the earlier ones meanwhile."""
+    """A job's cases. Rows are only ever added, so a thread can read the earlier ones meanwhile."""
 
     def __init__(self, dimensions: int, *, with_ngrams: bool = True) -> None:
         self.cases: list[Case] = []
@@ -41,7 +41,7 @@ class Cases:
         self._rows_of_text: dict[str, list[int]] = {}
 
     def add(self, cases: Sequence[Case], vectors: Array) -> None:
-        """Of the cases with one text, only the last graded is in use."""
+        """Adds cases. Of those with one text, only the last graded is in use."""
         start, end = len(self.cases), len(self.cases) + len(cases)
         if end > len(self._in_use):
             self._ngrams, self._in_use = (
@@ -90,6 +90,6 @@ class Cases:
         return joined(self._vectors.rows[rows], self._ngrams[rows])
 
     def nearest(self, vector: Array, count: int, but: int | None = None) -> tuple[Rows, Array]:
-        """Rows and their cosines, the nearest first."""
+        """Gives rows and their cosines, the nearest first."""
         rows = self.in_use()
         return self._vectors.nearest(vector, rows if but is None else rows[rows != but], count)

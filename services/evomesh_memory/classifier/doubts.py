@@ -48,7 +48,11 @@ def find_doubt(
     latin_only: bool,
     unlike_below: float,
 ) -> Doubt | None:
-    """`rules`: the job's instruction and choices. `latin_only`: the embedder reads no other."""
+    """Gives the reason, if any, why memory should stand down.
+
+    `rules` is the job's instruction and choices. With `latin_only`, the embedder reads no other
+    script.
+    """
     graded = [case for case in near.cases if case.id]
     backing = [case for case in graded if case.labels == answer]
     if not backing or len(task.text) > LONGEST_TEXT:
@@ -71,7 +75,7 @@ def find_doubt(
 
 
 def overrules(lesson: AddedLesson, task: Wording, supporter: Case) -> bool:
-    """Whether a lesson is newer than the task's nearest supporter, and may bear on the task.
+    """Tells whether a lesson is newer than the task's nearest supporter, and may bear on it.
 
     One that resembles no case may bear on any.
     """
@@ -87,7 +91,7 @@ def overrules(lesson: AddedLesson, task: Wording, supporter: Case) -> bool:
 
 
 def has_changed(answer: Labels, near: Neighbourhood) -> bool:
-    """Whether the latest grades nearby go against this answer, too steadily for chance."""
+    """Tells whether the latest grades nearby go against this answer, too steadily for chance."""
     graded = [pair for pair in zip(near.cases, near.cosines.tolist(), strict=True) if pair[0].id]
     nearest, best = graded[0]
     if nearest.rejected == answer and nearest.labels is None:
@@ -109,14 +113,14 @@ def has_changed(answer: Labels, near: Neighbourhood) -> bool:
 
 
 def _run_chance(rival: Sequence[float], backing: Sequence[float]) -> float:
-    """The chance that so many of a rival's grades are the latest, if the order means nothing."""
+    """Gives the chance that so many of a rival's grades are the latest, in a random order."""
     latest = max(backing, default=0)
     run = sum(time > latest for time in rival)
     return comb(len(rival), run) / comb(len(rival) + len(backing), run) if run >= LEAST_RUN else 1
 
 
 def is_unfamiliar(task: Wording, cases: Sequence[Case]) -> bool:
-    """Whether hardly any of its words are common in the job, as in a language with few cases."""
+    """Tells whether hardly any of its words are common in the job, as in a rare language."""
     counts: Counter[str] = Counter()
     for case in cases:
         counts.update(task.words & case.wording.words)
@@ -126,7 +130,7 @@ def is_unfamiliar(task: Wording, cases: Sequence[Case]) -> bool:
 
 
 def is_drowned(task: Wording, answer: Labels, cases: Sequence[Case]) -> bool:
-    """Whether most of it is text that it shares with cases, and the rest is not a supporter's."""
+    """Tells whether most of it is text shared with cases, and the rest is not a supporter's."""
     pairs = task.pairs
     enough = max(BOILERPLATE_WORDS, len(pairs) / 2)
 
@@ -146,7 +150,7 @@ def is_drowned(task: Wording, answer: Labels, cases: Sequence[Case]) -> bool:
 
 
 def differs_in_negation(task: Wording, backing: Sequence[Wording]) -> bool:
-    """Whether it denies what its supporters state, or the reverse."""
+    """Tells whether it denies what its supporters state, or the reverse."""
     supporters, nearest = backing[:SUPPORTERS], backing[0]
     if all(one.is_negated != task.is_negated for one in supporters):
         return True
@@ -165,7 +169,7 @@ def differs_in_negation(task: Wording, backing: Sequence[Wording]) -> bool:
 def differs_in_amount(
     task: Wording, backing: Sequence[Case], circle: Sequence[Case], rules: Wording
 ) -> bool:
-    """Whether its numbers could change the answer.
+    """Tells whether its numbers could change the answer.
 
     They could if the rules name one, or if cases that differ only in numbers differ in answer.
     Otherwise they must only lie within the range that the answer is known for.

@@ -26,13 +26,13 @@ def passages(text: str) -> list[str]:
 
 
 def ngrams(texts: Sequence[str]) -> Array:
-    """One row of length 1 for each text."""
+    """Hashes each text's character n-grams into a row of length 1."""
     rows: Array = _HASHER.transform([text[:LONGEST_TEXT] for text in texts]).toarray()
     rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1)
     return rows
 
 
 def joined(vectors: Array, grams: Array) -> Array:
-    """Rows whose dot product is the similarity of two texts."""
+    """Joins both kinds of feature into rows whose dot product is the similarity of two texts."""
     parts = (vectors * (1 - NGRAM_SHARE) ** 0.5, grams * NGRAM_SHARE**0.5)
     return np.concatenate(parts, axis=-1, dtype=np.float32)

@@ -44,7 +44,7 @@ def kernel_ridge(features: Array, theirs: Array, wanted: Array, noise: Array) ->
 def candidates(
     near: Neighbourhood, choices: Sequence[str], text: str, *, several: bool
 ) -> tuple[Candidate, ...]:
-    """The likeliest answers. `several`: an answer is a set of choices."""
+    """Lists the likeliest answers. With `several`, an answer is a set of choices."""
     closeness: dict[Labels | None, float] = {}
     for case, similarity in zip(near.cases, near.similarities.tolist(), strict=True):
         closeness[case.labels] = max(similarity, closeness.get(case.labels, -1))
@@ -78,7 +78,7 @@ def candidates(
 
 
 def _likely_sets(scores: Array, choices: Sequence[str]) -> list[Labels]:
-    """The best set, then that set with each of the least certain choices put in or taken out."""
+    """Lists the best set, then that set with each least certain choice put in or taken out."""
     best = {choice for choice, score in zip(choices, scores, strict=True) if score > 0.5}
     unsure = np.argsort(np.abs(scores - 0.5), kind="stable")[: CANDIDATES - 1]
     return [tuple(sorted(one)) for one in (best, *(best ^ {choices[n]} for n in unsure))]

@@ -22,7 +22,7 @@ class Linear:
 
 
 def targets(cases: Sequence[Case], columns: dict[str, int]) -> Array:
-    """A row for each case, with 1 under each of its labels."""
+    """Builds a row for each case, with 1 under each of its labels."""
     table = np.zeros((len(cases), len(columns)), np.float32)
     for row, case in enumerate(cases):
         for label in case.labels or ():

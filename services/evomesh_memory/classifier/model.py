@@ -40,13 +40,13 @@ class Fit:
 
 
 def spoken(choice: str) -> str:
-    """A choice's name as it is embedded."""
+    """Gives a choice's name as it is embedded."""
     return choice.replace("_", " ")
 
 
 class Classifier:
     def __init__(self, job: Job, names: Array) -> None:
-        """`names`: a vector for each choice's name, which counts as one more case."""
+        """Starts from `names`, a vector for each choice's name, which counts as one more case."""
         self.job, self.fitted = job, Fit()
         self.cases = Cases(names.shape[1], with_ngrams=bool(job.choices))
         self.cases.add([Case(None, Wording(spoken(one)), (one,)) for one in job.choices], names)
@@ -54,7 +54,7 @@ class Classifier:
         self._columns = {choice: n for n, choice in enumerate(job.choices)}
 
     def hear(self, case_id: str, text: str, vector: Array, answer: Labels) -> None:
-        """Keeps a team's answer that has no grade. It is a weak witness, never a case."""
+        """Keeps a team's answer that has no grade. It is weak evidence, never a case."""
         if len(self.ungraded.cases) >= MOST_UNGRADED:
             self.ungraded = self.ungraded.latest(MOST_UNGRADED // 2)
         self.ungraded.add([Case(case_id, Wording(text), answer)], vector[None])
@@ -76,7 +76,7 @@ class Classifier:
         return self._guess(float(near.cosines[0])).replace(candidates=likely), near
 
     def fit(self, rows: Rows) -> Fit:
-        """Is slow, and changes nothing, so a thread may run it."""
+        """Fits the slow parts to these rows. It changes nothing, so a thread may run it."""
         graded = rows[rows >= len(self.job.choices)]
         linear = fit_linear(self.cases, rows, self._columns) if self.job.choices else None
         logistic = (

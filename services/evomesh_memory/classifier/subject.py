@@ -17,7 +17,7 @@ class Subject:
     """Limits on the cosine of a task's nearest case."""
 
     unlike_below: float = -1  # memory stands down
-    foreign_below: float = -1  # the answer is also marked for review
+    foreign_below: float = -1  # the answer is also flagged for review
 
 
 def measure_subject(cases: Cases, rows: Rows) -> Subject:

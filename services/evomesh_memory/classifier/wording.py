@@ -46,12 +46,12 @@ class Wording:
 
     @cached_property
     def words(self) -> frozenset[str]:
-        """Where a script has no spaces, each character is a word."""
+        """Gives its words. Where a script has no spaces, each character is one."""
         return frozenset(_WORD.findall(self.plain))
 
     @cached_property
     def stems(self) -> frozenset[str]:
-        """The beginnings of the longer words, which carry the subject."""
+        """Gives the beginnings of the longer words, which carry the subject."""
         return frozenset(w[:_STEM_LETTERS] for w in self.words if len(w) >= _STEM_LETTERS)
 
     @property
@@ -64,12 +64,12 @@ class Wording:
 
     @cached_property
     def negated(self) -> frozenset[str]:
-        """The stems that closely follow a negation."""
+        """Gives the stems that closely follow a negation."""
         return frozenset(stem for stems in self._scopes for stem in stems)
 
     @cached_property
     def denied(self) -> frozenset[str]:
-        """The first of them after each negation, which is mostly its verb."""
+        """Gives the first stem after each negation, which is mostly its verb."""
         return frozenset(stems[0] for stems in self._scopes if stems)
 
     @cached_property
@@ -86,7 +86,7 @@ class Wording:
 
     @cached_property
     def amounts(self) -> tuple[float, ...]:
-        """The numbers in it, those in digits first."""
+        """Gives the numbers in it, those in digits first."""
         digits = (re.sub(r",(?=\d{3})", "", one) for one in _DIGITS.findall(self.plain))
         spelt = {word.removesuffix("s") for word in self.words} & _NUMBER_WORDS.keys()
         return (

@@ -18,8 +18,8 @@ MOST_FIELDS = 200
 
 
 def team_answer(spec: TaskSpec, work: Teamwork, answer: str, backers: Team) -> TeamAnswer:
-    """`backers`: the members whose own answers are the same as the team's."""
-    # Members whose calls were identical are one witness.
+    """Sums up who stood behind the answer. `backers` are the members who gave it themselves."""
+    # Members whose calls were identical count as one.
     members = {own.witness or member: member for member, own in work.attempts.items()}
     heard = {m: work.attempts[m] for m in members.values() if work.attempts[m].answer is not None}
 
@@ -51,7 +51,7 @@ def team_answer(spec: TaskSpec, work: Teamwork, answer: str, backers: Team) -> T
 
 
 def _fields(spec: TaskSpec, answer: str | None) -> dict[str, JsonValue]:
-    """A field that the schema declares and the answer leaves out is null."""
+    """Gives an answer's fields. One that the schema declares and the answer leaves out is null."""
     value = decoded(answer) if spec.form.kind == "json" else None
     if not isinstance(value, dict) or calls_in(answer, spec.form.tools):
         return {}

@@ -15,7 +15,7 @@ def is_audited(case: str, share: float, *, proven: bool) -> bool:
 def sample_weights(strata: Sequence[Hashable], fair: Sequence[bool]) -> list[float]:
     """Weighs grades by the inverse of their chance of being checked.
 
-    People report what looks wrong. So each stratum, such as the wrong answers that were marked
+    People report what looks wrong. So each stratum, such as the wrong answers that were flagged
     for review, gets the weight that it has among the fair grades, shared by all its grades.
     """
     everyone = Counter(strata)

@@ -39,11 +39,11 @@ class Evidence:
     truth: tuple[Labels, ...] = ()  # every right answer, if the job has choices and they are known
     fields: Mapping[str, bool] = field(default_factory=dict)
     fair: bool = True  # it would have been graded whether it was right or wrong
-    flagged: bool = False  # it was marked for review
+    flagged: bool = False  # it was flagged for review
     time: float = 0
 
     def possible(self, answers: Sequence[Labels]) -> list[bool]:
-        """Which of the answers may be right, and last whether an unlisted one may."""
+        """Tells which of the answers may be right, and last whether an unlisted one may."""
         if not self.truth:
             return [*(one != self.returned for one in answers), True]
         listed = [one in self.truth for one in answers]
@@ -61,7 +61,7 @@ class Calibration:
     repairs: tuple[Sequence[float], Sequence[float]]  # a curve, in the terms of PRIOR_REPAIRS
 
     def gain(self, chance: float) -> float:
-        """The accuracy that asking a team would add, where memory has this chance alone."""
+        """Gives the accuracy that asking a team would add, where memory has this chance alone."""
         benefit_of_doubt = OPTIMISM / max(self.fair, 1) ** 0.5
         return (1 - chance) * min(1, float(np.interp(chance, *self.repairs)) + benefit_of_doubt)
 

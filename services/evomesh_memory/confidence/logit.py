@@ -45,7 +45,7 @@ class Logit:
 
 
 def fit_logit(observations: Sequence[Observation], prior: Prior) -> Logit:
-    """The likeliest weights, given the prior and the observations."""
+    """Finds the likeliest weights, given the prior and the observations."""
     weights = {name: mean for name, (mean, _) in prior.items()}
     if not observations:
         return Logit(weights)

@@ -58,7 +58,7 @@ class TeamAnswer:
 
 
 def memory_options(guess: Guess) -> list[Features]:
-    """Each of memory's candidates."""
+    """Gives the features of each of memory's candidates."""
     listed = [
         {
             "kernel": one.kernel,
@@ -75,7 +75,10 @@ def memory_options(guess: Guess) -> list[Features]:
 def choice_options(
     guess: Guess, by_memory: Sequence[float], team: TeamAnswer
 ) -> tuple[list[Labels], list[Features]]:
-    """Memory's candidates and the members' answers. `by_memory`: memory's own chances."""
+    """Lists memory's candidates and the members' answers, each with its features.
+
+    `by_memory` holds memory's own chances.
+    """
     *own, rest = by_memory
     chances = dict(zip((one.labels for one in guess.candidates), own, strict=True))
     given = [] if team.labels is None else [team.labels]
@@ -103,7 +106,7 @@ def choice_options(
 
 
 def answer_options(support: Support, nearest: float, length: int) -> list[Features]:
-    """One answer, or one field of it."""
+    """Gives the features of one answer, or one field of it."""
     backers, dissenters = sorted(support.backers), sorted(support.dissenters)
     named = (
         f"{backers} against {dissenters}",

@@ -29,7 +29,7 @@ class Verdict:
 
 
 def rank(guess: Guess, calibration: Calibration) -> Ranking:
-    """Memory's candidates, with the chance of each."""
+    """Ranks memory's candidates, with the chance of each."""
     chances = calibration.memory.chances(memory_options(guess))
     ranking = zip((one.labels for one in guess.candidates), chances, strict=False)
     return sorted(ranking, key=lambda pair: -pair[1])
@@ -41,7 +41,7 @@ def may_answer(guess: Guess, calibration: Calibration) -> bool:
 
 
 def is_sure(guess: Guess, calibration: Calibration, thrift: float) -> bool:
-    """Whether asking a model would add less accuracy than the user gives up to save a call."""
+    """Tells whether a model would add less accuracy than the user gives up to save a call."""
     if not may_answer(guess, calibration):
         return False
     chance = rank(guess, calibration)[0][1]
@@ -49,7 +49,7 @@ def is_sure(guess: Guess, calibration: Calibration, thrift: float) -> bool:
 
 
 def judge(guess: Guess, team: TeamAnswer | None, calibration: Calibration) -> Verdict:
-    """`team` is None if memory answers alone."""
+    """Picks the answer to return, and its confidence. `team` is None if memory answers alone."""
     if team is None:
         (labels, chance), *others = rank(guess, calibration)
         return Verdict(chance, labels, others)

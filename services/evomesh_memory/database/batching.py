@@ -14,7 +14,7 @@ LINGER_SECONDS = 0.005
 
 class Batcher(Generic[T, R]):
     def __init__(self, work: Callable[[Sequence[T]], Awaitable[Sequence[R | Exception]]]) -> None:
-        """`work` gives an outcome for each item. It must be safe to repeat."""
+        """Sets up batches for `work`, which gives an outcome for each item and can be repeated."""
         self._work = work
         self._waiting: list[tuple[T, asyncio.Future[R]]] = []
         self._running: asyncio.Task[None] | None = None

@@ -76,7 +76,7 @@ class Database:
     async def write(
         self, work: Callable[Concatenate[Writer, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Returns once the effect is on disk."""
+        """Runs `work` in a transaction, and returns once its effect is on disk."""
 
         def run() -> tuple[T, bool]:
             with self.writing() as writer:

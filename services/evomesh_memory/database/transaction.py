@@ -17,7 +17,7 @@ MOST_PARAMETERS = 5000
 
 
 class Reader:
-    """Sees the database as of one moment."""
+    """A transaction that sees the database as of one moment."""
 
     def __init__(self, connection: Connection, settings: Settings) -> None:
         self.connection = connection
@@ -43,7 +43,7 @@ class Reader:
 
 
 class Writer(Reader):
-    """Holds the lock on the counter, so no other writer runs."""
+    """A transaction that holds the lock on the counter, so no other writer runs."""
 
     def __init__(self, connection: Connection, settings: Settings, seq: int) -> None:
         super().__init__(connection, settings)
@@ -55,7 +55,7 @@ class Writer(Reader):
         return self.seq
 
     def run(self, /, statement: Executable, **parameters: object) -> int:
-        """Gives the number of rows that it touched."""
+        """Runs a statement, and gives the number of rows that it touched."""
         return self.connection.execute(statement, parameters).rowcount
 
     def insert(self, table: Table, rows: Sequence[Values]) -> None:

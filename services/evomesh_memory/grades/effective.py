@@ -100,7 +100,7 @@ def _derive(
 
 
 def _give_to_teams(db: Writer, keys: Collection[int]) -> None:
-    """Under the paper preset, a case is remembered by the members who took it."""
+    """Has the members who took a case remember it, as the paper preset asks."""
     query = select(cases.c.tenant, cases.c.uid, cases.c.teamwork).where(
         cases.c.teamwork.is_not(None)
     )

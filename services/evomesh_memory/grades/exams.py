@@ -49,7 +49,7 @@ def _from_grade(graded: Graded) -> ExamCase | None:
 
 
 def _from_answer(answered: Answered) -> ExamCase | None:
-    """A failed call says nothing of the task, but a malformed reply may."""
+    """Makes an exam case of an ungraded task. Only a malformed reply counts as failing it."""
     able = tuple(member for member, own in answered.attempts.items() if own.answer is not None)
     if not able:
         return None

@@ -14,7 +14,7 @@ class Report(NamedTuple):
 
 
 def is_fair(reports: Sequence[Report]) -> bool:
-    """Of reports on neighbouring answers, in their order.
+    """Tells whether reports on neighbouring answers, in their order, are a fair sample.
 
     They must show that successes get reported too: by being half of them, or, where the pool is
     mostly wrong, by leaving out hardly any answer.

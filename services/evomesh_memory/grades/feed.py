@@ -90,7 +90,7 @@ def new_grades(db: Reader, span: Span) -> learning.Grades:
 
 
 def read_grade(db: Reader, ref: learning.GradeRef) -> Many[Graded]:
-    """Gives nothing if the grade no longer holds."""
+    """Reads a grade, or gives nothing if it no longer holds."""
     return Many[Graded](
         items=tuple(map(graded_of, db.all(GRADED.where(grades.c.seq == ref.grade))))
     )

@@ -24,7 +24,7 @@ def check_feedback(db: Reader, request: FeedbackRequest) -> Result:
 
 
 def take_feedback(db: Writer, request: FeedbackRequest) -> Result:
-    """Gives the result as it stood before."""
+    """Stores the feedback, and gives the result as it stood before."""
     case, checked = _read(db, request)
     store_feedback(db, case, checked, request.given, request.feedback.batch, request.given_by)
     result: Result = case.result

@@ -15,7 +15,7 @@ NEAR = 1000  # places that are further apart than this are looked at on their ow
 
 
 def recount(db: Writer, tenant: str, niche: str, places: Collection[int]) -> list[int]:
-    """Gives the positions of the cases that have started or stopped counting."""
+    """Decides again which grades count, and gives the positions of the cases that changed."""
     rules, changed = db.settings.feedback, list[int]()
     covers = "all" if db.settings.paper else rules.covers
     here = (cases.c.tenant == tenant, cases.c.niche == niche, cases.c.place.is_not(None))

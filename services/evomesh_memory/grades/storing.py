@@ -51,12 +51,12 @@ def store_feedback(
     given_by: str | None,
 ) -> None:
     """Stores feedback for the grader to score, unless it only repeats what stands."""
-    standing = db.all(
+    earlier = db.all(
         select(grades.c.given, grades.c.feedback, grades.c.scores, grades.c.unsent)
         .where(grades.c.case == case.pk, grades.c.source == "feedback", grades.c.void == false())
         .order_by(grades.c.given, grades.c.seq)
     )
-    stands = standing and standing[-1].feedback == feedback and standing[-1].scores
+    stands = earlier and earlier[-1].feedback == feedback and earlier[-1].scores
     came_before = select(grades.c.seq).where(grades.c.case == case.pk, grades.c.given == given)
     if not stands and not db.first(came_before.where(grades.c.feedback == feedback)):
         row = _grade(case, "feedback", given, held=is_frozen(db, case.tenant))

@@ -75,7 +75,7 @@ class Admin:
             if roster := await self._database.read(Reader.value, select(state.c.restoring)):
                 for owner in (LIFECYCLE, META_SAG):  # an agent gets its status once it has appeared
                     await self._bus.ask(subjects.RESTORE, roster, owner, seconds=120)
-                await self._database.write(_mark_restored, roster)
+                await self._database.write(_end_restore, roster)
 
     async def forget(self, request: ForgetRequest) -> Many[str]:
         found, unfinished = await self._database.write(forgetting.forget, request)
@@ -131,6 +131,6 @@ class Admin:
         return erased_roster(roster, erasure) if erasure else roster
 
 
-def _mark_restored(db: Writer, roster: Roster) -> None:
+def _end_restore(db: Writer, roster: Roster) -> None:
     if db.value(select(state.c.restoring)) == roster:
         db.run(state.update().values(restoring=None))

@@ -40,7 +40,7 @@ class Confidence:
     def __init__(self, memory: Memory) -> None:
         self._memory, self._settings = memory, memory.service.settings
         self._run = Batcher(self._run_all)
-        self._turns: WeakValueDictionary[JobKey, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[JobKey, asyncio.Lock] = WeakValueDictionary()
 
     async def consult(self, spec: TaskSpec) -> Consulted:
         if not may_classify(spec, self._settings):
@@ -53,9 +53,9 @@ class Confidence:
         return await self._with_record(query.spec, partial(assess, query=query))
 
     async def prepare(self, spec: TaskSpec) -> None:
-        """Returns once the task's job has read all its grades, and is fitted to them."""
+        """Has the task's job read all its grades, and waits until it is fitted to them."""
         search, key = self._memory.search, key_of(spec)
-        async with self._turns.setdefault(key, asyncio.Lock()):
+        async with self._locks.setdefault(key, asyncio.Lock()):
             job = await search(lambda _, index: index.jobs.get(key)) or await self._open(spec)
             if job is None:
                 return

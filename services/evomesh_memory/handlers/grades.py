@@ -32,7 +32,7 @@ class GradeFlow:
         self._sending = asyncio.Lock()
 
     async def take_feedback(self, request: FeedbackRequest) -> Result:
-        """Returns once the feedback is on disk, with the result as it stood before."""
+        """Stores the feedback, and gives the result as it stood before."""
         if request.check_only:
             return await self._database.read(check_feedback, request)
         result = await self._database.write(take_feedback, request)
@@ -49,7 +49,10 @@ class GradeFlow:
             self.has_unsent.set()
 
     async def exam_cases(self, wanted: ExamQuery) -> ExamCases:
-        """In a shared pool, one tenant's tasks raise a suspicion and others' must bear it out."""
+        """Finds cases for an examination.
+
+        In a shared pool, other tenants' must bear a suspicion out.
+        """
         shared = wanted.besides is not None and await self._memory.is_shared(wanted.besides)
         found = await self._database.read(
             exam_cases, wanted if shared else wanted.replace(besides=None)
@@ -70,7 +73,7 @@ class GradeFlow:
             await self._database.write(Writer.update, grades, sent)
 
     async def load(self, request: LoadRequest) -> Loaded:
-        """Returns once the examples are in use."""
+        """Stores the examples, and returns once they are in use."""
         examples = await asyncio.to_thread(read_examples, request.tenant, request.new.cases)
         if self._database.settings.learning:
             known = await self._database.read(known_uids, examples)

@@ -47,13 +47,15 @@ class TaskFlow:
         self._close = Batcher(self._store_results)
         self.has_sent = asyncio.Event()
         self._sending: set[str] = set()
-        self._sent: set[str] = set()  # not yet marked so; most end before that is worth a write
+        self._sent: set[str] = (
+            set()
+        )  # not yet stored as sent; most end before that is worth a write
         self._is_shared = False
-        self._in_line = FairQueue()
-        self.has_line = asyncio.Event()
+        self._waiting = FairQueue()
+        self.has_waiting = asyncio.Event()
 
     async def accept(self, submission: Submission) -> Result:
-        """Returns once the task is on disk."""
+        """Stores the task and starts it on its way. It returns once the task is on disk."""
         check_grader(submission.task.grader, self._settings.graders)
         return self._start(await self._store(prepare(submission)))
 
@@ -62,7 +64,7 @@ class TaskFlow:
         return self._start(await self._database.write(retry_task, task, spent))
 
     async def finish(self, finished: Finished) -> None:
-        """Stores the result first, so whoever hears of it can also read it."""
+        """Stores the result and then announces it, so whoever hears of it can also read it."""
         if (ended := await self._close(finished)) is None:
             return
         self._sent.discard(finished.case)
@@ -77,34 +79,34 @@ class TaskFlow:
         """Picks up after a process that stopped between storing a task and passing it on."""
         await asyncio.sleep(RESEND_SECONDS)
         if sent := set(self._sent):
-            await self._database.write(_mark_sent, sent)
+            await self._database.write(_record_sent, sent)
             self._sent -= sent
         self._is_shared = self._is_shared or await self._memory.is_shared()
         for tenant, uid in await self._database.read(_unsent, time.time() - RESEND_SECONDS):
             if uid not in self._sending and uid not in self._sent:
-                self._line_up(tenant, uid)
+                self._add_to_waiting(tenant, uid)
 
-    async def send_in_turn(self) -> None:
-        """Reads each task only when its turn has come, so one that was forgotten is not sent."""
-        while self._in_line:
-            if spec := await self._database.read(_unsent_task, self._in_line.pop()):
-                await self._send(spec, has_turn=True)
+    async def send_waiting(self) -> None:
+        """Sends the tasks that wait. Each is read only then, so a forgotten one is not sent."""
+        while self._waiting:
+            if spec := await self._database.read(_unsent_task, self._waiting.pop()):
+                await self._send(spec, has_waited=True)
 
-    def _line_up(self, tenant: str, uid: str) -> None:
-        self._in_line.add(tenant, uid)
-        self.has_line.set()
+    def _add_to_waiting(self, tenant: str, uid: str) -> None:
+        self._waiting.add(tenant, uid)
+        self.has_waiting.set()
 
     def _start(self, stored: Stored) -> Result:
         if stored.spec:
             self._service.spawn(self._send(stored.spec))
         return stored.result
 
-    async def _send(self, spec: TaskSpec, *, has_turn: bool = False) -> None:
+    async def _send(self, spec: TaskSpec, *, has_waited: bool = False) -> None:
         self._sending.add(spec.case)
         try:
-            if not has_turn:
+            if not has_waited:
                 await self._bus.emit("accepted", spec.tenant, task=spec.id, niche=spec.niche)
-            await self._pass_on(spec, has_turn=has_turn)
+            await self._pass_on(spec, has_waited=has_waited)
         except OUTAGES as outage:
             log.warning("Task %s waits: %s", spec.id, outage)
         except Exception as error:  # it would come again after a restart, and end every one
@@ -117,8 +119,11 @@ class TaskFlow:
             self.has_sent.set()
             self._sending.discard(spec.case)
 
-    async def _pass_on(self, spec: TaskSpec, *, has_turn: bool) -> None:
-        """A shared pool uses a short queue, and tasks that find it full wait here for a turn."""
+    async def _pass_on(self, spec: TaskSpec, *, has_waited: bool) -> None:
+        """Answers the task or queues it.
+
+        In a shared pool the queue is short, and the rest wait here.
+        """
         self._is_shared |= spec.tenant != DEFAULT_TENANT
         queue = subjects.IN_TURN if self._is_shared else subjects.ACCEPTED
         task, own = Accepted(spec=spec), (await self._confidence.consult(spec)).own
@@ -127,10 +132,10 @@ class TaskFlow:
                 await self.finish(answered.finished(answered.ungraded))
                 return
             await self._bus.enqueue(subjects.ANSWERED, answered, spec.key)
-        elif has_turn:
+        elif has_waited:
             await self._bus.enqueue(queue, task, task.key)
-        elif self._in_line or not await self._bus.offer(queue, task, task.key):
-            self._line_up(spec.tenant, spec.case)
+        elif self._waiting or not await self._bus.offer(queue, task, task.key):
+            self._add_to_waiting(spec.tenant, spec.case)
             return
         self._sent.add(spec.case)
 
@@ -168,6 +173,6 @@ def _unsent_task(db: Reader, uid: str) -> TaskSpec | None:
     return spec_of(row).replace(vector=vector_of(row)) if row else None
 
 
-def _mark_sent(db: Writer, uids: set[str]) -> None:
+def _record_sent(db: Writer, uids: set[str]) -> None:
     for some in chunks(uids):
         db.run(cases.update().where(cases.c.uid.in_(some)).values(unsent=False))

@@ -81,7 +81,7 @@ def consult(db: Reader, record: JobRecord, spec: TaskSpec) -> Consulted:
 
 
 def assess(db: Reader, record: JobRecord | None, query: AssessmentQuery) -> Assessed:
-    """`record` is None while the job has no grades."""
+    """Weighs a team's answer, and may overrule it. `record` is None if the job has no grades."""
     spec, work, answer = query.spec, query.work, query.work.answer or ""
     team = team_answer(spec, work, answer, query.backers)
     guess, near, verdict = Guess(), None, Verdict(labels=team.labels)
@@ -124,7 +124,7 @@ def _whatever_the_doubt(
 
 
 def _fitting(labels: Labels | None, spec: TaskSpec) -> str | None:
-    """A schema may also bound the size of a set."""
+    """Writes labels as an answer, or gives None if the schema refuses a set of that size."""
     if labels is None or (spec.form.json_schema and misfit(list(labels), spec.form.json_schema)):
         return None
     return as_answer(labels, spec.form)

@@ -25,7 +25,7 @@ _GRADED = select(
 
 
 def speaks_for_itself(spec: TaskSpec) -> bool:
-    """Whether its prompt is all that its answer depends on."""
+    """Tells whether its prompt is all that its answer depends on."""
     return not (spec.earlier_turns or spec.later_turns or spec.has_context)
 
 
@@ -50,7 +50,7 @@ class GradeReader:
         return Graded(row.uid, evidence, case, vector)
 
     def _time_of(self, row: Row) -> float:
-        """A file's grades share one time, since the order of its rows means nothing."""
+        """Gives a grade's time. A file's share one, since the order of its rows means nothing."""
         if row.batch is None:
             return float(row.given)
         began, last = self._batches.get(row.batch, (row.given, row.given))

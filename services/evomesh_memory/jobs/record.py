@@ -40,7 +40,7 @@ class Refit:
 
 
 class JobRecord:
-    """One thread at a time may use it. Another may meanwhile run what `plan_refit` gives."""
+    """A job's record, for one thread at a time. Another may run what `plan_refit` gives."""
 
     def __init__(self, job: Job, names: Array, embedder: str = "") -> None:
         self.classifier, self.calibration = Classifier(job, names), calibrate([])
@@ -104,7 +104,7 @@ class JobRecord:
         self._reaches.clear()
 
     def vector_of(self, vector: Vector | None) -> Array | None:
-        """Gives None for one that cannot be compared with the cases'."""
+        """Unpacks a vector, or gives None if it cannot be compared with the cases'."""
         values = unpack(vector) if vector and vector.model == self._embedder else None
         return (
             values

@@ -12,7 +12,7 @@ from evomesh_memory.jobs.grades import GradeReader
 from evomesh_memory.jobs.record import JobRecord, Refit
 
 JOBS_IN_RAM = 256
-READ_AT_ONCE = 250  # so that other jobs' tasks get their turn
+READ_AT_ONCE = 250  # so that other jobs' tasks are not held up
 QUICK_TO_FIT = 200  # cases
 
 JobKey = tuple[str, str, str]
@@ -32,7 +32,7 @@ class OpenJob:
         self._refit: Future[Refit] | None = None
 
     def read_some(self, db: Reader) -> bool:
-        """Gives True once nothing is left to read."""
+        """Reads some of the new grades, and tells whether none is left."""
         if uids := list(islice(self.unread, READ_AT_ONCE)):
             self.record.put(self._reader.read(db, uids))
             for uid in uids:
@@ -54,7 +54,7 @@ class OpenJob:
 
 
 class JobRegistry:
-    """One thread at a time may use it."""
+    """The jobs' graded cases and open records. One thread at a time may use it."""
 
     def __init__(self) -> None:
         self.fitter = ThreadPoolExecutor(1, "fitter")

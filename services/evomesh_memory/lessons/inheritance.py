@@ -102,7 +102,7 @@ def overview(db: Reader, tenant: str, agents: Collection[str]) -> Overview:
 
 
 def _examples(db: Reader, tenant: str, niche: str) -> tuple[Example, ...]:
-    """A persona is read in every task, so no user's own text goes into one."""
+    """Picks prompts for a persona. Every task reads that, so no named user's text is picked."""
     query = select(cases.c.id, cases.c.uid, cases.c.prompt, cases.c.spec).where(
         cases.c.tenant == tenant,
         cases.c.niche == niche,

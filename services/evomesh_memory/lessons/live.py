@@ -52,7 +52,7 @@ def advice_for(db: Reader, tenant: str, niche: str | None, audience: Audience) -
 
 
 def by_closeness(rows: Iterable[Row], query: Vector) -> list[tuple[Row, float]]:
-    """Gives the most similar first, and of two alike the later. Another embedder's are left out."""
+    """Ranks lessons by cosine, and of two alike the later first, leaving out another embedder's."""
     wanted = unpack(query)
     usable = [r for r in rows if r.embedder == query.model and len(r.vector) == 2 * len(wanted)][
         ::-1

@@ -38,8 +38,8 @@ def teach(
     uid = sha256_hex(f"{teaching.grade} {case.given} {teaching.kind} {teaching.text}")[:16]
     is_dreamt = bool(teaching.authors) and teaching.kind != "reflection"
     closed_only = is_dreamt and was_shown_others_text(db, case.pk, case.user)
-    pupils = set(teaching.recipients or ())
-    if pupils and (vector := vector_of(case) if by_case else words):
+    receivers = set(teaching.recipients or ())
+    if receivers and (vector := vector_of(case) if by_case else words):
         # A lesson is a duplicate only of one that all its readers may read too.
         held = advice_for(db, case.tenant, niche, Audience(case.user, closed_only))
         alike = [
@@ -48,9 +48,11 @@ def teach(
             if cosine >= db.settings.memory.duplicate_cosine
             and (not by_case or _says_the_same(teaching.text, case.label, row))
         ]
-        pupils = pupils.difference(*holders_of(db, [row.uid for row in alike], pupils).values())
-        pupils = set() if any(row.for_all for row in alike) else pupils
-    is_wanted = pupils or teaching.recipients is None or teaching.kind == "reflection"
+        receivers = receivers.difference(
+            *holders_of(db, [row.uid for row in alike], receivers).values()
+        )
+        receivers = set() if any(row.for_all for row in alike) else receivers
+    is_wanted = receivers or teaching.recipients is None or teaching.kind == "reflection"
     if is_wanted and not db.first(select(lessons.c.seq).where(lessons.c.uid == uid)):
         row = {"tenant": case.tenant, "uid": uid, "kind": teaching.kind, "niche": niche}
         row |= {"grade": teaching.grade, "text": teaching.text, "authors": teaching.authors}
@@ -60,7 +62,7 @@ def teach(
             "closed_only": closed_only,
         }
         db.append(lessons, [row | vector_columns(None if by_case else words)])
-        give(db, case.tenant, uid, pupils)
+        give(db, case.tenant, uid, receivers)
 
 
 def add_lesson(db: Writer, request: LessonRequest, words: Vector) -> str:
@@ -91,12 +93,12 @@ def retract_lessons(db: Writer, faulty: FaultyAgent) -> int:
 
 
 def _is_tainted(teaching: Teaching, statuses: Mapping[str, AgentStatus]) -> bool:
-    """An author may have been cut off while the lesson was on its way."""
+    """Tells whether an author was cut off while the lesson was on its way."""
     isolations = (statuses[author].isolation for author in teaching.authors if author in statuses)
     return any(isolation and not isolation.drill for isolation in isolations)
 
 
 def _says_the_same(text: str, label: str | None, held: Row) -> bool:
-    """A case's vector says nothing of its answer, or of the text beside it."""
+    """Tells whether two lessons have the same words and answer, which no case's vector shows."""
     likeness = SequenceMatcher(None, text.split(), held.text.split()).ratio()
     return label == held.label and likeness >= SAME_WORDS

@@ -27,7 +27,7 @@ _WRITTEN = ADVICE.add_columns(lessons.c.time, cases.c.id, cases.c.uid.label("cas
 
 
 def list_lessons(db: Reader, query: LessonQuery, living: Collection[str]) -> Many[LessonView]:
-    """Gives the most used first, then the newest."""
+    """Lists the lessons that match: the most used first, then the newest."""
     written, graded = _find(db, query)
     uids = [row.uid for row in (*written, *graded)]
     holders = holders_of(db, uids if db.settings.paper else uids[: len(written)], living)

@@ -25,7 +25,7 @@ def shape_of(form: AnswerForm) -> str | None:
 def assign_niche(
     vector: Vector, shape: str | None, niches: Mapping[str, NicheCentre], rules: NicheSettings
 ) -> str:
-    """Tasks with the same choices or schema are one job, whatever their prompts are about."""
+    """Picks a task's niche. Those with the same choices or schema share one, whatever they ask."""
     closeness = {name: cosine(vector, niche.centre) for name, niche in niches.items()}
     same_job = [name for name, niche in niches.items() if shape in niche.shapes]
     nearest = max(same_job or closeness, key=closeness.__getitem__, default=None)

@@ -31,14 +31,14 @@ SHORTEST_CHARACTERS = 100
 
 
 class Embedder:
-    """Embeds in small batches of like length, between which a waiting task gets its turn."""
+    """The embedder. It works in small batches of like length, so a task never waits long."""
 
     def __init__(self, model: "LocalModel | EndpointModel") -> None:
         self._model = model
         self.close = model.close
 
     async def embed(self, texts: Sequence[str]) -> list[Vector]:
-        """A long text's vector is the mean of its passages'."""
+        """Embeds the texts. A long one's vector is the mean of its passages'."""
         parts = [passages(text) for text in texts]
         vectors: dict[str, Vector] = {}
         for batch in chunks(sorted({one for some in parts for one in some}, key=len), BATCH):
@@ -51,7 +51,7 @@ class Embedder:
         return [vectors[some[0]] if len(some) == 1 else mean(some) for some in parts]
 
     async def embed_each(self, texts: Sequence[str]) -> Sequence[Vector | None]:
-        """Gives None for a text that the model refuses."""
+        """Embeds the texts, and gives None for any that the model refuses."""
         try:
             return await self.embed(texts)
         except UserError:

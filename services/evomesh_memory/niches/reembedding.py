@@ -28,7 +28,7 @@ async def reembed(database: Database, embedder: Embedder) -> None:
 
 
 def _stale(db: Reader, table: Table, like: Vector) -> list[int]:
-    """Gives the newest first. A lesson that has no vector goes by its case's."""
+    """Finds the rows to embed again, newest first. A lesson with no vector goes by its case's."""
     [key], size = table.primary_key, len(vector_columns(like)["vector"])
     differs = or_(table.c.embedder != like.model, func.length(table.c.vector) != size)
     lacks: ColumnElement[bool] = table.c.vector.is_(None)

@@ -73,7 +73,7 @@ class NicheIndex:
             self._jobs[self._places[uid]] = 0
 
     def places(self, job: str | None = None, users: Users = None) -> Places:
-        """Gives those of one job's cases, or of all; and of these users' cases, or of all."""
+        """Gives the places of one job's cases, or of all; and of these users' cases, or of all."""
         found = np.flatnonzero(
             self._jobs if job is None else self._jobs == self._job_numbers.get(job, -1)
         )
@@ -93,7 +93,7 @@ class NicheIndex:
         only: Callable[[IndexedCase], bool] | None = None,
         users: Users = None,
     ) -> list[tuple[IndexedCase, float]]:
-        """Gives the most similar first. Of two alike, the one that was graded last."""
+        """Finds the most similar cases. Of two alike, the one that was graded last comes first."""
         among = self.places(job, users)
         if only:
             among = among[[only(self.cases[place]) for place in among]] if len(among) else among
@@ -103,7 +103,7 @@ class NicheIndex:
 
 
 class CaseIndex:
-    """One thread at a time may use it."""
+    """The graded cases of every niche. One thread at a time may use it."""
 
     def __init__(self) -> None:
         self._niches: dict[tuple[str, str, str, int], NicheIndex] = {}

@@ -55,7 +55,7 @@ def retrieve(
 def _nearest_cases(
     db: Reader, niche: NicheIndex, spec: TaskSpec, vector: Vector, team: Sequence[str]
 ) -> dict[str, Nearest]:
-    """Cases belong to the niche. Under the paper preset, each agent has those that it took."""
+    """Finds the niche's nearest cases. Under the paper preset, an agent has only those it took."""
     count, users = SPARES * db.settings.memory.k, Audience.of(spec, db.settings).users
     if db.settings.memory.retrieval == "random":  # a control for retrieval
         places = niche.places(users=users).tolist()
@@ -97,7 +97,7 @@ def _matches(db: Reader, spec: TaskSpec, nearest: Mapping[str, Nearest]) -> dict
 def _advice(
     db: Reader, spec: TaskSpec, vector: Vector, team: Sequence[str]
 ) -> dict[str, list[Advice]]:
-    """The niche's lessons and the insights have places of their own."""
+    """Finds each member's nearest lessons: the niche's and the insights, each on their own."""
     rows = advice_for(db, spec.tenant, spec.niche, Audience.of(spec, db.settings))
     rules = db.settings.memory
     if not rows:

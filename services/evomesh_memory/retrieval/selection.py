@@ -37,7 +37,10 @@ def select_memory(
     settings: Settings,
     aids: Collection[Aid] = AIDS,
 ) -> PromptMemory:
-    """Without an aid, people's own words are still shown, and so is this task's own correction."""
+    """Fills a prompt's memory.
+
+    Even without an aid, it shows people's own words and this task's own correction.
+    """
     rules = settings.memory
     if "lessons" not in aids:
         advice = [one for one in advice if one.added or one.commented]

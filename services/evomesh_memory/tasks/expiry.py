@@ -11,7 +11,7 @@ AT_ONCE = 2000
 
 
 def expire(db: Writer) -> bool:
-    """Gives True if there is more to do."""
+    """Expires some old tasks and traces, and tells whether there are more."""
     now, retention = time.time(), db.settings.retention
     old_traces = select(traces.c.case).where(traces.c.time < now - retention.trace_seconds)
     db.delete(traces.c.case, ended_traces := db.column(old_traces.limit(AT_ONCE)))

@@ -1,4 +1,4 @@
-"""Tasks that wait for room among the teams. Tenants take turns, so a flood delays only its own."""
+"""Tasks that wait for a team. Tenants are served round-robin, so a flood delays only its own."""
 
 from collections import deque
 

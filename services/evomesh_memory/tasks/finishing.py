@@ -56,7 +56,7 @@ class Ended:
 
 
 def store_results(db: Writer, batch: Sequence[Finished]) -> list[Ended | None]:
-    """Gives None for a task that has been forgotten."""
+    """Stores the results. It gives None for a task that has been forgotten."""
     known = {row.uid: row for row in db.all(_KNOWN, uids=[one.case for one in batch])}
     firsts: dict[str, Finished] = {}
     for one in batch:

@@ -16,8 +16,8 @@ from evomesh_memory.database.schema import cases, totals, traces
 from evomesh_memory.database.transaction import Reader, Row
 
 _IS_CURRENT = (cases.c.tenant == bindparam("tenant"), cases.c.current == true())
-_BRIEFLY = ("pk", "tenant", "id", "digest", "status", "submitted", "spec", "result")
-_CURRENT = select(*(cases.c[name] for name in _BRIEFLY)).where(
+_COLUMNS = ("pk", "tenant", "id", "digest", "status", "submitted", "spec", "result")
+_CURRENT = select(*(cases.c[name] for name in _COLUMNS)).where(
     *_IS_CURRENT, cases.c.id.in_(bindparam("ids", expanding=True))
 )
 _TOKENS_ON = select(totals.c.tokens).where(
@@ -49,7 +49,7 @@ def read_task(db: Reader, task: Named) -> TaskState:
 
 
 def list_tasks(db: Reader, wanted: TaskQuery) -> Many[TaskState]:
-    """Gives the newest first. A running task is stored as queued."""
+    """Lists tasks, newest first. A running task is stored as queued."""
     query = select(cases.c.spec, cases.c.result).where(*_IS_CURRENT)
     if wanted.status:
         query = query.where(cases.c.status == wanted.status.replace("running", "queued"))
@@ -68,7 +68,7 @@ def read_trace(db: Reader, task: Named) -> Many[TraceEntry]:
 
 
 def read_prompts(db: Reader, wanted: PromptQuery) -> Many[PromptView]:
-    """Of cases that share an id, the one that it means now comes last."""
+    """Reads what tasks asked. Of cases that share an id, the one that it means now comes last."""
     query = (
         select(*SPEC)
         .where(cases.c.tenant == wanted.tenant)

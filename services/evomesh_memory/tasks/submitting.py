@@ -155,7 +155,7 @@ def _require_same(task: NewTask, digest: str) -> None:
 
 
 def _needs_a_run(db: Writer, task: NewTask, earlier: Row) -> bool:
-    """One that failed gets another run, unless it failed after this very message was sent."""
+    """Tells whether to run it again: if it failed, and not after this very message was sent."""
     if earlier.status == "done" and earlier.result.error:
         grade_again(db, earlier)
     return bool(earlier.status == "failed" and earlier.submitted < task.submission.sent)

@@ -1,4 +1,4 @@
-"""Rules for a NATS cluster: they go to Redis, and the warden of each node confirms them."""
+"""Rules for a NATS cluster: they go to Redis, and the sidecar of each node confirms them."""
 
 import asyncio
 import time
@@ -52,12 +52,12 @@ class Cluster(Broker):
         return [name for name in behind if await self._may_run(name, nodes[name])]
 
     async def _may_run(self, name: str, node: Node) -> bool:
-        """A node that is down needs no confirmation: its warden gives it the rules first."""
+        """Tells whether a node may be up. If not, its sidecar gives it the rules at its start."""
         if await self._redis.exists(alive_key(name)):
             return True
         if node.server_id is None:
             return False
-        try:  # a warden that is frozen has not stopped its node
+        try:  # a sidecar that is frozen has not stopped its node
             await self._system.client.request(f"$SYS.REQ.SERVER.{node.server_id}.IDZ", timeout=2)
         except (nats.errors.NoRespondersError, TimeoutError):
             return False

@@ -38,7 +38,7 @@ class Broker(ABC):
     async def _enforce(self, rules: BrokerRules) -> None: ...
 
     async def _check(self, text: str) -> None:
-        """A running broker survives a bad file, but would not start again."""
+        """Has nats-server check the rules, since a broker with a bad file would not start again."""
         with tempfile.TemporaryDirectory() as scratch:
             candidate = shutil.copy(self._folder / BROKER_FILE, scratch)
             Path(scratch, RULES_FILE).write_text(text, encoding="utf-8")
@@ -66,7 +66,10 @@ class SingleBroker(Broker):
             raise
 
     def _replace(self, expected: int, rules: BrokerRules) -> None:
-        """A deposed leader finds another generation there, and so cannot bring old rules back."""
+        """Writes the rules, unless the file's generation is another.
+
+        So a deposed leader cannot bring old rules back.
+        """
         file = self._folder / RULES_FILE
         try:
             with FileLock(self._folder / "rules.lock", blocking=False):

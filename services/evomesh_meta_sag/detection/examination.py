@@ -1,7 +1,7 @@
 """The second stage of detection: a sequential test on tasks that a teammate has just solved.
 
 The suspect gets that teammate's very prompt, memory included, and its answer is never used. A
-failure counts only if a control passes the same paper at the same time. A healthy agent then
+failure counts only if a control passes the same case at the same time. A healthy agent then
 passes at least as often as it loses, whatever the base accuracy. One on a weaker model than its
 controls does not, so its losses weigh less, by its own record.
 """
@@ -56,16 +56,16 @@ class SequentialTest:
 
 
 def order_cases(cases: Iterable[ExamCase], suspects: Set[str]) -> list[ExamCase]:
-    """What it once solved comes first, and niches take turns, so a specialist soon passes.
+    """Orders the cases: what it once solved first, niche by niche, so a specialist soon passes.
 
     Those that it failed come last: they raised the suspicion, and are the least new evidence.
     """
     seen: Counter[tuple[bool, str]] = Counter()
 
-    def turn(case: ExamCase) -> tuple[bool, bool, int]:
+    def rank(case: ExamCase) -> tuple[bool, bool, int]:
         failed = not suspects.isdisjoint(case.failed_by)
         seen[failed, case.spec.niche] += 1
         return suspects.isdisjoint(case.solved_by), failed, seen[failed, case.spec.niche]
 
     newest_first = list(cases)[::-1]
-    return sorted(newest_first, key=turn)
+    return sorted(newest_first, key=rank)

@@ -30,8 +30,8 @@ LEAST_EXAM_CASES = 6
 
 @dataclass(frozen=True)
 class ExamAttempt:
-    passed: bool | None  # None: there is nothing to mark its answer by
-    error: str = ""  # set if its model gave nothing to mark
+    passed: bool | None  # None: there is nothing to grade its answer by
+    error: str = ""  # set if its model gave nothing to grade
 
 
 class Examiner:
@@ -57,7 +57,7 @@ class Examiner:
         *,
         on_probation: bool = False,
     ) -> tuple[SequentialTest, str]:
-        """The test as it stands when it is decided or the papers run out, and the last error."""
+        """Runs the test until it is decided or the cases run out. Gives it, and the last error."""
         roster = (await tables.AGENTS.all(self._redis)).values()
         suspects = {agent.id for agent in roster if agent.model == suspect.name}
         suspects = suspects if suspect.kind == "endpoint" else {suspect.name}
@@ -65,7 +65,7 @@ class Examiner:
         cases = order_cases(found.cases, suspects)
         if _any_case_will_do(suspect) or (found.shared and suspect.fault == "malformed"):
             cases = list(islice(cycle(cases or [_easy_case()]), EXAM_CASES))
-        turns = zip(cases, cycle(examinees), strict=False)
+        pairs = zip(cases, cycle(examinees), strict=False)
         outages: Counter[str] = Counter()
         asked: Counter[str] = Counter()
 
@@ -85,12 +85,12 @@ class Examiner:
             outages[control.model] += bool(other.error)
             return "void" if other.passed is False else "loss", own.error
 
-        error, width = "", 1  # most suspects pass the first paper
+        error, width = "", 1  # most suspects pass the first case
         endpoints = {control.model for control in controls} or {""}
         while (
             test.verdict is None
             and any(outages[endpoint] < VOID_OUTAGES for endpoint in endpoints)
-            and (batch := list(islice(turns, width)))
+            and (batch := list(islice(pairs, width)))
         ):
             for outcome, its_error in await asyncio.gather(*starmap(attempt_with_control, batch)):
                 test = test if test.verdict else test.after(outcome)
@@ -108,7 +108,7 @@ class Examiner:
         return await self._bus.ask(subjects.EXAM_CASES, query, seconds=30)
 
     async def _attempt(self, agent: str, case: ExamCase, patience: float) -> ExamAttempt | None:
-        """None if the agent's host is gone, which is no fault of the agent's."""
+        """Has the agent answer a case. Gives None if its host is gone, which is not its fault."""
         query = RetrievalQuery(spec=case.spec, team=(agent,), only=case.lessons)
         found = await self._bus.ask(subjects.RETRIEVE, query, seconds=30)
         if case.spec.case and not found.wanted:  # it has been forgotten meanwhile
@@ -131,8 +131,8 @@ class Examiner:
         if case.answer is None or await same_answer(report.answer, case.answer, case.spec.form):
             return ExamAttempt(True)
         candidate = ExamAnswer(spec=case.spec, right=case.answer, answer=report.answer)
-        mark = await self._bus.ask(subjects.GRADE_EXAM, candidate, seconds=120)
-        return ExamAttempt(None if mark.reward is None else mark.reward >= PASSING_REWARD)
+        grade = await self._bus.ask(subjects.GRADE_EXAM, candidate, seconds=120)
+        return ExamAttempt(None if grade.reward is None else grade.reward >= PASSING_REWARD)
 
 
 def _any_case_will_do(suspect: Suspect) -> bool:

@@ -1,4 +1,4 @@
-"""Carries out an inquiry: an examination or a probation, and the review that acts on it."""
+"""Carries out an investigation: an examination or a probation, and the review that acts on it."""
 
 import contextlib
 import logging
@@ -33,7 +33,7 @@ class Investigator:
         self._under_examination: Counter[str] = Counter()
 
     async def carry_out(self, investigation: Investigation) -> Verdict | None:
-        """The examination's verdict, if there is one."""
+        """Carries out the investigation, and gives the examination's verdict, if there is one."""
         if investigation.suspect is None:
             await self._reviewer.review(investigation.trigger, {})
         elif investigation.trigger == "probation":
@@ -83,7 +83,7 @@ class Investigator:
         await self._reviewer.review("probation", {agent: finding})
 
     async def _sides(self, suspect: Suspect) -> tuple[list[str], list[Agent]]:
-        """Who is examined, and the controls: agents on other endpoints, if there are any."""
+        """Picks who is examined, and the controls: agents on other endpoints, if there are any."""
         roster = await tables.AGENTS.all(self._redis)
         statuses = await tables.AGENT_STATUSES.some(self._redis, roster)
         active = [roster[agent] for agent in statuses if statuses[agent].state == "active"]
@@ -98,7 +98,7 @@ class Investigator:
 
     @contextlib.asynccontextmanager
     async def _suspended(self, agents: Sequence[str]) -> AsyncIterator[None]:
-        """They take no new seat, so their words reach nobody. Half the pool stays at work."""
+        """Keeps the agents out of new teams meanwhile. Half the pool stays at work."""
         self._under_examination += Counter(agents)
         try:
             await self._suspend(agents)
@@ -118,7 +118,7 @@ class Investigator:
             )
 
     async def reinstate(self, agents: Sequence[str]) -> None:
-        """Those that no examination holds, as after a restart or an outage."""
+        """Ends the suspension of those that no examination holds, as after a restart."""
         async with self._deployer.lock:
             free = [agent for agent in agents if agent not in self._under_examination]
             statuses = await tables.AGENT_STATUSES.some(self._redis, free)

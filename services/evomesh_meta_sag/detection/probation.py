@@ -18,7 +18,7 @@ SYMPTOMS = {
 
 
 def probation_test(isolation: Isolation) -> SequentialTest:
-    """Unlike an examination, it asks for proof of health: three passes more than it loses."""
+    """Makes the test, which asks for proof of health: three passes more than it loses."""
     relapse = (LOSSES_TO_RELAPSE - 0.5) * loss_weight(isolation.fault)
     return SequentialTest(isolation.fault, relapse, clear_at=PASSES_TO_RETURN * PASS_WEIGHT)
 

@@ -31,7 +31,7 @@ class Track(NamedTuple):
 
 
 def surprise(succeeded: bool, usual_success: float) -> float:
-    """The log-likelihood ratio of one outcome: faulty against usual."""
+    """Gives the log-likelihood ratio of one outcome: faulty against usual."""
     usual = min(0.9, max(0.15, usual_success))
     if succeeded:
         return math.log(FAULTY_SUCCESS / usual)
@@ -48,7 +48,7 @@ class Tally:
 
     @property
     def usual(self) -> float | None:
-        """How it did before its present run of losses. None if it never did well."""
+        """Gives its rate before its present run of losses, or None if it never did well."""
         return self.passes / (self.passes + self.losses + 1) if self.passes else None
 
     def count(self, passed: bool) -> None:
@@ -66,7 +66,7 @@ class Screen:
         self._rates: dict[tuple[str, str], float] = {}
 
     def hear_session(self, observation: Observation) -> list[Suspect]:
-        """Errors, hangs and malformed replies need no reference."""
+        """Counts a session's errors, hangs and malformed replies, which need no reference."""
         members = observation.members
         faults = {member: outcome.fault for member, outcome in members.items()}
         models = {member: outcome.model for member, outcome in members.items()}
@@ -87,7 +87,7 @@ class Screen:
         return suspects
 
     def start_over(self, suspect: Suspect, *, passed: bool) -> None:
-        """After an examination."""
+        """Resets a suspect's score, after an examination."""
         hard = suspect.fault != "wrong"
         key = Track(
             (suspect.kind, suspect.name), hard, suspect.drill, None if hard else suspect.tenant
@@ -99,7 +99,7 @@ class Screen:
                 tally.last_good = time.time()
 
     def drop_grades(self) -> None:
-        """What is known of hard faults stays."""
+        """Forgets what grades have shown. What is known of hard faults stays."""
         self._tallies = {key: tally for key, tally in self._tallies.items() if key.hard}
 
     def forget(self, agent: str) -> None:

@@ -1,4 +1,4 @@
-"""The triggers: what meta_sag hears, and the inquiries that it opens."""
+"""The triggers: what meta_sag hears, and the investigations that it opens."""
 
 import secrets
 import time
@@ -83,7 +83,7 @@ class Watch:
                 )
 
     def after_rollback(self) -> None:
-        """Grades may have been wrong, and a faulty agent's lessons may be back."""
+        """Starts afresh, since grades may have been wrong and retracted lessons may be back."""
         self._screen.drop_grades()
         self._known.update(dict.fromkeys(self._known, AgentStatus()))
 
@@ -127,8 +127,8 @@ class Watch:
         if status.state == "retired":
             await self._bus.enqueue(subjects.RETIRE, FaultyAgent(agent=agent), secrets.token_hex(8))
         elif isolation and not isolation.drill:
-            recall = FaultyAgent(agent=agent, since=isolation.since)
-            await self._bus.enqueue(subjects.RETRACT, recall, secrets.token_hex(8))
+            faulty = FaultyAgent(agent=agent, since=isolation.since)
+            await self._bus.enqueue(subjects.RETRACT, faulty, secrets.token_hex(8))
 
     async def _suspect(self, trigger: Trigger, suspects: list[Suspect]) -> None:
         agents = await tables.AGENTS.some(
@@ -151,7 +151,7 @@ class Watch:
 
 
 def _name(investigation: Investigation) -> str:
-    """One inquiry of a name is open at a time."""
+    """Names an investigation. Only one of a name is open at a time."""
     return (
         f"{investigation.suspect.kind}:{investigation.suspect.name}"
         if investigation.suspect

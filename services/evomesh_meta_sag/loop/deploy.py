@@ -1,4 +1,4 @@
-"""Deploy: makes the broker agree with the standings and the leases, and records each change."""
+"""Deploy: makes the broker agree with the statuses and the leases, and records each change."""
 
 import asyncio
 import contextlib
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 class Deployer:
-    """Whoever calls it holds `turn`."""
+    """The one writer of the graph. Whoever calls it holds `lock`."""
 
     def __init__(self, service: Service, broker: Broker) -> None:
         self.lock = asyncio.Lock()

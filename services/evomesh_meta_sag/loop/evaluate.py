@@ -90,7 +90,7 @@ def evaluate(
             waited_for=activity.waits_for([agent]),
         )
 
-    leaders = {a: (a, *s.delegates) for a, s in graph.statuses.items() if s.delegates}
+    managers = {a: (a, *s.delegates) for a, s in graph.statuses.items() if s.delegates}
     settled = len(activity.sessions) == WINDOW
     links = nx.Graph(sorted(graph.edges))
     return Report(
@@ -99,7 +99,7 @@ def evaluate(
         bottlenecks=bottlenecks(graph, activity, rules),
         most_delegates=rules.most_delegates,
         relieved=tuple(
-            a for a, group in leaders.items() if settled and not activity.waits_for(group)
+            a for a, group in managers.items() if settled and not activity.waits_for(group)
         ),
         redundant_edges=tuple(sorted(graph.edges - graph.held)),
         held_edges=tuple(sorted(graph.held)),
@@ -109,7 +109,7 @@ def evaluate(
 
 
 def still_standing(findings: Mapping[str, Finding], graph: Graph) -> dict[str, Finding]:
-    """Less those that the operator or the lifecycle has overtaken, and those past the limit."""
+    """Drops the findings that the operator or the lifecycle has overtaken, or past the limit."""
     room, kept = room_for_quality(graph), {}
     for agent, finding in findings.items():
         status = graph.statuses.get(agent)
@@ -127,14 +127,17 @@ def still_standing(findings: Mapping[str, Finding], graph: Graph) -> dict[str, F
 
 
 def room_for_quality(graph: Graph) -> int:
-    """At most half the pool is out for wrong answers: beyond that, the references are in doubt."""
+    """Counts how many more may be isolated for wrong answers.
+
+    Half the pool at most may be, since beyond that the references are in doubt.
+    """
     living = [status for status in graph.statuses.values() if status.state != "retired"]
     out = sum(s.isolation is not None and s.isolation.fault == "wrong" for s in living)
     return len(living) // 2 - out
 
 
 def bottlenecks(graph: Graph, activity: Activity, rules: MetaSettings) -> tuple[str, ...]:
-    """Agents that tasks keep waiting for, most waited for first, if they can still be relieved."""
+    """Names the agents that tasks wait for most, of those that can still share their load."""
     helping = {delegate for status in graph.statuses.values() for delegate in status.delegates}
     waits = {
         agent: activity.waits_for([agent], since_relief=True)
@@ -150,7 +153,7 @@ def bottlenecks(graph: Graph, activity: Activity, rules: MetaSettings) -> tuple[
 
 
 def islands(graph: Graph) -> set[str]:
-    """Members of a running team that cannot reach its lead. An idle agent is no island."""
+    """Finds members of a running team that cannot reach its anchor. An idle agent is no island."""
     return {member for lease in graph.leases for member in _stranded(lease, graph)}
 
 

@@ -39,7 +39,7 @@ async def ask_model(
     seconds: float,
     calls: list[Call],
 ) -> tuple[Change, ...] | str:
-    """Its proposal, or why there is none."""
+    """Asks the model, and gives its proposal, or why there is none."""
     question = [
         Message(
             role="user", content=prompts.render("propose", report=report, rejections=rejections)
@@ -86,7 +86,7 @@ def apply_rules(graph: Graph, report: Report) -> tuple[Change, ...]:
 
 
 def spare_agents(graph: Graph, report: Report, taken: set[str]) -> list[str]:
-    """The most capable first. One that is far worse than the best would cost more than it saves."""
+    """Lists who could take work, the most capable first. A far worse one would not pay."""
     quality = {agent: known.quality for agent, known in report.agents.items()}
     bar = max((quality[agent] or 0 for agent in report.bottlenecks), default=0) / 2
     spare = {

@@ -1,4 +1,4 @@
-"""One turn of Meta-SAG: evaluate, generate, validate, deploy."""
+"""One round of Meta-SAG: evaluate, generate, validate, deploy."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -28,7 +28,7 @@ class Reviewer:
         self._activity = activity
 
     async def review(self, trigger: Trigger, findings: Mapping[str, Finding]) -> None:
-        """A hard fault, and probation's course, wait for no model."""
+        """Runs the loop once. A hard fault, and probation's course, wait for no model."""
         graph, report = await self._evaluate(findings)
         if not (apply_rules(graph, report) or trigger == "periodic"):  # nothing could be mended
             if trigger == "backlog":
@@ -77,7 +77,7 @@ class Reviewer:
         report: Report,
         rejections: list[Rejection],
     ) -> bool:
-        """Validated against the graph as it is now, which may not be the one that was reported."""
+        """Validates the changes against the graph as it is now, and deploys them if they pass."""
         async with self._deployer.lock:
             graph = await self._deployer.graph()
             report = report.replace(findings=still_standing(report.findings, graph))

@@ -15,7 +15,7 @@ MOST_CHANGES = 1000
 
 
 def validate(graph: Graph, changes: Sequence[Change], report: Report) -> list[str]:
-    """Why the candidate may not be deployed, in words that its proposer can act on."""
+    """Says why the candidate may not be deployed, in words that its proposer can act on."""
     if len(changes) > MOST_CHANGES:
         return [f"A candidate holds at most {MOST_CHANGES} operations."]
     errors = [
@@ -37,7 +37,7 @@ def validate(graph: Graph, changes: Sequence[Change], report: Report) -> list[st
 
 
 def omissions(changes: Sequence[Change], report: Report) -> list[str]:
-    """A candidate must not pass by doing nothing about what the report has found."""
+    """Lists what the report calls for and the candidate leaves undone."""
     done = {(change.op, change.agent) for change in changes}
     due = [(finding.calls_for, agent) for agent, finding in report.findings.items()]
     missing = [*due, *(("move_work", agent) for agent in report.bottlenecks[:1])]
@@ -48,7 +48,7 @@ def omissions(changes: Sequence[Change], report: Report) -> list[str]:
 
 
 def may_lease(lease: Lease, graph: Graph) -> bool:
-    """A lease passes the same checks as any other change."""
+    """Tells whether a lease passes the same checks as any other change."""
     within_team = all({*edge} <= {*lease.members} for edge in lease.edges)
     asked = [Change(op="add_edge", agent=sender, to=receiver) for sender, receiver in lease.edges]
     sound = not any(_edge_objection(change, graph) for change in asked)

@@ -31,7 +31,7 @@ class Graph:
 
 
 def apply(graph: Graph, changes: Sequence[Change], isolations: Mapping[str, Isolation]) -> Graph:
-    """`isolations` gives the grounds for each agent that may be isolated."""
+    """Applies the changes. `isolations` gives the grounds for each agent that may be isolated."""
     statuses, edges, used = dict(graph.statuses), set(graph.edges), set(graph.lately_used)
     for change in changes:
         agent, to = change.agent, change.to
@@ -68,21 +68,21 @@ def apply(graph: Graph, changes: Sequence[Change], isolations: Mapping[str, Isol
 
 
 def obey(order: Order, status: AgentStatus) -> AgentStatus:
-    """The operator's isolation has no probation: it lasts until the operator ends it."""
+    """Gives the status after an order. Only the operator can end the operator's isolation."""
     if order.action == "restore":
         return status if status.state == "active" else AgentStatus()
     return AgentStatus(state="isolated", cut=status.cut or order.now)
 
 
 def follow_roster(graph: Graph) -> dict[str, AgentStatus]:
-    """Newcomers are admitted. One that has left the roster stays until its tasks have ended."""
+    """Admits newcomers. One that has left the roster stays until its tasks have ended."""
     known, busy = graph.statuses, graph.busy
     leaving = {agent: known[agent].replace(state="retired") for agent in known if agent in busy}
     return _regrouped(leaving | {agent: known.get(agent, AgentStatus()) for agent in graph.roster})
 
 
 def _regrouped(statuses: dict[str, AgentStatus]) -> dict[str, AgentStatus]:
-    """Work is shared only among active agents, and one with nobody to share it is no manager."""
+    """Drops delegates that are not active, and makes a manager with none an executor."""
     active = {agent for agent, status in statuses.items() if status.state == "active"}
     managers = {agent: s for agent, s in statuses.items() if s.role == "manager"}
     delegates = {
@@ -100,7 +100,10 @@ def _regrouped(statuses: dict[str, AgentStatus]) -> dict[str, AgentStatus]:
 
 
 def wanted_edges(graph: Graph, granted: Collection[Edge]) -> set[Edge]:
-    """An isolated agent keeps its inbound edges, and the outbound ones that running tasks hold."""
+    """Gives the edges that should stand.
+
+    An isolated agent keeps its inbound edges, and the outbound ones that running tasks hold.
+    """
     held = graph.held
 
     def stays(edge: Edge) -> bool:

@@ -48,13 +48,13 @@ class GraphRequests:
         return Receipt()
 
     async def on_tick(self) -> bool:
-        """Returns True while a lease is held, since an isolated agent's edges go as it ends."""
+        """Settles the graph. Gives True while a lease is held, whose end may free some edges."""
         async with self._deployer.lock:
             await self._deployer.settle()
         return self._deployer.has_leases
 
     async def on_lease(self, lease: Lease) -> Grant:
-        """The lease is already stored, so one reload serves all who are waiting for their turn."""
+        """Grants or refuses a lease. It is already stored, so one reload serves all who wait."""
         async with self._deployer.lock:
             graph = await self._deployer.graph()
             if not (self._deployer.is_published and graph.edges.issuperset(lease.edges)):

@@ -9,7 +9,7 @@ from evomesh.config.settings import Shape
 
 
 def static_edges(shape: Shape, agents: Collection[str]) -> set[Edge] | None:
-    """Both ways along each link, over the agents in order of age. None: the graph is adaptive."""
+    """Gives a shape's edges, both ways, over the agents by age. None: the graph is adaptive."""
     names = sorted(agents, key=lambda agent: (len(agent), agent))
     match shape:
         case "adaptive":

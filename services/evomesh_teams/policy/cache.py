@@ -45,5 +45,5 @@ class Policies:
 
 
 def _stage(graded: int) -> tuple[int, int]:
-    """Changes when the count has grown by a tenth, or by a hundred."""
+    """Gives a key that changes when the count has grown by a tenth, or by a hundred."""
     return int(math.log(1 + graded, 1.1)), graded // 100

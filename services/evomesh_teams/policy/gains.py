@@ -26,7 +26,7 @@ def gain_of(name: str, job: JobRecord, pool: JobRecord) -> Gain:
 
 
 def aid_pays(gain: Gain, thrift: float, upkeep: float = 0) -> bool:
-    """`upkeep` is what the aid costs outside prompts, as a multiple of one call."""
+    """Tells whether an aid is worth its tokens. `upkeep` is its cost outside prompts, in calls."""
     if round(gain.trials) < FAIR_TRIALS:
         return True
     return gain.reward >= thrift * (gain.tokens + upkeep * gain.trials)

@@ -1,6 +1,6 @@
 """Writes how a task's answers fell as a short text, so that like tasks can be counted together.
 
-A pattern has one mark for each answer: the model's tag, and one of four letters. `R` is right
+A pattern has one entry for each answer: the model's tag, and one of four letters. `R` is right
 and the same as another answer, and `r` is right and alone, as programs are. `W` and `w` are the
 same for wrong answers. So `aW bW cr` says that two models shared a mistake, and a third was right.
 """
@@ -13,7 +13,7 @@ from itertools import product
 from typing import NamedTuple
 
 LETTERS = "RrWw"
-Marks = tuple[tuple[str, int], ...]  # each answer's model, and the place of its letter
+Entries = tuple[tuple[str, int], ...]  # each answer's model, and the place of its letter
 
 
 class Vote(NamedTuple):
@@ -35,20 +35,20 @@ def patterns_of(votes: Sequence[Vote]) -> dict[str, float]:
                 shared = "R" if right[group] else "W"
                 is_first = size > 1 and shared not in letter.values()
                 letter[group] = shared if is_first else shared.lower()
-            marks = (f"{v.model}{letter[g]}" for v, g in zip(votes, groups, strict=True))
-            found[" ".join(sorted(marks))] += chance
+            entries = (f"{v.model}{letter[g]}" for v, g in zip(votes, groups, strict=True))
+            found[" ".join(sorted(entries))] += chance
     return found
 
 
 def models_in(patterns: Iterable[str]) -> set[str]:
-    return {mark[:-1] for pattern in patterns for mark in pattern.split()}
+    return {entry[:-1] for pattern in patterns for entry in pattern.split()}
 
 
 @lru_cache(maxsize=8192)
-def readings(pattern: str) -> tuple[Marks, ...]:
+def readings(pattern: str) -> tuple[Entries, ...]:
     """Lists what may lie behind a pattern: a lone answer may be one that others would share."""
-    marks = pattern.split()
-    models, letters = [mark[:-1] for mark in marks], "".join(mark[-1] for mark in marks)
+    entries = pattern.split()
+    models, letters = [entry[:-1] for entry in entries], "".join(entry[-1] for entry in entries)
     return tuple(
         tuple(zip(models, map(LETTERS.index, both), strict=True))
         for one in _with_one_shared(letters, "R")

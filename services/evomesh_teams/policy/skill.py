@@ -60,13 +60,13 @@ def fit(patterns: Mapping[str, float], prior: Skill, weight: float) -> Skill:
     """Fits the counts. At each level, the prior counts as `weight` tasks."""
     if not patterns:
         return prior
-    rows = [(n, marks) for n, pattern in enumerate(patterns) for marks in readings(pattern)]
+    rows = [(n, entries) for n, pattern in enumerate(patterns) for entries in readings(pattern)]
     owner = np.array([n for n, _ in rows])
     counts = np.array(list(patterns.values()))
     levels, models = prior.right.shape
     seen = np.zeros((len(rows), models * len(LETTERS)))
-    for row, (_, marks) in enumerate(rows):
-        for model, letter in marks:
+    for row, (_, entries) in enumerate(rows):
+        for model, letter in entries:
             seen[row, prior.models.index(model) * len(LETTERS) + letter] += 1
 
     def drawn(hits: Array, tries: Array, toward: Array | float) -> Array:
