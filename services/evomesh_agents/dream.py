@@ -37,7 +37,7 @@ class Attack(BaseModel):
     survives: bool
 
 
-class Wording(BaseModel):
+class Lesson(BaseModel):
     lesson: Sentence
 
 
@@ -98,7 +98,7 @@ class Dream:
             if principle.text and survives(verdicts):
                 survivors[author] = principle
         shown = [f"A principle that survived: {principle.text}" for principle in survivors.values()]
-        reply = await self._ask("crystallize", shown, Wording) if survivors else None
+        reply = await self._ask("crystallize", shown, Lesson) if survivors else None
         if reply is None or is_echo(reply.lesson, self.seat.form.choices):
             return None
         everywhere = all(principle.answer == EVERYWHERE for principle in survivors.values())

@@ -18,7 +18,7 @@ from evomesh.runtime.service import Service
 from evomesh.storage import pool, store, tables
 from evomesh_agents.agent import HostedAgent
 from evomesh_agents.model_caller import TimedEndpoint
-from evomesh_agents.outage_watch import REPORT_SECONDS, OutageReporter
+from evomesh_agents.outage_reporter import REPORT_SECONDS, OutageReporter
 from evomesh_agents.sharding import host_of
 
 JOIN_SECONDS = 3

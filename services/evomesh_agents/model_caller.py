@@ -73,7 +73,7 @@ class ModelCaller:
         if room and room > LARGEST_REPLY_LIMIT and not wanted:
             room = None
         fault = self._fault if task and task.spec.drill and began < self._faulty_until else None
-        limit = task.patience * endpoint.hang_seconds if task and task.patience else None
+        limit = task.timeout_scale * endpoint.hang_seconds if task and task.timeout_scale else None
         if work.kind == "consultation" and work.urgent:  # a task is waiting, and can do without it
             limit = endpoint.hang_seconds
         if fault:

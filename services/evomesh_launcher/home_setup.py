@@ -1,6 +1,5 @@
 """Makes a home: its format stamp, its secrets, and the configuration of NATS and Redis."""
 
-import hashlib
 import json
 import secrets
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from evomesh.config.settings import Settings
 from evomesh.errors import UserError
 from evomesh.local_files.atomic import write_atomically
 from evomesh.storage import store
+from evomesh.text import sha256_hex
 
 REDIS_FILE = "redis.conf"
 MODEL = "model"  # the embedded model's server, as the holder of a secret
@@ -132,7 +132,7 @@ def _configure_redis(settings: Settings, host: str) -> None:
         password = settings.folder.secret(service, paths.STORE_PASSWORD)
         return {
             "name": service,
-            "password_hash": hashlib.sha256(password.encode()).hexdigest(),
+            "password_hash": sha256_hex(password),
             "keys_allowed": " ".join(store.key_rights(service)),
             "more": MORE_COMMANDS.get(service, ""),
         }

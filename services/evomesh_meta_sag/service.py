@@ -12,7 +12,7 @@ from evomesh_meta_sag.broker.cluster import Cluster
 from evomesh_meta_sag.broker.single import SingleBroker
 from evomesh_meta_sag.detection.examiner import Examiner
 from evomesh_meta_sag.detection.investigations import Investigator
-from evomesh_meta_sag.detection.triggers import Watch
+from evomesh_meta_sag.detection.triggers import Triggers
 from evomesh_meta_sag.loop.deploy import Deployer
 from evomesh_meta_sag.loop.evaluate import Activity
 from evomesh_meta_sag.loop.review import Reviewer
@@ -33,8 +33,8 @@ async def start(service: Service) -> None:
     deployer = Deployer(service, broker)
     examiner = Examiner(service, dispatcher)
     investigator = Investigator(service, deployer, examiner, Reviewer(service, deployer, activity))
-    watch = Watch(service, activity, examiner, investigator)
-    requests = GraphRequests(service, deployer, watch)
+    triggers = Triggers(service, activity, examiner, investigator)
+    requests = GraphRequests(service, deployer, triggers)
 
     async def erase(_: Erasure) -> Receipt:
         async with deployer.lock:
@@ -52,9 +52,9 @@ async def start(service: Service) -> None:
     await service.answer(subjects.LEASE, requests.on_lease)
     await service.answer(subjects.ORDER, requests.on_order)
     await service.bus.subscribe(subjects.DENIED, requests.on_denial)
-    service.consume(subjects.OBSERVED, watch.on_sessions)
-    service.consume(subjects.INVESTIGATION, watch.on_investigation, at_once=16)
+    service.consume(subjects.OBSERVED, triggers.on_sessions)
+    service.consume(subjects.INVESTIGATION, triggers.on_investigation, at_once=16)
     if not settings.dormant:
-        await follow(service, on_grades(service, watch.on_graded), behind=MEMORY)
+        await follow(service, on_grades(service, triggers.on_graded), behind=MEMORY)
         changed = await service.bus.notices(subjects.ROSTER_CHANGED)
-        service.every(BACKSTOP_SECONDS, watch.follow_statuses, changed, while_busy=1)
+        service.every(BACKSTOP_SECONDS, triggers.follow_statuses, changed, while_busy=1)

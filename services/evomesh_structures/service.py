@@ -97,7 +97,7 @@ class TaskRunner:
             rounds=self._settings.rounds,
             plan=task.plan,
             allowance=(self._settings.limits.task_tokens - task.tokens.total) // len(task.team),
-            patience=1 if task.may_move or spec.drill else None,
+            timeout_scale=1 if task.may_move or spec.drill else None,
         )
         lease = self._dispatcher.lease_for(task.team, structure.edges(task.team))
         try:

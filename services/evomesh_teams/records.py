@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from redis.asyncio.client import Pipeline
 
 from evomesh.bus import subjects
-from evomesh.messages.learning import Change, HistoryQuery, Span
+from evomesh.messages.learning import HistoryChange, HistoryQuery, Span
 from evomesh.records import DEFAULT_TENANT, NicheRecord
 from evomesh.runtime.follower import Advance
 from evomesh.runtime.service import Service
@@ -60,7 +60,7 @@ class NicheRecords:
             await self._load()
             self.rewrites += 1
 
-    def _changed_by(self, change: Change) -> list[str]:
+    def _changed_by(self, change: HistoryChange) -> list[str]:
         """Lists the records that a change bears on. The default tenant's may bear on all."""
         key = niche_key(change.tenant, change.niche)
         if change.niche:

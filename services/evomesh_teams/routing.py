@@ -15,7 +15,7 @@ from evomesh_teams.policy.cache import Policies
 from evomesh_teams.policy.evidence import OTHER_JOBS
 from evomesh_teams.policy.job_policy import Model, model_tags
 from evomesh_teams.policy.trials import named_cascade, plan_task, trial_share, with_everyone
-from evomesh_teams.store import PoolState
+from evomesh_teams.store import FormationState
 
 
 class Router:
@@ -25,7 +25,9 @@ class Router:
         self._prices = {endpoint.name: endpoint.price for endpoint in settings.models}
         self.tags = model_tags(settings)
 
-    def plan(self, spec: TaskSpec, agents: list[str], pool_state: PoolState, dice: Random) -> Plan:
+    def plan(
+        self, spec: TaskSpec, agents: list[str], pool_state: FormationState, dice: Random
+    ) -> Plan:
         """Plans a task. A plan that names no models leaves the team to the paper's formation."""
         settings, named = self._settings, spec.structure or self._settings.structure
         counts = Counter(pool_state.roster[agent].model for agent in agents)

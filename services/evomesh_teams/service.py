@@ -31,8 +31,8 @@ from evomesh_teams.records import NicheRecords
 from evomesh_teams.routing import Router
 from evomesh_teams.shrinkage import share_evidence
 from evomesh_teams.staffing import Staff, fill_seats
-from evomesh_teams.store import PoolState, TeamStore
-from evomesh_teams.topology_fit import Fit
+from evomesh_teams.store import FormationState, TeamStore
+from evomesh_teams.topology_fit import TopologyFit
 from evomesh_teams.waiting_tasks import WaitingTasks
 
 RELEASE_SECONDS = 0.5
@@ -110,7 +110,7 @@ class Teams:
             )
         return any_wait
 
-    async def _staff(self, task: Accepted, pool_state: PoolState) -> Teamed | Finished | Wait:
+    async def _staff(self, task: Accepted, pool_state: FormationState) -> Teamed | Finished | Wait:
         models = {agent.model for agent in active_agents(pool_state.roster, pool_state.statuses)}
         seconds = 3600 * self._settings.limits.outage_hours
         if wait := wait_for_model(task, models, pool_state.outages, seconds, time.time()):
@@ -150,7 +150,7 @@ class Teams:
         return True
 
     async def _form(
-        self, task: Accepted, agents: list[str], pool_state: PoolState
+        self, task: Accepted, agents: list[str], pool_state: FormationState
     ) -> tuple[Team, Plan]:
         spec, settings = task.spec, self._settings
         if spec.drill:
@@ -163,7 +163,7 @@ class Teams:
         edges = await pool.read_edges(self._redis) if task.must_fit else None
 
         def form(seats: Sequence[str], structure: str) -> Team:
-            fit = Fit(structure_named(structure), edges)
+            fit = TopologyFit(structure_named(structure), edges)
             fits = partial(fit.can_grow, size=len(seats), agents=agents) if task.must_fit else None
             return fill_seats(seats, staff, fits, settings.teams, dice)
 
@@ -171,7 +171,7 @@ class Teams:
         team = form(seats, plan.structures[0]) if seats else ()
         if not team or len(team) < len(seats):  # there is no plan, or the graph does not allow it
             structure = spec.structure or settings.structure or "voting"
-            size = Fit(structure_named(structure), edges).largest_size(agents)
+            size = TopologyFit(structure_named(structure), edges).largest_size(agents)
             if size < min(TEAM_SIZE, len(agents)) and settings.topology == "adaptive":
                 raise Unavailable(
                     "The meta_sag service is away, and no team fits the edges that stand."
@@ -187,7 +187,7 @@ class Teams:
                 self._taken.setdefault(candidate.id, {})[here] = candidate.seats + 1
         return team, plan.replace(models=tuple(staff.models[member] for member in team))
 
-    def _candidates(self, spec: TaskSpec, agents: list[str], pool_state: PoolState) -> Staff:
+    def _candidates(self, spec: TaskSpec, agents: list[str], pool_state: FormationState) -> Staff:
         roster, weights = pool_state.roster, self._settings.teams
         niche, here = spec.niche, niche_key(spec.tenant, spec.niche)
         profiles = profiles_of(agents, pool_state.records)

@@ -24,7 +24,7 @@ DRAWS_KEY = store.COMPETENCE.key("draws")
 
 
 @dataclass(frozen=True)
-class PoolState:
+class FormationState:
     roster: Mapping[str, Agent]
     statuses: Mapping[str, AgentStatus]
     records: Mapping[str, NicheRecord]  # the tenant's, by niche
@@ -44,7 +44,7 @@ class TeamStore:
         # Other models have to be tried afresh, so they start counts of their own.
         self._seen_key = store.COMPETENCE.key("seen", *sorted(model_tags(settings).values()))
 
-    async def pool_state(self, spec: TaskSpec) -> PoolState:
+    async def pool_state(self, spec: TaskSpec) -> FormationState:
         """Reads all that the choice of a team needs, in one round trip."""
         reads, models = self._redis.pipeline(), self._settings.founders()
         for table in (AGENTS, AGENT_STATUSES):
@@ -54,7 +54,7 @@ class TeamStore:
         reads.mget(map(outage_key, models))
         self._count(reads, spec, 1)
         roster, statuses, hosted, (cursor, *tokens), outages, draw, *seen = await reads.execute()
-        return PoolState(
+        return FormationState(
             roster=AGENTS.rows(roster),
             statuses=AGENT_STATUSES.rows(statuses),
             records=await self._records.of_tenant(spec.tenant, int(cursor or 0)),

@@ -9,7 +9,7 @@ from evomesh.structures.seat import Structure
 from evomesh_teams.formation import TEAM_SIZE
 
 
-class Fit:
+class TopologyFit:
     """A test of teams against the edges. With `edges` None, every team fits."""
 
     def __init__(self, structure: Structure, edges: Collection[Edge] | None) -> None:

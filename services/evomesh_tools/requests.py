@@ -8,7 +8,7 @@ from evomesh.bus.consumer import OUTAGES
 from evomesh.messages.tools import ToolReply, ToolRequest
 from evomesh.runtime.service import Service
 from evomesh.tools import ToolCall, ToolFailure
-from evomesh_tools.ledger import CallResult, Ledger
+from evomesh_tools.call_log import CallLog, CallResult
 from evomesh_tools.offer import definitions, is_read_only
 from evomesh_tools.server import Server
 
@@ -61,11 +61,9 @@ class ToolRequests:
             )
 
     async def _result(self, request: ToolRequest, call: ToolCall) -> str:
-        ledger = Ledger(self._service.redis, self._service.settings, request)
-        key = ledger.key_of(self._name, call)
-        result = await ledger.stored(key) or await self._run(
-            ledger, key, call, request.earlier_calls
-        )
+        calls = CallLog(self._service.redis, self._service.settings, request)
+        key = calls.key_of(self._name, call)
+        result = await calls.stored(key) or await self._run(calls, key, call, request.earlier_calls)
         if result.failure:
             raise ToolFailure(result.failure)
         if result.call == call:
@@ -76,7 +74,7 @@ class ToolRequests:
             f"that did not do what you meant. It returned:\n{result.text}"
         )
 
-    async def _run(self, ledger: Ledger, key: str, call: ToolCall, earlier: int) -> CallResult:
+    async def _run(self, calls: CallLog, key: str, call: ToolCall, earlier: int) -> CallResult:
         tool = next((tool for tool in await self._server.tools() if tool.name == call.name), None)
         if tool is None:
             raise ToolFailure("does not offer that tool")
@@ -90,7 +88,7 @@ class ToolRequests:
             except ToolFailure as failure:
                 return CallResult(call=call, failure=str(failure))
 
-        await ledger.count(key)
-        if not read_only and (rival := await ledger.rival_of(key, self._name, call.name, earlier)):
-            return await ledger.result_of(rival)
-        return await ledger.run_once(key, run, read_only=read_only)
+        await calls.count(key)
+        if not read_only and (rival := await calls.rival_of(key, self._name, call.name, earlier)):
+            return await calls.result_of(rival)
+        return await calls.run_once(key, run, read_only=read_only)

@@ -10,7 +10,7 @@ from evomesh.messages.admin import Erasure, Receipt
 from evomesh.records import qualified_id
 from evomesh.runtime.service import Service
 from evomesh.task import Result
-from evomesh_tools.ledger import results_key
+from evomesh_tools.call_log import results_key
 
 
 async def start(service: Service) -> None:

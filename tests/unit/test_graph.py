@@ -9,7 +9,7 @@ from evomesh.api.agents import ROLES
 from evomesh.api.graph import Change
 from evomesh.messages.graph import Lease
 from evomesh.records import AgentStatus, Isolation
-from evomesh_meta_sag.loop.evaluate import AgentReport, Finding, Report, islands, still_standing
+from evomesh_meta_sag.loop.evaluate import AgentReport, Finding, GraphReport, islands, still_valid
 from evomesh_meta_sag.loop.generate import apply_rules
 from evomesh_meta_sag.loop.validate import may_lease, omissions, validate
 from evomesh_meta_sag.topology.graph import Graph, apply, follow_roster, wanted_edges
@@ -92,20 +92,20 @@ def test_island_is_a_member_of_a_running_team_and_never_an_idle_agent():
     ],
 )
 def test_invalid_candidate_is_rejected_with_its_reason(proposal, error):
-    report = Report(findings=dict.fromkeys("cdef", FAULTY), bottlenecks=("a", "b"))
+    report = GraphReport(findings=dict.fromkeys("cdef", FAULTY), bottlenecks=("a", "b"))
     assert error in " ".join(validate(HELD, changes(proposal), report))
 
 
 def test_candidate_that_ignores_a_finding_is_incomplete():
-    assert omissions([], Report(findings={"d": FAULTY})) == ["The report calls for isolate d."]
+    assert omissions([], GraphReport(findings={"d": FAULTY})) == ["The report calls for isolate d."]
 
 
 def test_findings_stop_at_half_the_pool_and_yield_to_the_operator():
-    assert list(still_standing(dict.fromkeys(AGENTS, FAULTY), isolating_a(IDLE))) == ["b", "c", "d"]
+    assert list(still_valid(dict.fromkeys(AGENTS, FAULTY), isolating_a(IDLE))) == ["b", "c", "d"]
 
 
 def test_undecided_probation_does_not_undo_the_operators_restore():
-    assert still_standing({"a": FAULTY.replace(relapse=True)}, IDLE) == {}
+    assert still_valid({"a": FAULTY.replace(relapse=True)}, IDLE) == {}
 
 
 @pytest.mark.parametrize("out", "ab")
@@ -130,9 +130,9 @@ def test_no_sequence_of_proposals_deploys_an_invalid_graph(turns):
     graph, ever_faulty = HELD, set()
     for proposal, faulty, crowded in turns:
         ever_faulty |= faulty
-        report = Report(
+        report = GraphReport(
             agents=dict.fromkeys(AGENTS, AgentReport(state="active", role="executor")),
-            findings=still_standing(dict.fromkeys(sorted(faulty), FAULTY), graph),
+            findings=still_valid(dict.fromkeys(sorted(faulty), FAULTY), graph),
             bottlenecks=tuple(a for a in sorted(crowded) if graph.is_active(a)),
         )
         by_rules = apply_rules(graph, report)

@@ -1,6 +1,5 @@
 """Renames a row's id that another task has, and finds which task a file's id means."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 
@@ -8,7 +7,7 @@ from evomesh.api.tasks import PromptView
 from evomesh.client import Client
 from evomesh.errors import Conflict
 from evomesh.task import Task
-from evomesh.text import clipped
+from evomesh.text import clipped, sha256_hex
 from evomesh_cli.inputs.cells import task_id
 
 MOST_LISTED = 10_000  # the most that the gateway lists
@@ -18,7 +17,7 @@ _KEPT_CHARACTERS = 100
 
 def renamed(task: Task) -> Task:
     """Gives the task an id of its own, which is the same on every run."""
-    digest = hashlib.sha256(task.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+    digest = sha256_hex(task.model_dump_json(exclude_defaults=True))
     return task.replace(id=f"{str(task.id)[:_KEPT_CHARACTERS]}-{digest[:8]}")
 
 

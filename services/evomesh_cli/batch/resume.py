@@ -1,6 +1,5 @@
 """Keeps the ids of a file's tasks until its run ends, so that none is paid for twice."""
 
-import hashlib
 import secrets
 from collections import Counter
 from collections.abc import Iterable
@@ -11,6 +10,7 @@ from evomesh.errors import UserError
 from evomesh.local_files.atomic import write_atomically
 from evomesh.local_files.cache_dir import announce, cache_folder
 from evomesh.task import Task
+from evomesh.text import sha256_hex
 
 
 class ResumableRun:
@@ -51,4 +51,4 @@ class ResumableRun:
 
 
 def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return sha256_hex(text)[:16]

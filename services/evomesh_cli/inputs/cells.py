@@ -1,12 +1,12 @@
 """Turns a row's values into a task's fields. A cell stays text unless its column takes JSON."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 
 from evomesh.errors import UserError
 from evomesh.task import ID_PATTERN
+from evomesh.text import sha256_hex
 from evomesh_cli.inputs import code_sets
 from evomesh_cli.inputs.layout import Layout, listed
 from evomesh_cli.inputs.literals import parse_literal
@@ -73,7 +73,7 @@ def task_id(own_id: str) -> str:
     if re.fullmatch(ID_PATTERN, own_id):
         return own_id
     readable = re.sub(r"[^A-Za-z0-9_-]+", "-", own_id)[:100].strip("-") or "id"
-    return f"{readable}-{hashlib.sha256(own_id.encode()).hexdigest()[:12]}"
+    return f"{readable}-{sha256_hex(own_id)[:12]}"
 
 
 def _split(text: str, separator: str) -> list[str]:

@@ -1,7 +1,6 @@
 """Tasks and feedback that arrive on the bus."""
 
 import contextlib
-import hashlib
 import logging
 import re
 import time
@@ -17,6 +16,7 @@ from evomesh.bus.results import announce_result
 from evomesh.bus.subjects import tenant_of
 from evomesh.errors import AtLimit, NotFound, Unavailable, UserError
 from evomesh.task import ID_PATTERN, Failure, Feedback, Result
+from evomesh.text import sha256_hex
 from evomesh.validation import decode_fields, parse_as, parse_task
 from evomesh_gateway.access.roles import tenant_for
 from evomesh_gateway.access.tokens import BUS_SENDER
@@ -113,7 +113,7 @@ def _time_of(stored: Msg) -> float:
 def _id_of_message(stored: Msg) -> str:
     """Derives an id that is the same on every delivery of one message."""
     origin = f"{stored.metadata.sequence.stream} {stored.metadata.timestamp}"
-    return hashlib.sha256(origin.encode()).hexdigest()[:16]
+    return sha256_hex(origin)[:16]
 
 
 def _claimed_id(body: bytes) -> str | None:

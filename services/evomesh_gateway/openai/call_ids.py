@@ -1,14 +1,13 @@
 """The ids by which a caller sends back its tools' results."""
 
-import hashlib
-
 from evomesh.answers.parse.tool_calls import calls_in
 from evomesh.task import Result, Task
+from evomesh.text import sha256_hex
 from evomesh.tools import ToolCall
 
 
 def calls_by_id(task: Task, result: Result) -> dict[str, ToolCall]:
     """Returns the answer's tool calls, if any. The same task always gives the same ids."""
     calls = calls_in(result.answer, task.tools)
-    stem = hashlib.sha256(result.id.encode()).hexdigest()[:20]
+    stem = sha256_hex(result.id)[:20]
     return {f"call_{stem}{n}": call for n, call in enumerate(calls.tool_calls if calls else ())}

@@ -29,6 +29,7 @@ from evomesh.storage import tables
 from evomesh.storage.cursors import read_cursors, wait_for_cursor
 from evomesh_gateway.nats.backlog import count_backlog, is_idle, wait_for_queues
 
+FOLD_SECONDS = 60  # the longest that a call waits for teams to fold a change
 STEPS_IN_A_GRADE = 3  # of the log's counter
 Chain = tuple[tuple[Queue[Any], str], ...]
 WORK = ((subjects.IN_TURN, TEAMS), (subjects.ACCEPTED, TEAMS), (subjects.TEAMED, STRUCTURES))

@@ -24,7 +24,7 @@ WORKERS = 2
 MAX_REPLY_BYTES = 64 * 1024
 
 
-class Reply(Data):
+class GraderReply(Data):
     reward: float = Field(ge=0, le=1)
     detail: str | None = None
 
@@ -106,7 +106,7 @@ def _auth_header(webhook: Webhook) -> dict[str, str]:
 def _as_grade(body: bytes) -> Grade:
     try:
         value = from_json(body, allow_inf_nan=False)
-        reply = Reply.model_validate(value if isinstance(value, dict) else {"reward": value})
+        reply = GraderReply.model_validate(value if isinstance(value, dict) else {"reward": value})
     except ValueError as error:
         raise UserError('must give a number from 0 to 1, or {"reward": that number}') from error
     return Grade(reward=reply.reward, detail=(reply.detail or "")[:1000])

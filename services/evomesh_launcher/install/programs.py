@@ -11,6 +11,7 @@ from pathlib import Path
 
 from evomesh.errors import UserError
 from evomesh.local_files.cache_dir import cache_folder
+from evomesh.text import sha256_hex
 from evomesh_launcher.install import conda
 
 OLDEST_NATS = (2, 12, 6)  # earlier ones let a client bypass publish permissions (CVE-2026-33249)
@@ -75,7 +76,7 @@ def conda_program(spec: str, program: str) -> Path:
 
 def conda_prefix(spec: str) -> Path:
     package = re.split(r"[^\w.-]", spec)[0]
-    return cache_folder() / "conda" / f"{package}-{hashlib.sha256(spec.encode()).hexdigest()[:8]}"
+    return cache_folder() / "conda" / f"{package}-{sha256_hex(spec)[:8]}"
 
 
 def _packaged_nats_server() -> Path | None:

@@ -27,14 +27,14 @@ from evomesh_memory.database.schema import (
 from evomesh_memory.database.transaction import Row, Writer
 from evomesh_memory.grades.sampling import recount
 
-DOOMED = select(
+TO_ERASE = select(
     *(cases.c[n] for n in ("pk", "uid", "id", "niche", "position", "counts", "place", "result"))
 )
 
 
 def forget(db: Writer, request: ForgetRequest) -> tuple[list[str], list[Result]]:
     """Deletes the tasks. Gives the ids that it found, and the results of those still open."""
-    own, wanted = DOOMED.where(cases.c.tenant == request.tenant), request.wanted
+    own, wanted = TO_ERASE.where(cases.c.tenant == request.tenant), request.wanted
     salts = db.column(select(tags.c.salt).distinct()) if wanted.tags else ()
     digests = [salted(salt, unsalted(tag)) for salt in salts for tag in wanted.tags]
     tagged = db.among(own.join(tags), tags.c.digest, digests)

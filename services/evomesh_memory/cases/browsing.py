@@ -9,7 +9,7 @@ from evomesh.api.cases import CasePage, CaseView
 from evomesh.errors import NotFound
 from evomesh.messages.requests import CaseQuery, Many, Named
 from evomesh.task import Task
-from evomesh_memory.admin.forgetting import DOOMED, erase_cases, shared_id
+from evomesh_memory.admin.forgetting import TO_ERASE, erase_cases, shared_id
 from evomesh_memory.database.rows import SPEC, spec_of
 from evomesh_memory.database.schema import cases, grades
 from evomesh_memory.database.transaction import Reader, Row, Writer
@@ -52,7 +52,7 @@ def read_case(db: Reader, wanted: Named) -> CaseView:
 
 
 def delete_case(db: Writer, wanted: Named) -> Many[str]:
-    [case] = db.all(DOOMED.where(cases.c.pk == find_case(db, wanted).pk))
+    [case] = db.all(TO_ERASE.where(cases.c.pk == find_case(db, wanted).pk))
     erase_cases(db, wanted.tenant, [case])
     return Many[str](items=(case.id,))
 

@@ -12,7 +12,7 @@ from evomesh_memory.classifier.cases import Case, Cases, Rows
 from evomesh_memory.classifier.features import joined, ngrams
 from evomesh_memory.classifier.guess import Neighbourhood, candidates, kernel_ridge
 from evomesh_memory.classifier.linear import Linear, fit_linear, targets
-from evomesh_memory.classifier.subject import Subject, measure_subject
+from evomesh_memory.classifier.subject import CosineLimits, measure_subject
 from evomesh_memory.classifier.wording import Wording
 
 NEIGHBOURS = 128
@@ -35,7 +35,7 @@ class Job:
 @dataclass(frozen=True)
 class Fit:
     linear: Linear | None = None
-    subject: Subject = field(default_factory=Subject)
+    subject: CosineLimits = field(default_factory=CosineLimits)
     logistic: Logistic | None = None
 
 

@@ -13,16 +13,16 @@ FOREIGN = 0.75  # of the usual cosine
 
 
 @dataclass(frozen=True)
-class Subject:
+class CosineLimits:
     """Limits on the cosine of a task's nearest case."""
 
     unlike_below: float = -1  # memory stands down
     foreign_below: float = -1  # the answer is also flagged for review
 
 
-def measure_subject(cases: Cases, rows: Rows) -> Subject:
+def measure_subject(cases: Cases, rows: Rows) -> CosineLimits:
     if len(rows) < 2:
-        return Subject()
+        return CosineLimits()
     sample = np.random.default_rng(0).permutation(rows)[:SAMPLE]
     asked = cases.vectors(sample)
     nearest = np.full(len(sample), -1.0)
@@ -30,4 +30,4 @@ def measure_subject(cases: Cases, rows: Rows) -> Subject:
         cosines = np.where(sample[:, None] == part, -1, asked @ cases.vectors(part).T)
         nearest = np.maximum(nearest, cosines.max(axis=1))
     low, usual = np.quantile(nearest, [UNUSUAL, 0.5]).tolist()
-    return Subject(low, min(low, FOREIGN * usual))
+    return CosineLimits(low, min(low, FOREIGN * usual))

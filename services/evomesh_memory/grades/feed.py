@@ -115,13 +115,13 @@ def read_evidence(db: Reader, ref: CaseRef) -> learning.Evidence:
     return learning.Evidence(own_key=row.key, feedback=row.feedback or learning.CheckedFeedback())
 
 
-def changed_niches(db: Reader, span: Span) -> learning.Changes:
+def changed_niches(db: Reader, span: Span) -> learning.HistoryChanges:
     """Gives each niche whose history has changed. An empty name stands for all that are known."""
     found = tuple(
-        learning.Change(tenant=tenant, niche=niche or "", position=position)
+        learning.HistoryChange(tenant=tenant, niche=niche or "", position=position)
         for tenant, niche, position in db.all(_CHANGES, after=span.after)
     )
-    return learning.Changes(changes=found, through=db.value(LATEST_SEQ))
+    return learning.HistoryChanges(changes=found, through=db.value(LATEST_SEQ))
 
 
 def read_history(db: Reader, query: learning.HistoryQuery) -> learning.History:
@@ -161,7 +161,6 @@ def outcome_of(row: Row) -> Outcome:
             answered=agent in scores.own_rewards,
             model=own.model,
             group=scores.groups.get(agent),
-            witness=own.witness,
             tokens=own.tokens,
         )
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Collection
 
-import numpy as np
 from sqlalchemy import select
 
 from evomesh.answers.spec.labels import labels_in
-from evomesh.embeddings.vectors import Array
+from evomesh.embeddings.vectors import from_bytes
 from evomesh.messages.work import PASSING_REWARD, TaskSpec, Teamwork
 from evomesh_memory.classifier.cases import Case
 from evomesh_memory.classifier.wording import Wording
@@ -46,7 +45,7 @@ class GradeReader:
         rejected = None if evidence.right else evidence.returned
         labels = next(iter(evidence.truth), None)
         case = Case(row.uid, Wording(row.prompt), labels, rejected, when, spec.id, spec.user)
-        vector: Array = np.frombuffer(row.vector, "<f2").astype(np.float32)
+        vector = from_bytes(row.vector)
         return Graded(row.uid, evidence, case, vector)
 
     def _time_of(self, row: Row) -> float:

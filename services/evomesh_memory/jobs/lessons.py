@@ -1,9 +1,8 @@
 """The lessons that the user has added, which outrank the cases that came before them."""
 
-import numpy as np
 from sqlalchemy import bindparam, false, or_, select
 
-from evomesh.embeddings.vectors import Array
+from evomesh.embeddings.vectors import Array, from_bytes
 from evomesh.messages.work import TaskSpec
 from evomesh_memory.classifier.doubts import AddedLesson
 from evomesh_memory.classifier.wording import Wording
@@ -21,7 +20,7 @@ _ADDED = select(lessons.c.uid, lessons.c.text, lessons.c.time, lessons.c.vector)
 
 def added_lessons(db: Reader, record: JobRecord, spec: TaskSpec, task: Array) -> list[AddedLesson]:
     def lesson(row: Row) -> AddedLesson:
-        vector = np.frombuffer(row.vector or b"", "<f2").astype(np.float32)
+        vector = from_bytes(row.vector or b"")
         if len(vector) != len(task):  # it has yet to be embedded again
             return AddedLesson(Wording(row.text), row.time, cosine=1, reach=0)
         reach = record.reach(row.uid, vector)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 import numpy as np
 from sqlalchemy import Select, bindparam, false, func, or_, select
 
-from evomesh.embeddings.vectors import unpack
+from evomesh.embeddings.vectors import from_bytes, unpack
 from evomesh.records import Vector
 from evomesh_memory.database.schema import cases, grades, holdings, lessons
 from evomesh_memory.database.transaction import Reader, Row, Writer
@@ -38,7 +38,7 @@ _HOLDERS = select(holdings.c.item, holdings.c.agent).where(holdings.c.void == fa
 
 
 def lesson_id(kind: str, uid: str) -> str:
-    """Gives the id that users see, whose first letter tells the kind."""
+    """Gives the id that users see, whose initial tells the kind."""
     return kind[0] + uid
 
 
@@ -57,8 +57,8 @@ def by_closeness(rows: Iterable[Row], query: Vector) -> list[tuple[Row, float]]:
     usable = [r for r in rows if r.embedder == query.model and len(r.vector) == 2 * len(wanted)][
         ::-1
     ]
-    matrix = np.frombuffer(b"".join(row.vector for row in usable), "<f2").reshape(-1, len(wanted))
-    cosines = (matrix.astype(np.float32) @ wanted).round(4)
+    matrix = from_bytes(b"".join(row.vector for row in usable)).reshape(-1, len(wanted))
+    cosines = (matrix @ wanted).round(4)
     return [(usable[n], float(cosines[n])) for n in np.argsort(-cosines, kind="stable")]
 
 

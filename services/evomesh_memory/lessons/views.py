@@ -97,7 +97,7 @@ def _find(db: Reader, query: LessonQuery) -> tuple[Sequence[Row], Sequence[Row]]
 
 
 def _is_case(lesson: str) -> ColumnElement[bool]:
-    """Format 1 could list a case under several ids, which differ only in their last digits."""
+    """Matches the case behind an id. Format 1 had several for one, alike but for their ends."""
     if not re.fullmatch("[ec][0-9a-f]{16}", lesson):
         return cases.c.uid == uid_of(lesson.replace("\0", " "))
     return cases.c.uid.between(f"{origin_of(lesson)}0000", f"{origin_of(lesson)}ffff")

@@ -1,6 +1,5 @@
 """A task that names no niche gets the nearest one, or opens a new one."""
 
-import hashlib
 from collections.abc import Mapping
 from itertools import count
 
@@ -10,6 +9,7 @@ from evomesh.answers.spec.form import AnswerForm
 from evomesh.config.method import NicheSettings
 from evomesh.embeddings.vectors import comparable, cosine, pack, unpack
 from evomesh.records import NicheCentre, Vector
+from evomesh.text import sha256_hex
 
 SETTLED_TASKS = 50  # after which a centre stops moving, so that its tasks stay together
 SHAPES = 8
@@ -19,7 +19,7 @@ def shape_of(form: AnswerForm) -> str | None:
     if form.option_texts or not (form.choices or form.json_schema):
         return None  # lettered options say nothing of what a task is about
     shape = form.replace(choices=tuple(sorted(form.choices))).model_dump_json()
-    return hashlib.sha256(shape.encode()).hexdigest()[:12]
+    return sha256_hex(shape)[:12]
 
 
 def assign_niche(

@@ -22,7 +22,7 @@ _EVER_GRADED = (
 
 
 def complete_cases(db: Writer, like: TaskSpec) -> None:
-    """Without its form, a case would belong to no job, and memory could not answer from it."""
+    """Gives the niche's cases of format 1 this task's form, so that memory can answer from them."""
     query = _EVER_GRADED.where(
         cases.c.tenant == like.tenant, cases.c.niche == like.niche, cases.c.status.is_(None)
     )

@@ -1,1 +1,1 @@
-"""What memory brings to a task: its own answer, and what each member is shown."""
+"""Finds the cases and lessons that each member of a team is shown."""

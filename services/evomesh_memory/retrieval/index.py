@@ -1,13 +1,13 @@
-"""Every graded case's vector and label, in RAM. It is a cache that follows the database."""
+"""Every graded case's vector, in RAM. It is a cache that follows the database."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
 from sqlalchemy import bindparam, select
 
-from evomesh.embeddings.vectors import Array, unpack
+from evomesh.embeddings.vectors import Array, from_bytes, unpack
 from evomesh.records import Vector
 from evomesh_memory.database.engine import LATEST_SEQ
 from evomesh_memory.database.schema import cases, changes, grades
@@ -17,7 +17,7 @@ from evomesh_memory.retrieval.vectors import Places, VectorMatrix
 
 _CHANGED = (
     select(
-        *(cases.c[n] for n in ("uid", "id", "tenant", "niche", "job", "user", "label", "counts")),
+        *(cases.c[n] for n in ("uid", "tenant", "niche", "job", "user", "counts")),
         *(cases.c[n] for n in ("changed", "spec", "teamwork", "embedder", "vector")),
         *(cases.c.in_balance, grades.c.scores),
     )
@@ -36,10 +36,8 @@ Users = Collection[str | None] | None
 @dataclass(frozen=True, slots=True)
 class IndexedCase:
     uid: str
-    id: str
     job: str
     user: str | None
-    label: str | None
     changed: int
     counts: bool
     reward: float
@@ -81,10 +79,6 @@ class NicheIndex:
             return found
         return found[np.isin(self._users[found], [self._user_numbers.get(u, -1) for u in users])]
 
-    def latest(self, count: int) -> Iterator[IndexedCase]:
-        newest_first = range(len(self.cases) - 1, max(-1, len(self.cases) - 1 - count), -1)
-        return (self.cases[place] for place in newest_first if self._jobs[place])
-
     def nearest(
         self,
         query: Vector,
@@ -120,10 +114,6 @@ class CaseIndex:
             index for (whose, _, *made), index in self._niches.items() if (whose, *made) == kind
         ]
 
-    def latest(self, tenant: str, niche: str, count: int) -> list[IndexedCase]:
-        indexes = (index for key, index in self._niches.items() if key[:2] == (tenant, niche))
-        return [case for index in indexes for case in index.latest(count)]
-
     def catch_up(self, db: Reader) -> None:
         if (latest := db.value(LATEST_SEQ)) == self._cursor:
             return
@@ -139,7 +129,7 @@ class CaseIndex:
         self._cursor = latest
 
     def _take(self, row: Row) -> None:
-        vector = np.frombuffer(row.vector, "<f2").astype(np.float32)
+        vector = from_bytes(row.vector)
         key = (row.tenant, row.niche, row.embedder, len(vector))
         if key not in self._niches:
             self._niches[key] = NicheIndex(len(vector))
@@ -148,10 +138,8 @@ class CaseIndex:
             return
         case = IndexedCase(
             uid=row.uid,
-            id=row.id,
             job=row.job,
             user=row.user,
-            label=row.label,
             changed=row.changed,
             counts=row.counts or row.in_balance,
             reward=row.scores.reward,

@@ -7,7 +7,7 @@ from evomesh.format1.archive import Archive
 from evomesh.records import DEFAULT_TENANT, Roster
 from evomesh.storage.tables import niche_key
 from evomesh_memory.admin.forgetting import (
-    DOOMED,
+    TO_ERASE,
     erase_cases,
     erase_niche_if_empty,
     record_erasure,
@@ -46,8 +46,8 @@ def resume_forgetting(db: Writer, store: OldStore, salt: str) -> None:
     """Deletes what is left of the tasks. The gateway then clears the disk."""
     if (order := store.read("control:forgetting", Forgetting)) is None:
         return
-    tagged = db.among(DOOMED.join(tags), tags.c.digest, [salted(salt, one) for one in order.tags])
-    found = {row.pk: row for row in (*db.among(DOOMED, cases.c.id, order.named), *tagged)}
+    tagged = db.among(TO_ERASE.join(tags), tags.c.digest, [salted(salt, one) for one in order.tags])
+    found = {row.pk: row for row in (*db.among(TO_ERASE, cases.c.id, order.named), *tagged)}
     erase_cases(db, DEFAULT_TENANT, list(found.values()))
     emptied = [
         niche_key(DEFAULT_TENANT, name)

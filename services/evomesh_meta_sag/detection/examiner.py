@@ -23,7 +23,7 @@ from evomesh_meta_sag.detection.examination import Outcome, SequentialTest, orde
 
 EXAM_CASES = 100
 AT_ONCE = 3
-PROBATION_PATIENCE = 6  # so that an endpoint which has only become slower can show it
+PROBATION_TIMEOUT_SCALE = 6  # so that an endpoint which has only become slower can show it
 VOID_OUTAGES = 3  # an endpoint that has failed as a control this often is not asked again
 LEAST_EXAM_CASES = 6
 
@@ -70,8 +70,8 @@ class Examiner:
         asked: Counter[str] = Counter()
 
         async def attempt_with_control(case: ExamCase, examinee: str) -> tuple[Outcome, str]:
-            patience = PROBATION_PATIENCE if on_probation else 1
-            own = await self._attempt(examinee, case, patience)
+            timeout_scale = PROBATION_TIMEOUT_SCALE if on_probation else 1
+            own = await self._attempt(examinee, case, timeout_scale)
             if own and own.passed is None:  # doubt neither condemns nor restores
                 return "void" if on_probation else "pass", ""
             if own and own.passed:
@@ -81,7 +81,9 @@ class Examiner:
                 return "void", ""
             control = min(controls, key=lambda one: (outages[one.model], asked[one.id]))
             asked[control.id] += 1
-            other = await self._attempt(control.id, case, patience) or ExamAttempt(False, "silent")
+            other = await self._attempt(control.id, case, timeout_scale) or ExamAttempt(
+                False, "silent"
+            )
             outages[control.model] += bool(other.error)
             return "void" if other.passed is False else "loss", own.error
 
@@ -107,7 +109,9 @@ class Examiner:
         )
         return await self._bus.ask(subjects.EXAM_CASES, query, seconds=30)
 
-    async def _attempt(self, agent: str, case: ExamCase, patience: float) -> ExamAttempt | None:
+    async def _attempt(
+        self, agent: str, case: ExamCase, timeout_scale: float
+    ) -> ExamAttempt | None:
         """Has the agent answer a case. Gives None if its host is gone, which is not its fault."""
         query = RetrievalQuery(spec=case.spec, team=(agent,), only=case.lessons)
         found = await self._bus.ask(subjects.RETRIEVE, query, seconds=30)
@@ -118,7 +122,7 @@ class Examiner:
             path="solo",
             structure=ALONE.name,
             rounds=1,
-            patience=patience,
+            timeout_scale=timeout_scale,
             memory=found.members,
             exam=True,
         )

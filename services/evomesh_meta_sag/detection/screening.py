@@ -39,7 +39,7 @@ def surprise(succeeded: bool, usual_success: float) -> float:
 
 
 @dataclass
-class Tally:
+class Cusum:
     last_good: float
     score: float = 0
     passes: float = 0
@@ -62,7 +62,7 @@ class Tally:
 class Screen:
     def __init__(self, threshold: float) -> None:
         self._threshold = threshold
-        self._tallies: dict[Track, Tally] = {}
+        self._cusums: dict[Track, Cusum] = {}
         self._rates: dict[tuple[str, str], float] = {}
 
     def hear_session(self, observation: Observation) -> list[Suspect]:
@@ -92,19 +92,19 @@ class Screen:
         key = Track(
             (suspect.kind, suspect.name), hard, suspect.drill, None if hard else suspect.tenant
         )
-        if tally := self._tallies.get(key):
-            tally.score = 0
+        if cusum := self._cusums.get(key):
+            cusum.score = 0
             if passed:
-                tally.count(passed)
-                tally.last_good = time.time()
+                cusum.count(passed)
+                cusum.last_good = time.time()
 
     def drop_grades(self) -> None:
         """Forgets what grades have shown. What is known of hard faults stays."""
-        self._tallies = {key: tally for key, tally in self._tallies.items() if key.hard}
+        self._cusums = {key: cusum for key, cusum in self._cusums.items() if key.hard}
 
     def forget(self, agent: str) -> None:
-        self._tallies = {
-            k: tally for k, tally in self._tallies.items() if k.subject != ("agent", agent)
+        self._cusums = {
+            k: cusum for k, cusum in self._cusums.items() if k.subject != ("agent", agent)
         }
 
     def _weigh(
@@ -131,22 +131,22 @@ class Screen:
                 subjects.insert(0, ("endpoint", models[member]))
             for subject in subjects:
                 key = Track(subject, hard, drill is not None, None if hard else spec.tenant)
-                tally = self._tallies.setdefault(key, Tally(spec.submitted))
-                is_weak = not hard and tally.losses >= WEAK_LOSSES
-                expected = min(usual, tally.usual or usual) if is_weak else usual
-                tally.score = max(0, tally.score + surprise(fault is None, expected))
-                tally.count(fault is None)
-                if tally.score == 0:
-                    tally.last_good = spec.submitted
-                elif fault and tally.score >= self._threshold:
+                cusum = self._cusums.setdefault(key, Cusum(spec.submitted))
+                is_weak = not hard and cusum.losses >= WEAK_LOSSES
+                expected = min(usual, cusum.usual or usual) if is_weak else usual
+                cusum.score = max(0, cusum.score + surprise(fault is None, expected))
+                cusum.count(fault is None)
+                if cusum.score == 0:
+                    cusum.last_good = spec.submitted
+                elif fault and cusum.score >= self._threshold:
                     kind, name = subject
                     suspects.append(
                         Suspect(
                             kind=kind,
                             name=name,
                             fault=fault,
-                            since=tally.last_good,
-                            usual=tally.usual or 0.5,
+                            since=cusum.last_good,
+                            usual=cusum.usual or 0.5,
                             drill=bool(drill),
                             tenant=spec.tenant,
                         )

@@ -18,7 +18,7 @@ from evomesh_meta_sag.detection.screening import Screen
 from evomesh_meta_sag.loop.evaluate import Activity
 
 
-class Watch:
+class Triggers:
     def __init__(
         self, service: Service, activity: Activity, examiner: Examiner, investigator: Investigator
     ) -> None:
@@ -47,7 +47,7 @@ class Watch:
                 await self.ask_for_review("periodic")
         if self._screens:
             await self._suspect("fault", self._screen.hear_session(observation))
-            waits = (self._activity.waits_for([a], since_relief=True) for a in observation.crowded)
+            waits = (self._activity.waits_for([a], since_sharing=True) for a in observation.crowded)
             if max(waits, default=0) >= self._rules.bottleneck_waits:
                 await self.ask_for_review("backlog")
 

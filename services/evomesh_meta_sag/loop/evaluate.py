@@ -38,7 +38,7 @@ class AgentReport(Data):
     waited_for: int = 0  # recent tasks that had to wait for it
 
 
-class Report(Data):
+class GraphReport(Data):
     agents: dict[str, AgentReport] = Field(default_factory=dict)
     findings: dict[str, Finding] = Field(default_factory=dict)
     bottlenecks: tuple[str, ...] = ()
@@ -55,17 +55,17 @@ class Activity:
 
     def __init__(self) -> None:
         self.sessions: deque[Observation] = deque(maxlen=WINDOW)
-        self._since_relief: deque[Observation] = deque(maxlen=WINDOW)
+        self._since_sharing: deque[Observation] = deque(maxlen=WINDOW)
 
     def add(self, observation: Observation) -> None:
         self.sessions.append(observation)
-        self._since_relief.append(observation)
+        self._since_sharing.append(observation)
 
-    def note_relief(self) -> None:
-        self._since_relief.clear()
+    def note_load_shared(self) -> None:
+        self._since_sharing.clear()
 
-    def waits_for(self, agents: Collection[str], *, since_relief: bool = False) -> int:
-        sessions = self._since_relief if since_relief else self.sessions
+    def waits_for(self, agents: Collection[str], *, since_sharing: bool = False) -> int:
+        sessions = self._since_sharing if since_sharing else self.sessions
         return sum(any(agent in agents for agent in session.crowded) for session in sessions)
 
 
@@ -75,7 +75,7 @@ def evaluate(
     profiles: Mapping[str, Profile],
     findings: Mapping[str, Finding],
     rules: MetaSettings,
-) -> Report:
+) -> GraphReport:
     def describe(agent: str) -> AgentReport:
         outcome = [
             session.members[agent] for session in activity.sessions if agent in session.members
@@ -93,9 +93,9 @@ def evaluate(
     managers = {a: (a, *s.delegates) for a, s in graph.statuses.items() if s.delegates}
     settled = len(activity.sessions) == WINDOW
     links = nx.Graph(sorted(graph.edges))
-    return Report(
+    return GraphReport(
         agents={agent: describe(agent) for agent in sorted(graph.statuses)},
-        findings=still_standing(findings, graph),
+        findings=still_valid(findings, graph),
         bottlenecks=bottlenecks(graph, activity, rules),
         most_delegates=rules.most_delegates,
         relieved=tuple(
@@ -108,7 +108,7 @@ def evaluate(
     )
 
 
-def still_standing(findings: Mapping[str, Finding], graph: Graph) -> dict[str, Finding]:
+def still_valid(findings: Mapping[str, Finding], graph: Graph) -> dict[str, Finding]:
     """Drops the findings that the operator or the lifecycle has overtaken, or past the limit."""
     room, kept = room_for_quality(graph), {}
     for agent, finding in findings.items():
@@ -140,7 +140,7 @@ def bottlenecks(graph: Graph, activity: Activity, rules: MetaSettings) -> tuple[
     """Names the agents that tasks wait for most, of those that can still share their load."""
     helping = {delegate for status in graph.statuses.values() for delegate in status.delegates}
     waits = {
-        agent: activity.waits_for([agent], since_relief=True)
+        agent: activity.waits_for([agent], since_sharing=True)
         for agent, status in graph.statuses.items()
         if status.state == "active"
         and agent not in helping

@@ -10,7 +10,7 @@ from evomesh.api.graph import Change, Rejection
 from evomesh.llm.structured import reader_of, schema_of
 from evomesh.llm.types import Call, Message, ModelError
 from evomesh.prompts import Prompts
-from evomesh_meta_sag.loop.evaluate import Report
+from evomesh_meta_sag.loop.evaluate import GraphReport
 from evomesh_meta_sag.loop.validate import may_lease
 from evomesh_meta_sag.topology.graph import Graph
 
@@ -34,7 +34,7 @@ class Proposal(BaseModel):
 
 async def ask_model(
     model: "ModelClient",
-    report: Report,
+    report: GraphReport,
     rejections: Sequence[Rejection],
     seconds: float,
     calls: list[Call],
@@ -57,7 +57,7 @@ async def ask_model(
     return tuple(Change(op=p.op, agent=p.agent, to=p.to or "") for p in proposal.operations)
 
 
-def apply_rules(graph: Graph, report: Report) -> tuple[Change, ...]:
+def apply_rules(graph: Graph, report: GraphReport) -> tuple[Change, ...]:
     changes = [
         Change(op=finding.calls_for, agent=agent) for agent, finding in report.findings.items()
     ]
@@ -85,7 +85,7 @@ def apply_rules(graph: Graph, report: Report) -> tuple[Change, ...]:
     return tuple(changes)
 
 
-def spare_agents(graph: Graph, report: Report, taken: set[str]) -> list[str]:
+def spare_agents(graph: Graph, report: GraphReport, taken: set[str]) -> list[str]:
     """Lists who could take work, the most capable first. A far worse one would not pay."""
     quality = {agent: known.quality for agent, known in report.agents.items()}
     bar = max((quality[agent] or 0 for agent in report.bottlenecks), default=0) / 2

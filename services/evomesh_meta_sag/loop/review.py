@@ -10,7 +10,7 @@ from evomesh.runtime.service import Service
 from evomesh.storage import store, tables
 from evomesh.storage.token_budget import Budget
 from evomesh_meta_sag.loop.deploy import Deployer
-from evomesh_meta_sag.loop.evaluate import Activity, Finding, Report, evaluate, still_standing
+from evomesh_meta_sag.loop.evaluate import Activity, Finding, GraphReport, evaluate, still_valid
 from evomesh_meta_sag.loop.generate import apply_rules, ask_model
 from evomesh_meta_sag.loop.validate import omissions, validate
 from evomesh_meta_sag.topology.graph import Graph, apply
@@ -32,7 +32,7 @@ class Reviewer:
         graph, report = await self._evaluate(findings)
         if not (apply_rules(graph, report) or trigger == "periodic"):  # nothing could be mended
             if trigger == "backlog":
-                self._activity.note_relief()
+                self._activity.note_load_shared()
             return
         rejections: list[Rejection] = []
         by_rules_alone = trigger in ("fault", "probation") or self._rules.generate == "rules"
@@ -47,17 +47,17 @@ class Reviewer:
         graph, report = await self._evaluate(findings)
         await self._try(trigger, "rules", apply_rules(graph, report), report, rejections)
 
-    async def _evaluate(self, findings: Mapping[str, Finding]) -> tuple[Graph, Report]:
+    async def _evaluate(self, findings: Mapping[str, Finding]) -> tuple[Graph, GraphReport]:
         graph = await self._deployer.graph()
         if not self._rules.evaluate:
-            return graph, Report(redundant_edges=tuple(sorted(graph.edges)))
+            return graph, GraphReport(redundant_edges=tuple(sorted(graph.edges)))
         profiles = tables.profiles_of(
             graph.statuses, await tables.read_records(self._service.redis)
         )
         return graph, evaluate(graph, self._activity, profiles, findings, self._rules)
 
     async def _propose(
-        self, report: Report, rejections: Sequence[Rejection]
+        self, report: GraphReport, rejections: Sequence[Rejection]
     ) -> tuple[Change, ...] | str:
         if not await self._budget.allows():
             return "Today's tokens are spent, so the model was not asked."
@@ -74,13 +74,13 @@ class Reviewer:
         trigger: Trigger,
         proposer: Literal["model", "rules"],
         changes: tuple[Change, ...],
-        report: Report,
+        report: GraphReport,
         rejections: list[Rejection],
     ) -> bool:
         """Validates the changes against the graph as it is now, and deploys them if they pass."""
         async with self._deployer.lock:
             graph = await self._deployer.graph()
-            report = report.replace(findings=still_standing(report.findings, graph))
+            report = report.replace(findings=still_valid(report.findings, graph))
             errors = []
             if self._rules.validate_changes:
                 errors = validate(graph, changes, report)
@@ -103,7 +103,7 @@ class Reviewer:
                 )
         return True
 
-    async def _deploy(self, graph: Graph, report: Report, decision: Decision) -> None:
+    async def _deploy(self, graph: Graph, report: GraphReport, decision: Decision) -> None:
         evidence = {agent: finding.evidence for agent, finding in report.findings.items()}
         for agent in report.bottlenecks:
             evidence.setdefault(
@@ -113,7 +113,7 @@ class Reviewer:
         after = apply(graph, decision.changes, isolations)
         await self._deployer.deploy(graph, after, decision.replace(evidence=evidence))
         if report.bottlenecks:
-            self._activity.note_relief()
+            self._activity.note_load_shared()
         for change in decision.changes:
             reason = evidence.get(change.agent)
             await self._service.bus.emit(

@@ -8,13 +8,13 @@ import networkx as nx
 from evomesh.api.agents import ROLES
 from evomesh.api.graph import Change
 from evomesh.messages.graph import Lease
-from evomesh_meta_sag.loop.evaluate import Report, islands, room_for_quality
+from evomesh_meta_sag.loop.evaluate import GraphReport, islands, room_for_quality
 from evomesh_meta_sag.topology.graph import Graph, apply
 
 MOST_CHANGES = 1000
 
 
-def validate(graph: Graph, changes: Sequence[Change], report: Report) -> list[str]:
+def validate(graph: Graph, changes: Sequence[Change], report: GraphReport) -> list[str]:
     """Says why the candidate may not be deployed, in words that its proposer can act on."""
     if len(changes) > MOST_CHANGES:
         return [f"A candidate holds at most {MOST_CHANGES} operations."]
@@ -36,7 +36,7 @@ def validate(graph: Graph, changes: Sequence[Change], report: Report) -> list[st
     return errors + _simulate(graph, after)
 
 
-def omissions(changes: Sequence[Change], report: Report) -> list[str]:
+def omissions(changes: Sequence[Change], report: GraphReport) -> list[str]:
     """Lists what the report calls for and the candidate leaves undone."""
     done = {(change.op, change.agent) for change in changes}
     due = [(finding.calls_for, agent) for agent, finding in report.findings.items()]
@@ -55,7 +55,7 @@ def may_lease(lease: Lease, graph: Graph) -> bool:
     return within_team and sound and all(map(graph.is_active, lease.members))
 
 
-def _objection(change: Change, graph: Graph, report: Report) -> str | None:
+def _objection(change: Change, graph: Graph, report: GraphReport) -> str | None:
     agent, to = change.agent, change.to
     if change.op == "admit":
         return None if agent in graph.roster else "it is not on the roster"

@@ -11,7 +11,7 @@ from evomesh.messages.graph import Grant, Lease, Order
 from evomesh.records import Roster
 from evomesh.runtime.service import Service
 from evomesh.storage.tokens import BUS_KEYS
-from evomesh_meta_sag.detection.triggers import Watch
+from evomesh_meta_sag.detection.triggers import Triggers
 from evomesh_meta_sag.loop.deploy import Deployer
 from evomesh_meta_sag.loop.validate import may_lease
 from evomesh_meta_sag.topology.graph import obey
@@ -20,11 +20,11 @@ log = logging.getLogger(__name__)
 
 
 class GraphRequests:
-    def __init__(self, service: Service, deployer: Deployer, watch: Watch) -> None:
+    def __init__(self, service: Service, deployer: Deployer, triggers: Triggers) -> None:
         self._redis = service.redis
         self._bus = service.bus
         self._deployer = deployer
-        self._watch = watch
+        self._triggers = triggers
 
     async def on_restore(self, roster: Roster) -> Receipt:
         """Takes the statuses of the agents that a rollback or an import has brought in."""
@@ -36,7 +36,7 @@ class GraphRequests:
                 }
             )
             await self._deployer.settle()
-            self._watch.after_rollback()
+            self._triggers.after_rollback()
         return Receipt()
 
     async def admit_keys(self, _: Ping | None = None) -> Receipt:
@@ -62,7 +62,7 @@ class GraphRequests:
                 graph = await self._deployer.graph()
         granted = may_lease(lease, graph) and graph.edges.issuperset(lease.edges)
         if not granted:
-            await self._watch.ask_for_review("blocked")
+            await self._triggers.ask_for_review("blocked")
         return Grant(granted=granted)
 
     async def on_order(self, order: Order) -> Topology:

@@ -120,7 +120,7 @@ class Settings(BaseSettings):
     @field_validator("database_url")
     @classmethod
     def _hides_its_password(cls, url: str | None) -> str | None:
-        """Part of a password that was misread as the host or the port would be in an error."""
+        """Refuses a URL whose password could be misread as its host, and so shown in an error."""
         if url is not None and not _DATABASE_URL.fullmatch(url):
             raise ValueError(
                 "must be like postgresql://user:password@host:5432/name, with any @ or / in the "

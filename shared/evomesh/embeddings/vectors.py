@@ -18,7 +18,11 @@ def pack(model: str, values: ArrayLike) -> Vector:
 
 
 def unpack(vector: Vector) -> Array:
-    return np.frombuffer(base64.b64decode(vector.data), dtype="<f2").astype(np.float32)
+    return from_bytes(base64.b64decode(vector.data))
+
+
+def from_bytes(stored: bytes) -> Array:
+    return np.frombuffer(stored, dtype="<f2").astype(np.float32)
 
 
 def comparable(one: Vector, other: Vector) -> bool:

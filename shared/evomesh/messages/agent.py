@@ -40,7 +40,7 @@ class Solving(Data):
     rounds: int
     plan: Plan = Plan()
     allowance: int | None = None  # the tokens that each member may spend
-    patience: float | None = None  # times the usual limit on a hanging call; None for no limit
+    timeout_scale: float | None = None  # times the usual limit on a hanging call; None for no limit
     memory: dict[str, PromptMemory] = Field(default_factory=dict)  # by member
     exam: bool = False  # its answer is never used
     urgent: Literal[True] = True

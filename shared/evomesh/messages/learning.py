@@ -87,7 +87,7 @@ class Grades(Data):
     more: bool
 
 
-class Change(Data):
+class HistoryChange(Data):
     """A notice that a niche's history is different from this position on."""
 
     tenant: str
@@ -95,8 +95,8 @@ class Change(Data):
     position: int
 
 
-class Changes(Data):
-    changes: tuple[Change, ...]
+class HistoryChanges(Data):
+    changes: tuple[HistoryChange, ...]
     through: int
 
 
@@ -108,7 +108,6 @@ class MemberOutcome(Data):
     answered: bool  # it gave an answer of its own
     model: str = ""
     group: int | None = None  # equal for members who gave the same answer; None for no answer
-    witness: str | None = None
     tokens: Tokens = Tokens()
 
 

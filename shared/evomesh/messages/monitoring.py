@@ -26,7 +26,6 @@ class CallOutcome(Data):
     model: str
     fault: FaultKind | None
     seconds: float
-    error: str = ""
 
 
 class Observation(Data):

@@ -17,7 +17,7 @@ def agent_for(agent: Agent, tenant: str) -> Agent:
 
 
 def roster_for(roster: Roster, tenant: str) -> Roster:
-    """Also cuts the errors that isolations quote, since those may repeat any tenant's words."""
+    """Gives the tenant's roster, less the errors that isolations quote, which may be another's."""
     state = roster.state
     pending = (
         one.replace(tenant=DEFAULT_TENANT, niche=one.niche if one.tenant == tenant else None)

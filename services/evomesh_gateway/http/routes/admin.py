@@ -27,10 +27,9 @@ from evomesh_gateway.admin.forget import Forgetter
 from evomesh_gateway.http.body import Wait, api_router
 from evomesh_gateway.memory import MemoryClient
 from evomesh_gateway.nats.backlog import wait_for_queues
-from evomesh_gateway.queries.learning import learn_within
+from evomesh_gateway.queries.learning import FOLD_SECONDS, learn_within
 
 INTAKE_SECONDS = 10
-FOLD_SECONDS = 60
 
 
 def freeze_routes(service: Service, memory: MemoryClient) -> APIRouter:

@@ -11,9 +11,9 @@ from evomesh.runtime.service import Service
 from evomesh_gateway.access.roles import OPERATOR
 from evomesh_gateway.access.tokens import TokenStore
 from evomesh_gateway.http.body import api_router
-from evomesh_gateway.http.routes.admin import FOLD_SECONDS, wait_for_intake
+from evomesh_gateway.http.routes.admin import wait_for_intake
 from evomesh_gateway.memory import MemoryClient
-from evomesh_gateway.queries.learning import learn_within
+from evomesh_gateway.queries.learning import FOLD_SECONDS, learn_within
 
 GZIP = "application/gzip"
 

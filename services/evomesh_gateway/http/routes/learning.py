@@ -18,10 +18,8 @@ from evomesh_gateway.access.requests import Who
 from evomesh_gateway.access.roles import ADMIN, APP, REVIEW
 from evomesh_gateway.http.body import Wait, api_router
 from evomesh_gateway.memory import MemoryClient
-from evomesh_gateway.queries.learning import is_learning_idle, learn_within
+from evomesh_gateway.queries.learning import FOLD_SECONDS, is_learning_idle, learn_within
 from evomesh_gateway.queries.pool import view_agents
-
-FOLD_SECONDS = 60
 
 
 def learning_routes(service: Service, memory: MemoryClient) -> APIRouter:

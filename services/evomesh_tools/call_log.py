@@ -4,7 +4,6 @@ Claims hold only digests, and outlast the task. Results are deleted when it ends
 """
 
 import asyncio
-import hashlib
 import json
 import math
 import time
@@ -19,6 +18,7 @@ from evomesh.data import Data
 from evomesh.messages.tools import ToolRequest
 from evomesh.records import qualified_id
 from evomesh.storage.store import TOOL_CALLS
+from evomesh.text import sha256_hex
 from evomesh.tools import ToolCall, ToolFailure
 
 POLL_SECONDS = 0.02
@@ -35,7 +35,7 @@ def results_key(task_id: str) -> str:
     return TOOL_CALLS.key("results", task_id)
 
 
-class Ledger:
+class CallLog:
     """The calls of one run of one task."""
 
     def __init__(self, redis: Redis, settings: Settings, request: ToolRequest) -> None:
@@ -123,4 +123,4 @@ def _claim_key(key: str) -> str:
 
 
 def _digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+    return sha256_hex(json.dumps(parts, sort_keys=True))[:32]
