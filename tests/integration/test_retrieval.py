@@ -3,12 +3,15 @@
 import pytest
 
 from evomesh.api.control import ToForget
+from evomesh.embeddings.vectors import pack
 from evomesh.messages.learning import Span, Teaching
 from evomesh.messages.requests import ForgetRequest, Named
 from evomesh.task import Turn
 from evomesh_memory.admin.forgetting import forget
 from evomesh_memory.grades.feed import new_grades
 from evomesh_memory.lessons.teaching import teach
+from evomesh_memory.niches.embedder import text_of
+from evomesh_memory.niches.reembedding import reembed
 from evomesh_memory.tasks.queries import read_task
 from tests.support.database import open_evidence
 
@@ -85,3 +88,19 @@ def test_forget_clears_open_answers_down_the_line_and_keeps_closed_ones(evidence
     }
     assert answers == {"closed": "x", "open": "", "apart": "Unrelated.", "in-flight": ""}
     assert prompts(evidence.shown_to("a")) == ["closed"]
+
+
+async def test_new_embedder_reads_a_long_case_just_as_it_reads_a_new_task(evidence):
+    read = []
+
+    class NewEmbedder:
+        async def embed(self, texts):
+            read.extend(texts)
+            return [pack("new", (1, 0)) for _ in texts]
+
+        embed_each = embed
+
+    prompt = "A long story. " * 1000
+    evidence.answer("old", prompt=prompt, reference="x", **PROSE)
+    await reembed(evidence.database, NewEmbedder())
+    assert read[-1] == text_of(evidence.submit("new", prompt=prompt, **PROSE)) != prompt

@@ -7,11 +7,11 @@ from sqlalchemy import ColumnElement, Table, func, or_, select
 from evomesh.embeddings.vectors import comparable
 from evomesh.records import NicheCentre, Vector
 from evomesh_memory.database.engine import Database
-from evomesh_memory.database.rows import VECTOR, vector_columns, vector_of
+from evomesh_memory.database.rows import SPEC, VECTOR, spec_of, vector_columns, vector_of
 from evomesh_memory.database.schema import cases, lessons, niches
 from evomesh_memory.database.transaction import Reader, Writer, chunks
 from evomesh_memory.niches.assign import SETTLED_TASKS, absorb
-from evomesh_memory.niches.embedder import Embedder
+from evomesh_memory.niches.embedder import Embedder, text_of
 from evomesh_memory.niches.placing import store_centre
 
 BATCH = 32
@@ -40,8 +40,10 @@ def _stale(db: Reader, table: Table, like: Vector) -> list[int]:
 
 
 def _texts(db: Reader, table: Table, keys: list[int]) -> dict[int, str]:
-    [key], text = table.primary_key, cases.c.prompt if table is cases else lessons.c.text
-    return {row[0]: row[1] for row in db.among(select(key, text), key, keys)}
+    if table is lessons:
+        return dict(db.among(select(lessons.c.seq, lessons.c.text), lessons.c.seq, keys))
+    rows = db.among(select(cases.c.pk, *SPEC), cases.c.pk, keys)
+    return {row.pk: text_of(spec_of(row)) for row in rows}
 
 
 def _store(db: Writer, table: Table, vectors: Mapping[int, Vector | None]) -> None:
