@@ -22,7 +22,7 @@ from evomesh.messages.memory import PromptMemory
 from evomesh.messages.work import TaskSpec
 from evomesh.task import Result, Task
 from evomesh_agents.prompting import compose
-from evomesh_compare.calibration import judge_confidence
+from evomesh_compare.findings.calibration import judge_confidence
 from tests.benchmarks.comparing import report
 from tests.benchmarks.recordings import STREAMS, best_model, options, price_of, shuffled
 from tests.support.local_pool import LocalPool

@@ -5,7 +5,7 @@ import json
 import subprocess
 from pathlib import Path
 
-from evomesh_compare.figures import Comparison
+from evomesh_compare.findings.figures import Comparison
 from tests.support.datasets import FOLDER
 from tests.support.pools import Workplace
 

@@ -2,7 +2,7 @@
 
 from jinja2 import Template
 
-from evomesh_compare.charts import Axis, rolling_mean, round_ticks, window_for
+from evomesh_compare.findings.charts import Axis, rolling_mean, round_ticks, window_for
 
 COLOURS = {
     "default": "#1a5fd0",

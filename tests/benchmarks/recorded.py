@@ -9,7 +9,7 @@ Seeds 0 to 6 were used in tuning. Tokens and time say nothing of the real models
 from collections import Counter
 from statistics import fmean
 
-from evomesh_compare.intervals import paired_difference
+from evomesh_compare.findings.intervals import paired_difference
 from evomesh_compare.journal import Journal
 from tests.benchmarks.comparing import compare, options, report
 from tests.benchmarks.replay import MODELS, Replay, final_answer, read_recordings, task_of

@@ -18,7 +18,7 @@ import random
 from statistics import fmean
 
 from evomesh_compare.arms import SHAPES
-from evomesh_compare.intervals import paired_difference
+from evomesh_compare.findings.intervals import paired_difference
 from evomesh_compare.journal import Journal
 from evomesh_compare.variables import in_force
 from evomesh_launcher.attach import consult

@@ -10,7 +10,7 @@ from tests.support.scripts import agreeable, models_toml
 
 
 def test_tasks_wait_out_an_outage_and_those_on_the_line_are_told(new_pool, own_model, monkeypatch):
-    monkeypatch.setattr("evomesh.llm.retry.OUTAGE_SECONDS", 0.3)
+    monkeypatch.setattr("evomesh.llm.sending.retry.OUTAGE_SECONDS", 0.3)
     monkeypatch.setattr("evomesh_gateway.tasks.WAITING_POLL_SECONDS", 0.1)
     pool, model = new_pool(agents=3), own_model
     model.script = lambda _: error(503, "The server is restarting.")
@@ -56,7 +56,7 @@ def test_tasks_wait_out_an_outage_and_those_on_the_line_are_told(new_pool, own_m
 
 
 def test_task_fails_once_it_has_waited_for_the_stated_time(new_pool, own_model, monkeypatch):
-    monkeypatch.setattr("evomesh.llm.retry.OUTAGE_SECONDS", 0)
+    monkeypatch.setattr("evomesh.llm.sending.retry.OUTAGE_SECONDS", 0)
     pool = new_pool(agents=3, limits={"outage_hours": 0.0005})
     own_model.script = lambda _: error(503, "The server is restarting.")
     task_id = pool.submit("2 + 2?")

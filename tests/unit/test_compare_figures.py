@@ -8,12 +8,12 @@ import pytest
 from evomesh.task import Result, Task, Tokens
 from evomesh_cli.inputs.reading import Row
 from evomesh_compare.arms import arm_named
-from evomesh_compare.figures import compare_trials
-from evomesh_compare.intervals import paired_difference
+from evomesh_compare.findings.figures import compare_trials
+from evomesh_compare.findings.intervals import paired_difference
+from evomesh_compare.findings.report import render_report
+from evomesh_compare.findings.table import main_table
 from evomesh_compare.journal import Entry, Journal, Reading, Trial
 from evomesh_compare.plan import Plan, Run
-from evomesh_compare.report import render_report
-from evomesh_compare.table import main_table
 from evomesh_compare.trial import commonest
 
 TASK = Task(prompt="1 + 1?", reference=2)

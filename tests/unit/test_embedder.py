@@ -3,7 +3,7 @@ import pytest
 from evomesh.config.endpoint import Endpoint
 from evomesh.errors import Unavailable, UserError
 from evomesh.llm.error_kinds import ApiError
-from evomesh.llm.transport import Connection
+from evomesh.llm.sending.transport import Connection
 from evomesh_memory.niches.embedder import EndpointModel
 
 

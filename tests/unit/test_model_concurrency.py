@@ -3,7 +3,7 @@ import heapq
 
 import pytest
 
-from evomesh.llm.concurrency import Slots, Throughput
+from evomesh.llm.sending.concurrency import Slots, Throughput
 
 CALL_SECONDS = 600
 

@@ -17,11 +17,11 @@ from evomesh_cli.inputs.layout import Layout
 from evomesh_cli.inputs.reading import read_tasks
 from evomesh_cli.output.terminal import aside, print_json, say
 from evomesh_compare.estimate import estimate_tokens
-from evomesh_compare.figures import Comparison, compare_trials
+from evomesh_compare.findings.figures import Comparison, compare_trials
+from evomesh_compare.findings.report import render_report
+from evomesh_compare.findings.table import KEY, as_text, main_table, niche_table
 from evomesh_compare.plan import Design, Plan, listed, make_plan
-from evomesh_compare.report import render_report
 from evomesh_compare.streams import read_stream
-from evomesh_compare.table import KEY, as_text, main_table, niche_table
 from evomesh_compare.trial import carry_out
 from evomesh_launcher.interrupts import run_until_stopped
 

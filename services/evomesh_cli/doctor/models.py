@@ -11,7 +11,7 @@ from evomesh.errors import UserError
 from evomesh.identities import AGENTS
 from evomesh.llm import error_messages
 from evomesh.llm.preflight import check_seconds
-from evomesh.llm.transport import Connection
+from evomesh.llm.sending.transport import Connection
 from evomesh.llm.types import EndpointError
 from evomesh_cli.doctor.finding import Finding, note, ok, wrong
 from evomesh_cli.doctor.long_prompts import check_long_prompts

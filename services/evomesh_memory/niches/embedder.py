@@ -101,7 +101,7 @@ class LocalModel:
 
 class EndpointModel:
     def __init__(self, endpoint: Endpoint) -> None:
-        from evomesh.llm.transport import Connection  # slow to import
+        from evomesh.llm.sending.transport import Connection  # slow to import
 
         self._endpoint = endpoint
         self._connection = Connection(endpoint)

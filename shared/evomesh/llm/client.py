@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 
 from evomesh.config.endpoint import Endpoint
 from evomesh.llm import error_messages, preflight
-from evomesh.llm.availability import GREETING, Availability
-from evomesh.llm.concurrency import Slots
 from evomesh.llm.error_kinds import ApiError, Cause
 from evomesh.llm.reply import Reply
 from evomesh.llm.request import ChatRequest
-from evomesh.llm.retry import RetryPolicy
-from evomesh.llm.sender import Sender
-from evomesh.llm.transport import Connection
+from evomesh.llm.sending.availability import GREETING, Availability
+from evomesh.llm.sending.concurrency import Slots
+from evomesh.llm.sending.retry import RetryPolicy
+from evomesh.llm.sending.sender import Sender
+from evomesh.llm.sending.transport import Connection
 from evomesh.llm.types import Call, Message, OutageError, ReplyError
 from evomesh.task import Sampling
 from evomesh.tools import Toolset

@@ -6,7 +6,7 @@ from evomesh.config.endpoint import Endpoint
 from evomesh.llm import error_messages
 from evomesh.llm.credentials import credentials
 from evomesh.llm.error_kinds import ApiError, Cause
-from evomesh.llm.transport import Connection
+from evomesh.llm.sending.transport import Connection
 
 CHECK_SECONDS = 8.0
 

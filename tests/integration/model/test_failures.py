@@ -6,7 +6,7 @@ import pytest
 
 from evomesh.config.endpoint import Endpoint
 from evomesh.llm.error_kinds import Cause
-from evomesh.llm.transport import Connection
+from evomesh.llm.sending.transport import Connection
 from evomesh.llm.types import EndpointError, OutageError, ReplyError
 from tests.support.scripted_model import Raw, completion, error
 from tests.support.web_server import WebServer
@@ -14,7 +14,7 @@ from tests.support.web_server import WebServer
 
 @pytest.fixture(autouse=True)
 def no_patience(monkeypatch):
-    monkeypatch.setattr("evomesh.llm.retry.OUTAGE_SECONDS", 0)
+    monkeypatch.setattr("evomesh.llm.sending.retry.OUTAGE_SECONDS", 0)
 
 
 def only_the_task(reply):

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from evomesh.llm.error_kinds import ApiError, Cause, read_api_error
-from evomesh.llm.retry import RetryPolicy
+from evomesh.llm.sending.retry import RetryPolicy
 from evomesh.llm.types import EndpointError, OutageError
 from tests.support.scripted_model import Raw, ScriptedModel, error
 
@@ -76,10 +76,10 @@ def test_busy_endpoint_that_answers_nobody_is_soon_down():
 
 
 async def test_outage_lasts_until_a_probe_is_answered(model, monkeypatch):
-    monkeypatch.setattr("evomesh.llm.availability.LONGEST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("evomesh.llm.sending.availability.LONGEST_PAUSE_SECONDS", 0)
     down = error(503, "Restarting")
     local = model(down, down, down, "Hello", call_seconds=60)
-    monkeypatch.setattr("evomesh.llm.retry.OUTAGE_SECONDS", 0)
+    monkeypatch.setattr("evomesh.llm.sending.retry.OUTAGE_SECONDS", 0)
     with pytest.raises(OutageError, match="Restarting"):
         await local.ask()
     await local.client.availability.probe_if_due()

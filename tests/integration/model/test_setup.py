@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from evomesh.config.endpoint import Endpoint
 from evomesh.config.proxy import proxy_for
 from evomesh.errors import explain
-from evomesh.llm.transport import Connection
+from evomesh.llm.sending.transport import Connection
 from evomesh.llm.types import EndpointError
 from evomesh.telemetry.otlp import Exporter
 from tests.support.collector import collector
@@ -54,7 +54,7 @@ async def test_wrong_setting_gets_one_sentence_that_names_it(model, settings, ad
 
 
 async def test_dead_endpoint_gets_one_sentence(model, monkeypatch):
-    monkeypatch.setattr("evomesh.llm.retry.OUTAGE_SECONDS", 0.3)
+    monkeypatch.setattr("evomesh.llm.sending.retry.OUTAGE_SECONDS", 0.3)
     local = model("42", url=f"http://me:secret@127.0.0.1:{free_port()}/v1")
     assert "cannot be reached" in await complaint_of(local.client.check())
     assert "cannot be reached" in await complaint_of(local.ask())

@@ -8,7 +8,7 @@ from evomesh.config.endpoint import Endpoint
 from evomesh.llm import error_messages
 from evomesh.llm.error_kinds import ApiError, Cause
 from evomesh.llm.request import ChatRequest
-from evomesh.llm.sender import Sender
+from evomesh.llm.sending.sender import Sender
 from evomesh.llm.types import EndpointError, Message, OutageError
 
 GREETING = ChatRequest((Message(role="user", content="Hi"),), max_tokens=16)

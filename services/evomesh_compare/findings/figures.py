@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from evomesh.data import Data
-from evomesh_compare.intervals import Difference, paired_difference
+from evomesh_compare.findings.intervals import Difference, paired_difference
+from evomesh_compare.findings.scores import Score, score
+from evomesh_compare.findings.verdict import Verdict, judge
 from evomesh_compare.journal import Trial
 from evomesh_compare.plan import Plan
-from evomesh_compare.scores import Score, score
-from evomesh_compare.verdict import Verdict, judge
 
 FEW_TASKS = 100
 

@@ -2,9 +2,9 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from evomesh_compare.charts import Axis, place_dots, rolling_mean, round_ticks, window_for
-from evomesh_compare.figures import Comparison
-from evomesh_compare.table import KEY, main_table, niche_table
+from evomesh_compare.findings.charts import Axis, place_dots, rolling_mean, round_ticks, window_for
+from evomesh_compare.findings.figures import Comparison
+from evomesh_compare.findings.table import KEY, main_table, niche_table
 
 
 def render_report(comparison: Comparison) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from evomesh_compare.scores import Score
+from evomesh_compare.findings.scores import Score
 
 CURVE_POINTS = 80
 LINE_HEIGHT = 15

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from evomesh.data import Data
-from evomesh_compare.intervals import Difference, paired_difference
-from evomesh_compare.scores import Score
+from evomesh_compare.findings.intervals import Difference, paired_difference
+from evomesh_compare.findings.scores import Score
 
 
 class Verdict(Data):

@@ -1,8 +1,8 @@
 """The tables that the terminal and the report both show. The first row holds the headings."""
 
 from evomesh.savings import money
-from evomesh_compare.figures import Comparison
-from evomesh_compare.scores import Score
+from evomesh_compare.findings.figures import Comparison
+from evomesh_compare.findings.scores import Score
 
 Table = list[list[str]]
 MOST_NICHES = 8

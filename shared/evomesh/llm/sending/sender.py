@@ -6,13 +6,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from evomesh.config.endpoint import Endpoint
-from evomesh.llm.compat import Compatibility
-from evomesh.llm.concurrency import Slots
 from evomesh.llm.error_kinds import ApiError, Cause
 from evomesh.llm.reply import Reply, estimate_tokens
 from evomesh.llm.request import ChatRequest
-from evomesh.llm.retry import RetryPolicy
-from evomesh.llm.telemetry import Chat, ObservedChat
+from evomesh.llm.sending.compat import Compatibility
+from evomesh.llm.sending.concurrency import Slots
+from evomesh.llm.sending.retry import RetryPolicy
+from evomesh.llm.sending.telemetry import Chat, ObservedChat
 from evomesh.llm.types import Call
 from evomesh.task import Tokens
 

@@ -6,8 +6,8 @@ from statistics import fmean
 
 from evomesh.data import Data
 from evomesh.task import total_cost
-from evomesh_compare.calibration import Trust, judge_confidence
-from evomesh_compare.intervals import Rewards
+from evomesh_compare.findings.calibration import Trust, judge_confidence
+from evomesh_compare.findings.intervals import Rewards
 from evomesh_compare.journal import Trial
 from evomesh_compare.plan import Run
 

@@ -1,0 +1,1 @@
+"""Turns the runs' results into scores, a verdict, tables and the report."""

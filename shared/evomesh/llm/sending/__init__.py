@@ -1,0 +1,1 @@
+"""Gets a request to a server: connections, retries, fallbacks and limits on calls."""
