@@ -2,7 +2,6 @@
 
 import csv
 import json
-from pathlib import Path
 
 import pytest
 
@@ -13,8 +12,9 @@ from evomesh_cli.inputs.reading import read_tasks
 from evomesh_cli.inputs.schema import read_schema
 from evomesh_cli.output.results_file import results_file
 from evomesh_cli.output.summary import Summary
+from tests.support.manual import ROOT
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+EXAMPLES = ROOT / "examples"
 SCHEMA = {
     "properties": {
         "category": {"enum": ["billing", "shipping"]},

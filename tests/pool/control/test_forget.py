@@ -26,14 +26,11 @@ def test_forgotten_text_is_nowhere_and_no_rollback_brings_it_back(pool, own_mode
     pool.learn(f"{marker} wrote", id="own", reference="login", niche=f"of {marker}", **task)
     pool.learn(f"{marker} again", id="shared", reference="billing", niche="shared", **task)
     pool.tell("shared", reference="billing", comment=f"{marker} is a regular.")
-    for _ in range(12):  # a round of the lifecycle, which writes a persona from these tasks
-        pool.learn("tax", choices=DESKS, reference="billing", niche="shared", tags=["filler"])
-    assert marker in json.dumps([agent["persona"] for agent in pool.agents().values()])
     pool.learn("untouched", id="other", choices=DESKS, niche="shared")
     pool.snapshot("knowing")
     assert pool.files_with(marker)
 
-    forgotten = pool.place.json("forget", "--tag", task["tags"][0], "--tag", "filler")
+    forgotten = pool.place.json("forget", "--tag", task["tags"][0])
     assert {"own", "shared"} <= set(forgotten["tasks"])
     assert pool.files_with(marker) == []
     pool.roll_back("knowing")
@@ -45,6 +42,21 @@ def test_forgotten_text_is_nowhere_and_no_rollback_brings_it_back(pool, own_mode
     assert pool.result("other")["status"] == "done"
     assert "shared" in pool.get("/v1/progress")["niches"]
     assert answers_held(pool, "shared") == {"login"}
+
+
+def test_persona_written_from_a_forgotten_task_goes_from_the_pool_and_its_snapshots(
+    ticket_pool, own_model
+):
+    own_model.script = parrot
+    pool = ticket_pool(preset="paper", lifecycle={"every": 2})  # it forks on little evidence
+    for prompt in ("zqpersona", "tax"):
+        pool.learn(prompt, id=prompt[0], choices=DESKS, reference="billing", niche="n")
+    assert "You are told zqpersona." in {agent["persona"] for agent in pool.agents().values()}
+    name = pool.snapshot()
+    assert pool.post("/v1/forget", {"ids": ["z"]}, wait=60)["done"]
+    pool.roll_back(name)
+    assert "zqpersona" not in json.dumps(knowledge(pool))
+    assert pool.files_with("zqpersona") == []
 
 
 @pytest.mark.parametrize("held", ["answer", "reflection"])

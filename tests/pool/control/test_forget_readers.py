@@ -78,7 +78,7 @@ def test_later_tasks_lose_their_words_and_keep_their_grades_and_closed_answers(p
     ]
     assert after[0]["answer"] == closed["answer"]
     assert seats(pool, "n") == before - 3
-    assert pool.get("/v1/cases", label="login")["total"] == 1
+    assert pool.get(f"/v1/cases/{closed['id']}")["reward"] == 0
 
 
 def test_task_that_read_only_a_quotation_loses_its_words_too(pool, own_model):

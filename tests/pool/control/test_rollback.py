@@ -98,7 +98,7 @@ def test_grades_that_are_given_again_after_a_rollback_reach_every_learner(ticket
         return counted, sorted(agent["persona"] for agent in pool.living().values())
 
     own_model.script = agreeable
-    pool = ticket_pool()
+    pool = ticket_pool(preset="paper")  # whose operators act on little evidence
     ids = [result["id"] for result in route(pool, tickets(10), niche="n")]
     name = pool.snapshot()
     first = give_feedback()
@@ -109,7 +109,7 @@ def test_grades_that_are_given_again_after_a_rollback_reach_every_learner(ticket
 
 
 @pytest.mark.slow
-def test_rollback_that_a_crash_interrupts_is_shown_and_loses_no_later_case(pool):
+def test_rollback_that_a_crash_interrupts_is_shown_and_loses_no_later_case(ticket_pool):
     def learn(prompt):
         task_id = pool.submit(prompt, choices=DESKS, reference="billing", niche="n")
         assert pool.result(task_id)["status"] == "done"
@@ -117,6 +117,7 @@ def test_rollback_that_a_crash_interrupts_is_shown_and_loses_no_later_case(pool)
     def prompts():
         return {prompt for prompt, _ in cases(pool, "n")}
 
+    pool = ticket_pool(preset="paper")  # whose operators act on little evidence
     learn("kept")
     name, founders = pool.snapshot(), pool.living().keys()
     for number in range(9):  # the tenth grade brings a fork
