@@ -45,10 +45,8 @@ class Router:
         records = pool_state.records if settings.learning else {}
         here = records.get(spec.niche, NicheRecord()).jobs
         name = spec.job if spec.job in here else OTHER_JOBS
-        job, jobs = (
-            here.get(name, JobRecord()),
-            [j for r in records.values() for j in r.jobs.values()],
-        )
+        job = here.get(name, JobRecord())
+        jobs = [one for record in records.values() for one in record.jobs.values()]
         policy = self._policies.of(
             (spec.tenant, pool_state.rewrites), (spec.niche, name), job, jobs, models
         )

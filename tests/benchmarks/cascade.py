@@ -24,7 +24,7 @@ from evomesh.task import Result, Task
 from evomesh_agents.prompting import compose
 from evomesh_compare.findings.calibration import judge_confidence
 from tests.benchmarks.comparing import report
-from tests.benchmarks.recordings import STREAMS, best_model, options, price_of, shuffled
+from tests.benchmarks.recordings import STREAMS, best_model, is_right, options, price_of, shuffled
 from tests.support.local_pool import LocalPool
 from tests.support.scripted_model import ScriptedModel, completion
 from tests.support.scripts import filled
@@ -66,11 +66,6 @@ def stated(reply):
     return "".join(found[-1]) if found else reply
 
 
-def is_reference(answer, record):
-    """Ignores runs of spaces, which the pool does not keep in a short answer."""
-    return answer is not None and answer.split() == record["reference"].split()
-
-
 def task_of(record):
     form = {"choices": record["choices"]} if "choices" in record else {"grader": "exact"}
     return {name: record[name] for name in ("prompt", "niche", "reference")} | form
@@ -104,7 +99,7 @@ def measure(records, stream, **settings):
             results, after = feed(pool, late)
             agents = pool.agents().values()
     accuracy = fmean(
-        is_reference(stated(result.answer or ""), record)
+        stated(result.answer or "") == record["reference"]
         for result, record in zip(results, late, strict=True)
     )
     alone = [one_call(record, best) for record in late]
@@ -113,7 +108,7 @@ def measure(records, stream, **settings):
     tokens = sum(result.tokens.total for result in results) + learning["tokens"]
     return {
         "accuracy": accuracy,
-        "lead": accuracy - fmean(is_reference(r["models"][best]["answer"], r) for r in late),
+        "lead": accuracy - fmean(is_right(record, best) for record in late),
         "cost": (sum(result.cost for result in results) + learning["cost"]) / cost,
         "cost_of_learning": learning["cost"] / cost,
         "tokens": tokens / sum(map(sum, alone)),

@@ -7,6 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 from evomesh.config.settings import Settings
+from evomesh.text import sha256_hex
 from tests.support.datasets import FOLDER
 
 PRICES = {
@@ -61,11 +62,19 @@ def options(description):
 def shuffled(folder, stream, seed):
     with (folder / "recorded" / f"{stream.file}.jsonl").open(encoding="utf-8") as lines:
         records = [json.loads(line) for line in lines]
-    for record in records:  # spaces at the ends of a line cannot be told apart in a reply
-        record["reference"] = record["reference"].strip() or "''"
-        for own in record["models"].values():
-            own["answer"] = None if own["answer"] is None else own["answer"].strip() or "''"
+    records = [record if "choices" in record else _with_digests(record) for record in records]
     return Random(seed).sample(records, min(stream.tasks, len(records)))
+
+
+def _with_digests(record):
+    """A recorded answer is right only if it equals the reference. The pool's reader and grader pass
+    over case, spaces and full stops, so each answer is replaced by a word that has none."""
+
+    def digest(answer):
+        return None if answer is None else f"x{sha256_hex(answer.strip())[:8]}"
+
+    models = {m: own | {"answer": digest(own["answer"])} for m, own in record["models"].items()}
+    return record | {"reference": digest(record["reference"]), "models": models}
 
 
 def price_of(model):

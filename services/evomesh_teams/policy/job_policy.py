@@ -36,7 +36,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Policy:
-    best: str  # the most accurate model
+    best: str  # as `best_model` gives it
     witnesses: tuple[str, ...]  # those that can be asked together, the cheapest first
     skill: Skill | None  # None: too little has been graded
     course: Course
@@ -57,7 +57,7 @@ def model_tags(settings: Settings) -> dict[str, str]:
 def draw_policy(
     job: JobRecord, pool: JobRecord, pooled: Skill, models: Sequence[Model], settings: Settings
 ) -> Policy:
-    """`pooled` is the skill that was fitted to the whole pool's record."""
+    """Draws a job's policy. `pooled` is the skill that was fitted to the whole pool's record."""
     thrift, costs = settings.thrift, _costs(job, pool, models)
     # With few models, a second agent on one of them is another witness.
     copies = -(-TEAM_SIZE // len(models))

@@ -34,7 +34,7 @@ def trial_share(policy: Policy, seen: Seen, least: float) -> float:
 
 
 def plan_task(policy: Policy, share: float, agents: dict[str, int], dice: Random) -> Plan:
-    """`agents` counts those of each model that could take the task."""
+    """Plans a trial with the chance `share`. `agents` counts each model's that could work."""
     # Dreams cost several calls each, so they get a part of the trials' share.
     dreams = "lessons" in policy.aids or dice.random() < share / 2
     plan = Plan(aids=policy.aids, dreams=dreams)
@@ -58,7 +58,7 @@ def with_everyone(plan: Plan, policy: Policy, dice: Random) -> Plan:
 
 
 def named_cascade(policy: Policy) -> Plan:
-    """With no records that call for another: the two cheapest, and the best if they differ."""
+    """Plans the job's own cascade, or else the two cheapest, and the best if they differ."""
     if len(policy.course.models) > 1:
         return Plan(models=policy.course.models, stops=policy.course.stops, structures=("cascade",))
     others = list(policy.witnesses)
