@@ -26,7 +26,7 @@ class Router:
         self.tags = model_tags(settings)
 
     def plan(
-        self, spec: TaskSpec, agents: list[str], pool_state: FormationState, dice: Random
+        self, spec: TaskSpec, agents: list[str], pool_state: FormationState, rng: Random
     ) -> Plan:
         """Plans a task. A plan that names no models leaves the team to the paper's formation."""
         settings, named = self._settings, spec.structure or self._settings.structure
@@ -54,8 +54,8 @@ class Router:
             return named_cascade(policy)
         share = trial_share(policy, pool_state.seen, settings.paths.team_share)
         seats = {model.tag: model.agents for model in models}
-        plan = plan_task(policy, 0 if settings.frozen else share, seats, dice)
+        plan = plan_task(policy, 0 if settings.frozen else share, seats, rng)
         needed = 2 * len(plan.models) * estimate_tokens(len(spec.prompt))
         if len(plan.models) > TEAM_SIZE and needed > settings.limits.task_tokens:
-            plan = plan_task(policy, 0, seats, dice)  # the task was admitted for three members
-        return plan if settings.solo or len(plan.models) > 1 else with_everyone(plan, policy, dice)
+            plan = plan_task(policy, 0, seats, rng)  # the task was admitted for three members
+        return plan if settings.solo or len(plan.models) > 1 else with_everyone(plan, policy, rng)

@@ -157,15 +157,15 @@ class Teams:
             if task.must_fit:
                 raise Unavailable("A drill waits for the meta_sag service.")
             return drill_team(spec.drill, agents), Plan(structures=("voting",))
-        dice = Random(f"{settings.seed} {pool_state.draw}")
-        plan = self._router.plan(spec, agents, pool_state, dice)
+        rng = Random(f"{settings.seed} {pool_state.draw}")
+        plan = self._router.plan(spec, agents, pool_state, rng)
         staff = self._candidates(spec, agents, pool_state)
         edges = await pool.read_edges(self._redis) if task.must_fit else None
 
         def form(seats: Sequence[str], structure: str) -> Team:
             fit = TopologyFit(structure_named(structure), edges)
             fits = partial(fit.can_grow, size=len(seats), agents=agents) if task.must_fit else None
-            return fill_seats(seats, staff, fits, settings.teams, dice)
+            return fill_seats(seats, staff, fits, settings.teams, rng)
 
         seats = plan.models[: len(agents)]
         team = form(seats, plan.structures[0]) if seats else ()

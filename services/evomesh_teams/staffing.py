@@ -26,7 +26,7 @@ def fill_seats(
     staff: Staff,
     fits: Callable[[Team], bool] | None,
     weights: TeamSettings,
-    dice: Random,
+    rng: Random,
 ) -> Team:
     """Gives as many members as can be found. `fits` is for a graph that cannot be changed."""
 
@@ -37,14 +37,14 @@ def fill_seats(
     candidates = staff.candidates
     if not (anchors := [one for one in candidates if may_join((one.id,))]):
         return ()
-    anchor = pick_anchor(anchors, weights, dice)
+    anchor = pick_anchor(anchors, weights, rng)
     synergy = {
         one.id: read_synergy(staff.synergy.get(pair_name(anchor.id, one.id)), weights)
         for one in candidates
     }
 
     def among(some: Sequence[Candidate]) -> Team:
-        return complete_team(anchor, some, synergy, weights, dice, len(seats), may_join)
+        return complete_team(anchor, some, synergy, weights, rng, len(seats), may_join)
 
     if fits is None and not any(one.tasks for one in candidates):
         team = among([anchor, *circle_of(anchor, candidates)])

@@ -13,7 +13,7 @@ from evomesh.text import sha256_hex
 from evomesh_teams.formation import TEAM_SIZE
 from evomesh_teams.policy.gains import aid_pays, gain_of, stands_apart, worth_range
 from evomesh_teams.policy.skill import Skill, fit
-from evomesh_teams.policy.stopping import Course, best_course
+from evomesh_teams.policy.stopping import Cascade, best_cascade
 
 ENOUGH_GRADED = 10  # with fewer, the records choose no model
 # The best model's estimates are raised by this many standard errors. Passed over after a run of bad
@@ -37,11 +37,11 @@ class Model:
 @dataclass(frozen=True)
 class Policy:
     best: str  # as `best_model` gives it
-    witnesses: tuple[str, ...]  # those that can be asked together, the cheapest first
+    panel: tuple[str, ...]  # those that can be asked together, the cheapest first
     skill: Skill | None  # None: too little has been graded
-    course: Course
+    cascade: Cascade
     aids: tuple[Aid, ...]
-    structures: tuple[str, ...]  # those that beat the course, the best first
+    structures: tuple[str, ...]  # those that beat the cascade, the best first
     promising: str  # the structure to try next
     has_open_structure: bool  # it is untried, or seems to pay but is not proven
     graded: int  # in the whole pool
@@ -59,22 +59,22 @@ def draw_policy(
 ) -> Policy:
     """Draws a job's policy. `pooled` is the skill that was fitted to the whole pool's record."""
     thrift, costs = settings.thrift, _costs(job, pool, models)
-    # With few models, a second agent on one of them is another witness.
+    # With few models, a second agent on one of them is another opinion.
     copies = -(-TEAM_SIZE // len(models))
     seats = (model.tag for model in models for _ in range(min(copies, model.agents)))
-    witnesses = tuple(sorted(seats, key=costs.__getitem__))
+    panel = tuple(sorted(seats, key=costs.__getitem__))
     skill, best, lead = None, presumed_best(models), 0.0
-    course = Course((best,), {}, 0)
+    cascade = Cascade((best,), {}, 0)
     if pool.graded >= ENOUGH_GRADED:
         skill = fit(job.patterns, pooled, POOL_WEIGHT)
         best = best_model(skill, models)
         skill = skill.doubted(best, DOUBT)
         charges = {tag: MARGIN * thrift * cost / costs[best] for tag, cost in costs.items()}
-        sizes = range(1, min(TEAM_SIZE, len(witnesses)) + 1)
-        orders = (list(dict.fromkeys(combinations(witnesses, size))) for size in sizes)
-        courses = (best_course(skill, charges, of_one_size) for of_one_size in orders)
-        course = max(courses, key=lambda one: round(one.worth, 6))  # a tie goes to the shortest
-        lead = course.worth - (skill.accuracy(best) - charges[best])
+        sizes = range(1, min(TEAM_SIZE, len(panel)) + 1)
+        orders = (list(dict.fromkeys(combinations(panel, size))) for size in sizes)
+        cascades = (best_cascade(skill, charges, of_one_size) for of_one_size in orders)
+        cascade = max(cascades, key=lambda one: round(one.worth, 6))  # a tie goes to the shortest
+        lead = cascade.worth - (skill.accuracy(best) - charges[best])
     upkeep = {"examples": 0, "lessons": settings.codream.token_share}
     worth = {name: worth_range(gain_of(name, job, pool), thrift) for name in fixed_teams()}
     ranked = sorted(worth, key=lambda name: -worth[name][0])
@@ -82,9 +82,9 @@ def draw_policy(
     low, high = worth[promising]
     return Policy(
         best=best,
-        witnesses=witnesses,
+        panel=panel,
         skill=skill,
-        course=course,
+        cascade=cascade,
         aids=tuple(a for a in AIDS if aid_pays(gain_of(a, job, pool), thrift, upkeep[a])),
         structures=tuple(name for name in ranked if worth[name][0] > lead),
         promising=promising,

@@ -18,7 +18,7 @@ from evomesh_teams.policy.skill import Array, Skill
 
 
 @dataclass(frozen=True)
-class Course:
+class Cascade:
     """An order of models, and where it stops."""
 
     models: tuple[str, ...]
@@ -26,9 +26,9 @@ class Course:
     worth: float  # expected accuracy, less the expected charge
 
 
-def best_course(
+def best_cascade(
     skill: Skill, charges: Mapping[str, float], orders: Sequence[tuple[str, ...]]
-) -> Course:
+) -> Cascade:
     """Picks among orders of one length. `charges` is the accuracy that each model's call costs."""
     size = len(orders[0])
     table = np.array([list(map(skill.models.index, order)) for order in orders])
@@ -56,12 +56,12 @@ def best_course(
         for agreement, (stop, right) in choices.items()
         if stop[best]
     }
-    return Course(orders[best], stops, float(worth[best]))
+    return Cascade(orders[best], stops, float(worth[best]))
 
 
-def asking_all(skill: Skill, order: tuple[str, ...]) -> Course:
+def asking_all(skill: Skill, order: tuple[str, ...]) -> Cascade:
     """Stops only at the end, and weighs the answers by the models' records."""
-    return best_course(skill, dict.fromkeys(order, -1), [order])  # as if each call were paid for
+    return best_cascade(skill, dict.fromkeys(order, -1), [order])  # as if each call were paid for
 
 
 def one_stands(size: int, place: int) -> dict[str, tuple[int, ...]]:

@@ -75,16 +75,16 @@ USUAL = (
 
 
 def test_cheap_models_answer_first_and_the_dear_one_only_settles_their_disputes():
-    course = policy_of(counted(*USUAL)).course
-    assert (course.models, "00" in course.stops) == (("a", "b", "dear"), True)
-    assert not {"0", "01"} & course.stops.keys()
-    assert course.stops["012"][0] == 2
+    cascade = policy_of(counted(*USUAL)).cascade
+    assert (cascade.models, "00" in cascade.stops) == (("a", "b", "dear"), True)
+    assert not {"0", "01"} & cascade.stops.keys()
+    assert cascade.stops["012"][0] == 2
 
 
 def test_thrift_decides_whether_the_dear_model_is_worth_asking():
     jobs = counted(*USUAL)
-    assert "00" not in policy_of(jobs, thrift=0).course.stops
-    assert "dear" not in policy_of(jobs, thrift=1).course.models
+    assert "00" not in policy_of(jobs, thrift=0).cascade.stops
+    assert "dear" not in policy_of(jobs, thrift=1).cascade.models
 
 
 def test_model_with_the_record_outweighs_two_that_share_their_mistakes():
@@ -92,12 +92,12 @@ def test_model_with_the_record_outweighs_two_that_share_their_mistakes():
     plans = (plan_task(policy_of(jobs), 1, dict.fromkeys(PRICES, 1), Random(n)) for n in range(20))
     trial = next(plan for plan in plans if plan.stops)
     assert (trial.models[0], trial.stops["011"][0]) == ("dear", 0)
-    assert policy_of(jobs).course.models == ("dear",)
+    assert policy_of(jobs).cascade.models == ("dear",)
 
 
 def test_programs_never_agree_so_only_the_best_model_is_asked():
     jobs = counted((200, ALL, "right1 right2 right3"), (100, ALL, "x y right"))
-    assert policy_of(jobs).course.models == ("dear",)
+    assert policy_of(jobs).cascade.models == ("dear",)
 
 
 def test_model_that_meets_only_hard_tasks_is_not_taken_for_a_weak_one():
@@ -110,7 +110,7 @@ def test_model_that_meets_only_hard_tasks_is_not_taken_for_a_weak_one():
 def test_with_no_grades_the_dearest_model_answers_alone_and_trials_dwindle():
     policy = policy_of({})
     shares = [trial_share(policy, Seen(n, n), 0.01) for n in (1, 300, 10**6)]
-    assert (policy.course.models, policy.aids, shares) == (("dear",), AIDS, [1, 0.1, 0.01])
+    assert (policy.cascade.models, policy.aids, shares) == (("dear",), AIDS, [1, 0.1, 0.01])
     assert named_cascade(policy).models == ("a", "b", "dear")
 
 
@@ -122,7 +122,7 @@ def test_pool_with_few_grades_holds_more_trials():
 
 def test_free_models_are_told_apart_by_their_records():
     free = tuple(Model(tag, 3, Price(input=0, output=0)) for tag in PRICES)
-    assert policy_of(counted(*USUAL), free).course.models == ("dear",)
+    assert policy_of(counted(*USUAL), free).cascade.models == ("dear",)
 
 
 def test_aid_that_shows_no_gain_is_dropped_and_comes_back_when_it_pays():
@@ -135,9 +135,9 @@ def test_aid_that_shows_no_gain_is_dropped_and_comes_back_when_it_pays():
 
 
 def test_dreams_dwindle_with_the_lessons():
-    one, dice = MODELS[:1], Random(0)
+    one, rng = MODELS[:1], Random(0)
     policy = policy_of(counted((30, Plan(models=("a",) * 3, controls=AIDS), "x x x")), one)
-    dreams = Counter(plan_task(policy, 0.1, {"a": 3}, dice).dreams for _ in range(1000))
+    dreams = Counter(plan_task(policy, 0.1, {"a": 3}, rng).dreams for _ in range(1000))
     assert 20 < dreams[True] < 80
 
 
