@@ -63,6 +63,20 @@ async def over_the_bus(pool, **fields):
         yield solve
 
 
+@contextlib.asynccontextmanager
+async def as_tenants(pool, count, **fields):
+    tokens = [make_token(pool, f"t{number}", "app", f"t{number}") for number in range(count)]
+
+    async def solve(number):
+        headers = {"Authorization": f"Bearer {tokens[number % count]}"}
+        task = {"id": f"t{number}", "prompt": prompt_of(number), "choices": CHOICES, **fields}
+        await http.post("/v1/tasks", json=task, headers=headers)
+        return (await http.get(f"/v1/tasks/t{number}?wait=80", headers=headers)).json()["answer"]
+
+    async with httpx2.AsyncClient(base_url=pool.http.base_url, timeout=90) as http:
+        yield solve
+
+
 async def drive(solve, count, in_flight=IN_FLIGHT):
     """Each task's seconds."""
     tasks, seconds = itertools.islice(numbers, count), []
@@ -211,28 +225,16 @@ async def size(given):
 
 
 async def tenants(given):
-    """The same tasks from one tenant's token, and dealt out among 200. The client is left out."""
-    graded = {"reference": CHOICES[0], "structure": "voting"} if given.learning else {}
-    for count in (1, 200):
-        with endpoint() as url, pool_on(url, learning=given.learning) as pool:
-            tokens = [make_token(pool, f"t{n}", "app", f"t{n}") for n in range(count)]
-            async with httpx2.AsyncClient(base_url=pool.http.base_url, timeout=90) as http:
-
-                async def solve(number, tokens=tokens, http=http):
-                    headers = {"Authorization": f"Bearer {tokens[number % len(tokens)]}"}
-                    task = {"id": f"t{number}", "prompt": prompt_of(number), "choices": CHOICES}
-                    await http.post("/v1/tasks", json=task | graded, headers=headers)
-                    result = await http.get(f"/v1/tasks/t{number}?wait=80", headers=headers)
-                    return result.json()["answer"]
-
+    """The same tasks over HTTP, from one tenant and dealt out among 200. The client is left out."""
+    graded = {"reference": CHOICES[0]}
+    arms = {"no learning": {}, "voting": graded | {"structure": "voting"}, "default": graded}
+    for arm, count in itertools.product(given.arms or arms, (1, 200)):
+        with endpoint() as url, pool_on(url, learning=bool(arms[arm])) as pool:
+            async with as_tenants(pool, count, **arms[arm]) as solve:
                 each = (await measure(solve, given.tasks, pool, warm_up=400))["cpu_ms_by_process"]
             del each["client"]
-            report(
-                tenants=count,
-                cpu_ms=round(sum(each.values()), 2),
-                processes=len(each),
-                by_process=each,
-            )
+            cpu_ms, processes = round(sum(each.values()), 2), len(processes_of(pool))
+            report(arm=arm, tenants=count, cpu_ms=cpu_ms, processes=processes, by_process=each)
 
 
 async def start(_):
@@ -266,7 +268,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--tasks", type=int, default=2000)
-    parser.add_argument("--learning", action="store_true", help="for door, growth and tenants")
+    parser.add_argument("--learning", action="store_true", help="for door and growth")
+    parser.add_argument("--arms", nargs="+", help="for tenants")
     arguments = parser.parse_args()
     for chosen in arguments.parts:
         asyncio.run(parts[chosen](arguments))
