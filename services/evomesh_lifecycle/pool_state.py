@@ -28,6 +28,7 @@ class PoolState:
     new_niches: tuple[str, ...] = ()
     tenant: str = DEFAULT_TENANT  # whose records those are
     shared: bool = False  # the agents work for other tenants too
+    frozen: bool = False
 
     def tried(self, agent: str) -> dict[str, Competence]:
         niches = self.profiles.get(agent, Profile()).niches

@@ -40,6 +40,8 @@ def plan_retirement(
 def plan_round(
     pool_state: PoolState, state: LifecycleState, settings: Settings
 ) -> tuple[Operation, ...]:
+    if pool_state.shared and pool_state.frozen:  # other tenants' grades made this round due
+        return ()
     rules, (floor, ceiling) = settings.lifecycle, floor_and_ceiling(settings)
     planned: list[Operation] = []
     size, numbers = pool_state.size, count(state.born + 1)

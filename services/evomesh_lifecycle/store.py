@@ -54,6 +54,7 @@ class RosterStore:
             new_niches=tuple(sorted(graded_in.difference(state.niches_of(tenant)))),
             tenant=tenant,
             shared=memory.shared,
+            frozen=memory.frozen,
         )
 
     async def save(

@@ -17,6 +17,7 @@ from evomesh.messages.memory import (
 from evomesh.records import DEFAULT_TENANT, Operation, TaskRef
 from evomesh.text import clipped
 from evomesh_memory.admin.freezing import is_frozen
+from evomesh_memory.admin.sharing import other_tenants_have_cases
 from evomesh_memory.database.rows import vector_of
 from evomesh_memory.database.schema import cases, decisions, holdings, lessons, niches
 from evomesh_memory.database.transaction import Reader, Row, Writer
@@ -39,7 +40,7 @@ def inherit(db: Writer, inheritance: Inheritance) -> Cursor:
         ]
         db.append(holdings, gift)
     # A frozen pool could not close an estimate again, so reopening waits for the thaw.
-    waits = operation.operator == "remodel" and is_frozen(db, DEFAULT_TENANT)
+    waits = operation.operator == "remodel" and _is_all_frozen(db)
     body, position = Reorganisation(operation=operation), None if waits else db.next_seq()
     db.append(
         decisions,
@@ -48,6 +49,12 @@ def inherit(db: Writer, inheritance: Inheritance) -> Cursor:
     whose = operation.tenant if operation.operator == "specialize" else DEFAULT_TENANT
     db.log_change(whose, None, position)
     return Cursor(seq=db.seq)
+
+
+def _is_all_frozen(db: Reader) -> bool:
+    return db.settings.frozen or (
+        is_frozen(db, DEFAULT_TENANT) and not other_tenants_have_cases(db)
+    )
 
 
 def close_pairs(db: Reader, merge: Operation) -> LessonPairs:
@@ -98,6 +105,7 @@ def overview(db: Reader, tenant: str, agents: Collection[str]) -> Overview:
         },
         lessons={agent: frozenset(held[agent] & written.keys()) for agent in agents},
         cases={agent: shared + own_cases[agent] for agent in agents},
+        frozen=is_frozen(db, tenant),
     )
 
 

@@ -98,6 +98,7 @@ class Overview(Data):
     lessons: dict[str, frozenset[str]]  # by agent
     cases: dict[str, int]  # by agent: how many it can be shown
     shared: bool = False  # the agents work for other tenants too
+    frozen: bool = False
 
 
 class Inheritance(Data):

@@ -165,6 +165,7 @@ def test_in_a_shared_pool_one_tenants_record_removes_nobody_and_takes_no_persona
 
     assert {"prune", "merge"} <= {operator for operator, _ in planned()}
     assert planned(shared=True) == {("fork", "acme")}
+    assert planned(shared=True, frozen=True) == set()
     full = {"shared": True, "size": settings.lifecycle.ceiling}
     assert planned(**full) == {("specialize", "acme")}
     taken = {name: Agent(id=name, model="m", persona="Yours.", tenant="zeta") for name in profiles}
