@@ -41,6 +41,10 @@ class Deployer:
     def is_published(self) -> bool:
         return self._published is not None and self._broker.confirmed
 
+    @property
+    def enforces_keys(self) -> bool:
+        return self._broker.confirmed and self._broker.rules.tenants == self.tenant_keys
+
     async def graph(self) -> Graph:
         return await self._records.read(self._broker.rules.edges)
 

@@ -44,7 +44,8 @@ class GraphRequests:
         async with self._deployer.lock:
             keys = await BUS_KEYS.all(self._redis)
             self._deployer.tenant_keys = {key: str(one.tenant) for key, one in keys.items()}
-            await self._deployer.settle()
+            if not self._deployer.enforces_keys:
+                await self._deployer.settle()
         return Receipt()
 
     async def on_tick(self) -> bool:

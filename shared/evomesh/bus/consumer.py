@@ -120,7 +120,7 @@ class Consumer:
 
     async def _report_progress(self) -> None:
         """Keeps the broker from handing slow work to a second worker."""
-        while await self._has_work.wait():
+        while self._at_once and await self._has_work.wait():
             await asyncio.sleep(RENEW_SECONDS)
             if not self._working:
                 self._has_work.clear()

@@ -54,6 +54,7 @@ class Service:
         self.checks: list[Callable[[], Awaitable[object]]] = [self.redis.ping]
         self._tasks = tasks
         self._main = main
+        self._loops: list[asyncio.Task[None]] = []
 
     def secret(self, name: str) -> str:
         return self.settings.folder.secret(self.name, name)
@@ -64,7 +65,13 @@ class Service:
 
     def keep_running(self, work: Coroutine[Any, Any, None]) -> None:
         """Starts `work`, and ends the process if it ever ends, since the service needs it."""
-        self.spawn(work).add_done_callback(lambda _: self._main.cancelling() or self._main.cancel())
+        self._loops.append(loop := self.spawn(work))
+        loop.add_done_callback(lambda _: self._main.cancelling() or self._main.cancel())
+
+    def stop_loops(self) -> None:
+        """Cancels them until they end, since nats-py now and then swallows a cancellation."""
+        if [loop for loop in self._loops if loop.cancel()]:
+            asyncio.get_running_loop().call_later(1, self.stop_loops)
 
     def every(
         self,
@@ -91,8 +98,6 @@ class Service:
                     if repr(outage) != last_outage:
                         log.warning("Waiting: %s", str(outage) or repr(outage))
                     last_outage, pause = repr(outage), min(seconds or RETRY_SECONDS, RETRY_SECONDS)
-                if (task := asyncio.current_task()) and task.cancelling():
-                    return  # nats-py can swallow a cancellation as a reply comes
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(pause):
                         await due.wait()
@@ -267,4 +272,7 @@ async def run_until_cancelled(
             service.started = True
             await service.answer(subjects.HEALTH, service.report_health, name)
             log.info("Serving")
-            await asyncio.Event().wait()
+            try:
+                await asyncio.Event().wait()
+            finally:
+                asyncio.get_running_loop().call_later(1, service.stop_loops)

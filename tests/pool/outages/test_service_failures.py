@@ -120,6 +120,23 @@ async def test_error_in_a_request_goes_to_the_asker_and_ends_nothing(pool, error
         assert (await bus.ask(subjects.HEALTH, Ping(), "trial", seconds=30)).name == "still here"
 
 
+async def test_service_stops_though_a_loop_swallows_its_cancellation(pool):
+    async def stubborn():
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        await asyncio.Event().wait()
+
+    async def start(service):
+        service.keep_running(stubborn())
+
+    async with asyncio.timeout(60), standing_in(pool, "codream", start):
+        await asyncio.to_thread(until, lambda: "codream" not in unhealthy(pool))
+
+
+def unhealthy(pool):
+    return [one["name"] for one in pool.get("/v1/status")["services"] if not one["healthy"]]
+
+
 def test_healthz_tells_whether_a_task_could_be_served(pool):
     until(pool.healthy)
     assert pool.solve("2 + 2?")["status"] == "done"
