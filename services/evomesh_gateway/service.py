@@ -14,6 +14,7 @@ from evomesh_gateway.http.routes.drills import drill_routes
 from evomesh_gateway.http.routes.learning import learning_routes
 from evomesh_gateway.http.routes.monitoring import watching_routes
 from evomesh_gateway.http.routes.pool import ALL_EVENTS, pool_routes
+from evomesh_gateway.http.routes.review import review_routes
 from evomesh_gateway.http.routes.tasks import task_routes
 from evomesh_gateway.http.routes.telemetry import telemetry_routes
 from evomesh_gateway.http.routes.tokens import token_routes
@@ -52,6 +53,7 @@ async def start(service: Service) -> None:
     await bus.subscribe(subjects.EVENT, hear_event)
     routers = (
         task_routes(tasks),
+        review_routes(memory, tasks),
         token_routes(service),
         pool_routes(service, events),
         openai_routes(tasks),

@@ -94,6 +94,7 @@ async def credit_members(
         groups={m: n for n, group in enumerate(groups) for m in notes if notes[m] in group},
         unscored=unknown,
         reward=team.credit,
+        fields=team.fields,
         own_rewards={member: reward for member, reward in own.items() if reward is not None},
         team_reward=credits[overruled] if overruled else None,
         commented=bool(feedback.comment) and not paper,

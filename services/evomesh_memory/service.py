@@ -23,6 +23,7 @@ from evomesh_memory.handlers.tasks import TaskFlow
 from evomesh_memory.lessons import inheritance, views
 from evomesh_memory.niches.embedder import open_embedder
 from evomesh_memory.niches.reembedding import reembed
+from evomesh_memory.review import details, figures, queue, search, undoing
 from evomesh_memory.tasks import progress, queries
 from evomesh_memory.tasks.expiry import expire
 from evomesh_memory.upgrade.home import upgrade_home
@@ -53,6 +54,7 @@ async def start(service: Service) -> None:
     service.closing.callback(memory.index.jobs.fitter.shutdown, wait=False, cancel_futures=True)
     await _serve_tasks(memory, confidence)
     await _serve_learning(memory, confidence)
+    await _serve_reviewers(memory)
     await _serve_operator(memory)
 
 
@@ -111,6 +113,14 @@ async def _serve_learning(memory: Memory, confidence: Confidence) -> None:
     service.every(BACKSTOP_SECONDS, grades.flush, grades.has_unsent)
     if not service.settings.dormant and (days := service.settings.feedback.accept_after_days):
         service.every(min(60, max(1, days * 8640)), grades.accept_silent)
+
+
+async def _serve_reviewers(memory: Memory) -> None:
+    await memory.answer_by_reading(subjects.SEARCH, search.search_tasks)
+    await memory.answer_by_reading(subjects.DETAILS, details.read_details)
+    await memory.answer_by_reading(subjects.REVIEW_QUEUE, queue.read_queue)
+    await memory.answer_by_writing(subjects.UNDO_FEEDBACK, undoing.undo_feedback)
+    await memory.answer_by_reading(subjects.JOBS, figures.read_jobs)
 
 
 async def _serve_operator(memory: Memory) -> None:

@@ -24,11 +24,20 @@ from evomesh.api.cases import (
 from evomesh.api.control import BatchRollback, Forgotten, Freeze, Rollback, Snapshot
 from evomesh.api.graph import Decision, InjectedFault, Probe, ProbeResult, Topology, TopologyView
 from evomesh.api.lessons import LessonView
-from evomesh.api.status import Learning, PoolStatus
+from evomesh.api.review import (
+    JobFigures,
+    QueueFilter,
+    ReviewQueue,
+    TaskDetails,
+    TaskFilter,
+    TaskPage,
+)
+from evomesh.api.status import Learning, PoolStatus, Progress
 from evomesh.api.tasks import PromptView, TraceEntry
 from evomesh.api.tokens import Caller, IssuedToken, NewToken, TokenView
 from evomesh.config.paths import TOKEN
 from evomesh.config.settings import Settings, load_settings
+from evomesh.data import Data
 from evomesh.errors import HTTP_STATUSES, NotFound, QueueFull, Unavailable, UserError
 from evomesh.identities import GATEWAY
 from evomesh.task import MAX_TASK_BYTES, Feedback, Result, Status, Task
@@ -126,6 +135,26 @@ class Client:
     async def feedback(self, task_id: str, feedback: Feedback) -> None:
         path = f"/v1/tasks/{_segment(task_id)}/feedback"
         await self._call("POST", path, feedback.model_dump_json(exclude_defaults=True))
+
+    async def undo_feedback(self, task_id: str, number: int) -> TaskDetails:
+        """Takes back the piece of feedback that has this number in the task's `details`."""
+        path = f"/v1/tasks/{_segment(task_id)}/feedback/{number:d}"
+        return TaskDetails.model_validate_json(await self._call("DELETE", path))
+
+    async def details(self, task_id: str) -> TaskDetails:
+        return await self._get(f"/v1/tasks/{_segment(task_id)}/details", TaskDetails)
+
+    async def search(self, wanted: TaskFilter | None = None) -> TaskPage:
+        return await self._get(f"/v1/search?{_query(wanted)}", TaskPage)
+
+    async def review_queue(self, wanted: QueueFilter | None = None) -> ReviewQueue:
+        return await self._get(f"/v1/review?{_query(wanted)}", ReviewQueue)
+
+    async def jobs(self) -> list[JobFigures]:
+        return await self._get("/v1/jobs", list[JobFigures])
+
+    async def progress(self) -> Progress:
+        return await self._get("/v1/progress", Progress)
 
     async def trace(self, task_id: str) -> list[TraceEntry]:
         return await self._get(f"/v1/tasks/{_segment(task_id)}/trace", list[TraceEntry])
@@ -258,8 +287,7 @@ class Client:
         return Loaded.model_validate_json(await self._call("POST", "/v1/cases", body, wait=1200))
 
     async def cases(self, wanted: CaseFilter | None = None) -> CasePage:
-        query = urlencode(wanted.model_dump(exclude_defaults=True) if wanted else {})
-        return await self._get(f"/v1/cases?{query}", CasePage)
+        return await self._get(f"/v1/cases?{_query(wanted)}", CasePage)
 
     async def case(self, case_id: str) -> CaseView:
         return await self._get(f"/v1/cases/{_segment(case_id)}", CaseView)
@@ -345,6 +373,10 @@ def find_gateway(settings: Settings | None = None) -> tuple[str, str]:
     """Gives the gateway's address and token: by default, those that `evomesh` would use."""
     settings = settings or load_settings()
     return settings.address("gateway"), settings.folder.secret(GATEWAY, TOKEN)
+
+
+def _query(wanted: Data | None) -> str:
+    return urlencode(wanted.model_dump(mode="json", exclude_defaults=True) if wanted else {}, True)
 
 
 def _segment(text: str) -> str:

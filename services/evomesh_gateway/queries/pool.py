@@ -52,6 +52,7 @@ async def view_agents(gateway: Service, who: Caller) -> list[AgentView]:
             lessons=len(memory.lessons.get(agent.id, ())),
             experiences=memory.cases.get(agent.id, 0),
             reason=_reason(status),
+            recovers=status.isolation is not None,
             persona=agent.persona,
             lineage=agent.lineage,
         )

@@ -1,11 +1,11 @@
 """Reads from a team's work who stood behind its answer, and behind each field of it."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from pydantic import JsonValue
 
-from evomesh.answers.compare.fields import FieldPath, field_name
+from evomesh.answers.compare.fields import field_name, leaves
 from evomesh.answers.compare.sameness import json_difference
 from evomesh.answers.parse.json_text import decoded
 from evomesh.answers.parse.tool_calls import calls_in
@@ -56,15 +56,7 @@ def _fields(spec: TaskSpec, answer: str | None) -> dict[str, JsonValue]:
     if not isinstance(value, dict) or calls_in(answer, spec.form.tools):
         return {}
     whole = dict.fromkeys(sorted(declared_fields(spec.form.json_schema))) | value
-    return dict(list(_leaves(whole, ()))[:MOST_FIELDS])
-
-
-def _leaves(fields: dict[str, JsonValue], above: FieldPath) -> Iterator[tuple[str, JsonValue]]:
-    for key, value in fields.items():
-        if isinstance(value, dict) and value:
-            yield from _leaves(value, (*above, key))
-        else:
-            yield field_name((*above, key)), value
+    return {field_name(path): leaf for path, leaf in list(leaves(whole))[:MOST_FIELDS]}
 
 
 def _kind(value: JsonValue, prompt: str) -> str:

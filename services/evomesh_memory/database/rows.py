@@ -7,10 +7,12 @@ from typing import Any
 
 from sqlalchemy import select
 
+from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.exports import salted
 from evomesh.messages.work import Answered, TaskSpec
 from evomesh.records import Vector
+from evomesh.task import Result
 from evomesh.text import sha256_hex
 from evomesh_memory.database.schema import cases, state, tags
 from evomesh_memory.database.transaction import Row, Writer
@@ -38,6 +40,22 @@ def case_row(spec: TaskSpec, grader: str | None, key: AnswerKey | None) -> dict[
         "grader": grader,
         "key": key,
         **vector_columns(spec.vector),
+    }
+
+
+def result_columns(result: Result | None, form: AnswerForm) -> dict[str, Any]:
+    """Gives a task's result and, once it is final, copies of the parts that queries use."""
+    if result is None or not result.final:
+        return {"result": result} | dict.fromkeys(
+            ("choice", "confidence", "score", "tokens", "cost")
+        )
+    return {
+        "result": result,
+        "choice": result.answer if result.answer in form.choices else None,
+        "confidence": result.confidence,
+        "score": None if result.reward is None else result.score,
+        "tokens": result.tokens.total,
+        "cost": result.cost,
     }
 
 

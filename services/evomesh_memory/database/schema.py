@@ -14,6 +14,8 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    and_,
+    true,
 )
 
 from evomesh.answers.spec.form import AnswerForm
@@ -95,6 +97,12 @@ cases = Table(
     Column("finished", Double),
     Column("result", Json(Result)),
     Column("teamwork", Json(Teamwork)),
+    # These five repeat the result for indexes to hold; `rows.result_columns` keeps them so.
+    Column("choice", UserText),  # the answer, if it is one of the task's choices
+    Column("confidence", Double),
+    Column("score", Double),
+    Column("tokens", BigInteger),
+    Column("cost", Double),
     Column("place", BigInteger),  # its number among the niche's answers that had no reference
     Column("audit", BigInteger),  # its number among those of them that were drawn for an audit
     Column("usual", Double),  # what the niche's tasks were earning when it was answered
@@ -116,9 +124,19 @@ cases = Table(
     Index("cases_by_end", "current", "finished"),
     Index("cases_by_position", "tenant", "niche", "position"),
     Index("cases_by_change", "changed"),
+    Index("cases_by_submission", "tenant", "submitted"),
     sqlite_autoincrement=True,
 )
+# A query must repeat an index's condition to use it.
+IS_UNGRADED = and_(cases.c.place.is_not(None), cases.c.grade.is_(None), cases.c.current == true())
+HAS_ENDED = and_(cases.c.tokens.is_not(None), cases.c.current == true())
+_IS_GRADED_LATE = and_(cases.c.place.is_not(None), cases.c.grade.is_not(None))
+_DOUBTS = ("confidence", "audit", "place")
+_FIGURES = ("status", "score", "tokens", "cost", "counts", *_DOUBTS)
 for name, columns, only in (
+    ("cases_to_review", ("tenant", "current", "grade", "niche", *_DOUBTS), IS_UNGRADED),
+    ("cases_graded_late", ("tenant", "niche", "in_balance", "place"), _IS_GRADED_LATE),
+    ("cases_by_job", ("tenant", "current", "niche", "job", "pk", *_FIGURES), HAS_ENDED),
     ("cases_unsent", ("submitted",), cases.c.unsent == True),  # noqa: E712
     ("cases_to_accept", ("accept_at",), cases.c.accept_at.is_not(None)),
     ("cases_audited", ("tenant", "niche", "place"), cases.c.audit.is_not(None)),
@@ -148,6 +166,16 @@ shown = Table(
     metadata,
     _case(primary_key=True),
     Column("item", Text, primary_key=True, index=True),
+)
+
+# The cases behind an answer that memory gave alone.
+citations = Table(
+    "citations",
+    metadata,
+    _case(primary_key=True),
+    Column(
+        "source", RowId, ForeignKey("cases.pk", ondelete="CASCADE"), primary_key=True, index=True
+    ),
 )
 
 niches = Table(

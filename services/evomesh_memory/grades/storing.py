@@ -10,7 +10,7 @@ from evomesh.messages.learning import CheckedFeedback, Evidence, Regrade, Regrad
 from evomesh.messages.work import Scores
 from evomesh_memory.admin.freezing import is_frozen
 from evomesh_memory.admin.scrubbing import scrub
-from evomesh_memory.database.rows import ANSWERED, answered_of
+from evomesh_memory.database.rows import ANSWERED, answered_of, result_columns
 from evomesh_memory.database.schema import cases, grades
 from evomesh_memory.database.transaction import Reader, Row, Writer
 from evomesh_memory.grades.effective import refresh
@@ -129,11 +129,11 @@ def _show_in_result(db: Writer, grade: Row, regraded: Regraded) -> None:
     )
     if grade.source == "feedback":
         outranking = outranking.where(grades.c.given > grade.given)
-    result = db.value(select(cases.c.result).where(cases.c.pk == grade.case))
-    if result and not db.first(outranking):
+    [(result, spec)] = db.all(select(cases.c.result, cases.c.spec).where(cases.c.pk == grade.case))
+    if result and not grade.void and not db.first(outranking):
         news = ("reward", "fields", "grader", "error") if regraded.scores else ("error",)
         result = result.replace(**{name: getattr(regraded.result, name) for name in news})
-        db.update(cases, {grade.case: {"result": result}})
+        db.update(cases, {grade.case: result_columns(result, spec.form)})
 
 
 def _grade(case: Row, source: str, given: float, *, held: object) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from evomesh_memory.admin.rollback import set_void
 from evomesh_memory.cases.browsing import holds_words
 from evomesh_memory.database.schema import cases, grades, lessons
 from evomesh_memory.database.transaction import Reader, Row, Writer
+from evomesh_memory.lessons.citations import count_answers
 from evomesh_memory.lessons.live import ADVICE, holders_of, lesson_id, uid_of
 from evomesh_memory.lessons.uses import uses_of
 from evomesh_memory.retrieval.examples import SHOWN_CASES, example_of
@@ -21,7 +22,7 @@ from evomesh_memory.retrieval.examples import SHOWN_CASES, example_of
 _IS_CORRECTION = and_(cases.c.credit < PASSING_REWARD, cases.c.label.is_not(None))
 _CASES = SHOWN_CASES.add_columns(
     case((_IS_CORRECTION, "correction"), else_="experience").label("kind"),
-    *(cases.c.id, cases.c.niche, grades.c.given),
+    *(cases.c.id, cases.c.niche, grades.c.given, grades.c.source, grades.c.given_by),
 )
 _WRITTEN = ADVICE.add_columns(lessons.c.time, cases.c.id, cases.c.uid.label("case"))
 
@@ -32,6 +33,7 @@ def list_lessons(db: Reader, query: LessonQuery, living: Collection[str]) -> Man
     uids = [row.uid for row in (*written, *graded)]
     holders = holders_of(db, uids if db.settings.paper else uids[: len(written)], living)
     records = uses_of(db, uids)
+    answers = count_answers(db, uids)
     sources = {
         r.uid: r for r in db.among(SHOWN_CASES, cases.c.uid, {r.case for r in written if r.case})
     }
@@ -45,6 +47,7 @@ def list_lessons(db: Reader, query: LessonQuery, living: Collection[str]) -> Man
             case=of_case and example_of(of_case),
             source=source,
             record=records[row.uid],
+            answers=answers[row.uid],
             holders=tuple(sorted(living if for_all else holders[row.uid])),
         )
 
@@ -54,11 +57,15 @@ def list_lessons(db: Reader, query: LessonQuery, living: Collection[str]) -> Man
         views.append(view(row, row.for_all, source, row.niche and sources.get(row.case), row.text))
     for row in graded:
         source = Source(
-            task=row.id, agents=row.teamwork.team if row.teamwork else (), time=row.given
+            task=row.id,
+            agents=row.teamwork.team if row.teamwork else (),
+            grade=row.source,
+            given_by=row.given_by,
+            time=row.given,
         )
         views.append(view(row, not (db.settings.paper and row.teamwork), source, row, ""))
     views = [one for one in views if query.agent is None or query.agent in one.holders]
-    views.sort(key=lambda one: (one.record.uses, one.source.time), reverse=True)
+    views.sort(key=lambda one: (one.record.uses, one.answers, one.source.time), reverse=True)
     return Many[LessonView](items=tuple(views))
 
 

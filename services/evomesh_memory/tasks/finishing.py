@@ -12,9 +12,11 @@ from evomesh.config.limits import DAY_SECONDS, today
 from evomesh.messages.work import Finished, TaskSpec
 from evomesh.task import Result
 from evomesh_memory.admin.scrubbing import forgotten_among, scrub
+from evomesh_memory.database.rows import result_columns
 from evomesh_memory.database.schema import cases, shown, totals, traces
 from evomesh_memory.database.transaction import Row, Writer
 from evomesh_memory.grades.storing import store_references
+from evomesh_memory.lessons.citations import store_citations
 
 _COLUMNS = ("pk", "uid", "tenant", "niche", "status", "spec", "result")
 _KNOWN = select(*(cases.c[name] for name in _COLUMNS)).where(
@@ -94,7 +96,7 @@ def _close(db: Writer, ends: Sequence[tuple[Row, Finished]]) -> None:
             "status": one.result.status,
             "finished": now,
             "unsent": False,
-            "result": one.result,
+            **result_columns(one.result, row.spec.form),
             "teamwork": one.teamwork,
             "spec": row.spec.without_context().replace(has_context=one.has_context),
             "usual": usual.get((row.tenant, row.niche)),
@@ -106,6 +108,7 @@ def _close(db: Writer, ends: Sequence[tuple[Row, Finished]]) -> None:
     db.update(cases, {row.pk: values(row, one) for row, one in ends})
     db.insert(traces, [{"case": r.pk, "time": now, "entries": o.trace} for r, o in ends if o.trace])
     db.insert(shown, [{"case": r.pk, "item": item} for r, one in ends for item in set(one.shown)])
+    store_citations(db, [(row, one.result) for row, one in ends])
     for tenant in {row.tenant for row, _ in ends}:
         _add_to_totals(db, tenant, [one.result for row, one in ends if row.tenant == tenant])
 

@@ -13,6 +13,8 @@ from evomesh.api.status import Period, Progress, Tally
 from evomesh.messages.memory import ForTenant
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader
+from evomesh_memory.review.fair_sample import fair_sample
+from evomesh_memory.review.figures import SAMPLING
 
 LATEST = 10_000
 MOST_PERIODS = 30
@@ -24,17 +26,24 @@ class Outcome(NamedTuple):
     niche: str
     failed: bool
     reward: float | None
+    is_fair: bool
     tokens: int
 
 
 def read_progress(db: Reader, whose: ForTenant) -> Progress:
-    query = select(cases.c.finished, cases.c.id, cases.c.niche, cases.c.result).where(
-        cases.c.tenant == whose.tenant, cases.c.finished.is_not(None)
+    columns = (cases.c[name] for name in ("pk", "finished", "id", "niche", "status", "tokens"))
+    query = select(*columns, *SAMPLING).where(
+        cases.c.tenant == whose.tenant, cases.c.tokens.is_not(None)
     )
+    niches = defaultdict(list)
+    for row in db.all(query.order_by(cases.c.submitted.desc()).limit(LATEST)):
+        if not (row.niche == "drill" and row.id.startswith("drill-")):
+            niches[row.niche].append(row)
+    fair = {row.pk for rows in niches.values() for row in fair_sample(rows)}
     outcomes = (
-        Outcome(end, niche, result.status == "failed", result.reward, result.tokens.total)
-        for end, task_id, niche, result in db.all(query.order_by(cases.c.pk.desc()).limit(LATEST))
-        if not (niche == "drill" and task_id.startswith("drill-"))
+        Outcome(row.finished, niche, row.status == "failed", row.score, row.pk in fair, row.tokens)
+        for niche, rows in niches.items()
+        for row in rows
     )
     return summarise(sorted(outcomes, key=lambda outcome: outcome.time))
 
@@ -60,11 +69,16 @@ def _period(outcomes: Sequence[Outcome]) -> Period:
 
 
 def _tally(outcomes: Sequence[Outcome]) -> Tally:
-    rewards = [outcome.reward for outcome in outcomes if outcome.reward is not None]
+    rewards = [
+        outcome.reward for outcome in outcomes if outcome.reward is not None and outcome.is_fair
+    ]
+    spent = [outcome.tokens for outcome in outcomes if not outcome.failed]
     return Tally(
         tasks=len(outcomes),
         failed=sum(outcome.failed for outcome in outcomes),
-        graded=len(rewards),
+        graded=sum(outcome.reward is not None for outcome in outcomes),
+        sampled=len(rewards),
         reward=fmean(rewards) if rewards else None,
         tokens=sum(outcome.tokens for outcome in outcomes),
+        tokens_per_answer=fmean(spent) if spent else None,
     )

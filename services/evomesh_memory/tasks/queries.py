@@ -55,7 +55,8 @@ def list_tasks(db: Reader, wanted: TaskQuery) -> Many[TaskState]:
         query = query.where(cases.c.status == wanted.status.replace("running", "queued"))
     if wanted.prefix:
         query = query.where(cases.c.id >= wanted.prefix, cases.c.id < f"{wanted.prefix}~")
-    rows = db.all(query.order_by(cases.c.pk.desc()).limit(wanted.limit), tenant=wanted.tenant)
+    age = cases.c.pk if wanted.prefix else cases.c.submitted  # each suits its own index
+    rows = db.all(query.order_by(age.desc()).limit(wanted.limit), tenant=wanted.tenant)
     return Many[TaskState](items=tuple(map(_state, rows)))
 
 

@@ -12,7 +12,7 @@ from evomesh.records import DEFAULT_TENANT, Roster
 from evomesh.task import Result
 from evomesh.text import sha256_hex
 from evomesh_memory.admin.importing import store_exported_tags, with_job
-from evomesh_memory.database.rows import case_row, keys_of
+from evomesh_memory.database.rows import case_row, keys_of, result_columns
 from evomesh_memory.database.schema import cases, shown, totals, traces
 from evomesh_memory.database.transaction import Writer, chunks
 from evomesh_memory.upgrade.old_store import AT_ONCE, OldStore
@@ -67,7 +67,7 @@ def store_tasks(
             "current": True if record else None,
             "digest": record and record.digest,
             "status": result.status if result else "done",
-            "result": result,
+            **result_columns(result, brief.form),
             "unsent": is_open,
             "finished": ended.get((brief.id, brief.run), brief.submitted)
             if result and result.final

@@ -35,5 +35,6 @@ class AgentView(Data):
     lessons: int
     experiences: int
     reason: str | None  # why it is isolated
+    recovers: bool = False  # it is isolated, and a probation can restore it
     persona: str
     lineage: tuple[Milestone, ...]

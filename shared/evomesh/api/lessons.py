@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field
 
+from evomesh.api.cases import GradeSource
 from evomesh.data import Data
 from evomesh.task import Label, Text
 
@@ -35,6 +36,8 @@ class Source(Data):
     task: str | None = None  # None: the operator added it
     agents: tuple[str, ...] = ()
     dreamt: bool = False  # its text is those agents' own
+    grade: GradeSource | None = None  # how a case got its right answer
+    given_by: str | None = None  # the name of the token that gave it
     time: float = Field(default_factory=time.time)
 
 
@@ -61,4 +64,5 @@ class LessonView(Data):
     case: Case | None = None
     source: Source
     record: Record = Record()
+    answers: int = 0  # that it was behind, graded or not, among the tasks that are kept
     holders: tuple[str, ...]

@@ -75,8 +75,10 @@ class Tally(Data):
     tasks: int
     failed: int
     graded: int
-    reward: float | None  # the mean over those that are graded
+    sampled: int  # of those, how many make a fair sample
+    reward: float | None  # the mean over that sample
     tokens: int
+    tokens_per_answer: float | None  # failed tasks aside, so that an outage is no saving
 
 
 class Period(Data):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
-from evomesh.api import cases, control
+from evomesh.api import cases, control, review
 from evomesh.api.graph import InjectedFault, Probe, Topology
 from evomesh.api.lessons import LessonView
 from evomesh.api.status import Event, Health, LogLine, Progress
@@ -161,6 +161,11 @@ PROMPTS = _to_memory("tasks.prompts", requests.PromptQuery, Many[PromptView])
 GIVE_FEEDBACK = _to_memory("tasks.feedback", requests.FeedbackRequest, Result)
 PROGRESS = _to_memory("tasks.progress", memory.ForTenant, Progress)
 TOTALS = _to_memory("tasks.totals", Ping, requests.Totals)
+SEARCH = _to_memory("review.search", requests.SearchQuery, review.TaskPage)
+DETAILS = _to_memory("review.details", Named, review.TaskDetails)
+REVIEW_QUEUE = _to_memory("review.queue", requests.QueueQuery, review.ReviewQueue)
+UNDO_FEEDBACK = _to_memory("review.undo", requests.UndoRequest, review.TaskDetails)
+JOBS = _to_memory("review.jobs", memory.ForTenant, Many[review.JobFigures])
 LOAD_CASES = _to_memory("cases.load", requests.LoadRequest, cases.Loaded)
 CASES = _to_memory("cases.list", requests.CaseQuery, cases.CasePage)
 CASE = _to_memory("cases.get", Named, cases.CaseView)

@@ -8,6 +8,7 @@ from pydantic import Field
 from evomesh.api.cases import CaseFilter, LabelChange, NewCases
 from evomesh.api.control import ToForget
 from evomesh.api.lessons import NewLesson
+from evomesh.api.review import QueueFilter, TaskFilter
 from evomesh.data import Data
 from evomesh.messages.admin import Erasure
 from evomesh.messages.memory import ForTenant
@@ -83,6 +84,18 @@ class LoadRequest(ForTenant):
 
 class CaseQuery(ForTenant):
     filter: CaseFilter
+
+
+class SearchQuery(ForTenant):
+    filter: TaskFilter
+
+
+class QueueQuery(ForTenant):
+    filter: QueueFilter
+
+
+class UndoRequest(Named):
+    number: int  # of the task's feedback
 
 
 class RenameRequest(ForTenant):

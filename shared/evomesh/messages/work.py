@@ -204,6 +204,7 @@ class Scores(Data):
     groups: dict[str, int] = Field(default_factory=dict)  # equal for members who agreed
     unscored: Team = ()  # members whose own answers could not be judged
     team_reward: float | None = None  # of its own answer, if memory overruled it
+    fields: dict[str, bool] = Field(default_factory=dict)  # of a JSON answer: which are right
     had_key: bool = True
     correction: str | None = None  # a right answer, if one is known
     critique: str = ""  # the failing test, the judge's reason or the user's comment

@@ -136,6 +136,7 @@ def names_of(tenant, name):
     cases, lessons = tenant.get("/v1/cases")["cases"], tenant.get("/v1/lessons")
     return {
         "task_id": ["told", f"of-{name}"],
+        "number": [piece["number"] for piece in tenant.get("/v1/tasks/told/details")["feedback"]],
         "case_id": [f"of-{name}", cases[0]["uid"]],
         "lesson_id": [lessons[0]["id"]],
         "name": ["file", f"of-{name}"],

@@ -2,7 +2,7 @@ from evomesh_memory.tasks.progress import MOST_PERIODS, Outcome, summarise
 
 
 def outcome(reward=None, *, niche="sums", failed=False):
-    return Outcome(0, niche, failed, reward, tokens=100)
+    return Outcome(0, niche, failed, reward, is_fair=True, tokens=100)
 
 
 def test_failed_run_and_its_second_try_are_both_paid_for():

@@ -18,6 +18,15 @@ def field_name(path: FieldPath) -> str:
     )
 
 
+def leaves(fields: Fields, above: FieldPath = ()) -> Iterator[tuple[FieldPath, JsonValue]]:
+    """Gives each field that holds no others, with its value."""
+    for key, value in fields.items():
+        if isinstance(value, dict) and value:
+            yield from leaves(value, (*above, key))
+        else:
+            yield (*above, key), value
+
+
 def field_grades(
     reference: Fields, answer: JsonValue, declared: Collection[str]
 ) -> dict[str, bool]:

@@ -1,0 +1,189 @@
+"""Whether 300 reviews from the queue teach more than 300 at random, on `banking77_gpt`.
+
+python -m tests.benchmarks.review [--seeds 10] [--rounds 1 10]
+
+It calls the product's queue order, classifier, confidence and test of fairness in one process,
+with no pool, database or bus. A task that memory does not answer gets GPT-4's recorded answer,
+which no lesson changes. 2,000 tasks come with no reference, in so many rounds, and the reviews
+follow each round. Accuracy is that of 1,000 further tasks. The order was tuned on seeds 100 to
+105. Its first form was also tried on seeds 0 to 5, where it had no lead.
+"""
+
+import argparse
+import asyncio
+import json
+from dataclasses import dataclass
+from random import Random
+from statistics import fmean
+
+import numpy as np
+from scipy.stats import sem, t
+
+from evomesh.api.review import QueueFilter
+from evomesh.config.settings import Settings
+from evomesh.embeddings.vectors import unpack
+from evomesh.messages.assessment import Guess
+from evomesh_memory.classifier.cases import Case
+from evomesh_memory.classifier.model import Job, spoken
+from evomesh_memory.classifier.wording import Wording
+from evomesh_memory.confidence.audits import is_audited
+from evomesh_memory.confidence.calibration import Evidence
+from evomesh_memory.confidence.signals import Support, TeamAnswer
+from evomesh_memory.confidence.verdict import Verdict, is_sure, judge
+from evomesh_memory.grades.fairness import Report, fairly_sampled
+from evomesh_memory.jobs.record import Graded, JobRecord
+from evomesh_memory.niches.embedder import open_embedder
+from evomesh_memory.review import usefulness
+from evomesh_memory.review.usefulness import Item
+from tests.support.datasets import FOLDER
+
+REVIEWS, TAUGHT, TESTED = 300, 2000, 1000
+SETTINGS, JOB = Settings(), "banking77"
+
+
+@dataclass
+class Answer:
+    place: int
+    task: dict
+    guess: Guess
+    team: TeamAnswer | None
+    verdict: Verdict
+    audit: int | None = None
+    reviewed: int = 0  # its number among the reviews
+    counts: bool | None = None
+
+    @property
+    def right(self):
+        return self.verdict.labels == (self.task["reference"],)
+
+    @property
+    def flagged(self):
+        return (self.verdict.confidence or 0) < SETTINGS.review.below
+
+
+def answer(record, place, task):
+    said = (task["models"]["gpt-4"]["answer"],)
+    team = TeamAnswer(Support(("gpt-4",)), labels=said, votes=(("gpt-4", said),))
+    if not len(record.classifier.cases):
+        return Answer(place, task, Guess(), team, Verdict(labels=said))
+    guess, _ = record.guess(task["prompt"], task["vector"])
+    team = None if is_sure(guess, record.calibration, SETTINGS.thrift) else team
+    return Answer(place, task, guess, team, judge(guess, team, record.calibration))
+
+
+def from_the_queue(answers, count, _):
+    """Picks as `review.queue` does from the database."""
+
+    def confidence(one):
+        known = one.verdict.confidence
+        return usefulness.UNKNOWN_CONFIDENCE if known is None else known
+
+    newest = [one for one in reversed(answers) if not one.reviewed]
+    doubtful = sorted((one for one in newest if one.flagged), key=confidence)
+    waiting = [
+        Item(one.place, JOB, one.verdict.labels[0], one.task["vector"], one.verdict.confidence)
+        for one in sorted(doubtful[: usefulness.CANDIDATES], key=lambda one: -one.place)
+    ]
+    graded = [
+        Item(a.place, JOB, a.task["reference"], a.task["vector"]) for a in answers if a.reviewed
+    ]
+    useful = usefulness.most_useful(waiting, graded, count)
+    audits = [one.place for one in newest if one.audit is not None][:count]
+    return [answers[place] for place in usefulness.with_audits(useful, audits, count)]
+
+
+def at_random(answers, count, dice):
+    return dice.sample([one for one in answers if not one.reviewed], count)
+
+
+def teach(record, answers):
+    graded, window = [one for one in answers if one.reviewed], SETTINGS.feedback.window
+    audited = {one.audit: one for one in graded if one.audit is not None}
+    fair = fairly_sampled([Report(a.place, a.right, a.audit is not None) for a in graded], window)
+    fair_audits = fairly_sampled([Report(n, one.right) for n, one in audited.items()], window)
+    fair |= {audited[number].place for number in fair_audits}
+    for one in sorted(graded, key=lambda one: one.reviewed):
+        if one.counts != (one.place in fair):
+            one.counts, given, truth = (
+                one.place in fair,
+                one.verdict.labels,
+                (one.task["reference"],),
+            )
+            evidence = Evidence(
+                *(one.guess, one.team, one.right, given, (truth,)),
+                fair=one.counts,
+                flagged=one.flagged,
+                time=one.reviewed,
+            )
+            name, rejected = str(one.place), None if one.right else given
+            case = Case(name, Wording(one.task["prompt"]), truth, rejected, one.reviewed)
+            record.put([Graded(name, evidence, case, one.task["vector"])])
+    record.adopt(record.plan_refit()())
+
+
+def run(tasks, record, pick, rounds, seed):
+    dice, answers, reviews, audits = Random(seed), [], 0, 0
+    drawn = dice.sample(tasks, TAUGHT + TESTED)
+    for ended in range(1, rounds + 1):
+        for place in range(len(answers), TAUGHT * ended // rounds):
+            answers.append(one := answer(record, place, drawn[place]))
+            if one.team and reviews:
+                record.classifier.hear(
+                    str(place), one.task["prompt"], one.task["vector"], one.team.labels
+                )
+            proven = one.verdict.confidence is not None
+            if is_audited(f"{seed}.{place}", SETTINGS.review.audit_share, proven=proven):
+                one.audit = audits = audits + 1
+        while left := REVIEWS * ended // rounds - reviews:
+            for one in pick(answers, min(left, QueueFilter().limit), dice):
+                one.reviewed = reviews = reviews + 1
+        teach(record, answers)
+    later = [answer(record, 0, task) for task in drawn[TAUGHT:]]
+    before = fmean(
+        task["models"]["gpt-4"]["answer"] == task["reference"] for task in drawn[TAUGHT:]
+    )
+    return {
+        "accuracy": (accuracy := fmean(one.right for one in later)),
+        "gain": accuracy - before,
+        "asks_the_model": fmean(one.team is not None for one in later),
+        "mistakes_found": fmean(not one.right for one in answers if one.reviewed),
+    }
+
+
+def interval(shares):
+    """In percent: the mean over the seeds, and its 95% interval."""
+    reach = t.ppf(0.975, len(shares) - 1) * sem(shares)
+    return f"{100 * fmean(shares):.1f} ± {100 * reach:.1f}"
+
+
+async def embed(texts):
+    embedder = open_embedder(SETTINGS)
+    try:
+        return np.array([unpack(vector) for vector in await embedder.embed(texts)])
+    finally:
+        await embedder.close()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--rounds", type=int, nargs="+", default=[1, 10])
+    given = parser.parse_args()
+    choices = tuple(json.loads((FOLDER / "banking77_categories.json").read_text()))
+    lines = (FOLDER / "recorded/banking77_gpt.jsonl").read_text().splitlines()
+    tasks = list(map(json.loads, lines))
+    vectors = asyncio.run(embed([*map(spoken, choices), *(task["prompt"] for task in tasks)]))
+    tasks = [task | {"vector": v} for task, v in zip(tasks, vectors[len(choices) :], strict=True)]
+    job, names = Job(choices, latin_only=True), vectors[: len(choices)]
+    for rounds in given.rounds:
+        queue, chance = (
+            [run(tasks, JobRecord(job, names), pick, rounds, seed) for seed in range(given.seeds)]
+            for pick in (from_the_queue, at_random)
+        )
+        for arm, runs in (("queue", queue), ("random", chance)):
+            figures = {name: interval([one[name] for one in runs]) for name in runs[0]}
+            print(json.dumps({"rounds": rounds, "arm": arm, **figures}, ensure_ascii=False))
+        leads = [a["accuracy"] - b["accuracy"] for a, b in zip(queue, chance, strict=True)]
+        print(
+            json.dumps({"rounds": rounds, "lead": interval(leads)}, ensure_ascii=False), flush=True
+        )
