@@ -1,14 +1,27 @@
 """The elements that several views share."""
 
+import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 
 from nicegui import ui
-from pydantic import ValidationError
+from nicegui.events import GenericEventArguments
+from pydantic import Field, ValidationError
 
+from evomesh.data import Data
 from evomesh.errors import Unavailable, UserError, explain
+from evomesh_dashboard.address import Address
 
 FIELD = "outlined dense stack-label"
+
+
+class Press(Data):
+    """A press of a button in a template."""
+
+    act: str
+    about: str = ""  # what the page was showing, which may be out of date by now
+    number: int = 0
+    typed: dict[str, str] = Field(default_factory=dict)  # the fields that were changed
 
 
 @contextlib.contextmanager
@@ -30,14 +43,44 @@ def field(label: str, placeholder: str = "") -> ui.input:
     return ui.input(label, placeholder=placeholder).props(FIELD)
 
 
-def picker(label: str, options: list[str] | None = None) -> ui.select:
-    chooser = ui.select(options or [], label=label, with_input=True, clearable=True)
-    return chooser.props("outlined dense options-dense").classes("picker")
+def text_filter(address: Address, name: str, label: str, kind: str = "search") -> ui.input:
+    """A field whose text is kept in the address."""
+    box = field(label).props(f"debounce=300 type={kind}").classes("picker")
+    box.value = address.query.get(name, "")
+    return box.on_value_change(lambda change: address.remember(**{name: change.value}))
 
 
-def offer(chooser: ui.select, options: list[str]) -> None:
-    if chooser.options != options:
-        chooser.set_options(options)
+def switch(address: Address, name: str, label: str) -> ui.checkbox:
+    """A checkbox whose state is kept in the address."""
+    box = ui.checkbox(label, value=name in address.query).props("dense")
+    return box.on_value_change(lambda change: address.remember(**{name: int(change.value)}))
+
+
+def list_filter(address: Address, name: str, label: str) -> "Picker":
+    """A list whose choice is kept in the address."""
+    picker = Picker(label, address.query.get(name))
+    return picker.on_value_change(lambda change: address.remember(**{name: change.value}))
+
+
+class Picker(ui.select):
+    """A list that can be searched by typing, and whose options may grow while it is in use."""
+
+    def __init__(self, label: str, value: str | None = None) -> None:
+        first = [value] if value else []
+        super().__init__(first, label=label, value=value or None, with_input=True, clearable=True)
+        self.props("outlined dense options-dense behavior=menu").classes("picker")
+        self._is_open = False
+        self.on("popup-show", lambda: setattr(self, "_is_open", True), args=[])
+        self.on("popup-hide", lambda: setattr(self, "_is_open", False), args=[])
+
+    def offer(self, options: Iterable[str]) -> None:
+        """Adds options at the end, since the browser names a choice by its place in the list.
+
+        An open list stays as it is, or it would lose its filter and move under the pointer.
+        """
+        grown = list(dict.fromkeys((*self.options, *options)))
+        if grown != self.options and not (self._is_open and self.options):
+            self.set_options(grown)
 
 
 def filled(**fields: ui.input) -> dict[str, str]:
@@ -45,21 +88,46 @@ def filled(**fields: ui.input) -> dict[str, str]:
 
 
 def action(text: str, act: Callable[[], Awaitable[str | None]], look: str = "") -> ui.button:
-    """A button that cannot be pressed twice, and shows the receipt or the refusal."""
+    """A button that a double click presses once."""
+    button = ui.button(text).props(f"no-caps unelevated {look}")
+    press = _one_at_a_time(lambda _: act())
+    return button.on("click", press, js_handler="event => event.detail < 2 && emit({})")
 
-    async def press() -> None:
-        if not button.enabled:
+
+def on_press(box: ui.element, act: Callable[[Press], Awaitable[str | None]]) -> None:
+    """Handles the buttons in a box's markup. See static/forms.js."""
+    handle = _one_at_a_time(lambda event: act(Press.model_validate(event.args)))
+    box.on("click", handle, js_handler="event => reportPress(event, emit)")
+
+
+async def confirm(question: str, yes: str) -> bool:
+    with ui.context.client, ui.dialog() as dialog, layout("card form question"):
+        ui.label(question).classes("words")
+        with layout("beside"):
+            ui.button(yes, on_click=lambda: dialog.submit(True)).props("no-caps unelevated")
+            ui.button("Cancel", on_click=dialog.close).props("no-caps flat")
+    agreed = await dialog
+    dialog.delete()
+    return bool(agreed)
+
+
+def _one_at_a_time(
+    act: Callable[[GenericEventArguments], Awaitable[str | None]],
+) -> Callable[[GenericEventArguments], Awaitable[None]]:
+    """Drops a press while another is handled, and shows the receipt or the refusal."""
+    busy = asyncio.Lock()
+
+    async def handle(event: GenericEventArguments) -> None:
+        if busy.locked():
             return
-        button.disable()
-        try:
-            if receipt := await act():
-                ui.notify(receipt, type="positive")
-        except ValidationError as error:
-            ui.notify(explain(error), type="negative")
-        except (UserError, Unavailable) as refusal:
-            ui.notify(str(refusal), type="negative")
-        finally:
-            button.enable()
+        with event.client:  # the view may be gone by the time that there is a reply
+            try:
+                async with busy:
+                    if receipt := await act(event):
+                        ui.notify(receipt, type="positive")
+            except ValidationError as error:
+                ui.notify(explain(error), type="negative")
+            except (UserError, Unavailable) as refusal:
+                ui.notify(str(refusal), type="negative")
 
-    button = ui.button(text, on_click=press).props(f"no-caps unelevated {look}")
-    return button
+    return handle

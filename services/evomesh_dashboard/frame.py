@@ -1,36 +1,51 @@
-"""One browser tab. It is empty until the tab shows the key, and then holds the named view."""
+"""One browser tab. It is empty until the tab has signed in, and then holds the named view."""
 
-import hmac
+import asyncio
+import contextlib
+import json
 from collections.abc import Callable
 
 from nicegui import ui
 from nicegui.events import GenericEventArguments
 
+from evomesh.api.agents import AgentView
 from evomesh.errors import Unavailable, UserError
+from evomesh.records import DEFAULT_TENANT
+from evomesh_dashboard.address import Address
+from evomesh_dashboard.alarms import Alarm, alarms
+from evomesh_dashboard.controls import Picker, action, field, layout
 from evomesh_dashboard.gateway import Gateway
-from evomesh_dashboard.live import live, set_seen
+from evomesh_dashboard.live import live, set_narrow, set_seen
 from evomesh_dashboard.rendering import PALETTE, render
-from evomesh_dashboard.views import conversation, learning, pool, records, tasks
+from evomesh_dashboard.sign_in import SignIn
+from evomesh_dashboard.views import jobs, learning, lessons, pool, records, review, search, task
 
-# Each takes what follows its name in the address, such as the a07 of #/pool/a07.
-VIEWS: dict[str, Callable[[Gateway, str], object]] = {
-    "pool": pool.PoolView,
-    "tasks": lambda gateway, task: (
-        conversation.show(gateway, task) if task else tasks.show(gateway)
-    ),
+Views = dict[str, Callable[[Gateway, Address], object]]
+REVIEWERS_VIEWS: Views = {
+    "review": review.ReviewView,
+    "tasks": lambda gateway, at: (task.TaskView if at.subject else search.show)(gateway, at),
+    "jobs": jobs.show,
+}
+ADMINS_VIEWS: Views = REVIEWERS_VIEWS | {
     "learning": learning.show_progress,
+    "lessons": lessons.show,
+}
+OPERATORS_VIEWS: Views = {
+    "pool": pool.PoolView,
+    **ADMINS_VIEWS,
     "competence": learning.show_competence,
     "lineage": learning.show_lineage,
-    "lessons": records.show_lessons,
     "changes": records.show_changes,
     "services": records.show_services,
 }
 
 
 class Frame:
-    def __init__(self, gateway: Gateway, sign_in_key: str) -> None:
-        self._gateway = gateway
-        self._sign_in_key = sign_in_key.encode()
+    def __init__(self, sign_in: SignIn) -> None:
+        self._sign_in, self._in_turn = sign_in, asyncio.Lock()
+        self._gateway: Gateway | None = None
+        self._signed_in_with = ("", "")  # a secret, and the tenant that was asked for
+        self._views: Views = {}
         ui.colors(
             primary=PALETTE["accent"],
             warning=PALETTE["warn"],
@@ -38,33 +53,96 @@ class Frame:
             positive=PALETTE["good"],
         )
         with ui.element("header").classes("top"):
-            self._tabs = ui.html(render("tabs", names=(), current=None))
-            self._health = ui.element().classes("health")
-        self._view = ui.element().classes("view")
+            self._tabs = ui.html(render("frame/tabs", names=(), current=None)).classes("tabs")
+            self._corner = layout("corner")
+        self._view = layout("view")
         ui.on("address", self._go)
         ui.on("seen", lambda event: set_seen(bool(event.args)))
+        ui.on("narrow", lambda event: set_narrow(bool(event.args)))
+        ui.context.client.on_delete(self._disconnect)
         ui.run_javascript("announce()")
 
-    def _go(self, event: GenericEventArguments) -> None:
-        self._view.clear()
-        if not hmac.compare_digest(str(event.args["key"]).encode(), self._sign_in_key):
-            self._health.clear()
-            self._tabs.content = render("tabs", names=(), current=None)
+    async def _go(self, event: GenericEventArguments) -> None:
+        async with self._in_turn:
+            self._view.clear()
+            refusal = await self._admit(event.args["secrets"], str(event.args["tenant"]))
+            if self._gateway is None:
+                self._show_sign_in(refusal)
+                return
+            if refusal:
+                ui.notify(f"{refusal} You stay signed in as before.", type="warning")
+            address = Address.parse(str(event.args["path"]), int(event.args["visit"]))
+            if address.view not in self._views:
+                address = Address(next(iter(self._views)), "", {}, address.visit)
+                address.remember()
+            self._tabs.content = render("frame/tabs", names=self._views, current=address.view)
             with self._view:
-                ui.html(render("signed_out")).classes("card")
-            return
-        name, _, subject = str(event.args["path"]).partition("/")
-        name = name if name in VIEWS else "pool"
-        self._tabs.content = render("tabs", names=VIEWS, current=name)
-        with self._view:
-            VIEWS[name](self._gateway, subject)
-        if not any(self._health):
-            with self._health:
-                live(4, self._describe_health)
+                self._views[address.view](self._gateway, address)
 
-    async def _describe_health(self) -> str:
-        try:
-            status = await self._gateway.api.status()
-        except (Unavailable, UserError):
-            return render("health", down=["gateway"])
-        return render("health", down=[*status.unhealthy, *(f"model {m}" for m in status.outages)])
+    async def _admit(self, secrets: list[str], tenant: str) -> str | None:
+        """Tries a link's secret and then the stored one, and tells why the first was refused."""
+        refusal = None
+        for secret in map(str, secrets[:2]):
+            if self._gateway and (secret, tenant) == self._signed_in_with:
+                return refusal
+            try:
+                gateway = await self._sign_in.connect(secret, tenant)
+            except (UserError, Unavailable) as error:
+                refusal = refusal or str(error)
+                continue
+            await self._disconnect()
+            self._gateway, self._signed_in_with = gateway, (secret, tenant)
+            ui.run_javascript(f"keepSecret({json.dumps(secret)})")
+            self._build_corner(gateway)
+            return refusal
+        await self._disconnect()
+        return refusal
+
+    async def _disconnect(self) -> None:
+        gateway, self._gateway, self._views = self._gateway, None, {}
+        if gateway:
+            self._corner.clear()
+            await gateway.close()
+
+    def _show_sign_in(self, refusal: str | None) -> None:
+        async def send() -> None:
+            ui.run_javascript(f"announce({json.dumps((token.value or '').strip())})")
+
+        self._tabs.content = render("frame/tabs", names=(), current=None)
+        with self._view, layout("card form sign-in"):
+            ui.html(render("frame/signed_out", refusal=refusal))
+            token = field("Token").props("type=password autofocus").on("keydown.enter", send)
+            action("Sign in", send)
+
+    def _build_corner(self, gateway: Gateway) -> None:
+        async def look_closer() -> list[AgentView]:
+            with contextlib.suppress(Unavailable):  # the status already says what is down
+                named = {one.tenant or DEFAULT_TENANT for one in await gateway.pool.tokens()}
+                tenants.offer(sorted(named | {DEFAULT_TENANT}))
+                tenants.visible = len(tenants.options) > 1
+                return await gateway.api.agents()
+            return []
+
+        async def describe() -> str:
+            try:
+                status = await gateway.api.status()
+                found = alarms(status, await look_closer() if caller.operator else [])
+            except Unavailable:
+                found = [Alarm("bad", "Down: gateway", "services")]
+            except UserError:  # the token has been revoked
+                ui.run_javascript("signOut()")
+                found = []
+            return render("frame/health", alarms=found, views=self._views)
+
+        caller = gateway.caller
+        by_role = ADMINS_VIEWS if caller.role == "admin" else REVIEWERS_VIEWS
+        self._views = OPERATORS_VIEWS if caller.operator else by_role
+        with self._corner:
+            live(4, describe)
+            tenants = Picker("Tenant", caller.tenant).props(remove="clearable")
+            tenants.visible = False
+            tenants.on_value_change(lambda to: ui.run_javascript(f"actFor({json.dumps(to.value)})"))
+            if not caller.operator:
+                ui.label(f"{caller.name}, {caller.tenant}").classes("hint")
+            sign_out = ui.button("Sign out").props("no-caps flat dense")
+            sign_out.on("click", js_handler="() => signOut()")

@@ -2,23 +2,26 @@
 
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator
-from typing import TypeVar
 
 import httpx2
 from pydantic import TypeAdapter
 
-from evomesh.api.status import Hop, Progress
+from evomesh.api.status import Hop
+from evomesh.api.tokens import Caller
 from evomesh.client import Client
 from evomesh.errors import Unavailable
 
-T = TypeVar("T")
 Backlogs = dict[str, dict[str, int]]
-_PROGRESS, _BACKLOGS = TypeAdapter(Progress), TypeAdapter(Backlogs)
+_BACKLOGS = TypeAdapter(Backlogs)
 
 
 class Gateway:
-    def __init__(self, url: str, token: str) -> None:
-        self.api = Client(url, token, wait_for_room=False)
+    """One tab's connection, with the rights of the token that it signed in with."""
+
+    def __init__(self, url: str, token: str, caller: Caller) -> None:
+        self.caller = caller
+        self.pool = Client(url, token, wait_for_room=False)  # for what is no one tenant's
+        self.api = self.pool.for_tenant(caller.tenant)
         self._http = httpx2.AsyncClient(
             base_url=f"{url}/v1",
             headers={"Authorization": f"Bearer {token}"},
@@ -26,21 +29,19 @@ class Gateway:
             trust_env=False,  # the token must not go to a proxy that the environment names
         )
 
-    async def progress(self) -> Progress:
-        return await self._get(_PROGRESS, "progress")
+    async def close(self) -> None:
+        await self.api.close()
+        await self._http.aclose()
 
     async def backlogs(self) -> Backlogs:
-        return await self._get(_BACKLOGS, "backlog")
+        async with self._stream("backlog") as response:
+            return _BACKLOGS.validate_json(await response.aread())
 
     async def traffic(self) -> AsyncGenerator[Hop, None]:
         async with self._stream("traffic") as response:
             async for line in response.aiter_lines():
                 if line.startswith("data: "):
                     yield Hop.model_validate_json(line.removeprefix("data: "))
-
-    async def _get(self, kind: TypeAdapter[T], path: str) -> T:
-        async with self._stream(path) as response:
-            return kind.validate_json(await response.aread())
 
     @contextlib.asynccontextmanager
     async def _stream(self, path: str) -> AsyncIterator[httpx2.Response]:

@@ -10,10 +10,19 @@ from evomesh_dashboard.charts.look import Options
 from evomesh_dashboard.rendering import render
 
 Refresh = Callable[[], Awaitable[None]]
+PAGE_LENGTH = 48
 
 
 def set_seen(seen: bool) -> None:
     app.storage.client["seen"] = seen
+
+
+def set_narrow(narrow: bool) -> None:
+    app.storage.client["narrow"] = narrow
+
+
+def is_narrow() -> bool:
+    return bool(app.storage.client.get("narrow"))
 
 
 def is_seen() -> bool:
@@ -21,7 +30,11 @@ def is_seen() -> bool:
     return ui.context.client.has_socket_connection and bool(app.storage.client.get("seen", True))
 
 
-def live(seconds: float, describe: Callable[[], Awaitable[str]]) -> Refresh:
+def live(
+    seconds: float,
+    describe: Callable[[], Awaitable[str]],
+    is_due: Callable[[], bool] = lambda: True,
+) -> Refresh:
     """A box that shows the markup from `describe`. Returns a function that fills it at once."""
     box, in_turn = ui.html().classes("live"), asyncio.Lock()
 
@@ -30,11 +43,31 @@ def live(seconds: float, describe: Callable[[], Awaitable[str]]) -> Refresh:
             try:
                 box.content = await describe()
             except UserError as refusal:
-                box.content = render("refusal", cause=refusal)
+                box.content = render("frame/refusal", cause=refusal)
             except Unavailable as outage:  # what is shown stays, and the header reports it
-                box.content = box.content or render("refusal", cause=outage)
+                box.content = box.content or render("frame/refusal", cause=outage)
 
-    ui.timer(seconds, lambda: refresh() if is_seen() else None)
+    ui.timer(seconds, lambda: refresh() if is_seen() and (is_due() or not box.content) else None)
+    return refresh
+
+
+def paged(seconds: float, describe: Callable[[int], Awaitable[tuple[str, int]]]) -> Refresh:
+    """A live list that grows on request. `describe` shows so many items, and counts them all."""
+    length = PAGE_LENGTH
+
+    async def describe_page() -> str:
+        markup, total = await describe(length)
+        more.text, more.visible = f"Show more of {total:,}", total > length
+        return markup
+
+    async def lengthen() -> None:
+        nonlocal length
+        length += PAGE_LENGTH
+        await refresh()
+
+    refresh = live(seconds, describe_page)
+    more = ui.button(on_click=lengthen).props("no-caps flat").classes("more")
+    more.visible = False
     return refresh
 
 

@@ -1,10 +1,13 @@
 """Templates. Every value is escaped, so nobody's words are read as markup."""
 
+import re
 import time
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from evomesh.messages.work import PASSING_REWARD
+from evomesh.savings import money
+from evomesh_dashboard.address import link
 
 NONE = "\N{EN DASH}"
 PALETTE = {
@@ -36,6 +39,12 @@ def percent(share: float | None) -> str:
     return NONE if share is None else f"{share:.0%}"
 
 
+def remembered(remark: str) -> list[str]:
+    """Gives the ids of the lessons that an agent's remark lists."""
+    listed = re.fullmatch(r"Remembers (\w+(?:, \w+)*)\.", remark)
+    return listed[1].split(", ") if listed else []
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -60,4 +69,6 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.filters |= {"whole": whole, "percent": percent, "counted": counted, "when": when}
+_templates.filters |= {"money": money, "remembered": remembered}
+_templates.globals |= {"link": link}
 _templates.globals |= {"NONE": NONE, "PASSING": PASSING_REWARD, "colour": colour, **PALETTE}

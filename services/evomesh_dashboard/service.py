@@ -14,7 +14,7 @@ from evomesh.config.settings import Settings
 from evomesh.identities import DASHBOARD
 from evomesh.runtime.watchdog import Watchdog
 from evomesh_dashboard.frame import Frame
-from evomesh_dashboard.gateway import Gateway
+from evomesh_dashboard.sign_in import SignIn
 
 STATIC = Path(__file__).with_name("static")
 # The page can reach no other host, and no other page can frame it. Vue needs the two `unsafe`s.
@@ -22,13 +22,16 @@ POLICY = "default-src 'self' data: 'unsafe-inline' 'unsafe-eval'; frame-ancestor
 HEAD = """
 <link rel="stylesheet" href="/static/frame.css">
 <link rel="stylesheet" href="/static/content.css">
+<link rel="stylesheet" href="/static/review.css">
+<link rel="stylesheet" href="/static/phone.css">
 <script src="/static/address.js"></script>
+<script src="/static/forms.js"></script>
 """
 
 
 def serve(settings: Settings) -> None:
-    gateway = Gateway(settings.address("gateway"), settings.folder.secret(DASHBOARD, TOKEN))
-    new_frame = partial(Frame, gateway, settings.folder.secret(DASHBOARD, SIGN_IN_KEY))
+    secret = partial(settings.folder.secret, DASHBOARD)
+    sign_in = SignIn(settings.address("gateway"), secret(SIGN_IN_KEY), secret(TOKEN))
     app = FastAPI(openapi_url=None)
     app.mount("/static", StaticFiles(directory=STATIC))
 
@@ -39,7 +42,7 @@ def serve(settings: Settings) -> None:
     @ui.page("/")
     def page() -> None:
         ui.add_head_html(HEAD)
-        new_frame()
+        Frame(sign_in)
 
     watchdog = Watchdog(settings)
     nicegui.app.on_startup(watchdog.note_started)

@@ -14,12 +14,12 @@ def accuracy_chart(progress: Progress, niche: str | None) -> Options | None:
         return None if tally.reward is None else round(100 * tally.reward)
 
     scale = axis("value", {"formatter": "{value}%"}, min=0, max=100)
-    return _chart(progress, niche, accuracy, scale) if progress.all.graded else None
+    return _chart(progress, niche, accuracy, scale) if progress.all.sampled else None
 
 
 def tokens_chart(progress: Progress, niche: str | None) -> Options | None:
-    def tokens(tally: Tally) -> float:
-        return round(tally.tokens / tally.tasks)
+    def tokens(tally: Tally) -> float | None:
+        return tally.tokens_per_answer and round(tally.tokens_per_answer)
 
     return _chart(progress, niche, tokens, axis("value")) if progress.all.tasks else None
 

@@ -1,16 +1,43 @@
-// Tells the server the key from the sign-in link, and the view that the address names. The key is
-// kept in local storage and not in a cookie, which would go to every other server on this host.
+// Tells the server who is signing in, and the view that the address names. The secret is kept in
+// local storage and not in a cookie, which would go to every other server on this host.
 
-function announce() {
-  const key = location.hash.match(/^#key=(\w+)/)?.[1];
-  if (key) {
-    localStorage.setItem("key", key);
-    history.replaceState(null, "", "#/pool");
-  }
-  emitEvent("address", { key: localStorage.getItem("key") ?? "", path: location.hash.slice(2) });
+const phone = matchMedia("(max-width: 700px)");
+let visit = 0;
+
+function announce(typed) {
+  const linked = location.hash.match(/^#key=(.*)/)?.[1];
+  if (linked !== undefined) history.replaceState(null, "", "#/");
+  const secrets = [typed ?? linked, localStorage.getItem("key")].filter(Boolean);
+  const tenant = sessionStorage.getItem("tenant") ?? "";
   emitEvent("seen", !document.hidden);
+  emitEvent("narrow", phone.matches);
+  emitEvent("address", { secrets, tenant, path: location.hash.slice(2), visit: ++visit });
   scrollTo(0, 0);
 }
 
-addEventListener("hashchange", announce);
+// Only a secret that has signed in is kept, so an old link signs nobody out.
+function keepSecret(secret) {
+  localStorage.setItem("key", secret);
+}
+
+function signOut() {
+  localStorage.removeItem("key");
+  sessionStorage.removeItem("tenant");
+  announce();
+}
+
+function actFor(tenant) {
+  sessionStorage.setItem("tenant", tenant);
+  history.replaceState(null, "", location.hash.match(/^#\/\w*/)[0]);
+  announce();
+}
+
+// A view that has been left may still be heard from.
+function remember(during, address) {
+  if (during === visit) history.replaceState(null, "", address);
+}
+
+addEventListener("hashchange", () => announce());
+addEventListener("storage", (change) => change.key === "key" && announce()); // in another tab
+phone.addEventListener("change", () => emitEvent("narrow", phone.matches));
 document.addEventListener("visibilitychange", () => emitEvent("seen", !document.hidden));

@@ -1,27 +1,26 @@
 """The first view: the headline figures, the live graph, and the operator's buttons."""
 
 import contextlib
-from functools import partial
 
 from nicegui import ui
 
 from evomesh.api.agents import AgentView
 from evomesh.api.graph import Edge
+from evomesh.api.review import TaskFilter
 from evomesh.errors import Unavailable
+from evomesh_dashboard.address import Address
 from evomesh_dashboard.charts import mesh
-from evomesh_dashboard.controls import action, card, layout, offer, picker
+from evomesh_dashboard.controls import Picker, Press, card, confirm, layout, on_press
 from evomesh_dashboard.gateway import Gateway
-from evomesh_dashboard.live import Chart, is_seen, live
+from evomesh_dashboard.live import Chart, is_narrow, is_seen, live
 from evomesh_dashboard.rendering import by_number, render
-from evomesh_dashboard.views.tasks import describe_latest
 
 MOST_MESSAGES = 150  # drawn at once
 
 
 class PoolView:
-    def __init__(self, gateway: Gateway, agent: str) -> None:
-        self._gateway = gateway
-        self._chosen = agent or None
+    def __init__(self, gateway: Gateway, address: Address) -> None:
+        self._gateway, self._address = gateway, address
         self._living: list[AgentView] = []
         self._hops: set[Edge] = set()
         self._moving = False
@@ -29,72 +28,73 @@ class PoolView:
         with layout("split"):
             with card("Live graph") as corner:
                 with corner:
-                    self._picker = picker("Find an agent")
+                    self._picker = Picker("Find an agent")
                 self._chart = Chart("mesh")
                 self._refresh = live(2, self._draw)
             with layout("stack"):
-                self._build_panel()
+                self._panel = ui.html().classes("card agent")
                 with layout("stack") as self._feed, card("Latest tasks"):
-                    live(2, partial(describe_latest, gateway, "feed", 9))
+                    live(2, self._describe_latest)
+        self._panel.visible = False
+        on_press(self._panel, self._press)
         self._picker.on_value_change(lambda change: self._choose(change.value))
         self._chart.on_click = self._on_click
         ui.timer(1, self._listen)
         ui.timer(mesh.TRAVEL_SECONDS, self._move_messages)
 
-    def _build_panel(self) -> None:
-        with layout("card agent") as self._panel:
-            self._about = ui.html()
-            with layout("beside"):
-                self._isolate = action("Isolate", self._cut, "outline color=negative")
-                self._restore = action("Restore", self._mend)
-                self._now = action(
-                    "Isolate now", partial(self._cut, now=True), "outline color=negative"
-                )
-                self._now.tooltip("Also cuts the edges of its running tasks")
-                action("Close", partial(self._choose, None), "flat")
-        self._panel.visible = False
-
     async def _describe_figures(self) -> str:
-        progress, status = await self._gateway.progress(), await self._gateway.api.status()
-        return render("figures", progress=progress, status=status)
+        progress, status = await self._gateway.api.progress(), await self._gateway.api.status()
+        return render("pool/figures", progress=progress, status=status)
+
+    async def _describe_latest(self) -> str:
+        return render("pool/feed", page=await self._gateway.api.search(TaskFilter(limit=9)))
 
     async def _draw(self) -> str:
         """Draws the graph and the chosen agent, and gives the graph's key."""
         agents, graph = await self._gateway.api.agents(), await self._gateway.api.topology()
         agents.sort(key=lambda agent: by_number(agent.id))
         self._living = [agent for agent in agents if agent.state != "retired"]
-        chosen = next((agent for agent in agents if agent.id == self._chosen), None)
-        self._chart.show(mesh.mesh_chart(self._living, graph.edges, chosen.id if chosen else None))
-        offer(self._picker, [agent.id for agent in self._living])
+        chosen = next((agent for agent in agents if agent.id == self._address.subject), None)
+        self._chart.show(
+            mesh.mesh_chart(self._living, graph.edges, chosen.id if chosen else None, _room())
+        )
+        self._picker.offer(agent.id for agent in self._living)
         self._panel.visible, self._feed.visible = chosen is not None, chosen is None
         if chosen:
             tools = graph.tools.get(chosen.id, ())
-            self._about.content = render("agent", agent=chosen, edges=graph.edges, tools=tools)
-            self._isolate.visible = chosen.state == "active"
-            self._restore.visible = chosen.state in ("isolated", "probation")
-            self._now.visible = chosen.state != "retired"
+            self._panel.content = render("pool/agent", agent=chosen, edges=graph.edges, tools=tools)
         models = mesh.models_of(self._living)
-        return render("mesh_key", agents=self._living, graph=graph, models=models)
+        return render("pool/mesh_key", agents=self._living, graph=graph, models=models)
 
     async def _on_click(self, name: str) -> None:
         if any(agent.id == name for agent in self._living):  # and not an edge
-            await self._choose(None if name == self._chosen else name)
+            await self._choose(None if name == self._address.subject else name)
 
     async def _choose(self, agent: str | None) -> None:
-        self._chosen = agent
+        self._address.subject = agent or ""
+        self._address.remember()
         await self._refresh()
-        if self._picker.value not in (None, self._chosen):
-            self._picker.value = self._chosen
+        if self._picker.value not in (None, self._address.subject):
+            self._picker.value = self._address.subject or None
 
-    async def _cut(self, *, now: bool = False) -> None:
-        if self._chosen:
-            await self._gateway.api.isolate(self._chosen, now=now)
-            await self._refresh()
+    async def _press(self, press: Press) -> None:
+        """Acts on the agent whose panel held the button, whichever has been chosen since."""
+        api, agent = self._gateway.api, press.about
+        if press.act == "close":
+            await self._choose(None)
+        elif press.act == "restore":
+            await api.restore(agent)
+        elif await self._may_isolate(agent):
+            await api.isolate(agent, now=press.act == "cut")
+        await self._refresh()
 
-    async def _mend(self) -> None:
-        if self._chosen:
-            await self._gateway.api.restore(self._chosen)
-            await self._refresh()
+    async def _may_isolate(self, name: str) -> bool:
+        agents = await self._gateway.api.agents()  # the panel may be two seconds behind
+        return not any(agent.id == name and agent.recovers for agent in agents) or await confirm(
+            f"{name} is isolated already, and returns by itself once it passes a probation. "
+            "Your order cancels that: it will stay isolated until you restore it.",
+            "Cancel its recovery",
+        )
 
     async def _listen(self) -> None:
         """Once nobody looks, the stream closes, and the gateway stops listening to the mesh."""
@@ -110,5 +110,9 @@ class PoolView:
     def _move_messages(self) -> None:
         hops, self._hops = self._hops, set()
         if hops or self._moving:
-            self._chart.overlay(mesh.messages_series(self._living, hops))
+            self._chart.overlay(mesh.messages_series(self._living, hops, _room()))
         self._moving = bool(hops)
+
+
+def _room() -> mesh.Room:
+    return mesh.PHONE if is_narrow() else mesh.DESKTOP

@@ -5,10 +5,15 @@ from itertools import combinations
 import pytest
 
 from evomesh.api.agents import AgentView, Milestone
+from evomesh.api.graph import Change, Decision
+from evomesh.api.status import PoolStatus
 from evomesh.api.tasks import TraceEntry
+from evomesh_dashboard.alarms import alarms, is_retry
 from evomesh_dashboard.charts.family_tree import family_tree, with_a_story
-from evomesh_dashboard.charts.mesh import mesh_chart
+from evomesh_dashboard.charts.mesh import DESKTOP, PHONE, mesh_chart
+from evomesh_dashboard.rendering import render
 from evomesh_dashboard.turns import as_turns
+from evomesh_dashboard.views.new_task import split_choices
 from evomesh_gateway.http.routes.traffic import stream_hops
 
 
@@ -20,16 +25,19 @@ def agent(name, *steps, state="active"):
     )
 
 
-@pytest.mark.parametrize("size", [3, 20, 44, 45, 200])
-def test_no_agent_covers_another_in_the_smallest_graph(size):
-    graph = mesh_chart([agent(f"a{n}") for n in range(size)], [], None)["series"][0]
-    across, down = 760 / 2 - 26, 480 / 2 - 26
+@pytest.mark.parametrize("room", [DESKTOP, PHONE])
+@pytest.mark.parametrize("size", [3, 20, 24, 25, 40, 41, 200])
+def test_no_agent_covers_another_in_the_smallest_graph(size, room):
+    graph = mesh_chart([agent(f"a{n}") for n in range(size)], [], None, room)["series"][0]
+    across, down = room.width / 2 - 26, room.height / 2 - 26
     centres = [(node["value"][0] * across, node["value"][1] * down) for node in graph["data"]]
     assert min(math.dist(*pair) for pair in combinations(centres, 2)) >= graph["symbolSize"]
 
 
 def test_edge_of_an_agent_that_has_just_left_is_not_drawn():
-    chart = mesh_chart([agent("a01"), agent("a02")], [("a01", "a02"), ("a01", "a03")], None)
+    chart = mesh_chart(
+        [agent("a01"), agent("a02")], [("a01", "a02"), ("a01", "a03")], None, DESKTOP
+    )
     assert chart["series"][0]["links"] == [{"source": "a01", "target": "a02"}]
 
 
@@ -45,6 +53,54 @@ def test_lineage_puts_a_fork_under_its_parent_and_ends_a_life_that_has_ended():
     assert [one.id for one in shown] == ["a02", "a04", "a03"]
     lines = [line["coords"] for line in family_tree(shown)["series"][0]["data"]]
     assert [[10, 0], [10, 1]] in lines and [[0, 2], [30, 2]] in lines
+
+
+def test_manager_has_a_shape_of_its_own():
+    agents = [agent("a01"), agent("a02").replace(role="manager")]
+    plain, manager = mesh_chart(agents, [], None, DESKTOP)["series"][0]["data"]
+    assert plain["symbol"] != manager["symbol"]
+
+
+def test_lineage_says_why_each_agent_left():
+    gone = [
+        agent(f"a{n}", (op, 9, None), state="retired") for n, op in enumerate(("prune", "retire"))
+    ]
+    steps = [(one.lineage[-1], one) for one in gone]
+    page = render("learning/events", steps=steps, evidence={"a1": "It hung on 3 tasks."})
+    assert "well below the pool" in page and "It hung on 3 tasks." in page
+
+
+def test_header_is_green_only_while_every_agent_works_and_learns():
+    def header(*states, **status):
+        agents = [agent(f"a{n}", state=state) for n, state in enumerate(states)]
+        agents.append(agent("other").replace(model="sound"))
+        found = alarms(PoolStatus(backlog=0, capacity=1, services=(), **status), agents)
+        return [(alarm.tone, alarm.words) for alarm in found]
+
+    assert header("active", "retired") == [("good", "All services are healthy")]
+    assert header("active", "isolated") == [("warn", "1 agent isolated")]
+    assert header("probation", "isolated", "retired") == [("bad", "Cut off: model m")]
+    assert header("active", frozen=True) == [("warn", "Frozen")]
+
+
+@pytest.mark.parametrize(
+    ("trigger", "op", "is_hidden"),
+    [
+        ("probation", "probation", True),
+        ("probation", "isolate", True),
+        ("probation", "restore", False),
+        ("probation", "retire", False),
+        ("fault", "isolate", False),
+    ],
+)
+def test_changes_leave_out_only_probations_that_changed_nothing(trigger, op, is_hidden):
+    decision = Decision(trigger=trigger, proposer="rules", changes=(Change(op=op, agent="a01"),))
+    assert is_retry(decision) is is_hidden
+
+
+def test_choices_are_split_at_commas_unless_bars_separate_them():
+    assert split_choices("billing, login,") == ["billing", "login"]
+    assert split_choices("yes, gladly | no") == ["yes, gladly", "no"]
 
 
 def test_same_words_to_several_are_one_turn_until_they_are_said_again():

@@ -65,6 +65,6 @@ def test_outage_of_the_only_model_is_held_against_no_agent(other_model):
 
 def test_dashboard_shows_the_reason_as_text():
     status = PoolStatus(backlog=3, capacity=1, services=(), outages={"a": "<b>Down"}, waiting=3)
-    page = render("services", status=status, backlogs={})
+    page = render("pool/services", status=status, backlogs={})
     assert "&lt;b&gt;Down" in page
     assert "waiting for a model: 3" in page

@@ -1,92 +1,36 @@
-"""The dashboard in real Chromium. One pool and one browser serve every test."""
+"""The operator's views in real Chromium. One pool and one tab serve every test."""
 
+import contextlib
 import json
 import re
 
-import psutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import chromium
-from tests.support.pools import Workplace, until
-from tests.support.scripted_model import ScriptedModel
-from tests.support.scripts import Gate, agreeable
+from evomesh.records import AgentStatus, Isolation
+from evomesh.storage.tables import AGENT_STATUSES
+from tests.support.browser import PHONE, assert_fits, open_tab, press, visit
+from tests.support.pools import until
+from tests.support.scripts import COLOURS, Gate, agreeable
 
+pytestmark = pytest.mark.slow
 MARKUP = '<img src="x" onerror="window.ran = 1"><b>bold</b> {{ 7 * 7 }}'
-SETTINGS = """
-agents = 5
-meta = {{evaluate = false, every = 0}}
-lifecycle = {{every = 0}}
-embedding = {{model = "words", base_url = "{url}"}}
-"""
-LOGGED_ERROR = r'(?m)^(?:Traceback|.*"level": "(?:error|critical)"|.*"stack": ).*'
 CHART = "name => getElement(document.querySelector(`.${name} .nicegui-echart`) ?? 0)?.chart"
-GO_TO = """hash => {
-    if (location.hash != hash) document.querySelector(".view > *").dataset.old = "";
-    location.hash = hash;
-}"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=30_000)
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def server():
-    with ScriptedModel(agreeable) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def pool(browser, server, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dashboard")
-    (folder / "evomesh.toml").write_text(SETTINGS.format(url=server.url))
-    with Workplace(folder, server, dashboard=True).up() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def link(pool):
-    return until(lambda: re.search(r"http\S+#key=\w+", (pool.place.folder / "up.log").read_text()))[
-        0
-    ]
 
 
 @pytest.fixture(scope="module")
 def tab(browser, link):
-    tab = browser.new_page(viewport={"width": 1360, "height": 820})
-    tab.mishaps = []
-    tab.on("pageerror", lambda error: tab.mishaps.append(error))
-    home = (link.partition("#")[0], "data:")
-    tab.on("request", lambda sent: sent.url.startswith(home) or tab.mishaps.append(sent.url))
-    tab.goto(link)
-    expect(tab.get_by_text("All services are healthy")).to_be_visible()
-    return tab
+    with open_tab(browser, link) as opened:
+        expect(opened.get_by_text("All services are healthy")).to_be_visible()
+        yield opened
 
 
 @pytest.fixture
 def page(tab, pool, server):
-    """No test may meet an error, or make the page ask another host for anything."""
     server.script = agreeable
     yield tab
     pool.settle()
     assert tab.mishaps == []
-    assert re.findall(LOGGED_ERROR, pool.log("dashboard")) == []
-
-
-def visit(page, path):
-    """Waits for the old view to go, since it may have the same tab and the same buttons."""
-    page.evaluate(GO_TO, f"#/{path}")
-    expect(page.locator("[data-old]")).to_have_count(0)
-    name = path.partition("/")[0].title()
-    expect(page.locator("nav [aria-current]")).to_have_text(name)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def pick(page, label, option):
@@ -107,9 +51,26 @@ def node(page, agent):
     return next(node for node in series(page, "mesh")[0]["data"] if node["name"] == agent)
 
 
+@contextlib.contextmanager
+def on_record(pool, agent, status):
+    """Changes the status that the gateway reads. With none, the agent is not yet admitted."""
+    store, key = pool.store("meta_sag"), AGENT_STATUSES.key
+    pool.stop("meta_sag")  # or it would put that right
+    before = store.hget(key, agent)
+    store.hset(key, agent, status.model_dump_json()) if status else store.hdel(key, agent)
+    try:
+        yield
+    finally:
+        store.hset(key, agent, before)
+        pool.start("meta_sag")
+        pool.wait_until_healthy()
+
+
 def test_empty_pool_says_what_each_view_will_show(page):
     for view, words in {
         "tasks": "No tasks to show",
+        "review": "Nothing needs review",
+        "jobs": "No jobs yet",
         "learning": "No results yet",
         "competence": "No records yet",
         "lineage": "5 founders, unchanged",
@@ -128,32 +89,45 @@ def test_nobody_gets_in_without_the_link(browser, link):
         stranger.goto(f"{address}#/services")
         expect(stranger.get_by_text("You are not signed in")).to_be_visible()
         stranger.goto(f"{address}#key={'0' * 64}")
-        expect(stranger).to_have_url(f"{address}#/pool")
-        until(lambda: stranger.evaluate("true") and sum("not signed in" in x for x in heard) >= 2)
+        expect(stranger.get_by_text("does not sign in")).to_be_visible()
         assert not any("healthy" in frame or "a01" in frame for frame in heard)
         stranger.goto(link)
         expect(stranger.get_by_text("5 agents")).to_be_visible()
+
+        stranger.goto(f"{address}#key={'0' * 64}")  # an old link
+        expect(stranger.get_by_text("You stay signed in")).to_be_visible()
+        stranger.reload()
+        press(stranger, "Sign out")
+        expect(stranger.get_by_text("You are not signed in")).to_be_visible()
+        assert stranger.evaluate("localStorage.length") == 0
 
 
 def test_submitted_task_opens_its_conversation_with_markup_as_text(page, pool, server):
     server.script = lambda request: agreeable(request, MARKUP)
     visit(page, "tasks")
+    press(page, "New task")
     press(page, "Submit")
     expect(page.get_by_text("prompt: must not be blank")).to_be_visible()
     page.get_by_label("Prompt").fill(f"Repeat {MARKUP}")
-    page.get_by_label("Niche").fill(MARKUP)
+    page.get_by_label("Niche", exact=True).fill(MARKUP)
     page.get_by_label("Structure").fill("debate")
-    press(page, "Submit")
+    page.get_by_role("button", name="Submit").dblclick()
     expect(page.locator(".answer")).to_contain_text(MARKUP)
     expect(page.locator(".asked")).to_have_text(f"Repeat {MARKUP}")
     expect(page.locator(".turn.message .words")).to_have_text([f"Answer: {MARKUP}"] * 3)
     assert page.locator(".view img, .view b").count() == 0
+    assert len(pool.get("/v1/tasks")) == 1
+    expect(page.locator(".turn .badge").first).to_have_text("leader")
 
     page.get_by_label("Right answer").fill("<i>no</i>")
-    press(page, "Send")
+    press(page, "It was right")
+    expect(page.get_by_text("You have typed another answer")).to_be_visible()
+    press(page, "Send the correction")
+    expect(page.locator("dd.label")).to_have_text("<i>no</i>")
     expect(page.locator("dd .badge.bad")).to_have_text("0%")
     pool.learn(f"Say {MARKUP}", niche=MARKUP, reference="no")  # a lone correction earns no record
-    for view in ("learning", "competence", "lessons", "tasks"):
+    pool.solve(f"Sort {MARKUP}", niche=MARKUP, instruction=MARKUP, choices=[MARKUP, "no"])
+    for view in ("review", "jobs", "learning", "competence", "lessons", "tasks"):
         visit(page, view)
         expect(page.get_by_text(MARKUP).first).to_be_visible()
         assert page.locator(".view img, .view b, .view td i").count() == 0
@@ -177,6 +151,77 @@ def test_late_feedback_moves_the_accuracy_of_its_niche_and_adds_no_task(page, po
         assert [one["data"] for one in series(page, chart) if one["name"] == "late"] == [[value]]
     pick(page, "Chart one niche", "late")
     until(lambda: {one["name"] for one in series(page, "tokens")} <= {"late", "all niches"})
+
+
+def test_second_feedback_asks_before_it_replaces_the_first_and_can_be_undone(page, pool):
+    task = pool.solve("The sky?", reference="red", **COLOURS)["id"]
+    visit(page, f"tasks/{task}")
+    expect(page.locator("dd.reference")).to_have_text("red")
+    press(page, "blue")
+    expect(page.locator(".history li")).to_contain_text(["Right answer: blue"])
+    press(page, "It was wrong")
+    expect(
+        page.get_by_text("replaces the feedback from admin, which gave the answer blue")
+    ).to_be_visible()
+    press(page, "Replace it")
+    expect(page.locator(".history .badge")).to_have_text(["stands", "replaced"])
+    page.get_by_role("button", name="Undo").first.click()
+    expect(page.locator(".history .badge")).to_have_text(["undone", "stands"])
+    expect(page.locator("dd.label")).to_have_text("blue")
+
+
+def test_lesson_credits_its_corrector_is_linked_from_its_reader_and_can_be_deleted(page, pool):
+    pool.tell(pool.solve("Colour of grass?", niche="grass", **COLOURS)["id"], reference="green")
+    pool.settle()
+    [lesson] = [
+        one for one in pool.get("/v1/lessons", niche="grass") if one["kind"] == "correction"
+    ]
+    reader = pool.solve("Colour of wet grass?", niche="grass", **COLOURS)
+    visit(page, f"tasks/{reader['id']}")
+    page.get_by_role("link", name=lesson["id"]).first.click()
+    expect(page.locator(".lessons li")).to_contain_text("From feedback by admin")
+    expect(page.locator(".lessons li")).to_contain_text("behind 1 answer")
+    press(page, "Delete")
+    press(page, "Delete it")
+    expect(page.get_by_text("No lesson has the id")).to_be_visible()
+
+
+def test_failed_task_can_be_retried_and_a_freeze_shows_in_the_header(page, pool, server):
+    server.script = lambda request: ""
+    failed = pool.solve("Say nothing.", structure="voting")
+    server.script = agreeable
+    pool.post("/v1/freeze")
+    visit(page, f"tasks/{failed['id']}")
+    press(page, "Retry")
+    expect(page.locator(".answer")).to_contain_text("4")
+    expect(page.locator("header")).to_contain_text("Frozen")
+    pool.post("/v1/thaw")
+
+
+def test_open_list_of_agents_stays_put_while_the_pool_grows(page, pool):
+    with on_record(pool, "a01", None):
+        visit(page, "pool")
+        expect(page.get_by_text("4 agents")).to_be_visible()
+        page.get_by_role("combobox", name="Find an agent").fill("a03")
+        expect(page.get_by_role("option")).to_have_text(["a03"])
+    expect(page.get_by_text("5 agents")).to_be_visible()
+    expect(page.get_by_role("option")).to_have_text(["a03"])
+    page.get_by_role("option").click()
+    expect(page.locator(".agent .title")).to_have_text("a03")
+    page.reload()
+    expect(page.locator(".agent .title")).to_have_text("a03")
+
+
+def test_recovery_of_a_cut_agent_is_not_cancelled_without_a_word(page, pool):
+    grounds = Isolation(fault="hangs", reason="It hung.", since=0, next_try=2**40)
+    with on_record(pool, "a05", AgentStatus(state="isolated", isolation=grounds)):
+        visit(page, "pool/a05")
+        expect(page.locator("header")).to_contain_text("1 agent isolated")
+        expect(page.locator(".buttons button")).to_have_text(["Restore", "Keep it isolated"])
+        press(page, "Keep it isolated")
+        expect(page.get_by_text("Your order cancels that")).to_be_visible()
+        press(page, "Cancel")
+        assert pool.agents()["a05"]["recovers"]
 
 
 def test_messages_move_and_an_isolated_agent_loses_its_edges(page, pool):
@@ -228,9 +273,25 @@ def test_backlog_shows_at_the_service_that_holds_the_task(page, pool, server):
     try:
         pool.submit("Wait for it.", structure="voting")
         visit(page, "services")
-        expect(page.get_by_role("row", name="structures")).to_contain_text("work.teamed: 1")
+        expect(page.get_by_role("row", name="structures")).to_contain_text("work.assigned: 1")
     finally:
         gate.open()
+
+
+def test_every_view_fits_a_phone(browser, link, pool):
+    task = pool.solve("Is it on the screen?", structure="debate")["id"]
+    with open_tab(browser, link, PHONE) as phone:
+        for path, part in {
+            "pool/a01": ".agent [data-act=isolate]",
+            f"tasks/{task}": ".answer",
+            "changes": ".change",
+            "services": "td",
+            "jobs": ".tile",
+            "lessons": ".lessons li",
+        }.items():
+            visit(phone, path)
+            expect(phone.locator(part).first).to_be_in_viewport(ratio=1)
+            assert_fits(phone)
 
 
 def test_busy_browser_has_time_to_answer_a_ping(page, link):
@@ -243,13 +304,12 @@ def test_unknown_task_is_named(page):
     expect(page.get_by_text("No task has the id 'nothing'")).to_be_visible()
 
 
-def test_link_is_printed_again_and_no_log_holds_a_secret(pool, link):
-    assert pool.place.json("dashboard") == {"link": link}
+def test_no_log_holds_a_secret_and_only_loopback_is_served(pool):
     secrets = list((pool.place.home / "secrets/dashboard").iterdir())
     assert {file.name for file in secrets} == {"sign-in-key", "token"}
     logs = "".join(log.read_text() for log in (pool.place.home / "logs").iterdir())
     assert not any(file.read_text() in logs for file in secrets)
-    process = psutil.Process(pool.pids()["dashboard"])
+    [process] = [one for one in pool.place.processes() if "dashboard" in one.cmdline()]
     listening = [one.laddr for one in process.net_connections() if one.status == "LISTEN"]
     assert listening == [("127.0.0.1", pool.ports["dashboard"])]
     assert process.children() == []

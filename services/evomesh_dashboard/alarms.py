@@ -1,0 +1,47 @@
+"""What the header says of the pool, and which changes of the graph matter most."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from evomesh.api.agents import AgentView
+from evomesh.api.graph import Decision
+from evomesh.api.status import PoolStatus
+from evomesh_dashboard.rendering import counted
+
+
+class Alarm(NamedTuple):
+    tone: Literal["good", "warn", "bad"]
+    words: str
+    view: str  # that tells more
+
+
+def alarms(status: PoolStatus, agents: Sequence[AgentView]) -> list[Alarm]:
+    """Gives the worst first. All is called well only if there is nothing else to say."""
+    found = []
+    if down := [*status.unhealthy, *(f"model {name}" for name in status.outages)]:
+        found.append(Alarm("bad", f"Down: {', '.join(down)}", "services"))
+    if cut := cut_models(agents):
+        found.append(Alarm("bad", f"Cut off: model {', '.join(cut)}", "changes"))
+    out = [a for a in agents if a.state in ("isolated", "probation") and a.model not in cut]
+    if out:
+        found.append(Alarm("warn", f"{counted(len(out), 'agent')} isolated", "pool"))
+    if status.frozen:
+        held = f", {status.held_feedback:,} feedback held" if status.held_feedback else ""
+        found.append(Alarm("warn", f"Frozen{held}", "services"))
+    return found or [Alarm("good", "All services are healthy", "services")]
+
+
+def cut_models(agents: Sequence[AgentView]) -> dict[str, list[AgentView]]:
+    """Gives the models none of whose agents takes work, each with those agents."""
+    living = defaultdict(list)
+    for agent in agents:
+        if agent.state != "retired":
+            living[agent.model].append(agent)
+    return {model: own for model, own in living.items() if all(a.state != "active" for a in own)}
+
+
+def is_retry(decision: Decision) -> bool:
+    """Tells whether it only begins a probation, or ends one that changed nothing."""
+    operations = {change.op for change in decision.changes}
+    return decision.trigger == "probation" and operations <= {"probation", "isolate"}
