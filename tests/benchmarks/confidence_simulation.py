@@ -20,10 +20,10 @@ from evomesh_memory.classifier.cases import Case
 from evomesh_memory.classifier.model import Job, spoken
 from evomesh_memory.classifier.wording import Wording
 from evomesh_memory.confidence.audits import is_audited
-from evomesh_memory.confidence.calibration import Evidence
+from evomesh_memory.confidence.calibration import GradedAnswer
 from evomesh_memory.confidence.signals import Support, TeamAnswer
 from evomesh_memory.confidence.verdict import is_sure, judge, rank
-from evomesh_memory.jobs.record import Graded, JobRecord
+from evomesh_memory.jobs.record import GradedCase, JobModel
 from evomesh_memory.niches.embedder import open_embedder
 from tests.benchmarks import bank_messages as bank
 from tests.benchmarks.comparing import report
@@ -43,14 +43,16 @@ def embedded():
 
 def new_record(vectors):
     names = np.array([vectors[spoken(choice)] for choice in bank.choices()])
-    return JobRecord(Job(tuple(bank.choices()), instruction=bank.INSTRUCTION), names)
+    return JobModel(Job(tuple(bank.choices()), instruction=bank.INSTRUCTION), names)
 
 
 def loaded(vectors, examples):
     record = new_record(vectors)
     record.put(
         [
-            Graded(str(n), Evidence(None, truth=((y,),)), Case(str(n), Wording(text), (y,)), vector)
+            GradedCase(
+                str(n), GradedAnswer(None, truth=((y,),)), Case(str(n), Wording(text), (y,)), vector
+            )
             for n, (text, y, vector) in enumerate(examples)
         ]
     )
@@ -75,8 +77,8 @@ def run_stream(vectors, seed, grading):
             case = Case(uid, Wording(text), (intent,), None if right else verdict.labels, n + 1)
             flagged = (chance or 0) < SETTINGS.review.below
             grade = (right, verdict.labels, ((intent,),))
-            evidence = Evidence(guess, team, *grade, fair=fair, flagged=flagged, time=n)
-            record.put([Graded(uid, evidence, case, vectors[text])])
+            evidence = GradedAnswer(guess, team, *grade, fair=fair, flagged=flagged, time=n)
+            record.put([GradedCase(uid, evidence, case, vectors[text])])
             if record.is_stale:
                 record.adopt(record.plan_refit()())
         elif team:

@@ -27,11 +27,11 @@ from evomesh_memory.classifier.cases import Case
 from evomesh_memory.classifier.model import Job, spoken
 from evomesh_memory.classifier.wording import Wording
 from evomesh_memory.confidence.audits import is_audited
-from evomesh_memory.confidence.calibration import Evidence
+from evomesh_memory.confidence.calibration import GradedAnswer
 from evomesh_memory.confidence.signals import Support, TeamAnswer
 from evomesh_memory.confidence.verdict import Verdict, is_sure, judge
-from evomesh_memory.grades.fairness import Report, fairly_sampled
-from evomesh_memory.jobs.record import Graded, JobRecord
+from evomesh_memory.grades.fairness import LateGrade, fairly_sampled
+from evomesh_memory.jobs.record import GradedCase, JobModel
 from evomesh_memory.niches.embedder import open_embedder
 from evomesh_memory.review import usefulness
 from evomesh_memory.review.usefulness import Item
@@ -99,8 +99,10 @@ def at_random(answers, count, dice):
 def teach(record, answers):
     graded, window = [one for one in answers if one.reviewed], SETTINGS.feedback.window
     audited = {one.audit: one for one in graded if one.audit is not None}
-    fair = fairly_sampled([Report(a.place, a.right, a.audit is not None) for a in graded], window)
-    fair_audits = fairly_sampled([Report(n, one.right) for n, one in audited.items()], window)
+    fair = fairly_sampled(
+        [LateGrade(a.place, a.right, a.audit is not None) for a in graded], window
+    )
+    fair_audits = fairly_sampled([LateGrade(n, one.right) for n, one in audited.items()], window)
     fair |= {audited[number].place for number in fair_audits}
     for one in sorted(graded, key=lambda one: one.reviewed):
         if one.counts != (one.place in fair):
@@ -109,7 +111,7 @@ def teach(record, answers):
                 one.verdict.labels,
                 (one.task["reference"],),
             )
-            evidence = Evidence(
+            evidence = GradedAnswer(
                 *(one.guess, one.team, one.right, given, (truth,)),
                 fair=one.counts,
                 flagged=one.flagged,
@@ -117,7 +119,7 @@ def teach(record, answers):
             )
             name, rejected = str(one.place), None if one.right else given
             case = Case(name, Wording(one.task["prompt"]), truth, rejected, one.reviewed)
-            record.put([Graded(name, evidence, case, one.task["vector"])])
+            record.put([GradedCase(name, evidence, case, one.task["vector"])])
     record.adopt(record.plan_refit()())
 
 
@@ -177,7 +179,7 @@ if __name__ == "__main__":
     job, names = Job(choices, latin_only=True), vectors[: len(choices)]
     for rounds in given.rounds:
         queue, chance = (
-            [run(tasks, JobRecord(job, names), pick, rounds, seed) for seed in range(given.seeds)]
+            [run(tasks, JobModel(job, names), pick, rounds, seed) for seed in range(given.seeds)]
             for pick in (from_the_queue, at_random)
         )
         for arm, runs in (("queue", queue), ("random", chance)):

@@ -13,7 +13,7 @@ from evomesh.messages.learning import MemberOutcome, Outcome, Span
 from evomesh.messages.requests import ForgetRequest, FreezeRequest, Named
 from evomesh.records import NicheRecord
 from evomesh_memory.admin import forgetting, rollback, snapshots, thawing
-from evomesh_memory.grades.fairness import Report, fairly_sampled
+from evomesh_memory.grades.fairness import LateGrade, fairly_sampled
 from evomesh_memory.grades.storing import store_scores
 from evomesh_memory.tasks.finishing import store_results
 from evomesh_teams import records
@@ -49,7 +49,7 @@ class Model:
     def replay(self, settings):
         latest = {task: grades[-1] for task in self.teams if (grades := self.surviving(task))}
         reports = [
-            Report(place, latest[task].reference == "x")
+            LateGrade(place, latest[task].reference == "x")
             for place, task in enumerate(self.unreferenced)
             if task in latest
         ]

@@ -29,7 +29,7 @@ PRIOR_REPAIRS = ((0.5, 0.4, 0.5), (0.9, 0.1, 0.1))
 
 
 @dataclass(frozen=True)
-class Evidence:
+class GradedAnswer:
     """An answer that was made without its grade, and the grade."""
 
     guess: Guess | None  # None: it has yet to be made, by cross-validation
@@ -66,7 +66,7 @@ class Calibration:
         return (1 - chance) * min(1, float(np.interp(chance, *self.repairs)) + benefit_of_doubt)
 
 
-def calibrate(evidence: Sequence[Evidence]) -> Calibration:
+def calibrate(evidence: Sequence[GradedAnswer]) -> Calibration:
     strata = [(one.right, one.flagged, one.returned is None and not one.team) for one in evidence]
     weights = sample_weights(strata, [one.fair for one in evidence])
     weighted = [(e, e.guess, w) for e, w in zip(evidence, weights, strict=True) if e.guess]

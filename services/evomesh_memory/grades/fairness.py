@@ -7,13 +7,13 @@ NEARLY_ALL = 0.9
 FEW_AUDITS = 5
 
 
-class Report(NamedTuple):
+class LateGrade(NamedTuple):
     place: int  # of its answer, among those of the niche that came with no reference
     confirms: bool
     audited: bool = False
 
 
-def is_fair(reports: Sequence[Report]) -> bool:
+def is_fair(reports: Sequence[LateGrade]) -> bool:
     """Tells whether reports on neighbouring answers, in their order, are a fair sample.
 
     They must show that successes get reported too: by being half of them, or, where the pool is
@@ -28,7 +28,7 @@ def is_fair(reports: Sequence[Report]) -> bool:
     return successes > 0 and (is_balanced or len(reports) >= NEARLY_ALL * answers)
 
 
-def fairly_sampled(reports: Sequence[Report], window: int) -> set[int]:
+def fairly_sampled(reports: Sequence[LateGrade], window: int) -> set[int]:
     """Gives the places of the reports that lie in some fair window of neighbours."""
     windows = (
         reports[start : start + window] for start in range(max(1, len(reports) - window + 1))

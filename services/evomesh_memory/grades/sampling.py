@@ -8,7 +8,7 @@ from sqlalchemy import Select, false, select
 from evomesh.messages.work import PASSING_REWARD
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader, Row, Writer
-from evomesh_memory.grades.fairness import Report, fairly_sampled
+from evomesh_memory.grades.fairness import LateGrade, fairly_sampled
 
 _COLUMNS = ("pk", "place", "audit", "credit", "counts", "position")
 NEAR = 1000  # places that are further apart than this are looked at on their own
@@ -35,8 +35,8 @@ def recount(db: Writer, tenant: str, niche: str, places: Collection[int]) -> lis
         rows, fair = _around(db, everyone, first, last, window), set[int]()
         if covers == "auto":
             audited = {row.audit: row for row in _around(db, audits, first, last, window)}
-            reports = [Report(row.place, _confirms(row), row.audit is not None) for row in rows]
-            answered = [Report(number, _confirms(row)) for number, row in audited.items()]
+            reports = [LateGrade(row.place, _confirms(row), row.audit is not None) for row in rows]
+            answered = [LateGrade(number, _confirms(row)) for number, row in audited.items()]
             fair = fairly_sampled(reports, window)
             fair |= {audited[number].place for number in fairly_sampled(answered, window)}
         # The rows beyond these were read only to complete the others' windows.

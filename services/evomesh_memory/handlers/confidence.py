@@ -20,7 +20,7 @@ from evomesh_memory.database.transaction import Reader
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.jobs.answering import Consulted, assess, consult, job_of_task, may_classify
 from evomesh_memory.jobs.grades import GradeReader
-from evomesh_memory.jobs.record import JobRecord
+from evomesh_memory.jobs.record import JobModel
 from evomesh_memory.jobs.registry import JobKey, OpenJob, key_of
 from evomesh_memory.retrieval.index import CaseIndex
 
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Request:
     spec: TaskSpec
-    work: Callable[[Reader, JobRecord | None], Any]
+    work: Callable[[Reader, JobModel | None], Any]
     can_wait: bool  # for its job's record to be read and fitted
 
 
@@ -66,9 +66,7 @@ class Confidence:
                     await asyncio.shield(asyncio.wrap_future(refit))
             job.is_ready = True
 
-    async def _with_record(
-        self, spec: TaskSpec, work: Callable[[Reader, JobRecord | None], T]
-    ) -> T:
+    async def _with_record(self, spec: TaskSpec, work: Callable[[Reader, JobModel | None], T]) -> T:
         can_wait = True
         while True:
             outcome: T = await self._run(Request(spec, work, can_wait))
@@ -92,7 +90,7 @@ class Confidence:
             embedder, names = like.model, np.array([unpack(one) for one in (like, *vectors)])[1:]
 
         def open_job(_: Reader, index: CaseIndex) -> OpenJob:
-            record, reader = JobRecord(job, names, embedder), GradeReader(embedder, names.shape[1])
+            record, reader = JobModel(job, names, embedder), GradeReader(embedder, names.shape[1])
             return index.jobs.open(key_of(spec), record, reader)
 
         return await self._memory.search(open_job)

@@ -25,7 +25,7 @@ from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.jobs.grades import speaks_for_itself
 from evomesh_memory.jobs.lessons import added_lessons
-from evomesh_memory.jobs.record import JobRecord
+from evomesh_memory.jobs.record import JobModel
 from evomesh_memory.lessons.live import uid_of
 
 NAMED = 3  # alternatives, and cases
@@ -57,7 +57,7 @@ def may_classify(spec: TaskSpec, settings: Settings) -> bool:
     return is_free and speaks_for_itself(spec) and bool(job_of_task(spec, settings).choices)
 
 
-def consult(db: Reader, record: JobRecord, spec: TaskSpec) -> Consulted:
+def consult(db: Reader, record: JobModel, spec: TaskSpec) -> Consulted:
     settings, calibration = db.settings, record.calibration
     if (vector := record.vector_of(spec.vector)) is None:
         return Consulted()
@@ -80,7 +80,7 @@ def consult(db: Reader, record: JobRecord, spec: TaskSpec) -> Consulted:
     return Consulted(Assessed(answer=answer, assessment=assessment))
 
 
-def assess(db: Reader, record: JobRecord | None, query: AssessmentQuery) -> Assessed:
+def assess(db: Reader, record: JobModel | None, query: AssessmentQuery) -> Assessed:
     """Weighs a team's answer, and may overrule it. `record` is None if the job has no grades."""
     spec, work, answer = query.spec, query.work, query.work.answer or ""
     team = team_answer(spec, work, answer, query.backers)
@@ -112,7 +112,7 @@ def assess(db: Reader, record: JobRecord | None, query: AssessmentQuery) -> Asse
 
 
 def _whatever_the_doubt(
-    record: JobRecord, guess: Guess, vector: Array, settings: Settings
+    record: JobModel, guess: Guess, vector: Array, settings: Settings
 ) -> Verdict:
     classifier, own = record.classifier, judge(guess, None, record.calibration)
     if settings.memory.classifier == "default":

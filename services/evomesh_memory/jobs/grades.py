@@ -10,11 +10,11 @@ from evomesh.messages.work import PASSING_REWARD, TaskSpec, Teamwork
 from evomesh_memory.classifier.cases import Case
 from evomesh_memory.classifier.wording import Wording
 from evomesh_memory.confidence.agreement import team_answer
-from evomesh_memory.confidence.calibration import Evidence
+from evomesh_memory.confidence.calibration import GradedAnswer
 from evomesh_memory.database.rows import ANSWERED, VECTOR, spec_of
 from evomesh_memory.database.schema import cases, grades
 from evomesh_memory.database.transaction import Reader, Row
-from evomesh_memory.jobs.record import Graded
+from evomesh_memory.jobs.record import GradedCase
 
 BATCH_PAUSE_SECONDS = 600  # after which a batch's name is taken to be used anew
 _GRADED = select(
@@ -33,20 +33,20 @@ class GradeReader:
         self._kind = (embedder, 2 * width)
         self._batches: dict[str, tuple[float, float]] = {}  # when each began, and was last heard of
 
-    def read(self, db: Reader, uids: Collection[str]) -> list[Graded]:
+    def read(self, db: Reader, uids: Collection[str]) -> list[GradedCase]:
         rows = sorted(db.among(_GRADED, cases.c.uid, uids), key=lambda row: row.given)
         return [self._graded(row) for row in rows]
 
-    def _graded(self, row: Row) -> Graded:
+    def _graded(self, row: Row) -> GradedCase:
         spec, when = spec_of(row), self._time_of(row)
         evidence = _evidence(row, spec, when)
         if not speaks_for_itself(spec) or (row.embedder, len(row.vector or b"")) != self._kind:
-            return Graded(row.uid, evidence)
+            return GradedCase(row.uid, evidence)
         rejected = None if evidence.right else evidence.returned
         labels = next(iter(evidence.truth), None)
         case = Case(row.uid, Wording(row.prompt), labels, rejected, when, spec.id, spec.user)
         vector = from_bytes(row.vector)
-        return Graded(row.uid, evidence, case, vector)
+        return GradedCase(row.uid, evidence, case, vector)
 
     def _time_of(self, row: Row) -> float:
         """Gives a grade's time. A file's share one, since the order of its rows means nothing."""
@@ -58,21 +58,21 @@ class GradeReader:
         return began
 
 
-def _evidence(row: Row, spec: TaskSpec, when: float) -> Evidence:
+def _evidence(row: Row, spec: TaskSpec, when: float) -> GradedAnswer:
     work: Teamwork | None = row.teamwork
     label = labels_in(row.label, spec.form)
     truth = () if label is None else (label,)
     # Labels that have been renamed since are no longer those of its guess.
     if work is None or work.assessment is None or work.answer is None or row.form is not None:
         fair = work is None or row.counts or row.in_balance
-        return Evidence(None, truth=truth, fair=fair, time=when)
+        return GradedAnswer(None, truth=truth, fair=fair, time=when)
     assessment, returned = work.assessment, labels_in(work.answer, spec.form)
     fields = row.result.fields if row.result else {}  # an imported case has no result
     right = row.scores.reward >= PASSING_REWARD and all(fields.values())
     team = None
     if work.path != "recall":
         team = team_answer(spec, work, assessment.overruled or work.answer, assessment.backers)
-    return Evidence(
+    return GradedAnswer(
         assessment.guess,
         team,
         right=right,

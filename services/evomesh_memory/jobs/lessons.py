@@ -8,7 +8,7 @@ from evomesh_memory.classifier.doubts import AddedLesson
 from evomesh_memory.classifier.wording import Wording
 from evomesh_memory.database.schema import lessons
 from evomesh_memory.database.transaction import Reader, Row
-from evomesh_memory.jobs.record import JobRecord
+from evomesh_memory.jobs.record import JobModel
 
 _ADDED = select(lessons.c.uid, lessons.c.text, lessons.c.time, lessons.c.vector).where(
     lessons.c.tenant == bindparam("tenant"),
@@ -18,7 +18,7 @@ _ADDED = select(lessons.c.uid, lessons.c.text, lessons.c.time, lessons.c.vector)
 )
 
 
-def added_lessons(db: Reader, record: JobRecord, spec: TaskSpec, task: Array) -> list[AddedLesson]:
+def added_lessons(db: Reader, record: JobModel, spec: TaskSpec, task: Array) -> list[AddedLesson]:
     def lesson(row: Row) -> AddedLesson:
         vector = from_bytes(row.vector or b"")
         if len(vector) != len(task):  # it has yet to be embedded again

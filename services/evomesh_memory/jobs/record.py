@@ -14,7 +14,7 @@ from evomesh_memory.classifier.doubts import AddedLesson, find_doubt
 from evomesh_memory.classifier.guess import Neighbourhood
 from evomesh_memory.classifier.model import Classifier, Fit, Job
 from evomesh_memory.classifier.wording import Wording
-from evomesh_memory.confidence.calibration import Calibration, Evidence, calibrate
+from evomesh_memory.confidence.calibration import Calibration, GradedAnswer, calibrate
 from evomesh_memory.confidence.verdict import rank
 
 WINDOW = 1500  # of the latest evidence
@@ -25,9 +25,9 @@ OUTGROWN = 3  # a guess says little of a classifier with this many times the cas
 
 
 @dataclass(frozen=True)
-class Graded:
+class GradedCase:
     id: str
-    evidence: Evidence
+    evidence: GradedAnswer
     case: Case | None = None  # None: its text is not to be learned from
     vector: Array | None = None
 
@@ -36,24 +36,24 @@ class Graded:
 class Refit:
     fit: Fit
     calibration: Calibration
-    validated: dict[str, Evidence]
+    validated: dict[str, GradedAnswer]
 
 
-class JobRecord:
-    """A job's record, for one thread at a time. Another may run what `plan_refit` gives."""
+class JobModel:
+    """A job's model, for one thread at a time. Another may run what `plan_refit` gives."""
 
     def __init__(self, job: Job, names: Array, embedder: str = "") -> None:
         self.classifier, self.calibration = Classifier(job, names), calibrate([])
         self.changes = 0  # since the last refit
         self._embedder = embedder
         self._rules = Wording(" ".join((job.instruction, *job.choices)))
-        self._evidence: dict[str, Evidence] = {}
-        self._unguessed: dict[str, Evidence] = {}  # whose guesses cross-validation must make
-        self._validated: dict[str, Evidence] = {}
+        self._evidence: dict[str, GradedAnswer] = {}
+        self._unguessed: dict[str, GradedAnswer] = {}  # whose guesses cross-validation must make
+        self._validated: dict[str, GradedAnswer] = {}
         self._reaches: dict[str, float] = {}
         self._fitted = self._unvalidated = 0
 
-    def put(self, graded: Sequence[Graded]) -> None:
+    def put(self, graded: Sequence[GradedCase]) -> None:
         """Adds cases, or replaces them. The next guess goes by them."""
         known = len(self.classifier.cases)
         for n, one in enumerate(graded):
@@ -85,7 +85,7 @@ class JobRecord:
         by_time = sorted(self._evidence.items(), key=lambda pair: pair[1].time)
         self._evidence = dict(by_time[-2 * WINDOW :])  # with some to spare for a rollback
         latest = list(self._evidence.values())
-        known: dict[str, Evidence] | None = dict(self._validated)
+        known: dict[str, GradedAnswer] | None = dict(self._validated)
         if self._unvalidated > 2 * GROWTH * len(self._unguessed):
             known, self._unvalidated = None, 0
         unguessed = dict(self._unguessed)
@@ -143,7 +143,7 @@ class JobRecord:
         self._unguessed.pop(case_id, None)
         self._unvalidated += self._validated.pop(case_id, None) is not None
 
-    def _validate(self, rows: Rows, unguessed: dict[str, Evidence]) -> dict[str, Evidence]:
+    def _validate(self, rows: Rows, unguessed: dict[str, GradedAnswer]) -> dict[str, GradedAnswer]:
         cases = self.classifier.cases.cases
         ids = {int(row): str(cases[row].id) for row in rows if cases[row].id in unguessed}
         asked = np.array(Random(0).sample(list(ids), min(HELD_OUT, len(ids))))

@@ -9,7 +9,7 @@ from cachetools import LRUCache
 from evomesh.messages.work import TaskSpec
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.jobs.grades import GradeReader
-from evomesh_memory.jobs.record import JobRecord, Refit
+from evomesh_memory.jobs.record import JobModel, Refit
 
 JOBS_IN_RAM = 256
 READ_AT_ONCE = 250  # so that other jobs' tasks are not held up
@@ -25,7 +25,7 @@ def key_of(spec: TaskSpec) -> JobKey:
 class OpenJob:
     """A job's record, which follows the database and is refitted in another thread."""
 
-    def __init__(self, record: JobRecord, reader: GradeReader, fitter: ThreadPoolExecutor) -> None:
+    def __init__(self, record: JobModel, reader: GradeReader, fitter: ThreadPoolExecutor) -> None:
         self.record, self._reader, self._fitter = record, reader, fitter
         self.unread: dict[str, None] = {}
         self.is_ready = False  # its cases have been read, and fitted once
@@ -68,7 +68,7 @@ class JobRegistry:
     def get(self, key: JobKey) -> OpenJob | None:
         return self._open.get(key)
 
-    def open(self, key: JobKey, record: JobRecord, reader: GradeReader) -> OpenJob:
+    def open(self, key: JobKey, record: JobModel, reader: GradeReader) -> OpenJob:
         self._open[key] = job = OpenJob(record, reader, self.fitter)
         job.unread = dict(self._graded.get(key, {}))
         return job

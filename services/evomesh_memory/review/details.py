@@ -76,7 +76,7 @@ def _state(grade: Row, *, is_newest: bool) -> FeedbackState:
 
 
 def _supporters(db: Reader, task: Row) -> Iterator[SupportingCase]:
-    """Of graded cases that share an id, one of the task's own niche is meant, and the newest."""
+    """Finds the cases behind an answer. A shared id means the newest in the task's niche."""
     columns = ("pk", "id", "uid", "niche", "prompt", "label", "tokens")
     query = select(*(cases.c[name] for name in columns)).where(
         cases.c.tenant == task.tenant, cases.c.grade.is_not(None), cases.c.pk != task.pk

@@ -49,7 +49,7 @@ class TaskDetails(PromptView):
 
     @property
     def latest_feedback(self) -> FeedbackView | None:
-        """The piece that new feedback would replace."""
+        """Gives the piece that new feedback would replace."""
         return next((one for one in self.feedback if one.state != "undone"), None)
 
 

@@ -14,10 +14,10 @@ from evomesh_memory.classifier.features import PASSAGE_CHARACTERS, passages
 from evomesh_memory.classifier.wording import Wording
 from evomesh_memory.confidence.agreement import team_answer
 from evomesh_memory.confidence.audits import is_audited
-from evomesh_memory.confidence.calibration import Evidence, calibrate
+from evomesh_memory.confidence.calibration import GradedAnswer, calibrate
 from evomesh_memory.confidence.signals import Support, TeamAnswer
 from evomesh_memory.confidence.verdict import is_sure, judge
-from evomesh_memory.grades.fairness import Report, is_fair
+from evomesh_memory.grades.fairness import LateGrade, is_fair
 
 AGREED, SPLIT = TeamAnswer(Support(("m", "m"))), TeamAnswer(Support(("m",), ("m",)))
 
@@ -27,7 +27,7 @@ def confidence(team, evidence, **guess):
 
 
 def graded(team, share, count=400):
-    return [Evidence(Guess(), team, right=n < share * count) for n in range(count)]
+    return [GradedAnswer(Guess(), team, right=n < share * count) for n in range(count)]
 
 
 def guess(score, **fields):
@@ -51,13 +51,13 @@ def record_with(model_accuracy):
         score = dice.uniform(0.5, 1)
         truth, other = "ab" if dice.random() < score else "ba"
         said = truth if dice.random() < model_accuracy else other
-        evidence.append(Evidence(guess(score), says(said), truth=((truth,),)))
+        evidence.append(GradedAnswer(guess(score), says(said), truth=((truth,),)))
     return calibrate(evidence)
 
 
 def test_confidence_is_null_until_there_are_ten_fair_grades():
     assert confidence(AGREED, graded(AGREED, 1, 9)) is None
-    assert confidence(AGREED, [Evidence(Guess(), AGREED, right=False, fair=False)] * 99) is None
+    assert confidence(AGREED, [GradedAnswer(Guess(), AGREED, right=False, fair=False)] * 99) is None
     assert 0.5 < confidence(AGREED, graded(AGREED, 1, 10)) < 0.99
 
 
@@ -68,7 +68,7 @@ def test_confidence_is_how_often_such_answers_were_right():
 
 
 def test_corrections_beside_audits_do_not_drag_confidence_down():
-    corrections = [Evidence(Guess(), AGREED, right=False, fair=False)] * 190
+    corrections = [GradedAnswer(Guess(), AGREED, right=False, fair=False)] * 190
     assert confidence(AGREED, graded(AGREED, 0.9, 100) + corrections) == pytest.approx(
         0.9, abs=0.02
     )
@@ -114,7 +114,7 @@ def test_audits_are_a_random_share_and_more_frequent_until_a_job_is_proven():
 
 
 def test_successes_that_audits_bring_do_not_make_corrections_a_fair_sample():
-    mixed = [Report(10 * n, confirms=n % 2 == 0, audited=n % 2 == 0) for n in range(30)]
+    mixed = [LateGrade(10 * n, confirms=n % 2 == 0, audited=n % 2 == 0) for n in range(30)]
     assert not is_fair(mixed)
     assert is_fair([one._replace(audited=False) for one in mixed])
 

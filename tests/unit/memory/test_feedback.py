@@ -7,7 +7,7 @@ from evomesh.task import Feedback
 from evomesh_cli.inputs.feedback_file import read_feedback
 from evomesh_cli.inputs.layout import Layout
 from evomesh_memory.grades.effective import precedence
-from evomesh_memory.grades.fairness import Report, is_fair
+from evomesh_memory.grades.fairness import LateGrade, is_fair
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ from evomesh_memory.grades.fairness import Report, is_fair
     ],
 )
 def test_feedback_is_fair_if_it_shows_that_successes_get_reported(answers, fair):
-    reports = [Report(place, sign == "+") for place, sign in enumerate(answers) if sign != "."]
+    reports = [LateGrade(place, sign == "+") for place, sign in enumerate(answers) if sign != "."]
     assert is_fair(reports) == fair
 
 

@@ -28,7 +28,7 @@ def review_routes(memory: MemoryClient, tasks: TaskService) -> APIRouter:
     routes = APIRouter(prefix="/v1")
 
     async def so_far(tenant: str, result: Result) -> Result:
-        """Memory does not know that a task has started, or why it waits."""
+        """Adds what memory does not know: that a task has started, or why it waits."""
         return result if result.final else await tasks.result(tenant, result.id)
 
     @routes.get("/review", openapi_extra=REVIEW)
