@@ -12,6 +12,7 @@ from sqlalchemy.exc import InterfaceError, OperationalError
 
 from evomesh.config.settings import Settings
 from evomesh.errors import Unavailable
+from evomesh_memory.database.migrating import migrate
 from evomesh_memory.database.schema import metadata, state
 from evomesh_memory.database.transaction import Reader, Writer
 
@@ -40,7 +41,7 @@ class Database:
         with self._connect() as connection, connection.begin():
             # Replicas that start together take turns.
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self._is_sqlite else _TAKE_TURNS)
-            metadata.create_all(connection)
+            migrate(connection)
             if connection.execute(LATEST_SEQ).first() is None:
                 connection.execute(state.insert().values(id=1, seq=0, salt=secrets.token_hex(8)))
 
