@@ -15,7 +15,14 @@ from evomesh.data import Data
 from evomesh.format1.archive import Archive, History, Tables
 from evomesh.storage.store import FORMAT_1_KEYS
 from evomesh_memory.database.transaction import chunks
-from evomesh_memory.upgrade.records import CreditedMark, Dossier, OldTask, TaskRecord, TaughtMark
+from evomesh_memory.upgrade.records import (
+    CreditedMark,
+    Dossier,
+    OldTask,
+    TaskRecord,
+    TaughtMark,
+    Verdict,
+)
 
 D = TypeVar("D", bound=Data)
 AT_ONCE = 500
@@ -58,6 +65,9 @@ class OldStore:
         ids = {named[1] for key in self.keys() if (named := _TASK_KEY.fullmatch(key))}
         found = [task for some in chunks(ids, AT_ONCE) for task in self._tasks(some)]
         return sorted(found, key=lambda task: task.brief.submitted)
+
+    def held_feedback(self) -> list[Verdict]:
+        return [Verdict.model_validate_json(one) for one in self.redis.hvals("task:held")]
 
     def traces(self, ids: Sequence[str]) -> list[tuple[TraceEntry, ...]]:
         with self.redis.pipeline(transaction=False) as reads:

@@ -23,14 +23,13 @@ def store_open_grades(
     rewinds = [
         Rewind.model_validate_json(one) for one in store.redis.lrange("control:rewinds", 0, -1)
     ]
-    held = map(Verdict.model_validate_json, store.redis.hvals("task:held"))
     on_its_way = (
         task.dossier.feedback
         for task in tasks.values()
         if task.brief.key in waiting.unlearned and task.dossier
     )
     verdicts = defaultdict(list)
-    for verdict in (*held, *waiting.feedback, *on_its_way):
+    for verdict in (*store.held_feedback(), *waiting.feedback, *on_its_way):
         if verdict and not _is_undone(verdict.given, rewinds):
             verdicts[verdict.task_id].append(verdict)
     for uid, task in tasks.items():
@@ -54,7 +53,7 @@ def _store_for_task(
         return
     learned = task.learned_feedback(histories)
     wants_regrade = any(one.reward is None and one.answer_key is None for one in verdicts)
-    if (is_unlearned or wants_regrade) and not (task.credited_marks or task.taught_marks):
+    if (is_unlearned or wants_regrade) and not task.was_ever_learned:
         grade_again(db, case)
     for verdict in sorted(verdicts, key=lambda verdict: verdict.given):
         if learned and verdict.given <= learned.given:

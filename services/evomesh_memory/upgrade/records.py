@@ -114,6 +114,10 @@ class OldTask:
     credited_marks: tuple[CreditedMark, ...]
     taught_marks: tuple[TaughtMark, ...]
 
+    @property
+    def was_ever_learned(self) -> bool:
+        return bool(self.credited_marks or self.taught_marks)
+
     def credited(self, histories: Histories) -> Credited | None:
         marks = reversed(self.credited_marks)
         return next((m.value for m in marks if m.holds(histories.get("competence"))), None)

@@ -36,7 +36,7 @@ def store_home(db: Writer, store: OldStore, waiting: Waiting) -> None:
     uids.note_lessons(present.tables.lessons.values())
     for file in files:
         uids.note_lessons(file.read().tables.lessons.values())
-    tasks = {uid_of(task, uids): task for task in store.tasks()}
+    tasks = {uid_of(task, uids): task for task in _still_wanted(store, waiting)}
     export = convert(present.tables, uids, salt)
     store_tasks(db, store, tasks, _results(db, store, tasks, waiting), export, uids, salt)
     learning = Learning(db, tasks, present.histories, export)
@@ -54,6 +54,16 @@ def store_home(db: Writer, store: OldStore, waiting: Waiting) -> None:
     orders.hand_over_roster(db, export.roster, is_staged=is_staged)
     orders.resume_forgetting(db, store, salt)
     log.info("Took in %d tasks and %d snapshots", len(tasks), len(files))
+
+
+def _still_wanted(store: OldStore, waiting: Waiting) -> list[OldTask]:
+    """Leaves out answers that had expired ungraded, of which the grader still had its copy."""
+    open_ids = {verdict.task_id for verdict in (*store.held_feedback(), *waiting.feedback)}
+    return [
+        task
+        for task in store.tasks()
+        if task.record or task.was_ever_learned or task.brief.id in open_ids
+    ]
 
 
 def _results(

@@ -23,7 +23,7 @@ EARLIER_DAYS = "0000-00-00"
 
 def uid_of(task: OldTask, uids: CaseUids) -> str:
     """A run that taught nothing is not the case that an earlier one of the same task left."""
-    if task.credited_marks or task.taught_marks:
+    if task.was_ever_learned:
         uids.note_task(task.brief.id, task.brief.prompt, task.brief.origin)
         return uids.of_origin(task.brief.origin)
     return sha256_hex(task.brief.key)[:16]
