@@ -59,7 +59,7 @@ services:
   gateway:
     <<: *service
     command: evomesh serve gateway
-    volumes: [gateway-secrets:/var/lib/evomesh/secrets/gateway:ro]
+    volumes: [gateway-secrets:/var/lib/evomesh/secrets/gateway:ro, gateway-cache:/cache]
     ports: ["127.0.0.1:${EVOMESH_PORT:-8420}:8420"]
 
   # Only this opens the database, and only this holds the embedder's key.

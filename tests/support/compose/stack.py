@@ -30,7 +30,7 @@ def rehearse(config, host_ports=(), volumes=None):
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         images = stand_ins(scratch)
         for name, folder in (volumes or {}).items():
-            volume = shutil.copytree(folder, scratch / "volumes" / name)
+            volume = shutil.copytree(folder, scratch / "volumes" / name, symlinks=True)
             for path in (volume, *volume.rglob("*")):
                 give(path, IMAGE_USER)
         for name, service in config["services"].items():
