@@ -1,16 +1,17 @@
 """What the HTTP API shows to those who check answers: tasks in full, the queue, and jobs."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, JsonValue
 
 from evomesh.api.tasks import PromptView
 from evomesh.data import Data
 from evomesh.savings import Savings
-from evomesh.task import Result
+from evomesh.task import ID_PATTERN, Result
 
 MOST_SKIPPED = 500
+Uid = Annotated[str, Field(pattern=ID_PATTERN)]
 # `pending`: the grader has yet to score it. `held`: it waits for a thaw.
 FeedbackState = Literal["stands", "pending", "held", "replaced", "undone"]
 
@@ -86,7 +87,7 @@ class QueueFilter(Data):
 
     niche: str | None = None
     limit: int = Field(default=12, ge=1, le=100)
-    skip: tuple[str, ...] = Field(default=(), max_length=MOST_SKIPPED)  # uids to leave out
+    skip: tuple[Uid, ...] = Field(default=(), max_length=MOST_SKIPPED)  # uids to leave out
 
 
 class ReviewQueue(Data):
