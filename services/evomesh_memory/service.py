@@ -81,6 +81,7 @@ async def _serve_tasks(memory: Memory, confidence: Confidence) -> None:
 
     if not service.settings.dormant:
         service.every(BACKSTOP_SECONDS, flow.resend, flow.has_sent)
+        memory.outboxes.append(flow.has_sent)
         service.every(None, flow.send_waiting, flow.has_waiting)
         service.every(min(60, service.settings.retention.trace_seconds), expire_all)
 
@@ -111,6 +112,7 @@ async def _serve_learning(memory: Memory, confidence: Confidence) -> None:
     service.consume(subjects.RETRACT, lessons.retract)
     await service.answer(subjects.FLUSH, grades.flush)
     service.every(BACKSTOP_SECONDS, grades.flush, grades.has_unsent)
+    memory.outboxes.append(grades.has_unsent)
     if not service.settings.dormant and (days := service.settings.feedback.accept_after_days):
         service.every(min(60, max(1, days * 8640)), grades.accept_silent)
 

@@ -22,6 +22,7 @@ from evomesh_memory.tasks.queries import tokens_today
 class Backups:
     def __init__(self, memory: Memory, admin: Admin) -> None:
         self._database, self._redis, self._admin = memory.database, memory.service.redis, admin
+        self._outboxes = memory.outboxes
 
     async def make(self, _: Ping) -> Backup:
         """Redis is read first. What the database has gained since is then learned from again."""
@@ -39,6 +40,8 @@ class Backups:
     async def restore(self, backup: Backup) -> Receipt:
         await self._database.write(restore_backup, backup.content)
         await self._admin.after_import()
+        for outbox in self._outboxes:
+            outbox.set()
         for tenant in await self._database.read(Reader.column, select(totals.c.tenant).distinct()):
             spent = await self._database.read(tokens_today, tenant)
             await token_budget.set_answers_today(self._redis, tenant, spent)

@@ -1,5 +1,6 @@
 """What all of memory's handlers share."""
 
+import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -23,6 +24,8 @@ class Memory:
     service: Service
     database: Database
     embedder: Embedder
+    # Each wakes the loop that empties one outbox: of tasks, and of grades.
+    outboxes: list[asyncio.Event] = field(default_factory=list)
     index: CaseIndex = field(default_factory=CaseIndex)
     index_thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "index"))
 
