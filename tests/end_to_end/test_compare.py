@@ -63,5 +63,6 @@ def test_comparison_resumes_counts_every_token_and_tries_a_candidate(tmp_path):
 
 
 def export_of(place, course, name):
-    Workplace(place.folder, home=f"{course['folder']}/home").output("export", name)
+    """Exports it as frozen, since a start without that setting would thaw a frozen arm."""
+    Workplace(place.folder, home=f"{course['folder']}/home", frozen=True).output("export", name)
     return json.loads((place.folder / name).read_text())
