@@ -3,8 +3,8 @@ PYTHON ?= python3
 UV_VERSION := 0.14.0
 UV := .tools/uv-$(UV_VERSION)/bin/uv
 DEMO := .tools/demo
-# The tests often wait for a server, so three workers suit two cores.
-WORKERS ?= 3
+# Many tests start a whole pool, which keeps a core busy.
+WORKERS ?= 2
 PYTEST := PATH="$(CURDIR)/$(dir $(UV)):$$PATH" .venv/bin/pytest -n $(WORKERS)
 
 .PHONY: demo test test-quick lint setup clients
