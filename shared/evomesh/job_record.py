@@ -25,6 +25,7 @@ class CallSize(Data):
 class JobRecord(Data):
     graded: int = 0
     reward: float = 0  # the mean over the latest tasks
+    latest_alone: float = 0  # the reward of the latest anchor that answered by itself
     patterns: dict[str, float] = Field(default_factory=dict)  # how often the answers fell each way
     sizes: dict[str, CallSize] = Field(default_factory=dict)  # by a model's tag
     gains: dict[str, Gain] = Field(default_factory=dict)  # by aid or structure

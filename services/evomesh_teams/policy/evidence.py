@@ -77,9 +77,9 @@ def _counted(record: JobRecord, outcome: Outcome) -> JobRecord:
         gains[name] = added(gains.get(name, Gain()), trial)
     graded = record.graded + 1
     reward = record.reward + (outcome.reward - record.reward) / min(graded, LATEST)
-    return _faded(
-        JobRecord(graded=graded, reward=reward, patterns=patterns, sizes=sizes, gains=gains)
-    )
+    anchor = own.get(outcome.team[0])
+    counted = JobRecord(graded=graded, reward=reward, patterns=patterns, sizes=sizes, gains=gains)
+    return _faded(counted.replace(latest_alone=anchor.reward if anchor else record.latest_alone))
 
 
 def _trials(
@@ -94,10 +94,15 @@ def _trials(
             aided, bare = pair if aid in outcome.plan.aids else reversed(pair)
             trials[aid] = _trial(aided.reward - bare.reward, aided.tokens.total, bare.tokens)
     if size and outcome.structure not in ("solo", "cascade"):
-        alone = anchor.reward if anchor else record.reward
+        alone = anchor.reward if anchor else _usual_reward(record)
         call = Tokens(prompt=round(size.prompt), completion=round(size.completion))
         trials[outcome.structure] = _trial(outcome.reward - alone, outcome.tokens, call)
     return trials
+
+
+def _usual_reward(record: JobRecord) -> float:
+    """Stands in for a first answer. A young job's mean trails what it has just learned."""
+    return record.reward if record.graded >= 2 * LATEST else max(record.reward, record.latest_alone)
 
 
 def _trial(gain: float, tokens: int, call: Tokens) -> Gain:

@@ -148,6 +148,14 @@ def test_new_job_goes_by_the_others_unless_it_fails_far_more():
         assert aid_pays(gain_of("lessons", new, joined([old, new])), 0.04) is pays
 
 
+def test_structure_gets_no_credit_for_what_a_young_job_has_just_learned():
+    split = outcome(ALL, ["right"]).replace(structure="decompose", members=())
+    failing = counted((8, ALL, "x y z"))
+    taught = counted((1, ALL, "right right right"), jobs=failing)
+    gains = [count_in_job(jobs, split)["job"].gains["decompose"] for jobs in (failing, taught)]
+    assert [gain.reward for gain in gains] == [1, 0]
+
+
 def test_partly_right_answer_counts_partly():
     votes = [Vote("a", 0, 0.75), Vote("b", 0, 0.75), Vote("c", None, 0)]
     assert patterns_of(votes) == {"aR bR cw": 0.75, "aW bW cw": 0.25}
