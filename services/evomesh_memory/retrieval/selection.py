@@ -66,7 +66,7 @@ def select_memory(
         if one.text not in texts.values() and fits(len(one.text), for_cases):
             texts[one.id] = one.text
     asked: set[tuple[str, str | None]] = set()
-    for match in sorted(matches, key=_closeness, reverse=True):
+    for match in sorted(matches, key=lambda one: _closeness(one, spec), reverse=True):
         case = match.case
         if (case.prompt, case.instruction) in asked:  # a newer answer to it has come first
             continue
@@ -83,5 +83,7 @@ def select_memory(
     )
 
 
-def _closeness(match: Match) -> float:
-    return match.cosine - (0 if match.same_job else OTHER_JOB_PENALTY)
+def _closeness(match: Match, spec: TaskSpec) -> tuple[bool, float]:
+    """Puts the task's own text first, since an embedder may not tell it from others."""
+    is_repeat = match.same_job and match.case.prompt == spec.prompt
+    return is_repeat, match.cosine - (0 if match.same_job else OTHER_JOB_PENALTY)

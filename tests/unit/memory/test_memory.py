@@ -45,6 +45,11 @@ def test_case_of_the_same_job_comes_before_a_slightly_nearer_one_of_another():
     assert select_memory(CHOICE, matches, [], Settings()).lessons == ("eown", "eother")
 
 
+def test_case_with_the_tasks_own_text_is_shown_though_others_embed_alike():
+    matches = [match(f"{n} + {n}?", cosine=1) for n in (5, 4, 3, 2)]
+    assert user_turns(CHOICE, matches) == ["4 + 4?", "5 + 5?", "2 + 2?", "2 + 2?"]
+
+
 def test_worked_answer_is_told_and_not_shown_so_that_the_model_still_reasons():
     matches = [match("3 + 3?", answer="6", worked=True)]
     assert len(select_memory(spec(), matches, [], Settings()).cases) == 1
