@@ -5,6 +5,8 @@ def knowledge(pool):
     """Every agent with its records, and every lesson and case, for comparing before and after."""
     pool.settle()
     lessons = pool.get("/v1/lessons", experiences=True)
+    for lesson in lessons:
+        del lesson["answers"]  # a count of its uses, which goes on when nothing is learned
     return {"agents": pool.agents(), "lessons": {lesson["id"]: lesson for lesson in lessons}}
 
 
