@@ -52,3 +52,12 @@ async def test_slot_goes_to_the_oldest_work_and_a_cancelled_call_keeps_none():
     await asyncio.wait(calls)
     assert order == [3, 4]
     assert slots.throughput.in_flight == 0
+
+
+def test_call_that_was_overtaken_is_not_taken_for_a_slow_model():
+    throughput = Throughput(most=64, call_seconds=30)
+    throughput.count(16, 0)
+    for now in range(1, 17):  # one slot, and the call that was sent first is served last
+        throughput.note_reply(now, now, lone=now == 16)
+        throughput.count(-1, now)
+    assert throughput.limit == 8

@@ -37,7 +37,10 @@ class Throughput:
         self.count(0, now)
         self._replies.append(self._busy)
         if lone:
-            self._lone_seconds.append(seconds)
+            # Calls sent with it may reach the server first, so it counts until the first reply.
+            began = self._busy - seconds
+            first = min((reply for reply in self._replies if reply > began), default=self._busy)
+            self._lone_seconds.append(first - began)
         self.update(now)
 
     def update(self, now: float) -> None:
