@@ -15,7 +15,7 @@ from evomesh.data import Data
 from evomesh.errors import UserError, explain
 from evomesh.records import Roster
 
-FORMAT_VERSION = 1  # it rises with each revision of the database's tables
+FORMAT_VERSION = 2  # it rises with each revision of the database's tables
 
 
 class BackupHeader(Data):
@@ -39,9 +39,9 @@ def open_backup(content: bytes) -> Iterator[tuple[BackupHeader, Iterator[Any]]]:
             version = fields.get("evomesh_backup") if isinstance(fields, dict) else None
             if not isinstance(version, int):
                 raise ValueError("it states no format")
-            if version != FORMAT_VERSION:
+            if not 1 <= version <= FORMAT_VERSION:  # revisions have only added to the tables
                 raise UserError(
-                    f"The backup has format {version}, and this evomesh reads format "
+                    f"The backup has format {version}, and this evomesh reads formats up to "
                     f"{FORMAT_VERSION}; restore it with the version that made it."
                 )
             yield BackupHeader.model_validate(fields), lines

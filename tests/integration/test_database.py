@@ -1,15 +1,20 @@
 """The revisions of the database's tables, and the address of PostgreSQL."""
 
 import contextlib
+import gzip
+import json
 
 import pytest
+from alembic import command
 from pydantic import ValidationError
-from sqlalchemy import inspect
+from sqlalchemy import column, inspect, select, table
 
 from evomesh.config.settings import Settings
 from evomesh.errors import Unavailable, UserError, explain
+from evomesh_memory.backup.restoring import restore_backup
 from evomesh_memory.database.engine import Database
-from evomesh_memory.database.schema import metadata
+from evomesh_memory.database.migrating import alembic_config
+from evomesh_memory.database.schema import lessons, metadata
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -48,6 +53,37 @@ def test_the_revisions_make_the_tables_of_the_schema(open_empty):
         migrated.upgrade()
     metadata.create_all(declared.engine)
     assert described(migrated) == described(declared)
+
+
+FIRST_LESSON = {"seq": 1, "tenant": "default", "uid": "u", "kind": "added", "text": "Mind the gap."}
+FIRST_LESSON |= {"authors": "[]", "time": 0, "for_all": True}
+FIRST_LESSON |= dict.fromkeys(("void", "closed_only", "retracted"), False)
+
+
+def stored_lessons(database):
+    with database.reading() as db:
+        return db.all(select(lessons.c.text, lessons.c.trial, lessons.c.withheld))
+
+
+def test_a_database_of_the_first_revision_keeps_its_lessons(open_empty):
+    database = open_empty("first")
+    with database.engine.begin() as connection:
+        command.upgrade(alembic_config(connection), "0001")
+        connection.execute(table("lessons", *map(column, FIRST_LESSON)).insert(), FIRST_LESSON)
+    database.upgrade()
+    assert stored_lessons(database) == [("Mind the gap.", None, None)]
+
+
+def test_a_backup_of_the_first_revision_is_restored(open_empty):
+    (database := open_empty("restored")).upgrade()
+    lines = [
+        {"evomesh_backup": 1, "time": 0, "roster": {"agents": {}}, "taught": 0},
+        {"table": "state", "rows": [{"id": 1, "seq": 1, "salt": "s"}]},
+        {"table": "lessons", "rows": [FIRST_LESSON]},
+    ]
+    with database.writing() as db:
+        restore_backup(db, gzip.compress("\n".join(map(json.dumps, lines)).encode()))
+    assert stored_lessons(database) == [("Mind the gap.", None, None)]
 
 
 def test_a_database_of_a_later_version_is_refused(open_empty):

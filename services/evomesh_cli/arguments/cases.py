@@ -11,6 +11,7 @@ from evomesh_cli.arguments.options import (
     BatchName,
     by_tenant,
     layout_options,
+    refuse_early_options,
     task_options,
     with_options,
 )
@@ -61,8 +62,8 @@ def cases(
     """List the graded cases, newest first; or search, relabel, delete or export them."""
     if context.invoked_subcommand is None:
         search("", niche, label, batch, limit, as_json)
-    elif (niche, label, batch, limit, as_json) != (None, None, None, None, False):
-        raise typer.BadParameter(f"put the options after `{context.invoked_subcommand}`.")
+    else:
+        refuse_early_options(context)
 
 
 @cases_app.command()

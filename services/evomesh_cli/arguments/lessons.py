@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from evomesh_cli.arguments.options import AsJson, by_tenant
+from evomesh_cli.arguments.options import AsJson, by_tenant, refuse_early_options
 
 lessons_app = typer.Typer()
 
@@ -29,6 +29,8 @@ def lessons(
     """List what the pool has learned, with the source and record of each lesson."""
     if context.invoked_subcommand is None:
         search("", agent, niche, experiences, limit, as_json)
+    else:
+        refuse_early_options(context)
 
 
 @lessons_app.command()

@@ -7,7 +7,7 @@ from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, BadParameter, Context, Option
 
 if TYPE_CHECKING:
     from evomesh_cli.inputs.layout import Layout
@@ -114,6 +114,12 @@ def by_tenant(command: Command) -> Command:
 
     option = Parameter("tenant", Parameter.KEYWORD_ONLY, default=None, annotation=Tenant)
     return _shown_as(call, command, [*signature(command).parameters.values(), option])
+
+
+def refuse_early_options(context: Context) -> None:
+    """Refuses a listing's options before its subcommand, where they would be ignored."""
+    if any(value for name, value in context.params.items() if name != "tenant"):
+        raise BadParameter(f"put the options after `{context.invoked_subcommand}`.")
 
 
 def with_options(**groups: Callable[..., object]) -> Callable[[Command], Command]:

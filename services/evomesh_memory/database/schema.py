@@ -20,7 +20,7 @@ from sqlalchemy import (
 
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.key import AnswerKey
-from evomesh.api.lessons import Record
+from evomesh.api.lessons import Record, Trial
 from evomesh.api.tasks import TraceEntry
 from evomesh.messages.admin import Erasure
 from evomesh.messages.learning import CheckedFeedback
@@ -217,7 +217,23 @@ lessons = _facts(
     _flag("for_all"),
     _flag("closed_only"),  # its authors had read another user's text, which it may repeat
     _flag("retracted"),  # an author was found faulty, which no rollback undoes
+    Column("trial", Json(Trial)),
+    Column("withheld", Boolean),  # true if it did not pass its trial, or else null
     Index("lessons_by_niche", "tenant", "niche", "kind"),
+)
+
+# The other failures that a lesson was dreamt from. It lasts only while all their grades hold.
+lesson_sources = Table(
+    "lesson_sources",
+    metadata,
+    Column("lesson", BigInteger, ForeignKey("lessons.seq", ondelete="CASCADE"), primary_key=True),
+    Column(
+        "grade",
+        BigInteger,
+        ForeignKey("grades.seq", ondelete="CASCADE"),
+        primary_key=True,
+        index=True,
+    ),
 )
 
 holdings = _facts(

@@ -56,6 +56,26 @@ class Record(Data):
         )
 
 
+class Trial(Data):
+    """How stored cases went with a dreamt lesson and without it."""
+
+    verdict: Literal["passed", "rejected", "unfinished"] = "unfinished"
+    failures: int = 0  # the cases that were wrong without it
+    fixed: int = 0
+    successes: int = 0  # the cases that were right without it
+    broke: int = 0
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "passed"
+
+    def __str__(self) -> str:
+        return (
+            f"{self.verdict}: fixed {self.fixed} of {self.failures} failures, "
+            f"broke {self.broke} of {self.successes} successes"
+        )
+
+
 class LessonView(Data):
     id: str
     kind: LessonKind
@@ -63,6 +83,7 @@ class LessonView(Data):
     text: str = ""
     case: Case | None = None
     source: Source
+    trial: Trial | None = None  # only a dreamt lesson has one
     record: Record = Record()
     answers: int = 0  # that it was behind, graded or not, among the tasks that are kept
     holders: tuple[str, ...]
