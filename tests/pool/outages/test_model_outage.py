@@ -78,19 +78,21 @@ def test_spend_cap_that_comes_as_400_costs_no_competence(new_pool, own_model):
     assert {pool.result(task_id)["reward"] for task_id in ids} == {1}
 
 
-@pytest.mark.slow
-def test_no_call_times_out_on_a_server_with_one_slot(new_pool, own_model):
-    """The default `call_seconds` and a call of 20 seconds, 100 times as fast."""
+def test_every_task_ends_on_a_server_with_one_slot(new_pool, own_model):
+    """The default limits and a call of 20 seconds, 200 times as fast.
+
+    The work outlasts `task_seconds`, and the server goes on with calls that were abandoned.
+    """
     slot = threading.Lock()
 
     def one_at_a_time(request):
         with slot:
-            time.sleep(0.2)
+            time.sleep(0.1)
             return agreeable(request)
 
     own_model.script = one_at_a_time
-    toml = models_toml(own_model.url, scripted=6) + "call_seconds = 6\n"
-    pool = new_pool(toml, learning=False, structure="voting")
+    toml = models_toml(own_model.url, scripted=6) + "call_seconds = 3\n"
+    pool = new_pool(toml, task_seconds=4.5, learning=False, structure="voting")
     ids = [pool.submit(f"Task {n}: 2 + 2?", reference="4") for n in range(32)]
     pool.settle(seconds=180)
     assert {pool.result(task_id)["reward"] for task_id in ids} == {1}

@@ -61,3 +61,29 @@ def test_call_that_was_overtaken_is_not_taken_for_a_slow_model():
         throughput.note_reply(now, now, lone=now == 16)
         throughput.count(-1, now)
     assert throughput.limit == 8
+
+
+async def test_calls_that_run_out_of_time_one_after_another_do_not_flood_the_server():
+    slots, sent = Slots(most=2, call_seconds=600), []
+    slots.throughput.latency = 60
+
+    async def call(number):
+        async with slots.take(number):
+            sent.append(number)
+            await asyncio.Event().wait()
+
+    for abandoned in [asyncio.create_task(call(number)) for number in range(10)]:
+        await asyncio.sleep(0)
+        abandoned.cancel()
+        await asyncio.wait([abandoned])
+    assert sent == [0, 1]
+
+
+async def test_abandoned_call_frees_its_slot_when_its_reply_would_have_come():
+    slots = Slots(most=1, call_seconds=600)
+    slots.throughput.latency = 0.05
+    with pytest.raises(TimeoutError):
+        async with asyncio.timeout(0), slots.take(0):
+            await asyncio.Event().wait()
+    async with asyncio.timeout(30), slots.take(1):
+        assert slots.throughput.in_flight == 1

@@ -21,6 +21,7 @@ class Throughput:
     def __init__(self, most: int, call_seconds: float) -> None:
         self.limit = min(FIRST_LIMIT, most)
         self.in_flight = 0
+        self.latency = 0.0  # of the latest reply, with its time in the server's queue
         self._most = most
         self._call_seconds = call_seconds
         self._busy = self._counted = 0.0  # a clock that runs while a call is in flight
@@ -36,6 +37,7 @@ class Throughput:
     def note_reply(self, seconds: float, now: float, *, lone: bool) -> None:
         self.count(0, now)
         self._replies.append(self._busy)
+        self.latency = seconds
         if lone:
             # Calls sent with it may reach the server first, so it counts until the first reply.
             began = self._busy - seconds
@@ -63,16 +65,36 @@ class Slots:
 
     @contextlib.asynccontextmanager
     async def take(self, since: float) -> AsyncIterator[None]:
-        waiter: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        """Holds a slot. A call that is cancelled keeps it until its reply would have come.
+
+        The server may go on with such a call. If its slot were free at once, tasks that run out of
+        time together would each send their calls and abandon them, and so flood the server.
+        """
+        loop = asyncio.get_running_loop()
+        waiter: asyncio.Future[None] = loop.create_future()
         heapq.heappush(self._waiting, (since, next(self._arrivals), waiter))
         self._admit()
         try:
             await waiter
-            yield
-        finally:
+        except asyncio.CancelledError:
             if not waiter.cancelled():
-                self.throughput.count(-1, time.monotonic())
-                self._admit()
+                self._release()
+            raise
+        began, still_busy = time.monotonic(), 0.0
+        try:
+            yield
+        except asyncio.CancelledError:
+            still_busy = began + self.throughput.latency - time.monotonic()
+            raise
+        finally:
+            if still_busy > 0:
+                loop.call_later(still_busy, self._release)
+            else:
+                self._release()
+
+    def _release(self) -> None:
+        self.throughput.count(-1, time.monotonic())
+        self._admit()
 
     def _admit(self) -> None:
         while self._waiting and self.throughput.in_flight < self.throughput.limit:
