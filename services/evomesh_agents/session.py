@@ -10,7 +10,7 @@ from evomesh.api.tasks import TraceEntry
 from evomesh.bus import subjects
 from evomesh.bus.connection import Bus
 from evomesh.llm.reply import estimate_tokens
-from evomesh.llm.types import Call, EndpointError, Message, OutageError, ReplyError
+from evomesh.llm.types import Call, CutOff, EndpointError, Message, OutageError, ReplyError
 from evomesh.messages.agent import Assignment, Envelope, Fault, Note, Report
 from evomesh.messages.tools import ToolReply, ToolRequest
 from evomesh.task import Sampling, Tokens
@@ -100,7 +100,9 @@ class AgentSession:
             self._fault = Fault(kind="hangs", error=str(error))
         except ReplyError as error:
             used_up = room is not None and sum(call.tokens.completion for call in calls) >= room
-            self._fault = OUT_OF_TOKENS if used_up else Fault(kind="malformed", error=str(error))
+            partial = error.partial[:MAX_REPLY_CHARS] if isinstance(error, CutOff) else None
+            malformed = Fault(kind="malformed", error=str(error), partial=partial)
+            self._fault = OUT_OF_TOKENS if used_up else malformed
         except TimeoutError:
             queued = time.perf_counter() - began - sum(call.seconds for call in calls)
             self._fault = self._out_of_time(queued)

@@ -83,6 +83,7 @@ async def _serve_tasks(memory: Memory, confidence: Confidence) -> None:
         service.every(BACKSTOP_SECONDS, flow.resend, flow.has_sent)
         memory.outboxes.append(flow.has_sent)
         service.every(None, flow.send_waiting, flow.has_waiting)
+        service.every(None, flow.clear_log, flow.has_dropped_context)
         service.every(min(60, service.settings.retention.trace_seconds), expire_all)
 
 

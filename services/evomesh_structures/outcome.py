@@ -1,11 +1,11 @@
 """What a team's reports come to: an answer for the grader, or a new team."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
-from evomesh.messages.agent import Report
+from evomesh.messages.agent import Fault, Report
 from evomesh.messages.memory import Retrieved
 from evomesh.messages.monitoring import CallOutcome, Observation
-from evomesh.messages.work import Accepted, Answered, Attempt, Team, Teamed
+from evomesh.messages.work import Accepted, Answered, Attempt, TaskSpec, Team, Teamed
 from evomesh.structures.tally import vote_groups
 from evomesh.text import CASE_CHARACTERS, clipped
 
@@ -51,6 +51,7 @@ async def conclude(
         answer=answer,
         error=" ".join(["No member gave an answer.", *causes]) if answer is None else None,
         tool_failed=answer is None and any(fault.kind == "tool" for fault in faults.values()),
+        partial=_partial(task.spec, faults.values()) if answer is None else None,
         attempts={
             member: Attempt(
                 answer=report.own.answer,
@@ -118,6 +119,17 @@ def _second_try(task: Teamed, used: Mapping[str, Report], lost: Collection[str])
         passed_over=(*task.passed_over, *malformed),
         collapses=task.collapses + bool(lost),
     )
+
+
+def _partial(spec: TaskSpec, faults: Iterable[Fault]) -> str | None:
+    """Gives the start of an answer that the task's own `max_tokens` cut off.
+
+    Only prose has one. Any other reply holds reasoning, which may quote another user's case.
+    """
+    text = next((fault.partial for fault in faults if fault.partial is not None), None)
+    if text is None or not spec.max_tokens:
+        return None
+    return text if spec.form.kind == "text" else ""
 
 
 async def _answer_of(task: Teamed, used: Mapping[str, Report]) -> str | None:

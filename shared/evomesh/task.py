@@ -221,6 +221,8 @@ class Result(Data):
     cost: float | None = None  # None: the models have no prices
     error: str | None = None
     failure: Failure | None = None
+    # If it failed because its own `max_tokens` cut the replies off: the text up to there.
+    partial: str | None = Field(default=None, exclude_if=lambda text: text is None)
 
     @property
     def spent(self) -> Tokens:

@@ -35,8 +35,12 @@ def tenant_for(caller: Caller, named: str | None) -> str:
     return named or caller.tenant
 
 
+def has_role(caller: Caller, least: str) -> bool:
+    return caller.operator or RANKS.index(caller.role) >= RANKS.index(least)
+
+
 def require_role(caller: Caller, least: str) -> None:
-    if not caller.operator and RANKS.index(caller.role) < RANKS.index(least):
+    if not has_role(caller, least):
         wanted = "an admin's token that is bound to no tenant" if least == "operator" else None
         raise Forbidden(
             f"This call needs {wanted or f'the role {least}'}; the token {caller.name!r} has the "

@@ -10,7 +10,7 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from evomesh.task import Result
 from evomesh_gateway.openai.call_ids import calls_by_id
-from evomesh_gateway.openai.errors import failure_body
+from evomesh_gateway.openai.errors import failure_body, is_error
 from evomesh_gateway.openai.request import ApiCall
 
 
@@ -33,7 +33,7 @@ class ChatReply:
         yield self._chunk(choices=_choices({"role": "assistant", "content": ""}))
 
     def last_events(self, result: Result) -> Iterator[ServerSentEvent]:
-        if result.status == "failed":
+        if is_error(result):
             yield ServerSentEvent(data=failure_body(result))
             return
         said, finish_reason = self._said(result)
@@ -49,6 +49,8 @@ class ChatReply:
 
     def _said(self, result: Result) -> tuple[dict[str, Any], str]:
         """Returns the message's fields, and the reason why it ends."""
+        if result.partial is not None:
+            return {"content": result.partial}, "length"
         functions = {
             key: {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
             for key, call in calls_by_id(self._call.task, result).items()

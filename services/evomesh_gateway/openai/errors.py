@@ -48,6 +48,11 @@ def error_body(status: int, message: str, code: str | None = None) -> OpenAIErro
     return OpenAIError(error=Problem(message=message, type=kind, param=parameter, code=code))
 
 
+def is_error(result: Result) -> bool:
+    """For OpenAI's clients, a reply that their own limit cut off is no error."""
+    return result.status == "failed" and result.partial is None
+
+
 def failure_body(result: Result) -> OpenAIError:
     return error_body(FAILED, f"Task {result.id} failed: {result.error}", result.failure)
 

@@ -4,16 +4,17 @@ import json
 import time
 from collections.abc import Iterator
 from itertools import count
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import openai
 from fastapi.sse import ServerSentEvent
 from openai.types import responses as api
+from openai.types.responses.response import IncompleteDetails
 from openai.types.responses.response_usage import InputTokensDetails, OutputTokensDetails
 
 from evomesh.task import Result, Sampling
 from evomesh_gateway.openai.call_ids import calls_by_id
-from evomesh_gateway.openai.errors import failure_body
+from evomesh_gateway.openai.errors import failure_body, is_error
 from evomesh_gateway.openai.request import ApiCall
 
 Item = api.ResponseOutputMessage | api.ResponseFunctionToolCall
@@ -53,7 +54,13 @@ class ResponsesReply:
             output_tokens_details=OutputTokensDetails(reasoning_tokens=0),
             total_tokens=result.tokens.total,
         )
-        ended = {"status": "completed", "output": self._items(result), "usage": usage}
+        ended: dict[str, object] = {
+            "status": _status(result),
+            "output": self._items(result),
+            "usage": usage,
+        }
+        if result.partial is not None:
+            ended["incomplete_details"] = IncompleteDetails(reason="max_output_tokens")
         return self._begun.model_copy(update=ended | {"evomesh": result.model_dump(mode="json")})
 
     def first_events(self) -> Iterator[ServerSentEvent]:
@@ -61,7 +68,7 @@ class ResponsesReply:
         yield self._event(api.ResponseInProgressEvent, response=self._begun)
 
     def last_events(self, result: Result) -> Iterator[ServerSentEvent]:
-        if result.status == "failed":
+        if is_error(result):
             yield from self._failure_events(result)
             return
         for index, item in enumerate(self._items(result)):
@@ -73,7 +80,8 @@ class ResponsesReply:
             else:
                 yield from self._call_events(item, item_id=item.id, output_index=index)
             yield self._event(api.ResponseOutputItemDoneEvent, output_index=index, item=item)
-        yield self._event(api.ResponseCompletedEvent, response=self.whole(result))
+        end = api.ResponseCompletedEvent if result.partial is None else api.ResponseIncompleteEvent
+        yield self._event(end, response=self.whole(result))
 
     def _items(self, result: Result) -> list[Item]:
         calls: list[Item] = [
@@ -92,13 +100,13 @@ class ResponsesReply:
                 type="message",
                 id=f"msg_{result.id}",
                 role="assistant",
-                content=[_text(result.answer or "")],
-                status="completed",
+                content=[_text(_said(result))],
+                status=_status(result),
             )
         ]
 
     def _text_events(self, result: Result, **place: object) -> Iterator[ServerSentEvent]:
-        text, place = result.answer or "", place | {"content_index": 0}
+        text, place = _said(result), place | {"content_index": 0}
         yield self._event(api.ResponseContentPartAddedEvent, part=_text(""), **place)
         yield self._event(api.ResponseTextDeltaEvent, delta=text, logprobs=[], **place)
         yield self._event(api.ResponseTextDoneEvent, text=text, logprobs=[], **place)
@@ -126,6 +134,14 @@ class ResponsesReply:
         [name] = get_args(kind.model_fields["type"].annotation)
         event = kind.model_validate(fields | {"type": name, "sequence_number": next(self._numbers)})
         return ServerSentEvent(event=name, raw_data=event.to_json(indent=None))
+
+
+def _status(result: Result) -> Literal["completed", "incomplete"]:
+    return "completed" if result.partial is None else "incomplete"
+
+
+def _said(result: Result) -> str:
+    return result.answer or result.partial or ""
 
 
 def _text(text: str) -> api.ResponseOutputText:

@@ -18,7 +18,14 @@ from evomesh.validation import decode_fields
 from evomesh_gateway.access.requests import tenant_of_task
 from evomesh_gateway.access.roles import APP
 from evomesh_gateway.openai.chat_reply import ChatReply
-from evomesh_gateway.openai.errors import ERRORS, FAILED, NO_RETRY, OpenAIRoute, failure_body
+from evomesh_gateway.openai.errors import (
+    ERRORS,
+    FAILED,
+    NO_RETRY,
+    OpenAIRoute,
+    failure_body,
+    is_error,
+)
 from evomesh_gateway.openai.request import MODEL, ApiCall, read_chat, read_responses
 from evomesh_gateway.openai.responses_reply import ResponsesReply
 from evomesh_gateway.tasks import TaskService
@@ -73,7 +80,7 @@ async def _serve(
     if call.stream:
         request.state.events = _events(tasks, tenant, reply, result)
         response = await _stream(request)
-    elif (result := await _final(tasks, tenant, result)).status == "failed":
+    elif is_error(result := await _final(tasks, tenant, result)):
         response = JSONResponse(failure_body(result).model_dump(), FAILED, NO_RETRY)
     else:
         response = Response(reply.whole(result).to_json(indent=None), media_type="application/json")

@@ -12,6 +12,7 @@ from evomesh.records import qualified_id
 from evomesh.storage.erasing import erased_roster
 from evomesh.storage.tables import niche_key
 from evomesh.task import Result
+from evomesh_memory.admin.mentions import drop_mentions
 from evomesh_memory.admin.scrubbing import delete_lessons_of, scrub_readers
 from evomesh_memory.database import schema
 from evomesh_memory.database.rows import unsalted
@@ -75,6 +76,7 @@ def erase_cases(db: Writer, tenant: str, found: Sequence[Row]) -> None:
     db.delete(cases.c.pk, keys)
     db.delete(schema.holdings.c.item, uids)
     scrub_readers(db, {*uids, *their_lessons})
+    drop_mentions(db, tenant, {row.id for row in found})
     db.log_change(tenant, removed=uids)
     emptied = set()
     for niche in {row.niche for row in found}:

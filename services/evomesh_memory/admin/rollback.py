@@ -16,6 +16,7 @@ from evomesh_memory.database.documents import Ranges
 from evomesh_memory.database.schema import FACTS, cases, decisions, grades, snapshots, state
 from evomesh_memory.database.transaction import Reader, Writer
 from evomesh_memory.grades.effective import refresh
+from evomesh_memory.grades.results import show_standing_grades
 
 
 def roll_back(db: Writer, wanted: Named, present: Roster, *, shared: bool = False) -> Rollback:
@@ -59,11 +60,16 @@ def list_batches(db: Reader, whose: ForTenant) -> Many[Batch]:
     )
 
 
-def set_void(db: Writer, table: Table, voids: Mapping[int, bool]) -> None:
+def set_void(
+    db: Writer, table: Table, voids: Mapping[int, bool], *, keep_results: bool = False
+) -> None:
     """Voids facts or brings them back, and derives again all that rests on them."""
     db.update(table, {seq: {"void": void} for seq, void in voids.items()})
     if table is grades:
-        refresh(db, {row.case for row in db.among(select(grades.c.case), grades.c.seq, voids)})
+        changed = db.among(select(grades.c.case, grades.c.source), grades.c.seq, voids)
+        refresh(db, {row.case for row in changed})
+        if not keep_results:
+            show_standing_grades(db, {row.case for row in changed if row.source != "reference"})
     elif table is decisions:
         for row in db.among(select(decisions), decisions.c.seq, voids):
             if row.kind == "renaming":

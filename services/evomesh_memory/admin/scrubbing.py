@@ -52,7 +52,7 @@ def scrub(db: Writer, keys: Collection[int]) -> set[str]:
             lost.add(case.uid)  # a case with no label is shown with these
         result = case.result
         if result and result.error:
-            result = result.replace(error=SCRUBBED_ERROR)
+            result = result.replace(error=SCRUBBED_ERROR, partial=result.partial and "")
         if result and result.answer not in kept:
             result = result.replace(answer="", field_confidence={})
         if result:

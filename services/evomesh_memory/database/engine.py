@@ -19,6 +19,7 @@ from evomesh_memory.database.transaction import Reader, Writer
 P = ParamSpec("P")
 T = TypeVar("T")
 READERS = 3
+BUSY_SECONDS = 30
 PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
 _LOCK = state.update().values(seq=state.c.seq).returning(state.c.seq)
 _ADVANCE = state.update().values(seq=bindparam("reached"))
@@ -95,6 +96,10 @@ class Database:
         """Rewrites the database's files, so that nothing which was deleted stays in them."""
         await asyncio.get_running_loop().run_in_executor(self._writer, self._compact)
 
+    async def clear_log(self) -> bool:
+        """Empties SQLite's write-ahead log, which holds old pages. False if a read kept it."""
+        return await asyncio.get_running_loop().run_in_executor(self._writer, self._clear_log)
+
     def close(self) -> None:
         for threads in (self._writer, self._readers):
             threads.shutdown(cancel_futures=True)
@@ -110,6 +115,17 @@ class Database:
             if run("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
                 raise Unavailable("A long read keeps the database's log from being cleared.")
 
+    def _clear_log(self) -> bool:
+        if not self._is_sqlite:
+            return True
+        with self._connect() as connection:
+            run = connection.exec_driver_sql
+            run("PRAGMA busy_timeout = 50")  # every write would wait with it for a long read
+            try:
+                return not run("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                run(f"PRAGMA busy_timeout = {1000 * BUSY_SECONDS}")
+
     @contextlib.contextmanager
     def _connect(self) -> Iterator[Connection]:
         try:
@@ -123,7 +139,7 @@ class Database:
 def _sqlite(settings: Settings) -> Engine:
     url = URL.create("sqlite", database=str(settings.folder.database))
     # Without `hide_parameters`, an error would put a task's text in the log.
-    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": 30})
+    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": BUSY_SECONDS})
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:

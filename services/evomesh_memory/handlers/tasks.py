@@ -33,6 +33,7 @@ from evomesh_memory.tasks.finishing import Ended, store_results
 from evomesh_memory.tasks.submitting import NewTask, Stored, prepare, retry_task, store_tasks
 
 RESEND_SECONDS = 3
+CLEAR_LOG_SECONDS = 2
 _IS_UNSENT = cases.c.unsent == true()
 _UNSENT_TASK = select(*SPEC, *VECTOR).where(_IS_UNSENT, cases.c.uid == bindparam("uid"))
 log = logging.getLogger(__name__)
@@ -53,6 +54,7 @@ class TaskFlow:
         self._is_shared = False
         self._waiting = FairQueue()
         self.has_waiting = asyncio.Event()
+        self.has_dropped_context = asyncio.Event()
 
     async def accept(self, submission: Submission) -> Result:
         """Stores the task and starts it on its way. It returns once the task is on disk."""
@@ -74,6 +76,14 @@ class TaskFlow:
         if ended.is_news:
             log.info("Task %s is %s", result.id, result.status)
             record_result(spec, result)
+        if spec.has_context:
+            self.has_dropped_context.set()
+
+    async def clear_log(self) -> None:
+        """Gets ended tasks' context out of the database's log, for many tasks at a time."""
+        await asyncio.sleep(CLEAR_LOG_SECONDS)
+        if not await self._database.clear_log():
+            self.has_dropped_context.set()
 
     async def resend(self) -> None:
         """Picks up after a process that stopped between storing a task and passing it on."""

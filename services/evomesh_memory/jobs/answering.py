@@ -156,5 +156,6 @@ def _supporters(
 def _shown_cases(db: Reader, query: AssessmentQuery) -> tuple[str, ...]:
     used = query.work.lessons_used
     uids = [uid_of(one) for member in query.work.attempts for one in used.get(member, ())]
-    ids = dict(db.among(select(cases.c.uid, cases.c.id), cases.c.uid, set(uids)))
+    shown = db.among(select(cases.c.uid, cases.c.id, cases.c.user), cases.c.uid, set(uids))
+    ids = {case.uid: case.id for case in shown if case.user in (None, query.spec.user)}
     return tuple(dict.fromkeys(ids[uid] for uid in uids if uid in ids))

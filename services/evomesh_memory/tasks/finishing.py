@@ -11,6 +11,7 @@ from sqlalchemy import bindparam, select
 from evomesh.config.limits import DAY_SECONDS, today
 from evomesh.messages.work import Finished, TaskSpec
 from evomesh.task import Result
+from evomesh_memory.admin.mentions import without_forgotten
 from evomesh_memory.admin.scrubbing import forgotten_among, scrub
 from evomesh_memory.database.rows import result_columns
 from evomesh_memory.database.schema import cases, shown, totals, traces
@@ -59,6 +60,7 @@ class Ended:
 
 def store_results(db: Writer, batch: Sequence[Finished]) -> list[Ended | None]:
     """Stores the results. It gives None for a task that has been forgotten."""
+    batch = without_forgotten(db, batch)
     known = {row.uid: row for row in db.all(_KNOWN, uids=[one.case for one in batch])}
     firsts: dict[str, Finished] = {}
     for one in batch:

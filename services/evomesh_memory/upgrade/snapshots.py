@@ -67,7 +67,7 @@ def store_snapshot(db: Writer, file: SnapshotFile, export: Export, shared: Colle
     live = (*_ranges(shared), (first, db.seq))
     for table in FACTS:
         own = db.column(select(table.c.seq).where(table.c.seq.between(*live[-1])))
-        set_void(db, table, dict.fromkeys(own, True))
+        set_void(db, table, dict.fromkeys(own, True), keep_results=True)
     row = {"tenant": DEFAULT_TENANT, "name": file.name, "kind": file.kind, "time": file.time}
     db.insert(snapshots, [row | {"live": live, "roster": export.roster}])
 

@@ -122,7 +122,7 @@ class ModelClient:
                 self.endpoint
             ) from None
         if reply.cut_off:
-            raise error_messages.cut_off(self.endpoint, limit, reply.tokens.completion)
+            raise error_messages.cut_off(self.endpoint, limit, reply)
         if reply.declined:
             raise ReplyError(f"Model '{self.endpoint.name}' declined to answer this prompt.")
         return request, reply.text

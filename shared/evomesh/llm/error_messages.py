@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from evomesh.config.endpoint import Endpoint
 from evomesh.llm.credentials import key_source, secrets_of
 from evomesh.llm.error_kinds import ApiError, Cause
-from evomesh.llm.reply import well_formed
-from evomesh.llm.types import EndpointError, ModelError, OutageError, ReplyError
+from evomesh.llm.reply import Reply, well_formed
+from evomesh.llm.types import CutOff, EndpointError, ModelError, OutageError, ReplyError
 
 _BASE_URL = "base_url (or OPENAI_BASE_URL)"
 
@@ -102,13 +102,14 @@ def silent(endpoint: Endpoint) -> OutageError:
     )
 
 
-def cut_off(endpoint: Endpoint, limit: int | None, written: int) -> ReplyError:
+def cut_off(endpoint: Endpoint, limit: int | None, reply: Reply) -> CutOff:
     """Words a reply that ran out of tokens. `limit` is what the task or the settings set."""
-    start = _ran_out(endpoint)
-    if limit is None:
-        return ReplyError(f"{start}: set a high max_tokens, or give the model a larger context.")
-    context = ", and the model's context if that ran out first" if written < limit else ""
-    return ReplyError(f"{start}: raise max_tokens (now {limit}){context}.")
+    advice = "set a high max_tokens, or give the model a larger context"
+    if limit is not None:
+        advice = f"raise max_tokens (now {limit})"
+        if reply.tokens.completion < limit:
+            advice += ", and the model's context if that ran out first"
+    return CutOff(f"{_ran_out(endpoint)}: {advice}.", reply.partial)
 
 
 def _ran_out(endpoint: Endpoint) -> str:

@@ -27,6 +27,7 @@ class Reply:
     text: str
     tokens: Tokens
     cut_off: bool = False
+    partial: str = ""  # what it had written when it was cut off, which may be unmarked reasoning
     declined: bool = False
     broke_off: bool = False
     finish_reason: str = ""
@@ -52,12 +53,14 @@ def read_reply(body: object, request: ChatRequest) -> Reply | None:
         text = _JSON_ESCAPE.sub(lambda found: "\ufffd" if found["lone"] else found[0], text)
     # A model held to a grammar may finish its JSON and then write blanks up to the limit.
     cut_off = at_limit and not (request.schema and is_whole_json(text))
+    partial = text if cut_off else ""
     if broke_off or (cut_off and not (reasoning or is_past_reasoning(content))):
         text = ""
     return Reply(
         text=text,
         tokens=_tokens(rest.get("usage"), request, len(content) + len(reasoning)),
         cut_off=cut_off,
+        partial=partial,
         declined=declined or bool(message.get("refusal") and not text),
         broke_off=broke_off,
         finish_reason=finish,

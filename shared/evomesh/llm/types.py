@@ -37,3 +37,11 @@ class OutageError(EndpointError):
 
 class ReplyError(ModelError):
     """The endpoint works, but this prompt got no usable reply."""
+
+
+class CutOff(ReplyError):
+    """The reply ran out of tokens, after `partial`."""
+
+    def __init__(self, message: str, partial: str = "") -> None:
+        super().__init__(message)
+        self.partial = partial

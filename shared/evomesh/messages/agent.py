@@ -108,6 +108,7 @@ class Fault(Data):
     kind: Literal["errors", "hangs", "malformed", "limit", "tool"]
     error: str
     may_pass: bool = False  # an outage, and not a wrong setting
+    partial: str | None = None  # what a reply held when a limit on its tokens cut it off
 
 
 class Report(Data):

@@ -155,6 +155,7 @@ class Teamwork(Data):
 
 class Answered(Step, Teamwork):
     tool_failed: bool = False  # that is why there is no answer, so there is nothing to grade
+    partial: str | None = None
 
     @property
     def teamwork(self) -> Teamwork:
@@ -175,6 +176,7 @@ class Answered(Step, Teamwork):
             path=self.path,
             structure=self.structure,
             error=self.error,
+            partial=self.partial,
             failure=failure if self.answer is None else None,
         ).charged(self.tokens)
         return self.assessment.into(result) if self.assessment else result

@@ -5,6 +5,7 @@ import pytest
 from pydantic import BaseModel
 
 from tests.support.pools import until
+from tests.support.scripted_model import completion as model_reply
 from tests.support.scripted_model import error
 from tests.support.scripts import Gate
 
@@ -108,3 +109,26 @@ def test_failed_task_is_an_error_that_the_client_does_not_send_again(client, mod
     assert failure.value.request.headers["x-stainless-retry-count"] == "0"
     with pytest.raises(openai.APIError, match=r"failed: .*key"):
         list(chat(client, stream=True))
+
+
+def test_reply_that_the_callers_limit_cuts_off_ends_for_its_length(client, pool, model):
+    model.script = lambda _: model_reply("Once upon a", "length")
+    whole = chat(client, max_tokens=5)
+    [choice] = whole.choices
+    assert (choice.message.content, choice.finish_reason) == ("Once upon a", "length")
+    assert (pool.result(whole.id)["status"], pool.result(whole.id)["answer"]) == ("failed", None)
+    chunks = [chunk.choices[0] for chunk in chat(client, max_tokens=5, stream=True)]
+    assert "".join(one.delta.content or "" for one in chunks) == "Once upon a"
+    assert chunks[-1].finish_reason == "length"
+
+    asked = {"model": "evomesh", "input": "Hello", "max_output_tokens": 16}
+    *_, last = client.responses.create(**asked, stream=True)
+    assert last.type == "response.incomplete"
+    for response in (last.response, client.responses.create(**asked)):
+        assert (response.status, response.output_text) == ("incomplete", "Once upon a")
+        assert response.incomplete_details.reason == "max_output_tokens"
+
+    [closed] = chat(client, max_tokens=5, extra_body={"choices": ["red", "green"]}).choices
+    assert (closed.message.content, closed.finish_reason) == ("", "length")
+    with pytest.raises(openai.InternalServerError, match="max_tokens"):
+        chat(client)  # the limit is the operator's, who must hear of it

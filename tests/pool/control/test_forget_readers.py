@@ -101,3 +101,17 @@ def test_task_in_flight_keeps_nothing_of_what_is_forgotten_meanwhile(pool, own_m
     gate.open()
     until(lambda: not pool.get("/v1/status")["forgetting"])
     assert (pool.result(reader)["status"], pool.files_with(MARKER)) == ("done", [])
+
+
+def test_no_result_names_a_forgotten_task_even_if_it_was_being_graded(new_pool):
+    pool, job = new_pool(agents=3, recall=False, structure="voting"), {"niche": "n"}
+    pool.learn("invoice one", id="gone", choices=DESKS, reference="billing", **job)
+    pool.learn("invoice two", id="kept", choices=DESKS, reference="billing", **job)
+    ended = pool.solve("invoice three", choices=DESKS, **job)
+    assert set(ended["cases"]) == {"gone", "kept"}
+    pool.stop("grader")
+    late = pool.submit("invoice four", choices=DESKS, reference="billing", **job)
+    until(lambda: "has ended" in pool.log("structures").partition(late)[2])
+    pool.post("/v1/forget", {"ids": ["gone"]}, wait=0)
+    pool.start("grader")
+    assert [pool.result(task_id)["cases"] for task_id in (ended["id"], late)] == [["kept"]] * 2

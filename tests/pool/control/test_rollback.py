@@ -136,3 +136,22 @@ def test_rollback_that_a_crash_interrupts_is_shown_and_loses_no_later_case(ticke
     assert (pool.living().keys(), pool.get("/v1/status")["restoring"]) == (founders, False)
     pool.roll_back(undo)
     assert prompts() == before
+
+
+def test_result_shows_the_reward_that_stands_after_a_rollback(pool, own_model):
+    own_model.script = agreeable
+    name = pool.snapshot()
+    bare = pool.solve("2 + 2?")["id"]
+    graded = pool.learn("3 + 1?", reference="4")["id"]
+
+    def rewards():
+        pool.settle()
+        return [pool.result(task_id)["reward"] for task_id in (bare, graded)]
+
+    for task_id in (bare, graded):
+        pool.tell(task_id, reward=0)
+    assert rewards() == [0, 0]
+    undo = pool.roll_back(name)
+    assert rewards() == [None, 1]
+    pool.roll_back(undo)
+    assert rewards() == [0, 0]

@@ -157,3 +157,11 @@ async def test_bus_key_sends_tasks_and_feedback_until_it_is_revoked(pool):
         async with pool.connect(seed):
             pass
     assert pool.files_with(seed) == []
+
+
+@pytest.mark.parametrize(("role", "is_granted"), [("app", False), ("admin", True)])
+def test_only_an_admin_can_lift_the_budgets_for_learning(pool, role, is_granted):
+    caller, task = as_tenant(pool, f"hurry-{role}", role), {"prompt": "2 + 3?", "reference": "5"}
+    caller.result(caller.post("/v1/tasks", task, unhurried=True)["id"])
+    [case] = pool.get("/v1/export", tenant=f"hurry-{role}")["cases"]
+    assert case["spec"].get("unhurried", False) == is_granted

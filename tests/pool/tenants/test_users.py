@@ -95,3 +95,11 @@ def test_context_reaches_no_other_prompt_though_its_answer_quotes_it(pool, read_
     plant(pool, context="The record of MARKann.")
     for job in (OPEN, CLOSED, {}):
         assert read_by(user="ann", **job) == read_by(reference="green", **job) == set()
+
+
+def test_result_names_no_case_of_another_user(pool, own_model):
+    pool.learn("Where is my parcel, MARKann?", id="anns", reference="green", user="ann", **CLOSED)
+    own_model.requests.clear()
+    assert pool.solve("Where is my parcel?", user="bo", **CLOSED)["cases"] == []
+    assert any("MARKann" in request.text for request in own_model.requests)
+    assert pool.solve("Where is my parcel?", user="ann", **CLOSED)["cases"] == ["anns"]

@@ -10,7 +10,7 @@ from evomesh.errors import UserError
 from evomesh.task import Feedback, Result, Status, Task
 from evomesh.validation import check_task
 from evomesh_gateway.access.requests import Who, tenant_of_task
-from evomesh_gateway.access.roles import APP, REVIEW
+from evomesh_gateway.access.roles import APP, REVIEW, has_role
 from evomesh_gateway.http.body import Wait, api_router
 from evomesh_gateway.tasks import TaskService
 
@@ -20,7 +20,7 @@ def task_routes(tasks: TaskService) -> APIRouter:
 
     @routes.post("", status_code=202, openapi_extra=APP)
     async def submit_task(
-        task: Task, request: Request, unhurried: bool = False, wait_for_model: bool = True
+        who: Who, task: Task, request: Request, unhurried: bool = False, wait_for_model: bool = True
     ) -> Result:
         check_task(task)
         task_id = task.id or secrets.token_hex(8)
@@ -28,7 +28,7 @@ def task_routes(tasks: TaskService) -> APIRouter:
             tenant_of_task(request, task),
             task_id,
             task,
-            unhurried=unhurried,
+            unhurried=unhurried and has_role(who, "admin"),  # it lifts the budgets for learning
             waits_for_model=wait_for_model,
         )
 
