@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -20,6 +21,14 @@ for name in [name for name in os.environ if name.startswith(("OPENAI_", "EVOMESH
 
 # The tests start hundreds of processes, which would each compile the source again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+# Most pools run in the tests' own process, which needs what `evomesh serve` sets for a service.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,5 +1,6 @@
 """Declares the `evomesh` command, its subcommands and their options."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -291,6 +292,8 @@ def backup(
 
 
 def main() -> None:
+    # Imports and messages make many objects but few cycles, which the default looks for too often.
+    gc.set_threshold(50_000)
     try:
         app(prog_name="evomesh")
     except Exception as error:

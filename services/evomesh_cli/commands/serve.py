@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import os
 from importlib import import_module
@@ -42,7 +43,9 @@ def _run(name: str, settings: Settings) -> None:
     """Runs a service, and says why it ended. Python's own traceback could quote a prompt."""
     try:
         with spans.exporting(name):
-            uvloop.run(run_service(name, settings, import_module(f"evomesh_{name}.service").start))
+            start = import_module(f"evomesh_{name}.service").start
+            gc.freeze()  # the modules stay for good, so no collection need walk them, nor the exit
+            uvloop.run(run_service(name, settings, start))
     except Exception as error:
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
