@@ -7,7 +7,7 @@ from evomesh.bus import subjects
 from evomesh.messages.learning import Cursor, Regraded
 from evomesh.runtime.service import Service
 from evomesh_memory.admin import rollback, snapshots, status, thawing
-from evomesh_memory.cases import browsing
+from evomesh_memory.cases import browsing, labels
 from evomesh_memory.database.batching import MOST_IN_BATCH, Batcher
 from evomesh_memory.database.engine import Database
 from evomesh_memory.grades import feed
@@ -90,7 +90,7 @@ async def _serve_tasks(memory: Memory, confidence: Confidence) -> None:
 async def _serve_learning(memory: Memory, confidence: Confidence) -> None:
     service, grades, lessons = memory.service, GradeFlow(memory, confidence), LessonFlow(memory)
     await service.answer(subjects.GIVE_FEEDBACK, grades.take_feedback)
-    await service.answer(subjects.RELABEL, grades.relabel)
+    await memory.answer_by_writing(subjects.RELABEL, labels.relabel)
     await service.answer(subjects.LOAD_CASES, grades.load)
     await memory.answer_by_reading(subjects.CASES, browsing.list_cases)
     await memory.answer_by_reading(subjects.CASE, browsing.read_case)
@@ -112,8 +112,8 @@ async def _serve_learning(memory: Memory, confidence: Confidence) -> None:
     service.consume(subjects.REGRADED, scores, at_once=MOST_IN_BATCH)
     service.consume(subjects.RETRACT, lessons.retract)
     await service.answer(subjects.FLUSH, grades.flush)
-    service.every(BACKSTOP_SECONDS, grades.flush, grades.has_unsent)
-    memory.outboxes.append(grades.has_unsent)
+    service.every(BACKSTOP_SECONDS, grades.flush, memory.database.has_unsent_grades)
+    memory.outboxes.append(memory.database.has_unsent_grades)
     if not service.settings.dormant and (days := service.settings.feedback.accept_after_days):
         service.every(min(60, max(1, days * 8640)), grades.accept_silent)
 

@@ -280,9 +280,14 @@ class Client:
         path = f"/v1/batches/{quote(name, safe='').replace('.', '%2E')}/rollback"
         return BatchRollback.model_validate_json(await self._call("POST", path, wait=1200))
 
-    async def learn(self, examples: Iterable[Task], batch: str | None = None) -> Loaded:
-        """Stores up to 1,000 tasks with their references as graded cases, with no model call."""
-        new = NewCases.model_construct(cases=tuple(examples), batch=batch)
+    async def learn(
+        self, examples: Iterable[Task], batch: str | None = None, more: bool = False
+    ) -> Loaded:
+        """Stores up to 1,000 tasks with their references as graded cases, with no model call.
+
+        `more`: more of the batch follows, so the call does not wait for the classifier's fit.
+        """
+        new = NewCases.model_construct(cases=tuple(examples), batch=batch, more=more)
         body = new.model_dump_json(exclude_defaults=True)
         return Loaded.model_validate_json(await self._call("POST", "/v1/cases", body, wait=1200))
 

@@ -31,8 +31,9 @@ def learn(
         stored = done = 0
         with progress_bar(len(examples)) as show:
             for some in _chunks(examples):
-                stored += (await with_retries(client.learn, some, name)).stored
                 done += len(some)
+                more = done < len(examples)
+                stored += (await with_retries(client.learn, some, name, more)).stored
                 show(done, f"{done:,}/{len(examples):,} examples")
         return stored
 

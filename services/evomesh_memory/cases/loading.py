@@ -1,12 +1,11 @@
 """Stores labelled examples as graded cases, with no model call."""
 
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import false, select
+from sqlalchemy import ColumnElement, false, func, select
 
 from evomesh.answers.spec.examples import example_key, stated_answer
 from evomesh.answers.spec.key import AnswerKey
@@ -77,13 +76,18 @@ def known_uids(db: Reader, examples: Sequence[Example]) -> dict[str, Row]:
     }
 
 
-def main_jobs(db: Reader, examples: Sequence[Example]) -> list[TaskSpec]:
-    """Gives one stored example of each job that has many among these."""
-    specs = {one.spec.case: one.spec for one in examples}
-    jobs: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for row in db.among(select(cases.c.uid, cases.c.niche), cases.c.uid, specs):
-        jobs[row.niche, specs[row.uid].job].append(row.uid)
-    return [specs[uids[0]].replace(niche=n) for (n, _), uids in jobs.items() if len(uids) >= MANY]
+def main_jobs(db: Reader, examples: Sequence[Example], batch: str | None) -> list[TaskSpec]:
+    """Gives one stored example of each job that has many among these and the rest of the batch."""
+    is_new: ColumnElement[bool] = cases.c.uid.in_([one.spec.case for one in examples])
+    if batch:
+        is_new |= cases.c.pk.in_(select(grades.c.case).where(grades.c.batch == batch))
+    firsts = (
+        select(func.min(cases.c.pk))
+        .where(cases.c.tenant == examples[0].spec.tenant, is_new)
+        .group_by(cases.c.niche, cases.c.job)
+        .having(func.count() >= MANY)
+    )
+    return [spec_of(row) for row in db.among(select(*SPEC), cases.c.pk, db.column(firsts))]
 
 
 def store_examples(

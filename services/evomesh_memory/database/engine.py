@@ -33,6 +33,7 @@ class Database:
         settings.folder.database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.engine = _postgresql(settings) if settings.database_url else _sqlite(settings)
         self.on_news: Callable[[], None] = lambda: None
+        self.has_unsent_grades = asyncio.Event()
         self._is_sqlite = self.engine.dialect.name == "sqlite"
         self._writer = ThreadPoolExecutor(1, "writer")
         self._readers = ThreadPoolExecutor(READERS, "reader")
@@ -80,13 +81,15 @@ class Database:
     ) -> T:
         """Runs `work` in a transaction, and returns once its effect is on disk."""
 
-        def run() -> tuple[T, bool]:
+        def run() -> tuple[T, Writer]:
             with self.writing() as writer:
-                return work(writer, *args, **kwargs), writer.has_news
+                return work(writer, *args, **kwargs), writer
 
-        outcome, has_news = await asyncio.get_running_loop().run_in_executor(self._writer, run)
-        if has_news:
+        outcome, writer = await asyncio.get_running_loop().run_in_executor(self._writer, run)
+        if writer.has_news:
             self.on_news()
+        if writer.has_unsent_grades:
+            self.has_unsent_grades.set()
         return outcome
 
     async def ping(self) -> None:

@@ -49,6 +49,7 @@ class Writer(Reader):
         super().__init__(connection, settings)
         self.seq = seq
         self.has_news = False  # for the services that follow the log
+        self.has_unsent_grades = False
 
     def next_seq(self) -> int:
         self.seq += 1

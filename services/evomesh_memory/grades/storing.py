@@ -64,6 +64,7 @@ def store_feedback(
             grades,
             [row | {"feedback": feedback, "batch": batch, "given_by": given_by, "unsent": True}],
         )
+        db.has_unsent_grades = True
     db.update(cases, {case.pk: {"accept_at": None}})
 
 
@@ -77,6 +78,7 @@ def accept_silent(db: Writer) -> bool:
         grades, [_grade(c, "silence", now, held=is_frozen(db, c.tenant)) | accepted for c in due]
     )
     db.update(cases, {case.pk: {"accept_at": None} for case in due})
+    db.has_unsent_grades |= bool(due)
     return bool(due)
 
 
@@ -86,6 +88,7 @@ def grade_again(db: Writer, case: Row) -> None:
     if not db.run(grades.update().where(*unscored).values(unsent=True)) and case.spec.has_key:
         row = _grade(case, "reference", case.submitted, held=is_frozen(db, case.tenant))
         db.append(grades, [row | {"unsent": True}])
+    db.has_unsent_grades = True
 
 
 def unsent_grades(db: Reader, limit: int) -> list[Regrade]:

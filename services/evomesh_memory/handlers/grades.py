@@ -10,7 +10,6 @@ from evomesh.messages.admin import Ping, Receipt
 from evomesh.messages.memory import ExamCases, ExamQuery
 from evomesh.messages.requests import FeedbackRequest, LoadRequest
 from evomesh.task import Result
-from evomesh_memory.cases.labels import relabel
 from evomesh_memory.cases.loading import known_uids, main_jobs, read_examples, store_examples
 from evomesh_memory.database.schema import grades
 from evomesh_memory.database.transaction import Writer
@@ -28,25 +27,17 @@ class GradeFlow:
     def __init__(self, memory: Memory, confidence: Confidence) -> None:
         self._confidence = confidence
         self._memory, self._database = memory, memory.database
-        self.has_unsent = asyncio.Event()
         self._sending = asyncio.Lock()
 
     async def take_feedback(self, request: FeedbackRequest) -> Result:
         """Stores the feedback, and gives the result as it stood before."""
         if request.check_only:
             return await self._database.read(check_feedback, request)
-        result = await self._database.write(take_feedback, request)
-        self.has_unsent.set()
-        return result
-
-    async def relabel(self, request: FeedbackRequest) -> Receipt:
-        receipt = await self._database.write(relabel, request)
-        self.has_unsent.set()
-        return receipt
+        return await self._database.write(take_feedback, request)
 
     async def accept_silent(self) -> None:
         while await self._database.write(accept_silent):
-            self.has_unsent.set()
+            pass
 
     async def exam_cases(self, wanted: ExamQuery) -> ExamCases:
         """Finds cases for an examination.
@@ -73,7 +64,7 @@ class GradeFlow:
             await self._database.write(Writer.update, grades, sent)
 
     async def load(self, request: LoadRequest) -> Loaded:
-        """Stores the examples, and returns once they are in use."""
+        """Stores the examples, and returns once they are in use unless more are to come."""
         examples = await asyncio.to_thread(read_examples, request.tenant, request.new.cases)
         if self._database.settings.learning:
             known = await self._database.read(known_uids, examples)
@@ -86,7 +77,7 @@ class GradeFlow:
         loaded = await self._database.write(
             store_examples, examples, request.new.batch, request.given_by
         )
-        if not self._database.settings.dormant:
-            for spec in await self._database.read(main_jobs, examples):
+        if not (self._database.settings.dormant or request.new.more):
+            for spec in await self._database.read(main_jobs, examples, request.new.batch):
                 await self._confidence.prepare(spec)
         return loaded

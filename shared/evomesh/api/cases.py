@@ -19,6 +19,7 @@ class NewCases(Data):
 
     cases: Annotated[tuple[Task, ...], Field(min_length=1, max_length=MOST_NEW_CASES)]
     batch: Label | None = None  # a name by which they can be rolled back together
+    more: bool = False  # more of the batch follows, and the classifier is fitted after the last
 
 
 class Loaded(Data):

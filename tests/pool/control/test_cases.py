@@ -4,6 +4,8 @@ import csv
 
 import pytest
 
+from evomesh_memory.handlers.confidence import Confidence
+from evomesh_memory.jobs.registry import key_of
 from tests.support.pools import assert_one_sentence
 
 CHOICES = ("--choices", "billing|shipping|login")
@@ -108,7 +110,7 @@ def test_edited_export_relabels_its_cases_and_can_be_rolled_back(pool):
     exported = pool.place.folder / "all.csv"
     exported.write_text(exported.read_text().replace(',"login",', ',"billing",'))
     assert pool.place.json("learn", "all.csv")["stored"] == 2
-    pool.settle()
+    pool.settle(seconds=20)  # sooner than memory looks for unsent grades by itself
     assert labels(pool) == TICKETS | {"Password lost": "billing", "Answered": "billing"}
     assert (task["reward"], pool.result(task["id"])["reward"]) == (1, 0)
     pool.place.output("rollback", "--batch", "all.csv")
@@ -154,3 +156,17 @@ def test_rollback_undoes_one_file_and_keeps_the_rest(pool):
     pool.place.output("snapshots", "--delete", undo)
     assert undo not in [one["name"] for one in pool.place.json("snapshots")]
     assert len(labels(pool)) == 5
+
+
+def test_file_is_fitted_once_after_its_last_rows_however_few_they_are(pool, monkeypatch):
+    fitted, prepare = [], Confidence.prepare
+
+    async def counting(self, spec):
+        await prepare(self, spec)
+        fitted.append(await self._memory.search(lambda _, index: index.jobs.get(key_of(spec))))
+
+    monkeypatch.setattr(Confidence, "prepare", counting)
+    monkeypatch.setattr("evomesh_cli.commands.learn.ROWS_AT_ONCE", 12)
+    learn(pool, {f"Parcel {n} is late": "shipping" for n in range(25)})
+    [job] = fitted
+    assert (job.is_ready, job.unread, job.record.changes) == (True, {}, 0)
