@@ -12,7 +12,7 @@ from evomesh.config.settings import Settings
 from evomesh_cli.commands.retry import MOST_AT_ONCE
 from evomesh_cli.main import app
 from evomesh_cli.output.results_file import SEPARATORS
-from tests.support.manual import ROOT, commands, snippets
+from tests.support.manual import PAGES, ROOT, commands, snippets
 
 
 def test_every_queue_is_documented():
@@ -41,6 +41,13 @@ def test_every_option_is_documented(name):
     }
 
 
+def test_manual_names_every_command_and_no_other():
+    known = set(typer.main.get_command(app).commands)
+    listed = re.findall(r"`([a-z]+)", (ROOT / "docs/commands.md").read_text())
+    named = re.findall(r"`evomesh ([a-z]+)", "".join(page.read_text() for page in PAGES))
+    assert (known - set(listed), set(named) - known) == (set(), set())
+
+
 def test_help_states_the_limits_and_formats_that_hold():
     known = typer.main.get_command(app).commands
     told = {(name, one.name): one.help for name in ("run", "retry") for one in known[name].params}
@@ -48,13 +55,22 @@ def test_help_states_the_limits_and_formats_that_hold():
     assert all(suffix in told["run", "out"] for suffix in SEPARATORS)
 
 
-def test_links_between_pages_lead_somewhere():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            headings = re.findall(
-                "^#+ (.+)", (page.parent / (target or page.name)).read_text(errors="replace"), re.M
-            )
-            assert anchor in ("", *(h.lower().replace(" ", "-") for h in headings)), (page, anchor)
+def anchors(page):
+    """Those of its headings, as GitHub spells them."""
+    prose = re.sub(r"```.*?```", "", page.read_text(errors="replace"), flags=re.S)
+    headings = re.findall("^#+ (.+)", prose, re.M)
+    return {re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_between_pages_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        assert anchor in {"", *anchors(page.parent / (target or page.name))}, (target, anchor)
+
+
+def test_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
 @pytest.mark.parametrize("arguments", commands(), ids=" ".join)

@@ -13,6 +13,7 @@ from tests.support.scripts import agreeable
 
 # The others never end, need a pool of their own, or would change this one. Each has its own tests.
 RUN_HERE = ("run", "lessons", "export", "status")
+COMMANDS = {tuple(one) for one in commands() if one not in commands("tutorial.md")}
 TICKET = {"answer": {"team": "billing", "product": "lamp", "order": "1234", "refund": True}}
 TASKS = "question,answer\nI was charged twice.,billing\n"
 
@@ -39,9 +40,7 @@ async def test_bus_snippet_runs(pool):
     assert json.loads(printed[0])["status"] == "done"
 
 
-@pytest.mark.parametrize(
-    "arguments", sorted({tuple(c) for c in commands() if c[0] in RUN_HERE}), ids=" ".join
-)
+@pytest.mark.parametrize("arguments", sorted(c for c in COMMANDS if c[0] in RUN_HERE), ids=" ".join)
 def test_command_runs(pool, model, arguments):
     folder = pool.place.folder
     shutil.copytree(ROOT / "examples", folder / "examples", dirs_exist_ok=True)
