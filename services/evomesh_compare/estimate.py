@@ -5,14 +5,14 @@ from collections import Counter
 from evomesh.answers.spec.expectation import answer_form
 from evomesh.task import Task
 from evomesh_compare.journal import Journal
-from evomesh_compare.plan import Plan
+from evomesh_compare.plan import ComparisonPlan
 
 CHARACTERS_A_TOKEN = 4
 FRAME_TOKENS = 40  # the system prompt's own words, and the chat template
 REPLY_TOKENS = {"choice": 15, "short": 50, "json": 100, "text": 200, "math": 300, "code": 300}
 
 
-def estimate_tokens(plan: Plan) -> dict[str, int]:
+def estimate_tokens(plan: ComparisonPlan) -> dict[str, int]:
     """Estimates each arm's tokens, to two digits."""
     totals: Counter[str] = Counter()
     for run in plan.runs:

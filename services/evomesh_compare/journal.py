@@ -19,15 +19,15 @@ class Reading(Data):
     edges: int = 0
 
 
-class Entry(Data):
+class JournalEntry(Data):
     result: Result
     reading: Reading
 
 
-class Trial(Data):
+class FinishedRun(Data):
     """A finished run: an entry for each task in its order, and the meters once learning ended."""
 
-    entries: tuple[Entry, ...]
+    entries: tuple[JournalEntry, ...]
     end: Reading
 
 
@@ -36,23 +36,27 @@ class Journal:
         self._entries = folder / "journal.jsonl"
         self._trial = folder / "trial.json"
 
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, JournalEntry]:
         """Reads the entries by task id, less any that met an outage, so that it is tried again."""
         found = {}
         for line in self._entries.read_bytes().splitlines() if self._entries.exists() else ():
             with contextlib.suppress(ValidationError):  # a crash may have torn it
-                entry = Entry.model_validate_json(line)
+                entry = JournalEntry.model_validate_json(line)
                 if entry.result.failure != "endpoint":
                     found[entry.result.id] = entry
         return found
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: JournalEntry) -> None:
         with self._entries.open("a", encoding="utf-8") as file:
             file.write(f"\n{entry.model_dump_json()}")  # a new line first, to end a torn one
 
-    def trial(self) -> Trial | None:
-        return Trial.model_validate_json(self._trial.read_bytes()) if self._trial.exists() else None
+    def trial(self) -> FinishedRun | None:
+        return (
+            FinishedRun.model_validate_json(self._trial.read_bytes())
+            if self._trial.exists()
+            else None
+        )
 
-    def close(self, trial: Trial) -> None:
+    def close(self, trial: FinishedRun) -> None:
         write_atomically(self._trial, trial.model_dump_json())
         self._entries.unlink(missing_ok=True)

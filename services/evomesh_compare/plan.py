@@ -43,7 +43,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ComparisonPlan:
     title: str
     folder: Path
     models: Sequence[str]
@@ -53,7 +53,7 @@ class Plan:
 
 def make_plan(
     title: str, rows: Sequence[Row], design: Design, settings: Settings, folder: Path
-) -> Plan:
+) -> ComparisonPlan:
     _check(title, rows, settings)
     tasks, models = [row.task for row in rows], models_in_use(settings)
     usual = usual_arms(tasks, frozen=bool(design.frozen), candidate=design.candidate)
@@ -74,7 +74,7 @@ def make_plan(
             digest = _fingerprint(variables, order, concurrency, start)
             name = re.sub(r"[^\w+-]", "-", f"{arm.name[:100]}-{seed}-{digest}")
             runs.append(Run(arm, seed, order, concurrency, variables, folder / "runs" / name))
-    return Plan(title, folder, models, runs, learned)
+    return ComparisonPlan(title, folder, models, runs, learned)
 
 
 def listed(names: str) -> list[str]:

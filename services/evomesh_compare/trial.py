@@ -16,14 +16,14 @@ from evomesh_cli.batch.runner import solve_in_order, wait_for_learning
 from evomesh_cli.output.progress import progress_of
 from evomesh_cli.output.summary import Summary
 from evomesh_cli.output.terminal import aside, say
-from evomesh_compare.journal import Entry, Journal, Trial
+from evomesh_compare.journal import FinishedRun, Journal, JournalEntry
 from evomesh_compare.meter import Meter
-from evomesh_compare.plan import Plan, Run
+from evomesh_compare.plan import ComparisonPlan, Run
 from evomesh_compare.variables import in_force
 from evomesh_launcher.attach import reach_pool
 
 
-async def carry_out(plan: Plan, keep_homes: bool) -> list[Trial]:
+async def carry_out(plan: ComparisonPlan, keep_homes: bool) -> list[FinishedRun]:
     trials = []
     for number, run in enumerate(plan.runs, start=1):
         journal, home = Journal(run.folder), run.folder / "home"
@@ -44,7 +44,7 @@ async def carry_out(plan: Plan, keep_homes: bool) -> list[Trial]:
     return trials
 
 
-async def commonest(task: Task, samples: Sequence[Entry]) -> Entry:
+async def commonest(task: Task, samples: Sequence[JournalEntry]) -> JournalEntry:
     """Picks the commonest answer, with no look at any reward, and charges it for all the samples.
 
     The earliest wins a tie.
@@ -57,7 +57,7 @@ async def commonest(task: Task, samples: Sequence[Entry]) -> Entry:
     return samples[-1].replace(result=chosen.charged(others))
 
 
-async def _feed(client: Client, run: Run, journal: Journal) -> Trial:
+async def _feed(client: Client, run: Run, journal: Journal) -> FinishedRun:
     asked = [_samples(run, index) for index in range(len(run.rows))]
     done = journal.entries()
     waiting = [task for samples in asked for task in samples if task.id not in done]
@@ -68,7 +68,7 @@ async def _feed(client: Client, run: Run, journal: Journal) -> Trial:
         def on_finished(task: Task, result: Result) -> None:
             if result.failure == "limit":  # every task after it would count as wrong
                 raise UserError(str(result.error))
-            done[str(task.id)] = Entry(result=result, reading=meter.read())
+            done[str(task.id)] = JournalEntry(result=result, reading=meter.read())
             journal.add(done[str(task.id)])
             count(task, result)
 
@@ -80,7 +80,7 @@ async def _feed(client: Client, run: Run, journal: Journal) -> Trial:
     await meter.refresh()
     end = meter.read()
     entries = [await commonest(tasks[0], [done[str(t.id)] for t in tasks]) for tasks in asked]
-    return Trial(entries=tuple(entries), end=end)
+    return FinishedRun(entries=tuple(entries), end=end)
 
 
 def _samples(run: Run, index: int) -> list[Task]:

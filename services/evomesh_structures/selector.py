@@ -25,7 +25,7 @@ PROMPT_CHARACTERS = 600
 prompts = Prompts("evomesh_structures")
 
 
-class Reflection(BaseModel):
+class LeaderReflection(BaseModel):
     reflection: Sentence
 
 
@@ -85,7 +85,7 @@ class StructureSelector:
         request = prompts.render(
             "reflect", prompt=prompt, structure=structure, reward=graded.reward
         )
-        reply, tokens = await self._dispatcher.consult(anchor, request, Reflection)
+        reply, tokens = await self._dispatcher.consult(anchor, request, LeaderReflection)
         await self.budget.of(spec.tenant).charge(tokens)
         return reply.reflection if reply else ""
 

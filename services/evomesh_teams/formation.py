@@ -15,7 +15,7 @@ TEAM_SIZE = 3
 
 
 @dataclass(slots=True, eq=False)
-class Candidate:
+class Applicant:
     id: str
     competence: float  # q_i(z)
     tasks: int  # n_i(z)
@@ -26,42 +26,42 @@ class Candidate:
 
 def candidates_for(
     niche: str, agents: Sequence[str], profiles: Mapping[str, Profile], prior: float
-) -> list[Candidate]:
+) -> list[Applicant]:
     untried = Competence(value=prior)
     niches = sorted({niche}.union(*(profile.niches for profile in profiles.values())))
 
-    def candidate(agent: str) -> Candidate:
+    def candidate(agent: str) -> Applicant:
         known = profiles[agent].niches if agent in profiles else {}
         here = known.get(niche, untried)
         style = tuple([known.get(other, untried).value for other in niches])
-        return Candidate(agent, here.value, here.tasks, style)
+        return Applicant(agent, here.value, here.tasks, style)
 
     return [candidate(agent) for agent in agents]
 
 
-def overlap(one: Candidate, other: Candidate) -> float:
+def overlap(one: Applicant, other: Applicant) -> float:
     lengths = math.hypot(*one.style) * math.hypot(*other.style)
     product = sum(map(mul, one.style, other.style))
     return product / lengths if lengths else 0
 
 
-def pick_anchor(candidates: Sequence[Candidate], weights: TeamSettings, ties: Random) -> Candidate:
+def pick_anchor(candidates: Sequence[Applicant], weights: TeamSettings, ties: Random) -> Applicant:
     """Picks the most competent candidate or, among close ones, a manager."""
 
-    def score(candidate: Candidate) -> float:
+    def score(candidate: Applicant) -> float:
         return candidate.competence + weights.role_margin * (candidate.role == "manager")
 
     return _best(candidates, score, weights, ties)
 
 
 def pick_complement(
-    candidates: Sequence[Candidate],
-    anchor: Candidate,
+    candidates: Sequence[Applicant],
+    anchor: Applicant,
     synergy: Mapping[str, float],
     weights: TeamSettings,
     ties: Random,
-) -> Candidate:
-    def score(candidate: Candidate) -> float:
+) -> Applicant:
+    def score(candidate: Applicant) -> float:
         return (
             weights.lambda_competence * candidate.competence
             + weights.lambda_synergy * synergy.get(candidate.id, 0)
@@ -73,13 +73,13 @@ def pick_complement(
 
 
 def pick_scout(
-    candidates: Sequence[Candidate],
-    anchor: Candidate,
-    complement: Candidate,
+    candidates: Sequence[Applicant],
+    anchor: Applicant,
+    complement: Applicant,
     weights: TeamSettings,
     ties: Random,
-) -> Candidate:
-    def score(candidate: Candidate) -> float:
+) -> Applicant:
+    def score(candidate: Applicant) -> float:
         likeness = (overlap(candidate, anchor) + overlap(candidate, complement)) / 2
         unexplored = 1 / (1 + max(candidate.tasks, candidate.seats))
         return weights.lambda_unexplored * unexplored + weights.lambda_diversity * (1 - likeness)
@@ -87,7 +87,7 @@ def pick_scout(
     return _best(candidates, score, weights, ties)
 
 
-def circle_of(anchor: Candidate, candidates: Sequence[Candidate]) -> list[Candidate]:
+def circle_of(anchor: Applicant, candidates: Sequence[Applicant]) -> list[Applicant]:
     """Gives an anchor's few regular partners, for a niche in which nobody has a record yet.
 
     Any partner is then as good as another, and a new pair would cost a reload of the broker.
@@ -98,8 +98,8 @@ def circle_of(anchor: Candidate, candidates: Sequence[Candidate]) -> list[Candid
 
 
 def complete_team(
-    anchor: Candidate,
-    candidates: Sequence[Candidate],
+    anchor: Applicant,
+    candidates: Sequence[Applicant],
     synergy: Mapping[str, float],
     weights: TeamSettings,
     ties: Random,
@@ -120,11 +120,11 @@ def complete_team(
 
 
 def _best(
-    candidates: Sequence[Candidate],
-    score: Callable[[Candidate], float],
+    candidates: Sequence[Applicant],
+    score: Callable[[Applicant], float],
     weights: TeamSettings,
     ties: Random,
-) -> Candidate:
+) -> Applicant:
     scores = [0 if weights.at_random else score(candidate) for candidate in candidates]
     top = max(scores) - 1e-9  # rounding error must not break a tie
     return ties.choice([c for c, earned in zip(candidates, scores, strict=True) if earned >= top])

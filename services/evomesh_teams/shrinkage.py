@@ -6,16 +6,16 @@ from dataclasses import replace
 
 from evomesh.config.method import TeamSettings
 from evomesh.records import Agent
-from evomesh_teams.formation import Candidate
+from evomesh_teams.formation import Applicant
 
 PRIOR_TASKS = 2
 
 
 def share_evidence(
-    candidates: Sequence[Candidate], roster: Mapping[str, Agent], rules: TeamSettings
-) -> list[Candidate]:
+    candidates: Sequence[Applicant], roster: Mapping[str, Agent], rules: TeamSettings
+) -> list[Applicant]:
     """Draws each competence toward its model's mean, which counts as `kin_tasks` of its own."""
-    kin: dict[str, list[Candidate]] = defaultdict(list)
+    kin: dict[str, list[Applicant]] = defaultdict(list)
     for candidate in candidates:
         kin[roster[candidate.id].model].append(candidate)
     if len(kin) < 2 or not rules.kin_tasks:
@@ -26,7 +26,7 @@ def share_evidence(
         for model, group in kin.items()
     }
 
-    def drawn(one: Candidate) -> float:
+    def drawn(one: Applicant) -> float:
         earned = one.tasks * one.competence + rules.kin_tasks * means[roster[one.id].model]
         return earned / (one.tasks + rules.kin_tasks)
 

@@ -8,7 +8,7 @@ from evomesh.config.method import TeamSettings
 from evomesh.messages.work import Team
 from evomesh.records import Synergy, pair_name
 from evomesh_teams.competence import read_synergy
-from evomesh_teams.formation import Candidate, circle_of, complete_team, pick_anchor
+from evomesh_teams.formation import Applicant, circle_of, complete_team, pick_anchor
 from evomesh_teams.policy.trials import ANY_MODEL
 
 
@@ -16,7 +16,7 @@ from evomesh_teams.policy.trials import ANY_MODEL
 class Staff:
     """Those who could take a task."""
 
-    candidates: Sequence[Candidate]
+    candidates: Sequence[Applicant]
     models: Mapping[str, str]  # each agent's, by its tag
     synergy: Mapping[str, Synergy]
 
@@ -43,7 +43,7 @@ def fill_seats(
         for one in candidates
     }
 
-    def among(some: Sequence[Candidate]) -> Team:
+    def among(some: Sequence[Applicant]) -> Team:
         return complete_team(anchor, some, synergy, weights, rng, len(seats), may_join)
 
     if fits is None and not any(one.tasks for one in candidates):

@@ -18,7 +18,7 @@ START_SECONDS = 120  # a command such as npx may download its server first
 MAX_EVENT_BYTES = 32 * 2**20  # far past the limit on a result, so that the error can name its size
 
 
-class Connection:
+class ToolConnection:
     """A session. It has its own task, since a failing transport cancels the one that opened it."""
 
     def __init__(self, service: Service, server: ToolServer) -> None:

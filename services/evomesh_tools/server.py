@@ -10,7 +10,7 @@ from mcp import Client, MCPError
 from evomesh.config.tool_servers import ToolServer
 from evomesh.runtime.service import Service
 from evomesh.tools import ToolCall, ToolFailure
-from evomesh_tools.connection import Connection, cause_of
+from evomesh_tools.connection import ToolConnection, cause_of
 from evomesh_tools.offer import on_offer, result_text
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ class Server:
         self.settings = settings
         self._service = service
         self._limits = service.settings.limits
-        self._connection = Connection(service, settings)
+        self._connection = ToolConnection(service, settings)
 
     async def tools(self) -> list[mcp_types.Tool]:
         """Lists the tools on offer. This also finds out a session that has died while idle."""
@@ -50,7 +50,7 @@ class Server:
         )
 
     async def _in_time(
-        self, use: Callable[[Client], Awaitable[T]], again_on: Callable[[], Connection] | None
+        self, use: Callable[[Client], Awaitable[T]], again_on: Callable[[], ToolConnection] | None
     ) -> T:
         seconds = self._limits.tool_seconds
         try:
@@ -64,7 +64,7 @@ class Server:
         except TimeoutError:
             raise ToolFailure(f"gave no reply in {seconds:g} s (limits.tool_seconds)") from None
 
-    async def _using(self, connection: Connection, use: Callable[[Client], Awaitable[T]]) -> T:
+    async def _using(self, connection: ToolConnection, use: Callable[[Client], Awaitable[T]]) -> T:
         try:
             async with connection.client() as client:
                 return await use(client)
@@ -76,13 +76,13 @@ class Server:
             if connection is not self._connection:
                 connection.retire()
 
-    def _shared(self) -> Connection:
+    def _shared(self) -> ToolConnection:
         if self._connection.is_retired:
             self._connection = self._private()
         return self._connection
 
-    def _private(self) -> Connection:
-        return Connection(self._service, self.settings)
+    def _private(self) -> ToolConnection:
+        return ToolConnection(self._service, self.settings)
 
 
 async def _all_tools(client: Client) -> list[mcp_types.Tool]:

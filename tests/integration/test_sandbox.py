@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from evomesh.errors import UserError
-from evomesh_grader.sandbox.job import Limits, Program
+from evomesh_grader.sandbox.job import GradedProgram, ResourceLimits
 from evomesh_grader.sandbox.run import first_failure
 from tests.support.grading import graded
 
@@ -33,7 +33,7 @@ def mean(a, b):
 
 
 async def failure(code, **limits):
-    return await first_failure(Program([], code, ["assert True"]), Limits(**limits))
+    return await first_failure(GradedProgram([], code, ["assert True"]), ResourceLimits(**limits))
 
 
 @pytest.mark.parametrize(

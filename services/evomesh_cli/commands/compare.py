@@ -20,7 +20,7 @@ from evomesh_compare.estimate import estimate_tokens
 from evomesh_compare.findings.figures import Comparison, compare_trials
 from evomesh_compare.findings.report import render_report
 from evomesh_compare.findings.table import KEY, as_text, main_table, niche_table
-from evomesh_compare.plan import Design, Plan, listed, make_plan
+from evomesh_compare.plan import ComparisonPlan, Design, listed, make_plan
 from evomesh_compare.streams import read_stream
 from evomesh_compare.trial import carry_out
 from evomesh_launcher.interrupts import run_until_stopped
@@ -58,7 +58,7 @@ def reproduce(data: Path, streams: str, design: Design, out: Path | None, flags:
     _work_through(plans, flags)
 
 
-def _work_through(plans: Sequence[Plan], flags: Flags) -> None:
+def _work_through(plans: Sequence[ComparisonPlan], flags: Flags) -> None:
     estimates = {plan.title: estimate_tokens(plan) for plan in plans}
     for title, by_arm in estimates.items():
         _tell_cost(title, by_arm)
@@ -78,7 +78,7 @@ def _work_through(plans: Sequence[Plan], flags: Flags) -> None:
         say(f"The report is {plan.folder.absolute() / 'report.html'}", console=aside)
 
 
-def _run(plan: Plan, keep_homes: bool) -> Comparison:
+def _run(plan: ComparisonPlan, keep_homes: bool) -> Comparison:
     with _sole_use_of(plan.folder):
         try:
             trials = run_until_stopped(carry_out(plan, keep_homes))

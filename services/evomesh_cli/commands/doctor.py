@@ -7,14 +7,14 @@ from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
 from evomesh.structures.registry import structure_named
 from evomesh_cli.doctor import language, machine, models
-from evomesh_cli.doctor.finding import Finding, wrong
+from evomesh_cli.doctor.finding import DoctorFinding, wrong
 from evomesh_cli.output.terminal import print_json, say
 
 STYLES = {"ok": "", "note": "yellow", "wrong": "bold red"}
 
 
 def doctor(as_json: bool) -> None:
-    async def gather() -> list[Finding]:
+    async def gather() -> list[DoctorFinding]:
         findings = []
         async for finding in examine():
             findings.append(finding)
@@ -33,7 +33,7 @@ def doctor(as_json: bool) -> None:
         raise SystemExit(1)
 
 
-async def examine() -> AsyncIterator[Finding]:
+async def examine() -> AsyncIterator[DoctorFinding]:
     try:
         settings = load_settings()
         if settings.structure:

@@ -5,19 +5,19 @@ from typing import Literal
 from evomesh.data import Data
 
 
-class Finding(Data):
+class DoctorFinding(Data):
     check: str
     verdict: Literal["ok", "note", "wrong"]
     detail: str  # if something is wrong, also what to do
 
 
-def ok(check: str, detail: str) -> Finding:
-    return Finding(check=check, verdict="ok", detail=detail)
+def ok(check: str, detail: str) -> DoctorFinding:
+    return DoctorFinding(check=check, verdict="ok", detail=detail)
 
 
-def note(check: str, detail: str) -> Finding:
-    return Finding(check=check, verdict="note", detail=detail)
+def note(check: str, detail: str) -> DoctorFinding:
+    return DoctorFinding(check=check, verdict="note", detail=detail)
 
 
-def wrong(check: str, detail: str) -> Finding:
-    return Finding(check=check, verdict="wrong", detail=detail)
+def wrong(check: str, detail: str) -> DoctorFinding:
+    return DoctorFinding(check=check, verdict="wrong", detail=detail)

@@ -7,7 +7,7 @@ from evomesh.client import Client
 from evomesh.config.settings import Settings
 from evomesh.embeddings.language import seems_foreign
 from evomesh.errors import Unavailable, UserError
-from evomesh_cli.doctor.finding import Finding, note, ok
+from evomesh_cli.doctor.finding import DoctorFinding, note, ok
 from evomesh_launcher.attach import RECORD_SERVICES, reach_pool
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -16,7 +16,7 @@ CHARACTERS = 1000
 FOREIGN_SHARE = 0.1
 
 
-async def check_language(settings: Settings) -> list[Finding]:
+async def check_language(settings: Settings) -> list[DoctorFinding]:
     has_tasks = settings.gateway_url or settings.database_url or settings.folder.database.exists()
     if settings.embedding or not settings.learning or not has_tasks:
         return []
@@ -29,7 +29,7 @@ async def check_language(settings: Settings) -> list[Finding]:
     return [judge_language(texts)] if texts else []
 
 
-def judge_language(texts: Sequence[str]) -> Finding:
+def judge_language(texts: Sequence[str]) -> DoctorFinding:
     foreign = sum(map(seems_foreign, texts))
     if foreign < FOREIGN_SHARE * len(texts):
         return ok("language", "The latest tasks are in English, as the default embedder needs.")

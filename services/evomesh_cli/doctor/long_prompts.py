@@ -6,7 +6,7 @@ import random
 from evomesh.config.endpoint import OPENAI_URL, Endpoint
 from evomesh.llm.client import ModelClient
 from evomesh.llm.types import Call, EndpointError, Message, ReplyError
-from evomesh_cli.doctor.finding import Finding, note, ok, wrong
+from evomesh_cli.doctor.finding import DoctorFinding, note, ok, wrong
 
 CHECK = "long prompts"
 WORDS = 6000  # each is at least one token, and Ollama's usual context is 4,096
@@ -14,7 +14,7 @@ WAIT_SECONDS = 120
 _VOCABULARY = ("red", "blue", "green", "black", "white", "dog", "cat", "house", "water", "tree")
 
 
-async def check_long_prompts(endpoint: Endpoint) -> Finding:
+async def check_long_prompts(endpoint: Endpoint) -> DoctorFinding:
     who = f"Model '{endpoint.name}'"
     if endpoint.address.rstrip("/") == OPENAI_URL:
         return ok(CHECK, f"{who} is not tried: OpenAI refuses a prompt that is too long.")

@@ -12,7 +12,7 @@ from evomesh.client import Client
 from evomesh.config.settings import Settings
 from evomesh.errors import Unavailable, UserError
 from evomesh.local_files.cache_dir import cache_folder
-from evomesh_cli.doctor.finding import Finding, note, ok, wrong
+from evomesh_cli.doctor.finding import DoctorFinding, note, ok, wrong
 from evomesh_launcher.install import conda, programs
 from evomesh_launcher.local_model import embedded
 from evomesh_launcher.ports import require_free_ports
@@ -21,7 +21,7 @@ LEAST_FREE_MB = 500
 EMBEDDED_MODEL_MB = 1500  # its download and its converted file, for a moment both
 
 
-async def check_ports(settings: Settings) -> Finding:
+async def check_ports(settings: Settings) -> DoctorFinding:
     """Checks that the ports are free or, if a running pool holds them, its services."""
     with contextlib.suppress(Unavailable, UserError, OSError):
         async with Client.from_settings(settings) as client:
@@ -37,7 +37,7 @@ async def check_ports(settings: Settings) -> Finding:
     return ok("ports", f"{settings.host}:{settings.port} is free.")
 
 
-def check_programs(settings: Settings) -> Iterator[Finding]:
+def check_programs(settings: Settings) -> Iterator[DoctorFinding]:
     try:
         yield ok("programs", f"nats-server is {programs.nats_server()}.")
     except UserError as error:
@@ -56,7 +56,7 @@ def check_programs(settings: Settings) -> Iterator[Finding]:
             yield wrong("model", str(error))
 
 
-def check_sandbox() -> Finding:
+def check_sandbox() -> DoctorFinding:
     trial = [sys.executable, "-P", "-m", "evomesh_grader.sandbox.trial"]
     done = subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode == 0:
@@ -65,7 +65,7 @@ def check_sandbox() -> Finding:
     return wrong("sandbox", f"{cause} Only tasks that grade code need it.")
 
 
-def check_disk(settings: Settings) -> Iterator[Finding]:
+def check_disk(settings: Settings) -> Iterator[DoctorFinding]:
     if settings.gateway_url:  # a container's folders are volumes, and most are read-only
         yield _room(settings.home, LEAST_FREE_MB, "prune Docker's data", written=False)
         return
@@ -74,14 +74,14 @@ def check_disk(settings: Settings) -> Iterator[Finding]:
         yield _room(cache_folder(), EMBEDDED_MODEL_MB, "set XDG_CACHE_HOME to another folder")
 
 
-def _installed(name: str, own: Path | None, spec: str) -> Finding:
+def _installed(name: str, own: Path | None, spec: str) -> DoctorFinding:
     prefix = programs.conda_prefix(spec)
     if own or conda.is_installed(prefix):
         return ok("programs", f"{name} is {own or prefix / 'bin' / name}.")
     return note("programs", f"No suitable {name} is on PATH: the first start gets conda-forge's.")
 
 
-def _room(folder: Path, megabytes: int, remedy: str, *, written: bool = True) -> Finding:
+def _room(folder: Path, megabytes: int, remedy: str, *, written: bool = True) -> DoctorFinding:
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     if not nearest.is_dir() or (written and not os.access(nearest, os.W_OK | os.X_OK)):
         return wrong("disk", f"{nearest} is not a folder that you can write to: {remedy}.")

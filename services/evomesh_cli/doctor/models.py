@@ -13,7 +13,7 @@ from evomesh.llm import error_messages
 from evomesh.llm.preflight import check_seconds
 from evomesh.llm.sending.transport import Connection
 from evomesh.llm.types import EndpointError
-from evomesh_cli.doctor.finding import Finding, note, ok, wrong
+from evomesh_cli.doctor.finding import DoctorFinding, note, ok, wrong
 from evomesh_cli.doctor.long_prompts import check_long_prompts
 from evomesh_launcher.preflight import problem_with
 
@@ -26,7 +26,7 @@ UNNAMED = (
 )
 
 
-async def check_models(settings: Settings) -> list[Finding]:
+async def check_models(settings: Settings) -> list[DoctorFinding]:
     if settings.embedded:
         return [note("model", UNNAMED)]
     try:
@@ -37,7 +37,7 @@ async def check_models(settings: Settings) -> list[Finding]:
     return [finding for endpoint in endpoints for finding in await _check_model(endpoint)]
 
 
-async def check_embedding(settings: Settings) -> list[Finding]:
+async def check_embedding(settings: Settings) -> list[DoctorFinding]:
     endpoint = settings.embedding
     if endpoint is None or not settings.learning:
         return []
@@ -63,14 +63,14 @@ async def check_embedding(settings: Settings) -> list[Finding]:
     return [wrong("embedding", f"{who} gave no embeddings (HTTP {rows.status}): {advice}.")]
 
 
-async def _check_model(endpoint: Endpoint) -> list[Finding]:
+async def _check_model(endpoint: Endpoint) -> list[DoctorFinding]:
     if problem := await problem_with(endpoint):
         return [wrong("model", problem), *await _check_container(endpoint)]
     works = f"Model '{endpoint.name}' at {endpoint.address}: the address, key and name are right."
     return [ok("model", works), await check_long_prompts(endpoint)]
 
 
-async def _check_container(endpoint: Endpoint) -> list[Finding]:
+async def _check_container(endpoint: Endpoint) -> list[DoctorFinding]:
     """Warns that a container's localhost is not its host's.
 
     Only for an address where nothing listens: a container may share its host's network.

@@ -11,7 +11,7 @@ from evomesh_cli.inputs import code_sets
 from evomesh_cli.inputs.layout import Layout, listed
 from evomesh_cli.inputs.literals import parse_literal
 from evomesh_cli.inputs.numbers import with_plain_number
-from evomesh_cli.inputs.record import Record
+from evomesh_cli.inputs.record import InputRecord
 
 LIST_FIELDS = (
     *("choices", "tags", "tests", "test_list", "test_imports", "earlier_turns", "later_turns"),
@@ -21,7 +21,7 @@ SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", 
 
 
 def task_fields(
-    record: Record, columns: Mapping[str, str], layout: Layout, choices: object = ()
+    record: InputRecord, columns: Mapping[str, str], layout: Layout, choices: object = ()
 ) -> dict[str, object]:
     """Reads a row's fields from their `columns`. `choices` are those of a row that has none."""
     fields = {field: record.values[column] for field, column in columns.items()}

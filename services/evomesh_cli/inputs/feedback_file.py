@@ -13,7 +13,7 @@ from evomesh_cli.inputs.exports.nested import with_named_paths
 from evomesh_cli.inputs.files import read_records
 from evomesh_cli.inputs.layout import Layout, listed, plain
 from evomesh_cli.inputs.numbers import reward_in
-from evomesh_cli.inputs.record import BadLine, Record
+from evomesh_cli.inputs.record import BadLine, InputRecord
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def read_feedback(path: Path, layout: Layout) -> FeedbackFile:
     return FeedbackFile(rows, prompts, problems, blank, "input_id" in map(plain, columns))
 
 
-def _feedback(record: Record, present: Mapping[str, str], layout: Layout) -> Feedback | None:
+def _feedback(record: InputRecord, present: Mapping[str, str], layout: Layout) -> Feedback | None:
     """Reads a row's feedback. No column is guessed: in results, `answer` is the pool's own."""
     wanted = {"reference": plain(layout.reference_column or "reference")}
     wanted |= {"reward": "reward", "comment": "comment"}
@@ -82,7 +82,7 @@ def _feedback(record: Record, present: Mapping[str, str], layout: Layout) -> Fee
     return validated(Feedback, {f: v for f, v in fields.items() if f != "prompt"})
 
 
-def _filled_columns(record: Record, layout: Layout) -> dict[str, str]:
+def _filled_columns(record: InputRecord, layout: Layout) -> dict[str, str]:
     """Maps the plain name of each column with a value to its name in the file."""
     filled = {plain(name): name for name, value in record.values.items() if _is_filled(value)}
     return {name: filled[name] for name in filled if name not in map(plain, layout.ignored)}

@@ -10,7 +10,7 @@ from evomesh.local_files.cache_dir import announce
 from evomesh_cli.inputs.formats.csv_text import csv_records
 from evomesh_cli.inputs.formats.json_text import json_records, jsonl_records
 from evomesh_cli.inputs.layout import Layout
-from evomesh_cli.inputs.record import BadLine, Record
+from evomesh_cli.inputs.record import BadLine, InputRecord
 
 ENCODING_ADVICE = "save it as UTF-8 or, for tasks or feedback, pass --encoding"
 WORKBOOKS = (".xlsx", ".xlsm")
@@ -25,7 +25,7 @@ TEXT_READERS = {
 }
 
 
-def read_records(path: Path, layout: Layout) -> list[Record | BadLine]:
+def read_records(path: Path, layout: Layout) -> list[InputRecord | BadLine]:
     content, kind = read_bytes(path), path.suffix.lower()
     if kind not in (*WORKBOOKS, *PARQUET, *TEXT_READERS):
         raise UserError(

@@ -6,7 +6,7 @@ from contextlib import suppress
 from evomesh.answers.parse.numbers import with_leading_minus
 from evomesh.errors import UserError
 from evomesh_cli.inputs.layout import Layout
-from evomesh_cli.inputs.record import Record
+from evomesh_cli.inputs.record import InputRecord
 
 _WITH_DECIMAL_COMMA = re.compile(
     r"(?P<sign>[-+\u2212]?)(?P<currency>[$€£]?)\s?"
@@ -16,7 +16,7 @@ _WITH_DECIMAL_COMMA = re.compile(
 _WITH_THOUSANDS_COMMA = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
-def with_plain_number(text: str, record: Record, layout: Layout) -> str:
+def with_plain_number(text: str, record: InputRecord, layout: Layout) -> str:
     """Writes a number with a decimal point and a leading minus. Other text stays as it is."""
     negative = with_leading_minus(text)
     if negative and not layout.accounting:

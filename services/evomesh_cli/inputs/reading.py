@@ -16,7 +16,7 @@ from evomesh_cli.inputs.columns import check_named_columns, match_columns, topic
 from evomesh_cli.inputs.exports.nested import flattened
 from evomesh_cli.inputs.files import PARQUET, WORKBOOKS, read_records
 from evomesh_cli.inputs.layout import Layout
-from evomesh_cli.inputs.record import BadLine, Record
+from evomesh_cli.inputs.record import BadLine, InputRecord
 from evomesh_cli.inputs.schema import reference_by_field
 
 BAD_ROWS_SHOWN = 5
@@ -41,7 +41,7 @@ def read_tasks(
     layout = replace(layout or Layout(), answer_fields=tuple(schema.get("properties", ())))
     given = {name: value for name, value in defaults.items() if value is not None}
     entries = read_records(path, layout)
-    records, problems = list[Record](), dict[int, str]()
+    records, problems = list[InputRecord](), dict[int, str]()
     for entry in entries:
         if isinstance(entry, BadLine):
             problems[entry.line] = entry.problem

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Record:
+class InputRecord:
     line: int
     values: Mapping[str, object]  # by column, named as in the file
     from_table: bool = False  # every value is text, even one that stands for a list

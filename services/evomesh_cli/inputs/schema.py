@@ -16,7 +16,7 @@ from evomesh_cli.inputs.files import read_bytes, text_lines
 from evomesh_cli.inputs.layout import Layout, plain
 from evomesh_cli.inputs.literals import parse_literal
 from evomesh_cli.inputs.numbers import with_plain_number
-from evomesh_cli.inputs.record import Record
+from evomesh_cli.inputs.record import InputRecord
 
 
 def read_schema(path: Path) -> Schema:
@@ -26,7 +26,7 @@ def read_schema(path: Path) -> Schema:
     return schema
 
 
-def reference_by_field(record: Record, schema: Schema, layout: Layout) -> JsonValue:
+def reference_by_field(record: InputRecord, schema: Schema, layout: Layout) -> JsonValue:
     """Gathers a reference from its fields' columns. A blank cell leaves its field ungraded."""
     spelt = {plain(name): name for name in sorted(declared_fields(schema))}
     reference: JsonValue = None
@@ -42,7 +42,9 @@ def reference_by_field(record: Record, schema: Schema, layout: Layout) -> JsonVa
     return reference
 
 
-def _typed(cell: str, path: FieldPath, schema: Schema, record: Record, layout: Layout) -> JsonValue:
+def _typed(
+    cell: str, path: FieldPath, schema: Schema, record: InputRecord, layout: Layout
+) -> JsonValue:
     """Reads a cell as text if its field takes text, so that 007 keeps its zeros; else as JSON."""
     if cell == "null":
         return None

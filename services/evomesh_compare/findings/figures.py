@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from evomesh.data import Data
 from evomesh_compare.findings.intervals import Difference, paired_difference
 from evomesh_compare.findings.scores import Score, score
-from evomesh_compare.findings.verdict import Verdict, judge
-from evomesh_compare.journal import Trial
-from evomesh_compare.plan import Plan
+from evomesh_compare.findings.verdict import ComparisonVerdict, judge
+from evomesh_compare.journal import FinishedRun
+from evomesh_compare.plan import ComparisonPlan
 
 FEW_TASKS = 100
 
@@ -20,12 +20,12 @@ class Comparison(Data):
     concurrency: int
     baseline: str
     gains: dict[str, Difference]  # each other arm's accuracy, less the baseline's
-    verdict: Verdict
+    verdict: ComparisonVerdict
     cautions: tuple[str, ...]
     scores: tuple[Score, ...]
 
 
-def compare_trials(plan: Plan, trials: Sequence[Trial]) -> Comparison:
+def compare_trials(plan: ComparisonPlan, trials: Sequence[FinishedRun]) -> Comparison:
     runs = list(zip(plan.runs, trials, strict=True))
     arms = dict.fromkeys(run.arm.name for run in plan.runs)
     scores = [score([pair for pair in runs if pair[0].arm.name == arm]) for arm in arms]
@@ -49,7 +49,9 @@ def compare_trials(plan: Plan, trials: Sequence[Trial]) -> Comparison:
     )
 
 
-def _cautions(plan: Plan, trials: Sequence[Trial], scores: Sequence[Score]) -> Iterator[str]:
+def _cautions(
+    plan: ComparisonPlan, trials: Sequence[FinishedRun], scores: Sequence[Score]
+) -> Iterator[str]:
     tasks = {row.line: row.task for run in plan.runs for row in run.rows}
     results = [entry.result for trial in trials for entry in trial.entries]
     if len(tasks) < FEW_TASKS:

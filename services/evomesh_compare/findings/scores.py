@@ -8,7 +8,7 @@ from evomesh.data import Data
 from evomesh.task import total_cost
 from evomesh_compare.findings.calibration import Trust, judge_confidence
 from evomesh_compare.findings.intervals import Rewards
-from evomesh_compare.journal import Trial
+from evomesh_compare.journal import FinishedRun
 from evomesh_compare.plan import Run
 
 
@@ -44,7 +44,7 @@ class Score(Data):
         return [dict[Hashable, float](zip(c.lines, c.rewards, strict=True)) for c in self.courses]
 
 
-def score(runs: Sequence[tuple[Run, Trial]]) -> Score:
+def score(runs: Sequence[tuple[Run, FinishedRun]]) -> Score:
     arm, trials = runs[0][0].arm, [trial for _, trial in runs]
     courses = [_course(run, trial) for run, trial in runs]
     entries = [entry for trial in trials for entry in trial.entries]
@@ -74,7 +74,7 @@ def score(runs: Sequence[tuple[Run, Trial]]) -> Score:
     )
 
 
-def _course(run: Run, trial: Trial) -> Course:
+def _course(run: Run, trial: FinishedRun) -> Course:
     # Results come out of order, but the meter only rises. The last task pays for what follows it.
     meter = sorted(entry.reading.learning_tokens for entry in trial.entries)
     readings = [0, *meter[1:], trial.end.learning_tokens]

@@ -7,7 +7,7 @@ from evomesh_compare.findings.intervals import Difference, paired_difference
 from evomesh_compare.findings.scores import Score
 
 
-class Verdict(Data):
+class ComparisonVerdict(Data):
     pool: str  # the arm that is judged
     helps: bool | None  # None: there was no arm without a pool to judge it by
     headline: str
@@ -15,7 +15,7 @@ class Verdict(Data):
     leads: dict[str, Difference]  # its accuracy, less each other arm's
 
 
-def judge(scores: Sequence[Score]) -> Verdict:
+def judge(scores: Sequence[Score]) -> ComparisonVerdict:
     """Judges the pool.
 
     It helps if each simpler arm is less accurate, or else dearer and not shown better.
@@ -43,7 +43,7 @@ def judge(scores: Sequence[Score]) -> Verdict:
         )
     else:
         headline = "The pool helps here: it is more accurate than every simpler arm that was run."
-    return Verdict(
+    return ComparisonVerdict(
         pool=pool.arm,
         helps=not (better or no_dearer) if simpler else None,
         headline=headline,

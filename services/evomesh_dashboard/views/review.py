@@ -13,7 +13,7 @@ from evomesh_dashboard.live import live
 from evomesh_dashboard.rendering import render
 
 
-class Step(NamedTuple):
+class ReviewStep(NamedTuple):
     """An answer that has had its turn."""
 
     task: TaskDetails
@@ -25,7 +25,7 @@ class ReviewView:
     def __init__(self, gateway: Gateway, address: Address) -> None:
         self._api, self._caller = gateway.api, gateway.caller
         self._queue: list[TaskDetails] = []
-        self._steps: list[Step] = []
+        self._steps: list[ReviewStep] = []
         self._waiting: dict[str, int] = {}
         with layout("stack review") as page, card("Review", "the most useful first") as corner:
             with corner:
@@ -62,23 +62,23 @@ class ReviewView:
             await self._undo()
         elif self._queue and press.about == (task := self._queue[0]).uid:  # or it was never seen
             self._steps.append(
-                Step(task) if press.act == "skip" else await self._judge(task, press)
+                ReviewStep(task) if press.act == "skip" else await self._judge(task, press)
             )
             self._queue = [one for one in self._queue if one is not task]
         await self._refresh()
 
-    async def _judge(self, task: TaskDetails, press: Press) -> Step:
+    async def _judge(self, task: TaskDetails, press: Press) -> ReviewStep:
         feedback = feedback_from(press, task)
         try:
             if other := (await self._api.details(task.uid)).latest_feedback:
-                return Step(
+                return ReviewStep(
                     task, remark=f"Not stored, since {other.given_by or 'another'} came first"
                 )
             await self._api.feedback(task.id, feedback)
         except NotFound:
-            return Step(task, remark="Not stored, since the task is no longer kept")
+            return ReviewStep(task, remark="Not stored, since the task is no longer kept")
         self._count(task, -1)
-        return Step(task, feedback)
+        return ReviewStep(task, feedback)
 
     async def _undo(self) -> None:
         if not self._steps:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from evomesh.console_tests import is_console_test
 from evomesh_grader.graders.program import program_for
-from evomesh_grader.sandbox.job import Program
+from evomesh_grader.sandbox.job import GradedProgram
 from evomesh_grader.sandbox.run import first_failure
 
 
@@ -13,7 +13,7 @@ async def failing_test(answer: str, tests: Sequence[str], question: str) -> str 
 
     Each test by input and output gets a process, and so the limits, to itself.
     """
-    programs = [Program([], "", [test], answer) for test in tests if is_console_test(test)]
+    programs = [GradedProgram([], "", [test], answer) for test in tests if is_console_test(test)]
     if others := [test for test in tests if not is_console_test(test)]:
         programs.insert(0, program_for(answer, others, question))
     for program in programs:

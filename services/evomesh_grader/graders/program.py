@@ -9,7 +9,7 @@ from textwrap import dedent, indent
 from evomesh.answers.parse.fences import fences
 from evomesh.answers.parse.python_text import cuts_to_try, parsed
 from evomesh.answers.spec.python_tests import names_used, uncalled_checks
-from evomesh_grader.sandbox.job import Program
+from evomesh_grader.sandbox.job import GradedProgram
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _SETUP = Function | ast.ClassDef | ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign
@@ -20,7 +20,7 @@ _UNINDENTED = re.compile(r"^(?=\S)", re.MULTILINE)
 _STARTS_TRIED = 4
 
 
-def program_for(answer: str, tests: Sequence[str], question: str) -> Program:
+def program_for(answer: str, tests: Sequence[str], question: str) -> GradedProgram:
     given = _code_in(question)
     stub = next((one for one in reversed(given) if _is_stub(one)), None)
     answer = _completed(answer, stub) if isinstance(stub, Function) else answer
@@ -32,7 +32,9 @@ def program_for(answer: str, tests: Sequence[str], question: str) -> Program:
     tested = names_used(checks + ast.parse("\n".join(calls)).body)
     if own and tested.isdisjoint(_names_defined(own)):
         given = [one for one in given if tested.isdisjoint(_names_defined([one]))]
-    return Program(setup=[ast.unparse(one) for one in given], answer=answer, tests=[*tests, *calls])
+    return GradedProgram(
+        setup=[ast.unparse(one) for one in given], answer=answer, tests=[*tests, *calls]
+    )
 
 
 def _code_in(question: str) -> list[ast.stmt]:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import pyseccomp
 from py_landlock import AccessFs, Landlock
 
-from evomesh_grader.sandbox.job import Limits
+from evomesh_grader.sandbox.job import ResourceLimits
 
 # Everything else is refused, which is what holds a root user too: sockets, new processes,
 # signals to others, ptrace, mounts, io_uring, and changes to a file's owner, mode or times.
@@ -36,7 +36,7 @@ _SAFE_FCNTL = (
 )
 
 
-def confine(readable: Sequence[str], limits: Limits) -> None:
+def confine(readable: Sequence[str], limits: ResourceLimits) -> None:
     libc = ctypes.CDLL(None)
     libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     libc.mallopt(_M_ARENA_MAX, 1)  # or each thread reserves 64 MiB of the memory limit
@@ -46,7 +46,7 @@ def confine(readable: Sequence[str], limits: Limits) -> None:
     calls.load()
 
 
-def _limit_resources(limits: Limits) -> None:
+def _limit_resources(limits: ResourceLimits) -> None:
     # The soft limit sends SIGXCPU, which names the cause; the hard one cannot be caught.
     resource.setrlimit(resource.RLIMIT_CPU, (limits.cpu_seconds, limits.cpu_seconds + 1))
     for kind, most in (

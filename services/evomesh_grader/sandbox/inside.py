@@ -11,7 +11,7 @@ from types import CoroutineType, ModuleType
 from typing import Any
 
 from evomesh_grader.sandbox.console import assert_prints
-from evomesh_grader.sandbox.job import CONFINED, Limits, Program
+from evomesh_grader.sandbox.job import CONFINED, GradedProgram, ResourceLimits
 
 
 def main() -> None:
@@ -21,19 +21,19 @@ def main() -> None:
     report, nothing = os.dup(1), os.open(os.devnull, os.O_RDWR)
     os.environ.clear()
     os.putenv("OPENBLAS_NUM_THREADS", "1")  # numpy would reserve memory for every core
-    confine(job["readable"], Limits(*job["limits"]))
+    confine(job["readable"], ResourceLimits(*job["limits"]))
     os.write(report, CONFINED.encode())
     for stream in (0, 1, 2):
         os.dup2(nothing, stream)
     sys.path_importer_cache.clear()
     site.setquit()
     write, leave = os.write, os._exit
-    failure = _first_failure(Program(*job["program"]))
+    failure = _first_failure(GradedProgram(*job["program"]))
     write(report, (job["password"] + (failure or "")).encode(errors="replace"))
     leave(0)
 
 
-def _first_failure(program: Program) -> str | None:
+def _first_failure(program: GradedProgram) -> str | None:
     # Not __main__, so that an answer's demonstration does not run.
     module = sys.modules["solution"] = ModuleType("solution")
     names = vars(module)

@@ -5,14 +5,14 @@ from typing import NamedTuple
 CONFINED = "confined\n"  # the process's first words; without them, the sandbox is at fault
 
 
-class Program(NamedTuple):
+class GradedProgram(NamedTuple):
     setup: list[str]  # from the prompt, a statement each; one that fails is skipped
     answer: str
     tests: list[str]
     script: str = ""  # an answer that a test runs as a whole program
 
 
-class Limits(NamedTuple):
+class ResourceLimits(NamedTuple):
     cpu_seconds: int = 10
     wall_seconds: float = 30
     memory_bytes: int = 1024**3

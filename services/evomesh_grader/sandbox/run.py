@@ -15,16 +15,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from evomesh.errors import UserError
-from evomesh_grader.sandbox.job import CONFINED, Limits, Program
+from evomesh_grader.sandbox.job import CONFINED, GradedProgram, ResourceLimits
 
-LIMITS = Limits()
+LIMITS = ResourceLimits()
 
 _REPORT_BYTES = 16 * 1024
 _SYSTEM_FOLDERS = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/share/zoneinfo")
 _ADVICE = "run evomesh with `docker compose up`, or on Linux 5.13+ with Landlock and libseccomp"
 
 
-async def first_failure(program: Program, limits: Limits = LIMITS) -> str | None:
+async def first_failure(program: GradedProgram, limits: ResourceLimits = LIMITS) -> str | None:
     """Runs the tests, and gives the first failure, if any. With no sandbox, it raises UserError."""
     if sys.platform != "linux":
         raise UserError(f"Code is graded only in a Linux sandbox: {_ADVICE}.")
@@ -98,7 +98,7 @@ async def _talk(process: Process, job: bytes) -> str:
     return report.decode(errors="replace")
 
 
-async def _watch(talk: asyncio.Task[str], scratch: Path, limits: Limits) -> str | None:
+async def _watch(talk: asyncio.Task[str], scratch: Path, limits: ResourceLimits) -> str | None:
     """Waits for the report, or names the limit that was passed first."""
     try:
         async with asyncio.timeout(limits.wall_seconds):
@@ -111,7 +111,7 @@ async def _watch(talk: asyncio.Task[str], scratch: Path, limits: Limits) -> str 
     return None
 
 
-def _overfull(scratch: Path, limits: Limits) -> bool:
+def _overfull(scratch: Path, limits: ResourceLimits) -> bool:
     files, size = list(scratch.iterdir()), 0
     for file in files[: limits.files]:
         with suppress(FileNotFoundError):

@@ -4,11 +4,13 @@ import asyncio
 import sys
 
 from evomesh.errors import UserError
-from evomesh_grader.sandbox.job import Program
+from evomesh_grader.sandbox.job import GradedProgram
 from evomesh_grader.sandbox.run import first_failure
 
 if __name__ == "__main__":
     try:
-        sys.exit(asyncio.run(first_failure(Program([], "four = 2 + 2", ["assert four == 4"]))))
+        sys.exit(
+            asyncio.run(first_failure(GradedProgram([], "four = 2 + 2", ["assert four == 4"])))
+        )
     except UserError as error:
         sys.exit(str(error))

@@ -34,14 +34,14 @@ MANY = 10
 
 
 @dataclass(frozen=True)
-class Example:
+class NewExample:
     task: Task
     spec: TaskSpec
     key: AnswerKey
     scores: Scores
 
 
-def read_examples(tenant: str, tasks: Sequence[Task]) -> list[Example]:
+def read_examples(tenant: str, tasks: Sequence[Task]) -> list[NewExample]:
     examples = []
     for place, task in enumerate(tasks):
         try:
@@ -57,7 +57,7 @@ def stated_scores(spec: TaskSpec, key: AnswerKey | None) -> Scores:
     return Scores(reward=1, correction=label, worked=spec.form.kind in WORKED)
 
 
-def known_uids(db: Reader, examples: Sequence[Example]) -> dict[str, Row]:
+def known_uids(db: Reader, examples: Sequence[NewExample]) -> dict[str, Row]:
     """Maps the uid of each example that is there already to its case.
 
     That is the same row loaded before, or a graded case with the example's id and question, as
@@ -76,7 +76,7 @@ def known_uids(db: Reader, examples: Sequence[Example]) -> dict[str, Row]:
     }
 
 
-def main_jobs(db: Reader, examples: Sequence[Example], batch: str | None) -> list[TaskSpec]:
+def main_jobs(db: Reader, examples: Sequence[NewExample], batch: str | None) -> list[TaskSpec]:
     """Gives one stored example of each job that has many among these and the rest of the batch."""
     is_new: ColumnElement[bool] = cases.c.uid.in_([one.spec.case for one in examples])
     if batch:
@@ -91,7 +91,7 @@ def main_jobs(db: Reader, examples: Sequence[Example], batch: str | None) -> lis
 
 
 def store_examples(
-    db: Writer, examples: Sequence[Example], batch: str | None, given_by: str | None = None
+    db: Writer, examples: Sequence[NewExample], batch: str | None, given_by: str | None = None
 ) -> Loaded:
     """Stores new examples, and gives a known one a grade only if its label has been changed."""
     tenant = examples[0].spec.tenant
@@ -139,10 +139,10 @@ def _question(spec: TaskSpec, job: str) -> tuple[object, ...]:
     return (job, spec.user, spec.earlier_turns, *spec.prompt.split())
 
 
-def _example(tenant: str, task: Task) -> Example:
+def _example(tenant: str, task: Task) -> NewExample:
     key = example_key(check_task(task))
     # With an id of its own, a row whose reference has been mended is still the same case.
     same = digest_of(task.replace(reference=None) if task.id else task)
     uid = sha256_hex(f"{tenant} {task.id} {same}")[:16]
     spec = spec_for(task, tenant, task.id or uid).replace(case=uid)
-    return Example(task, spec, key, stated_scores(spec, key))
+    return NewExample(task, spec, key, stated_scores(spec, key))

@@ -21,7 +21,7 @@ MOST_PERIODS = 30
 LEAST_IN_PERIOD = 10  # fewer would show noise
 
 
-class Outcome(NamedTuple):
+class EndedTask(NamedTuple):
     time: float
     niche: str
     failed: bool
@@ -41,14 +41,16 @@ def read_progress(db: Reader, whose: ForTenant) -> Progress:
             niches[row.niche].append(row)
     fair = {row.pk for rows in niches.values() for row in fair_sample(rows)}
     outcomes = (
-        Outcome(row.finished, niche, row.status == "failed", row.score, row.pk in fair, row.tokens)
+        EndedTask(
+            row.finished, niche, row.status == "failed", row.score, row.pk in fair, row.tokens
+        )
         for niche, rows in niches.items()
         for row in rows
     )
     return summarise(sorted(outcomes, key=lambda outcome: outcome.time))
 
 
-def summarise(outcomes: Sequence[Outcome]) -> Progress:
+def summarise(outcomes: Sequence[EndedTask]) -> Progress:
     count = min(MOST_PERIODS, math.ceil(len(outcomes) / LEAST_IN_PERIOD))
     periods = (
         _period(outcomes[len(outcomes) * place // count : len(outcomes) * (place + 1) // count])
@@ -57,7 +59,7 @@ def summarise(outcomes: Sequence[Outcome]) -> Progress:
     return Progress(**dict(_period(outcomes)), periods=tuple(periods))
 
 
-def _period(outcomes: Sequence[Outcome]) -> Period:
+def _period(outcomes: Sequence[EndedTask]) -> Period:
     niches = defaultdict(list)
     for outcome in outcomes:
         niches[outcome.niche].append(outcome)
@@ -68,7 +70,7 @@ def _period(outcomes: Sequence[Outcome]) -> Period:
     )
 
 
-def _tally(outcomes: Sequence[Outcome]) -> Tally:
+def _tally(outcomes: Sequence[EndedTask]) -> Tally:
     rewards = [
         outcome.reward for outcome in outcomes if outcome.reward is not None and outcome.is_fair
     ]

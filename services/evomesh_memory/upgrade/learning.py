@@ -17,7 +17,7 @@ from evomesh_memory.upgrade.records import Histories, OldTask
 from evomesh_memory.upgrade.tasks import spec_of
 
 
-class Learning:
+class OldLearning:
     """A task's record gives its case, whether or not any agent still remembered it."""
 
     def __init__(

@@ -10,7 +10,13 @@ from nats.js.errors import NotFoundError
 from evomesh.bus.subjects import FORMAT_1_STREAMS
 from evomesh.data import Data
 from evomesh.messages.learning import FaultyAgent
-from evomesh_memory.upgrade.records import Answered, Finished, Graded, Teaching, Verdict
+from evomesh_memory.upgrade.records import (
+    OldAnswered,
+    OldFeedback,
+    OldFinished,
+    OldGraded,
+    OldTeaching,
+)
 
 D = TypeVar("D", bound=Data)
 
@@ -19,23 +25,23 @@ D = TypeVar("D", bound=Data)
 class Waiting:
     """The other queues held nothing that the tasks' records lack."""
 
-    results: list[Finished]
-    feedback: list[Verdict]
+    results: list[OldFinished]
+    feedback: list[OldFeedback]
     faulty: list[FaultyAgent]
     unlearned: set[str]  # the keys of tasks whose grades were on their way
 
 
 async def read_waiting(jetstream: JetStreamContext) -> Waiting:
     graded = [
-        *await _read(jetstream, "learn_graded", Graded),
-        *await _read(jetstream, "learn_credited", Graded),
-        *(one.graded for one in await _read(jetstream, "learn_teach", Teaching)),
+        *await _read(jetstream, "learn_graded", OldGraded),
+        *await _read(jetstream, "learn_credited", OldGraded),
+        *(one.graded for one in await _read(jetstream, "learn_teach", OldTeaching)),
     ]
-    answered = await _read(jetstream, "work_answered", Answered)
+    answered = await _read(jetstream, "work_answered", OldAnswered)
     answered += [one.answered for one in graded if not one.frozen]
     return Waiting(
-        results=await _read(jetstream, "work_finished", Finished),
-        feedback=await _read(jetstream, "learn_verdict", Verdict),
+        results=await _read(jetstream, "work_finished", OldFinished),
+        feedback=await _read(jetstream, "learn_verdict", OldFeedback),
         faulty=await _read(jetstream, "watch_recall", FaultyAgent),
         unlearned={one.brief.key for one in answered},
     )

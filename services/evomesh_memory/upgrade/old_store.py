@@ -12,16 +12,16 @@ from redis import Redis
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.api.tasks import TraceEntry
 from evomesh.data import Data
-from evomesh.format1.archive import Archive, History, Tables
+from evomesh.format1.archive import Archive, OldHistory, Tables
 from evomesh.storage.store import FORMAT_1_KEYS
 from evomesh_memory.database.transaction import chunks
 from evomesh_memory.upgrade.records import (
     CreditedMark,
     Dossier,
+    OldFeedback,
     OldTask,
     TaskRecord,
     TaughtMark,
-    Verdict,
 )
 
 D = TypeVar("D", bound=Data)
@@ -55,7 +55,7 @@ class OldStore:
                 for key, rows in zip(keys, moment.execute(), strict=True)
             }
         histories = {
-            prefix: self.read(f"{prefix}:history", History) or History()
+            prefix: self.read(f"{prefix}:history", OldHistory) or OldHistory()
             for prefix in ("competence", "memory")
         }
         return Archive(tables=Tables.model_validate(tables), histories=histories)
@@ -66,8 +66,8 @@ class OldStore:
         found = [task for some in chunks(ids, AT_ONCE) for task in self._tasks(some)]
         return sorted(found, key=lambda task: task.brief.submitted)
 
-    def held_feedback(self) -> list[Verdict]:
-        return [Verdict.model_validate_json(one) for one in self.redis.hvals("task:held")]
+    def held_feedback(self) -> list[OldFeedback]:
+        return [OldFeedback.model_validate_json(one) for one in self.redis.hvals("task:held")]
 
     def traces(self, ids: Sequence[str]) -> list[tuple[TraceEntry, ...]]:
         with self.redis.pipeline(transaction=False) as reads:

@@ -10,7 +10,7 @@ from evomesh_memory.database.transaction import Writer
 from evomesh_memory.grades.storing import grade_again, store_feedback
 from evomesh_memory.upgrade.old_queues import Waiting
 from evomesh_memory.upgrade.old_store import OldStore
-from evomesh_memory.upgrade.records import Histories, OldTask, Rewind, Verdict
+from evomesh_memory.upgrade.records import Histories, OldFeedback, OldTask, Rewind
 
 
 def store_open_grades(
@@ -44,7 +44,7 @@ def _store_for_task(
     uid: str,
     task: OldTask,
     histories: Histories,
-    verdicts: Collection[Verdict],
+    verdicts: Collection[OldFeedback],
     *,
     is_unlearned: bool,
 ) -> None:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.data import Data
-from evomesh.format1.archive import History
+from evomesh.format1.archive import OldHistory
 from evomesh.format1.uids import origin_of_task
 from evomesh.messages.learning import CheckedFeedback
 from evomesh.messages.work import TaskSpec, Teamwork
 from evomesh.task import GraderName, Result
 
-Histories = Mapping[str, History]
+Histories = Mapping[str, OldHistory]
 
 
 class Brief(TaskSpec):
@@ -30,11 +30,11 @@ class TaskRecord(Data):
     revision: int = 0  # each piece of feedback that changed the grade counted it up
 
 
-class Answered(Teamwork):
+class OldAnswered(Teamwork):
     brief: Brief
 
 
-class Verdict(Data):
+class OldFeedback(Data):
     """Feedback. With no reward and no key, it asks for another try at grading."""
 
     task_id: str
@@ -52,23 +52,23 @@ class Verdict(Data):
 class Dossier(Data):
     """The grader's record of an answer. It outlasted the task's own while feedback was held."""
 
-    answered: Answered
+    answered: OldAnswered
     own_key: AnswerKey | None
     place: int | None = None
-    feedback: Verdict | None = None  # the latest
+    feedback: OldFeedback | None = None  # the latest
     revision: int = 0
 
 
-class Graded(Data):
-    answered: Answered
+class OldGraded(Data):
+    answered: OldAnswered
     frozen: bool = False
 
 
-class Teaching(Data):
-    graded: Graded
+class OldTeaching(Data):
+    graded: OldGraded
 
 
-class Finished(Data):
+class OldFinished(Data):
     run: int
     revision: int = 0
     result: Result
@@ -93,7 +93,7 @@ class Mark(Data):
     branch: str
     number: int
 
-    def holds(self, history: History | None) -> bool:
+    def holds(self, history: OldHistory | None) -> bool:
         return history is not None and self.number <= history.reached.get(self.branch, 0)
 
 
@@ -133,7 +133,7 @@ class OldTask:
             return None
         return credited.revision if credited else taught.version[1] if taught else None
 
-    def learned_feedback(self, histories: Histories) -> Verdict | None:
+    def learned_feedback(self, histories: Histories) -> OldFeedback | None:
         """Gives its latest feedback, if the tables hold that. No earlier feedback was kept."""
         if self.dossier and self.learned_revision(histories) == self.dossier.revision:
             return self.dossier.feedback

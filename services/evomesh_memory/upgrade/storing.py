@@ -14,7 +14,7 @@ from evomesh_memory.database.transaction import Writer
 from evomesh_memory.lessons.teaching import retract_lessons
 from evomesh_memory.niches.placing import Placer
 from evomesh_memory.upgrade import orders
-from evomesh_memory.upgrade.learning import Learning
+from evomesh_memory.upgrade.learning import OldLearning
 from evomesh_memory.upgrade.old_queues import Waiting
 from evomesh_memory.upgrade.old_store import OldStore
 from evomesh_memory.upgrade.open_grades import store_open_grades
@@ -39,7 +39,7 @@ def store_home(db: Writer, store: OldStore, waiting: Waiting) -> None:
     tasks = {uid_of(task, uids): task for task in _still_wanted(store, waiting)}
     export = convert(present.tables, uids, salt)
     store_tasks(db, store, tasks, _results(db, store, tasks, waiting), export, uids, salt)
-    learning = Learning(db, tasks, present.histories, export)
+    learning = OldLearning(db, tasks, present.histories, export)
     learning.store_present()
     for file in files:
         archive = file.read()

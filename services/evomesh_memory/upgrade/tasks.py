@@ -16,7 +16,7 @@ from evomesh_memory.database.rows import case_row, keys_of, result_columns
 from evomesh_memory.database.schema import cases, shown, totals, traces
 from evomesh_memory.database.transaction import Writer, chunks
 from evomesh_memory.upgrade.old_store import AT_ONCE, OldStore
-from evomesh_memory.upgrade.records import Finished, OldTask
+from evomesh_memory.upgrade.records import OldFinished, OldTask
 
 EARLIER_DAYS = "0000-00-00"
 
@@ -34,7 +34,7 @@ def spec_of(uid: str, task: OldTask) -> TaskSpec:
     return with_job(TaskSpec.model_construct(**fields)).replace(case=uid, has_key=bool(task.key))
 
 
-def result_of(task: OldTask, late: Iterable[Finished]) -> Result | None:
+def result_of(task: OldTask, late: Iterable[OldFinished]) -> Result | None:
     """Takes in the results that had not reached its record."""
     if task.record is None:
         return None

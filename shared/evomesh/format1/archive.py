@@ -33,7 +33,7 @@ class Form(Data):
     weak_rounds: int = 0
 
 
-class Profile(Data):
+class OldProfile(Data):
     niches: dict[str, Competence] = Field(default_factory=dict)
     remodelled: float = 0
 
@@ -44,7 +44,7 @@ class Precedent(LeadLearnRecord):
     source: TaggedRef | None = None
 
 
-class Source(Data):
+class OldSource(Data):
     task: str | None = None  # None: the operator added it
     tags: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()
@@ -52,13 +52,13 @@ class Source(Data):
     time: float
 
 
-class Lesson(Data):
+class OldLesson(Data):
     id: str = Field(pattern=r"^[ecpia][0-9a-f]{16}$")
     kind: LessonKind
     niche: str | None
     text: str = ""
     case: Case | None = None
-    source: Source
+    source: OldSource
     record: Record = Record()
 
     @property
@@ -83,17 +83,17 @@ class Tables(Data):
     ledger: dict[str, LifecycleState] = Field(alias="roster:ledger")
     forms: dict[str, Form] = Field(alias="roster:forms")
     standings: dict[str, AgentStatus] = Field(alias="graph:standings")
-    profiles: dict[str, Profile] = Field(alias="competence:profiles")
+    profiles: dict[str, OldProfile] = Field(alias="competence:profiles")
     synergies: dict[str, Synergy] = Field(alias="competence:synergies")  # by "one:other:niche"
     bank: dict[str, Precedent] = Field(alias="leadlearn:bank")  # its keys sort by age
     bank_vectors: dict[str, Vector] = Field(alias="leadlearn:vectors")
-    lessons: dict[str, Lesson] = Field(alias="memory:lessons")
+    lessons: dict[str, OldLesson] = Field(alias="memory:lessons")
     lesson_vectors: dict[str, Vector] = Field(alias="memory:vectors")
     buckets: dict[str, Bucket] = Field(alias="memory:buckets")  # by "agent:niche"
     baselines: dict[str, Baseline] = Field(alias="memory:baselines")
 
 
-class History(Data):
+class OldHistory(Data):
     """How many of a service's marks, on each branch that a rollback began, its tables hold."""
 
     reached: dict[str, int] = Field(default_factory=dict)
@@ -102,4 +102,4 @@ class History(Data):
 class Archive(Data):
     evomesh_export: Literal[1] = 1
     tables: Tables
-    histories: dict[str, History] = Field(default_factory=dict)  # by prefix; none in an export
+    histories: dict[str, OldHistory] = Field(default_factory=dict)  # by prefix; none in an export

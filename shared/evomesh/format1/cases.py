@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.api.lessons import Case, Record
 from evomesh.exports import ExportedCase, salted
-from evomesh.format1.archive import Lesson, Precedent
+from evomesh.format1.archive import OldLesson, Precedent
 from evomesh.messages.work import Attempt, Scores, TaskSpec, Teamwork
 from evomesh.records import Vector
 
@@ -19,7 +19,7 @@ UNKNOWN_NICHE = "general"
 class Remains:
     """All that the tables hold of one task."""
 
-    lessons: list[Lesson] = field(default_factory=list)
+    lessons: list[OldLesson] = field(default_factory=list)
     precedent: Precedent | None = None
     time: float = 0
     vector: Vector | None = None

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from evomesh.exports import Export, ExportedCase, ExportedLesson
-from evomesh.format1.archive import Lesson, OldAgent, Tables, TaggedRef
+from evomesh.format1.archive import OldAgent, OldLesson, Tables, TaggedRef
 from evomesh.format1.balances import records_of
 from evomesh.format1.cases import Remains, bare_spec, case_of, salted_tags
 from evomesh.format1.uids import CaseUids, origin_of
@@ -34,7 +34,7 @@ def convert(tables: Tables, uids: CaseUids, salt: str) -> Export:
     )
 
 
-def _remains(tables: Tables, lessons: Collection[Lesson], uids: CaseUids) -> dict[str, Remains]:
+def _remains(tables: Tables, lessons: Collection[OldLesson], uids: CaseUids) -> dict[str, Remains]:
     by_uid: dict[str, Remains] = defaultdict(Remains)
     for lesson in (one for one in lessons if one.kind != "added"):
         found = by_uid[uids.of_origin(origin_of(lesson.id))]
@@ -51,7 +51,7 @@ def _remains(tables: Tables, lessons: Collection[Lesson], uids: CaseUids) -> dic
 
 
 def _lesson(
-    lesson: Lesson, tables: Tables, holders: Mapping[str, Collection[str]], uids: CaseUids
+    lesson: OldLesson, tables: Tables, holders: Mapping[str, Collection[str]], uids: CaseUids
 ) -> ExportedLesson:
     is_added = lesson.kind == "added"
     return ExportedLesson(

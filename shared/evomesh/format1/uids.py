@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from evomesh.format1.archive import Lesson
+from evomesh.format1.archive import OldLesson
 from evomesh.text import clipped, sha256_hex
 
 ORIGIN_DIGITS = 12
@@ -23,7 +23,7 @@ class CaseUids:
         self._by_origin: dict[str, str] = {}
         self._by_text: dict[tuple[str | None, str], str] = {}
 
-    def note_lessons(self, lessons: Iterable[Lesson]) -> None:
+    def note_lessons(self, lessons: Iterable[OldLesson]) -> None:
         """A case keeps the id under which it was listed."""
         for lesson in sorted(lessons, key=lambda lesson: lesson.id):
             origin = origin_of(lesson.id)

@@ -12,8 +12,8 @@ from evomesh_compare.findings.figures import compare_trials
 from evomesh_compare.findings.intervals import paired_difference
 from evomesh_compare.findings.report import render_report
 from evomesh_compare.findings.table import main_table
-from evomesh_compare.journal import Entry, Journal, Reading, Trial
-from evomesh_compare.plan import Plan, Run
+from evomesh_compare.journal import FinishedRun, Journal, JournalEntry, Reading
+from evomesh_compare.plan import ComparisonPlan, Run
 from evomesh_compare.trial import commonest
 
 TASK = Task(prompt="1 + 1?", reference=2)
@@ -21,7 +21,7 @@ TASK = Task(prompt="1 + 1?", reference=2)
 
 def entry(name="t", tokens=10, learning=0, **fields):
     result = Result(id=name, status="done", tokens=Tokens(prompt=tokens), **fields)
-    return Entry(result=result, reading=Reading(learning_tokens=learning))
+    return JournalEntry(result=result, reading=Reading(learning_tokens=learning))
 
 
 def compared(arms, title="tasks", learning=0):
@@ -29,8 +29,8 @@ def compared(arms, title="tasks", learning=0):
         Run(arm_named(name), 0, [Row(n, TASK) for n in range(len(entries))], 1, {}, Path())
         for name, entries in arms.items()
     ]
-    trials = [Trial(entries=e, end=Reading(learning_tokens=learning)) for e in arms.values()]
-    return compare_trials(Plan(title, Path(), ["model"], runs, None), trials)
+    trials = [FinishedRun(entries=e, end=Reading(learning_tokens=learning)) for e in arms.values()]
+    return compare_trials(ComparisonPlan(title, Path(), ["model"], runs, None), trials)
 
 
 def right_on(count, tokens):

@@ -1,8 +1,8 @@
-from evomesh_memory.tasks.progress import MOST_PERIODS, Outcome, summarise
+from evomesh_memory.tasks.progress import MOST_PERIODS, EndedTask, summarise
 
 
 def outcome(reward=None, *, niche="sums", failed=False):
-    return Outcome(0, niche, failed, reward, is_fair=True, tokens=100)
+    return EndedTask(0, niche, failed, reward, is_fair=True, tokens=100)
 
 
 def test_failed_run_and_its_second_try_are_both_paid_for():

@@ -9,7 +9,7 @@ import pytest
 
 from evomesh_memory.review.fair_sample import fair_sample
 from evomesh_memory.review.usefulness import Item, most_useful, with_audits
-from evomesh_memory.tasks.progress import Outcome, summarise
+from evomesh_memory.tasks.progress import EndedTask, summarise
 
 JOB = ("niche", "job")
 EAST, NORTH, UP = np.eye(3, dtype=np.float32)
@@ -84,7 +84,7 @@ def test_reviews_of_doubtful_answers_alone_are_no_sample_though_some_are_audits(
 
 def test_outage_does_not_lower_the_tokens_of_an_answer():
     def outcome(time, failed):
-        return Outcome(time, "n", failed, reward=None, is_fair=False, tokens=0 if failed else 300)
+        return EndedTask(time, "n", failed, reward=None, is_fair=False, tokens=0 if failed else 300)
 
     periods = summarise([outcome(time, failed=time >= 15) for time in range(30)]).periods
     assert [period.all.tokens_per_answer for period in periods] == [300, 300, None]

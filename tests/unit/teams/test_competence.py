@@ -10,7 +10,7 @@ from evomesh_teams.competence import (
     update_competence,
     update_synergy,
 )
-from evomesh_teams.formation import Candidate
+from evomesh_teams.formation import Applicant
 from evomesh_teams.shrinkage import share_evidence
 from tests.support.samples import outcome
 
@@ -64,7 +64,7 @@ def test_critics_get_no_credit_for_their_anchors_answer():
 
 def test_agents_on_one_model_share_their_evidence():
     records = {"a1": (0.9, 2), "a2": (0.2, 16), "b1": (0.7, 18), "b2": (0.5, 0)}
-    candidates = [Candidate(name, *record, style=()) for name, record in records.items()]
+    candidates = [Applicant(name, *record, style=()) for name, record in records.items()]
     roster = {name: Agent(id=name, model=name[0]) for name in records}
     # The models' means are 6/20 and 13.6/20.
     shared = [c.competence for c in share_evidence(candidates, roster, RULES)]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from evomesh.config.method import TeamSettings
 from evomesh.records import Competence, Profile
 from evomesh_teams.formation import (
-    Candidate,
+    Applicant,
     candidates_for,
     circle_of,
     complete_team,
@@ -19,7 +19,7 @@ from evomesh_teams.formation import (
 )
 
 WEIGHTS = TeamSettings()
-ANCHOR = Candidate("anchor", 0.9, 9, (1, 0))
+ANCHOR = Applicant("anchor", 0.9, 9, (1, 0))
 
 
 def test_overlap_is_the_cosine_over_all_niches_with_the_prior_for_untried_ones():
@@ -32,16 +32,16 @@ def test_overlap_is_the_cosine_over_all_niches_with_the_prior_for_untried_ones()
 
 
 def test_complement_trades_competence_against_overlap_and_synergy():
-    alike = Candidate("alike", 0.8, 0, (1, 0))  # 0.5 * 0.8 = 0.40
-    unlike = Candidate("unlike", 0.3, 0, (0, 1))  # 0.5 * 0.3 + 0.3 = 0.45
+    alike = Applicant("alike", 0.8, 0, (1, 0))  # 0.5 * 0.8 = 0.40
+    unlike = Applicant("unlike", 0.3, 0, (0, 1))  # 0.5 * 0.3 + 0.3 = 0.45
     assert pick_complement([alike, unlike], ANCHOR, {}, WEIGHTS, Random(0)) is unlike
     assert pick_complement([alike, unlike], ANCHOR, {"alike": 0.3}, WEIGHTS, Random(0)) is alike
 
 
 def test_scout_trades_inexperience_against_overlap():
-    unlike = Candidate("unlike", 0.5, 1, (0, 1))  # 0.7 / 2 + 0.3 = 0.65
-    new = Candidate("new", 0.5, 0, (1, 0))  # 0.7
-    tried = Candidate("tried", 0.5, 1, (1, 0))  # 0.35
+    unlike = Applicant("unlike", 0.5, 1, (0, 1))  # 0.7 / 2 + 0.3 = 0.65
+    new = Applicant("new", 0.5, 0, (1, 0))  # 0.7
+    tried = Applicant("tried", 0.5, 1, (1, 0))  # 0.35
     assert pick_scout([unlike, new], ANCHOR, ANCHOR, WEIGHTS, Random(0)) is new
     assert pick_scout([tried, unlike], ANCHOR, ANCHOR, WEIGHTS, Random(0)) is unlike
 
@@ -55,15 +55,15 @@ def test_ties_break_at_random_from_the_seed():
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=8), st.randoms())
 def test_team_is_distinct_agents_led_by_the_most_competent(values, ties):
-    candidates = [Candidate(str(n), value, 0, (value,)) for n, value in enumerate(values)]
+    candidates = [Applicant(str(n), value, 0, (value,)) for n, value in enumerate(values)]
     team = complete_team(pick_anchor(candidates, WEIGHTS, ties), candidates, {}, WEIGHTS, ties)
     assert len(set(team)) == len(team) == min(3, len(values))
     assert values[int(team[0])] == pytest.approx(max(values), abs=1e-8)
 
 
 def test_among_close_candidates_a_manager_anchors_and_a_reviewer_criticises():
-    best, manager = Candidate("best", 0.8, 0, (1, 0)), Candidate("m", 0.76, 0, (1, 0), "manager")
-    reviewer = Candidate("r", 0.76, 0, (1, 0), "reviewer")
+    best, manager = Applicant("best", 0.8, 0, (1, 0)), Applicant("m", 0.76, 0, (1, 0), "manager")
+    reviewer = Applicant("r", 0.76, 0, (1, 0), "reviewer")
     assert pick_anchor([best, manager], WEIGHTS, Random(0)) is manager
     assert pick_anchor([ANCHOR, manager], WEIGHTS, Random(0)) is ANCHOR
     assert pick_complement([best, reviewer], ANCHOR, {}, WEIGHTS, Random(0)) is reviewer
@@ -79,7 +79,7 @@ def test_regular_partners_are_few_and_everyone_is_somebodys(size):
 
 
 def test_random_teams_ignore_every_record():
-    pool = [ANCHOR, *(Candidate(name, 0.1, 0, (0, 1)) for name in "abc")]
+    pool = [ANCHOR, *(Applicant(name, 0.1, 0, (0, 1)) for name in "abc")]
     dice, weights = Random(0), TeamSettings(at_random=True)
     teams = {
         complete_team(pick_anchor(pool, weights, dice), pool, {}, weights, dice) for _ in range(300)

@@ -12,14 +12,14 @@ from evomesh.openai_format.responses import responses_task_fields
 from evomesh_cli.inputs.columns import PROMPT_NAMES
 from evomesh_cli.inputs.layout import Layout, plain
 from evomesh_cli.inputs.literals import parse_literal
-from evomesh_cli.inputs.record import Record
+from evomesh_cli.inputs.record import InputRecord
 
 _CHAT_COLUMNS = ("messages", "conversations", "conversation", "body", "params", "prompt", "input")
 _REPLY_COLUMNS = ("completion", "preferred_output", "ideal")
 _SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
 
 
-def chat_columns(record: Record, layout: Layout) -> dict[str, object]:
+def chat_columns(record: InputRecord, layout: Layout) -> dict[str, object]:
     """Returns the conversation's fields, as columns. A last assistant turn is the reference."""
     row = {plain(name): value for name, value in record.values.items() if value not in (None, "")}
     if row.keys() == {"prompt", "completion"} and isinstance(row["prompt"], str):
@@ -43,7 +43,7 @@ def chat_columns(record: Record, layout: Layout) -> dict[str, object]:
     return {}
 
 
-def _decoded(value: object, record: Record, column: str) -> object:
+def _decoded(value: object, record: InputRecord, column: str) -> object:
     if record.from_table and isinstance(value, str) and column not in PROMPT_NAMES:
         with suppress(ValueError):
             return parse_literal(value) if column in _CHAT_COLUMNS else value

@@ -9,11 +9,11 @@ from evomesh.errors import UserError
 from evomesh.local_files.cache_dir import announce
 from evomesh_cli.inputs.columns import PROMPT_NAMES
 from evomesh_cli.inputs.layout import Layout, listed, plain
-from evomesh_cli.inputs.record import Record
+from evomesh_cli.inputs.record import InputRecord
 
 
 def label_studio_columns(
-    record: Record, layout: Layout, schema: Mapping[str, Any]
+    record: InputRecord, layout: Layout, schema: Mapping[str, Any]
 ) -> dict[str, object]:
     """Returns the fields of `data` and the controls as columns. A lone control is the reference."""
     data, annotations = record.values.get("data"), record.values.get("annotations")

@@ -8,17 +8,17 @@ from typing import Any
 from evomesh_cli.inputs.exports.chats import chat_columns
 from evomesh_cli.inputs.exports.label_studio import label_studio_columns
 from evomesh_cli.inputs.layout import Layout, plain
-from evomesh_cli.inputs.record import Record
+from evomesh_cli.inputs.record import InputRecord
 
 
-def flattened(record: Record, layout: Layout, schema: Mapping[str, Any]) -> Record:
+def flattened(record: InputRecord, layout: Layout, schema: Mapping[str, Any]) -> InputRecord:
     """Returns the row with the nested fields that flags name, and those of a known export."""
     values = with_named_paths(record, layout).values
     columns = label_studio_columns(record, layout, schema) or chat_columns(record, layout)
     return replace(record, values={**values, **columns})
 
 
-def with_named_paths(record: Record, layout: Layout) -> Record:
+def with_named_paths(record: InputRecord, layout: Layout) -> InputRecord:
     """Returns the row with a column for each flag's path, such as data.title or answers[0]."""
     present = set(map(plain, record.values))
     names = (*layout.prompt_columns, plain(layout.reference_column or ""))

@@ -11,7 +11,7 @@ from evomesh_cli.inputs.columns import header_strength
 from evomesh_cli.inputs.formats.header import TOP_ROWS, Cells, known_header, likely_header
 from evomesh_cli.inputs.formats.table import table_records
 from evomesh_cli.inputs.layout import Layout
-from evomesh_cli.inputs.record import BadLine, Record
+from evomesh_cli.inputs.record import BadLine, InputRecord
 
 # The first is in no ordinary text: in a file of one column, a comma belongs to the cell.
 SEPARATORS = "\x1f,;\t|"
@@ -21,7 +21,7 @@ BAD_QUOTE = (
 )
 
 
-def csv_records(lines: list[str], layout: Layout) -> Iterator[Record | BadLine]:
+def csv_records(lines: list[str], layout: Layout) -> Iterator[InputRecord | BadLine]:
     csv.field_size_limit(MAX_BODY_BYTES)
     if lines and lines[0].startswith("```"):  # pasted from a chat, with its code fence
         lines = io.StringIO("".join(lines).rstrip().removesuffix("\n```")).readlines()

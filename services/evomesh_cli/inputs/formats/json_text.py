@@ -11,13 +11,13 @@ from evomesh.local_files.cache_dir import announce
 from evomesh.validation import decode_fields
 from evomesh_cli.inputs.columns import NAMES, header_strength
 from evomesh_cli.inputs.layout import Layout, listed
-from evomesh_cli.inputs.record import BadLine, Record
+from evomesh_cli.inputs.record import BadLine, InputRecord
 
 _TEXT_OR_CONSTANT = re.compile(r'"(?:\\.|[^"\\])*+"?|NaN|-?Infinity')
 _CONSTANTS = {"NaN": "null", "Infinity": '"Infinity"', "-Infinity": '"-Infinity"'}
 
 
-def jsonl_records(lines: list[str], layout: Layout) -> Iterator[Record | BadLine]:
+def jsonl_records(lines: list[str], layout: Layout) -> Iterator[InputRecord | BadLine]:
     lines = list(map(_standard, lines))
     first = next((line.strip() for line in lines if line.strip()), "")
     if layout.sheet or first[:2] in ("[", "[{", "{"):
@@ -26,7 +26,7 @@ def jsonl_records(lines: list[str], layout: Layout) -> Iterator[Record | BadLine
     return _line_records(lines)
 
 
-def json_records(lines: list[str], layout: Layout) -> Iterator[Record | BadLine]:
+def json_records(lines: list[str], layout: Layout) -> Iterator[InputRecord | BadLine]:
     lines = list(map(_standard, lines))
     try:
         return _document_records(from_json("".join(lines), allow_inf_nan=False), layout)
@@ -43,22 +43,22 @@ def _standard(line: str) -> str:
     return _TEXT_OR_CONSTANT.sub(lambda found: _CONSTANTS.get(found[0], found[0]), line)
 
 
-def _line_records(lines: list[str]) -> Iterator[Record | BadLine]:
+def _line_records(lines: list[str]) -> Iterator[InputRecord | BadLine]:
     for number, line in enumerate(lines, start=1):
         if not line.strip():
             continue
         try:
-            yield Record(number, decode_fields(line.strip().encode()))
+            yield InputRecord(number, decode_fields(line.strip().encode()))
         except UserError as error:
             # The parser saw one line only, so its own line number would mislead.
             yield BadLine(number, str(error).replace(" at line 1 column ", " at column "))
 
 
-def _document_records(document: object, layout: Layout) -> Iterator[Record | BadLine]:
+def _document_records(document: object, layout: Layout) -> Iterator[InputRecord | BadLine]:
     """Yields a document's tasks. A task's number in the list stands for its line."""
     for index, item in enumerate(_items(document, layout), start=1):
         if isinstance(item, dict):
-            yield Record(index, item)
+            yield InputRecord(index, item)
         else:
             yield BadLine(index, 'a task must be a JSON object, such as {"prompt": "Why?"}')
 

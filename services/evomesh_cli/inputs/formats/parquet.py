@@ -9,10 +9,10 @@ import pyarrow.parquet
 from pydantic_core import to_json
 
 from evomesh.errors import UserError
-from evomesh_cli.inputs.record import Record
+from evomesh_cli.inputs.record import InputRecord
 
 
-def parquet_records(content: bytes) -> Iterator[Record]:
+def parquet_records(content: bytes) -> Iterator[InputRecord]:
     """Yields each row, numbered from 1."""
     try:
         table = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content)).read(use_threads=False)
@@ -23,7 +23,7 @@ def parquet_records(content: bytes) -> Iterator[Record]:
     plain = json.loads(to_json(rows, bytes_mode="base64", inf_nan_mode="null", fallback=str))
     for number, row in enumerate(plain, start=1):
         named = {c: names.get(row[c]) for c, names in classes.items() if type(row.get(c)) is int}
-        yield Record(number, row | named)
+        yield InputRecord(number, row | named)
 
 
 def _class_names(metadata: dict[bytes, bytes]) -> dict[str, dict[int, str]]:

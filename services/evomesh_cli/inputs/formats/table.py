@@ -14,12 +14,12 @@ from evomesh_cli.inputs.columns import (
 from evomesh_cli.inputs.formats.escapes import EXPORT_COLUMN, unescaped
 from evomesh_cli.inputs.formats.header import Cells
 from evomesh_cli.inputs.layout import Layout, listed, plain
-from evomesh_cli.inputs.record import BadLine, Record
+from evomesh_cli.inputs.record import BadLine, InputRecord
 
 
 def table_records(
     header: Cells, rows: Iterable[Cells | BadLine], layout: Layout, separator: str | None = None
-) -> Iterator[Record | BadLine]:
+) -> Iterator[InputRecord | BadLine]:
     """Yields a record for each of the `rows`, which are those below the header."""
     try:
         check_named_columns(header.texts, layout)
@@ -52,7 +52,7 @@ def table_records(
             values = {name: cell for name, heading, cell in cells if heading or cell}
             if EXPORT_COLUMN in values:
                 values = {name: unescaped(cell) for name, cell in values.items()}
-            yield Record(row.line, values, from_table=True, separator=separator)
+            yield InputRecord(row.line, values, from_table=True, separator=separator)
 
 
 def _headings(row: Cells) -> dict[int, str]:

@@ -16,10 +16,10 @@ from evomesh_cli.inputs.columns import header_strength, match_columns, topic_col
 from evomesh_cli.inputs.formats.header import TOP_ROWS, Cells, known_header, likely_header
 from evomesh_cli.inputs.formats.table import table_records
 from evomesh_cli.inputs.layout import Layout, listed, plain
-from evomesh_cli.inputs.record import BadLine, Record
+from evomesh_cli.inputs.record import BadLine, InputRecord
 
 
-def workbook_records(content: bytes, layout: Layout) -> Iterator[Record | BadLine]:
+def workbook_records(content: bytes, layout: Layout) -> Iterator[InputRecord | BadLine]:
     book = _open(content, computed=True)
     sheets = {sheet.title: rows for sheet in book.worksheets if (rows := _rows(sheet))}
     if not sheets:
