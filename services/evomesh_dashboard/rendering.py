@@ -1,11 +1,10 @@
-"""Templates. Every value is escaped, so nobody's words are read as markup."""
+"""Templates, and the filters and values that they use."""
 
 import re
 import time
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from evomesh.messages.work import PASSING_REWARD
+from evomesh.pages import html_templates
 from evomesh.savings import money
 from evomesh_dashboard.address import link
 
@@ -60,14 +59,7 @@ def by_number(agent_id: str) -> tuple[int, str]:
     return len(agent_id), agent_id
 
 
-_templates = Environment(
-    loader=PackageLoader("evomesh_dashboard"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
+_templates = html_templates("evomesh_dashboard")
 _templates.filters |= {"whole": whole, "percent": percent, "counted": counted, "when": when}
 _templates.filters |= {"money": money, "remembered": remembered}
 _templates.globals |= {"link": link}

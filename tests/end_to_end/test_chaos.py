@@ -1,16 +1,14 @@
 """Pools with two replicas of each service that keeps something in its own memory."""
 
 import contextlib
-import os
 import re
-import signal
 
 import httpx2
 import pytest
 
 from tests.support.chaos import run_chaos
 from tests.support.fault_world import FaultWorld
-from tests.support.pools import Workplace, until
+from tests.support.pools import Workplace, paused, until
 from tests.support.scripted_model import ScriptedModel
 from tests.support.scripts import models_toml
 
@@ -38,17 +36,6 @@ def pool(tmp_path_factory):
         yield running
 
 
-@contextlib.contextmanager
-def frozen(*pids):
-    for pid in pids:
-        os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        for pid in pids:
-            os.kill(pid, signal.SIGCONT)
-
-
 def leader_of(pool, service):
     return next(s["pid"] for s in pool.get("/v1/status")["services"] if s["name"] == service)
 
@@ -74,7 +61,7 @@ def test_standby_takes_over_and_the_deposed_leader_changes_nothing(pool):
             return pool.http.post("/v1/agents/a01/isolate", timeout=2).is_success
 
     deposed = {service: leader_of(pool, service) for service in ("meta_sag", "lifecycle")}
-    with frozen(*deposed.values()), pool.store("meta_sag") as store:
+    with paused(*deposed.values()), pool.store("meta_sag") as store:
         terms = store.mget("graph:term", "roster:term")
         until(lambda: {*terms}.isdisjoint(store.mget("graph:term", "roster:term")))
         until(isolate)

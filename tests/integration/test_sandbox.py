@@ -192,11 +192,11 @@ async def test_a_cancelled_grading_leaves_nothing_behind(tmp_path, monkeypatch):
 def test_the_code_dies_with_the_grader(tmp_path):
     script = f"""
 import asyncio, pathlib, tempfile
-from evomesh_grader.sandbox.run import Program, first_failure
+from evomesh_grader.sandbox.run import GradedProgram, first_failure
 tempfile.tempdir = {str(tmp_path)!r}
 async def main():
     code = "open('started', 'w'); import signal; signal.pause()"
-    grading = asyncio.create_task(first_failure(Program([], code, [])))
+    grading = asyncio.create_task(first_failure(GradedProgram([], code, [])))
     while not list(pathlib.Path(tempfile.tempdir).glob("*/started")):
         await asyncio.wait([grading], timeout=0.01)
     print("started", flush=True)

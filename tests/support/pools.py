@@ -44,6 +44,17 @@ def until(condition, seconds=60):
     return value
 
 
+@contextlib.contextmanager
+def paused(*pids):
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for pid in pids:
+            os.kill(pid, signal.SIGCONT)
+
+
 def assert_one_sentence(done, *words):
     assert done.returncode == 1
     assert len(done.stderr.strip().splitlines()) == 1, done.stderr

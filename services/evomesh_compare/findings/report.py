@@ -1,20 +1,13 @@
 """The report: one HTML file that runs no script and loads nothing."""
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
+from evomesh.pages import html_templates
 from evomesh_compare.findings.charts import Axis, place_dots, rolling_mean, round_ticks, window_for
 from evomesh_compare.findings.figures import Comparison
 from evomesh_compare.findings.table import KEY, main_table, niche_table
 
 
 def render_report(comparison: Comparison) -> str:
-    templates = Environment(
-        loader=PackageLoader("evomesh_compare"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = html_templates("evomesh_compare")
     return templates.get_template("report.html.jinja").render(
         comparison=comparison,
         table=main_table(comparison),

@@ -9,9 +9,7 @@ Beside it lies what the pool's API said, which the upgraded pool is held to.
 
 import contextlib
 import json
-import os
 import shutil
-import signal
 import sys
 import tarfile
 import tempfile
@@ -168,16 +166,8 @@ class Story:
                 yield
             until(lambda: not store.exists(order_key))
 
-    @contextlib.contextmanager
     def paused(self, *names):
-        pids = [self.pool.pids()[name] for name in names]
-        for pid in pids:
-            os.kill(pid, signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            for pid in pids:
-                os.kill(pid, signal.SIGCONT)
+        return pools.paused(*(self.pool.pids()[name] for name in names))
 
 
 def anonymous(entry):
