@@ -69,6 +69,7 @@ class Client:
             timeout=2 * POLL_SECONDS,
             limits=httpx2.Limits(max_connections=None),
             trust_env=False,  # the token must not go to a proxy that the environment names
+            verify=not url.startswith("http://"),  # certificates are slow to load, and unused there
         )
 
     @classmethod

@@ -36,11 +36,14 @@ def free_port():
 
 
 def until(condition, seconds=60):
-    """The condition's first true value."""
-    deadline, pause = time.monotonic() + seconds, 0.01
+    """The condition's first true value. A costly one is asked less often, as it slows the pool."""
+    asked, pause = time.monotonic(), 0.01
+    deadline = asked + seconds
     while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(pause := min(1.2 * pause, 0.2))
+        now = time.monotonic()
+        assert now < deadline, "the condition never came true"
+        time.sleep(pause := min(max(1.2 * pause, 2 * (now - asked)), 0.2))
+        asked = time.monotonic()
     return value
 
 
@@ -130,6 +133,7 @@ class Pool:
             headers={"Authorization": f"Bearer {(place.home / 'token').read_text()}"},
             timeout=90,
             trust_env=False,
+            verify=False,  # it speaks plain HTTP, and loading certificates takes long
         )
         self.ports = json.loads((place.home / "ports.json").read_text())
         self.nats_url = f"nats://127.0.0.1:{self.ports['nats']}"

@@ -146,12 +146,14 @@ class Connection:
                 f"The proxy for {self._endpoint.address} is not an HTTP proxy: correct HTTP_PROXY, "
                 "HTTPS_PROXY or ALL_PROXY, or add that host to NO_PROXY."
             )
+        is_plain = self._endpoint.base_url.startswith("http://") and not proxy
         http = openai.DefaultAioHttpClient(
             follow_redirects=False,  # a key goes only where the user pointed it
             limits=httpx2.Limits(max_connections=0),  # to aiohttp, no limit
             proxy=proxy,
             trust_env=False,
-            verify=httpx2.create_ssl_context(),  # made apart, so that SSL_CERT_FILE counts
+            # Certificates are slow to load. They are loaded apart, so that SSL_CERT_FILE counts.
+            verify=False if is_plain else httpx2.create_ssl_context(),
         )
         self._opened = True
         query = urlsplit(self._endpoint.base_url).query
