@@ -7,7 +7,7 @@ import pytest
 from evomesh.config.endpoint import Endpoint
 from evomesh.llm.error_kinds import Cause
 from evomesh.llm.sending.transport import Connection
-from evomesh.llm.types import EndpointError, OutageError, ReplyError
+from evomesh.llm.types import CutOff, EndpointError, OutageError, ReplyError
 from tests.support.scripted_model import Raw, completion, error
 from tests.support.web_server import WebServer
 
@@ -125,7 +125,8 @@ async def test_reply_that_broke_off_is_paid_for_and_gives_no_answer(model, endin
 
 @pytest.mark.parametrize("ending", ["content_filter: PROHIBITED_CONTENT", "SAFETY", "max_tokens"])
 async def test_reply_that_was_stopped_gives_no_answer(model, ending):
-    assert type(await failure_of(model(completion("The answer is 4", ending)))) is ReplyError
+    failure = await failure_of(model(completion("The answer is 4", ending)))
+    assert type(failure) is (CutOff if ending == "max_tokens" else ReplyError)
 
 
 @pytest.mark.parametrize("ending", ["stop", "STOP", "eos", "end_turn", "stop_sequence", None])
