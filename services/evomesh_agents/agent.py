@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Mapping
 
 from nats.aio.subscription import Subscription
 
@@ -35,9 +36,16 @@ log = logging.getLogger(__name__)
 
 
 class HostedAgent:
-    def __init__(self, agent: str, endpoint: TimedEndpoint, service: Service) -> None:
+    def __init__(
+        self,
+        agent: str,
+        endpoint: TimedEndpoint,
+        others: Mapping[str, TimedEndpoint],
+        service: Service,
+    ) -> None:
         self.bus = Bus(agent, on_denied=self._on_denied, on_disconnect=self._leave_all)
         self.caller = ModelCaller(endpoint)
+        self._endpoints = others
         self._tools = ToolClient(self.bus, service.settings)
         self._service = service
         self._assignments: Subscription | None = None
@@ -77,8 +85,10 @@ class HostedAgent:
             await self.bus.publish(subjects.WORKING, heartbeat, self.bus.name)
 
     async def _on_assignment(self, assignment: Assignment, _: str) -> None:
-        mail = self._mail[assignment.session]
-        session = AgentSession(assignment, self.bus, self.caller, mail, self._tools)
+        mail, work, caller = self._mail[assignment.session], assignment.work, self.caller
+        if work.kind == "consultation" and work.model:
+            caller = ModelCaller(self._endpoints[work.model])
+        session = AgentSession(assignment, self.bus, caller, mail, self._tools)
         self._sessions[assignment.session] = session
         self._service.spawn(self._take_part(session))
 

@@ -108,7 +108,7 @@ class Host:
                 await member.bus.close()
 
     async def _start_agent(self, agent: str, endpoint: TimedEndpoint) -> None:
-        member = HostedAgent(agent, endpoint, self._service)
+        member = HostedAgent(agent, endpoint, self._endpoints, self._service)
         try:
             # It may have been retired since the roster was read, and would try to connect for ever.
             async with asyncio.timeout(JOIN_SECONDS):

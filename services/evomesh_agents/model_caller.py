@@ -95,7 +95,7 @@ class ModelCaller:
                 )
         except TimeoutError:
             raise Hang(f"Model '{endpoint.name}' gave no reply in {limit:.0f} s.") from None
-        if task:
+        if task and task.urgent:
             endpoint.durations.append(time.monotonic() - began)
         return reply
 

@@ -1,1 +1,1 @@
-"""CoDream: when to dream, and who receives the lessons."""
+"""CoDream: when to dream, whether a lesson holds, and who receives it."""

@@ -7,7 +7,7 @@ from evomesh.bus.consumer import outlast_outages
 from evomesh.identities import TEAMS
 from evomesh.messages.agent import Dreaming, DreamResult
 from evomesh.messages.learning import Graded, GradeRef, Teaching
-from evomesh.messages.work import PASSING_REWARD
+from evomesh.messages.work import PASSING_REWARD, Team
 from evomesh.records import Competence
 from evomesh.runtime.follower import follow, on_grades
 from evomesh.runtime.service import Service
@@ -16,7 +16,9 @@ from evomesh.sessions.edge_leases import LeaseRefused, Leases
 from evomesh.storage import pool, store, tables
 from evomesh.storage.token_budget import Budget
 from evomesh.structures.seat import all_pairs
-from evomesh_codream.transfer import critique, crystallized, recipients
+from evomesh_codream.backoff import read_backoff, write_backoff
+from evomesh_codream.cluster_dream import ClusterDream, expected_tokens
+from evomesh_codream.transfer import critique, crystallized, recipients, spreads
 from evomesh_codream.trigger import is_worth_a_dream
 
 log = logging.getLogger(__name__)
@@ -33,6 +35,7 @@ async def start(service: Service) -> None:
 
 class CoDream:
     def __init__(self, service: Service, dispatcher: SessionDispatcher) -> None:
+        self._service = service
         self._redis = service.redis
         self._bus = service.bus
         self._settings = service.settings
@@ -54,33 +57,48 @@ class CoDream:
         if is_due or graded.commented:
             await self._teach(graded, critique(graded))
         # Memory's own answer leaves no attempt to reflect on.
-        if not (is_due and answered.team and answered.plan.dreams):
+        if not (is_due and answered.team) or not await self._has_waited(graded):
             return
         if graded.unhurried and await self.budget.of(ref.tenant).allows():
             await self._dream(graded)
         elif not (
-            await self._affordable(ref.tenant)
+            await self._affordable(graded)
             and await self._bus.offer(subjects.DREAM, ref, str(ref.grade))
         ):
             log.info("No room or budget to dream about task %s", answered.spec.id)
 
     async def on_queued_dream(self, ref: GradeRef) -> None:
-        if not await self._affordable(ref.tenant):
-            return
         for graded in (await self._bus.ask(subjects.GRADE, ref, seconds=30)).items:
+            if not await self._affordable(graded):
+                return
             if (await self._bus.ask(subjects.REVIEW_FAILURE, ref, seconds=60)).covered:
                 log.info("A lesson already covers task %s", graded.answered.spec.id)
             else:
                 await self._dream(graded)
 
-    async def _affordable(self, tenant: str) -> bool:
-        share = None if self._settings.paper else self._settings.codream.token_share
-        return await self.budget.of(tenant).allows(share)
+    async def _has_waited(self, graded: Graded) -> bool:
+        """Counts a failure toward its job's next dream, and tells whether that is due."""
+        if self._settings.paper:
+            return True
+        spec, tokens = graded.answered.spec, graded.answered.tokens.total
+        if (backoff := await read_backoff(self._redis, spec)).wait:
+            await write_backoff(self._redis, spec, backoff := backoff.after_failure(tokens))
+        return not backoff.wait
+
+    async def _affordable(self, graded: Graded) -> bool:
+        budget = self.budget.of(graded.answered.spec.tenant)
+        if self._settings.paper:
+            return await budget.allows()
+        return await budget.allows(self._settings.codream.token_share, expected_tokens(graded))
 
     async def _dream(self, graded: Graded) -> None:
-        spec, active = graded.answered.spec, await pool.read_active(self._redis)
-        if not (team := tuple(member for member in graded.rewards if member in active)):
-            return
+        active = await pool.read_active(self._redis)
+        if team := tuple(member for member in graded.rewards if member in active):
+            dream = self._dream_as_team if self._settings.paper else self._dream_over_cluster
+            await dream(graded, team)
+
+    async def _dream_as_team(self, graded: Graded, team: Team) -> None:
+        spec = graded.answered.spec
         work = Dreaming(graded=graded, principles=self._settings.codream.principles)
         lease = self._dispatcher.lease_for(team, all_pairs(team))
         try:
@@ -90,8 +108,24 @@ class CoDream:
             return
         await self.budget.of(spec.tenant).charge(session.tokens)
         lesson = crystallized(graded, read_report(session, DreamResult))
+        await self._end_dream(graded, team, lesson, session.tokens.total)
+
+    async def _dream_over_cluster(self, graded: Graded, team: Team) -> None:
+        spec, worst = graded.answered.spec, min(team, key=graded.rewards.__getitem__)
+        dream = ClusterDream(self._service, self._dispatcher, self.budget.of(spec.tenant), worst)
+        backoff = await read_backoff(self._redis, spec)
+        if backoff.wait or not (cluster := await dream.gather(graded)):
+            return
+        lesson = await dream.run(graded, cluster)
+        backoff = backoff.after_dream(dream.tokens, passed=spreads(lesson))
+        await outlast_outages(lambda: write_backoff(self._redis, spec, backoff))
+        await self._end_dream(graded, (worst,), lesson, dream.tokens)
+
+    async def _end_dream(
+        self, graded: Graded, team: Team, lesson: Teaching | None, tokens: int
+    ) -> None:
         await outlast_outages(lambda: self._teach(graded, lesson))
-        count, tokens = int(lesson is not None), session.tokens.total
+        spec, count = graded.answered.spec, int(spreads(lesson))
         log.info("The dream about task %s left %d lessons", spec.id, count)
         await self._bus.emit(
             "dream", spec.tenant, task=spec.id, team=list(team), lessons=count, tokens=tokens

@@ -31,6 +31,11 @@ def recipients(
     return tuple(agent for agent, known in competence.items() if needs_it(agent, known))
 
 
+def spreads(lesson: Teaching | None) -> bool:
+    """Tells whether a dream left a lesson for agents. The paper preset holds no trials."""
+    return lesson is not None and (lesson.trial is None or lesson.trial.passed)
+
+
 def critique(graded: Graded) -> Teaching | None:
     """Passes on a failing test or a judge's reason. A user's comment is for every agent."""
     if not graded.critique:

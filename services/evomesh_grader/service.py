@@ -77,9 +77,8 @@ class Grader:
                 key = accepted_key(exam.right, exam.spec.form)
             if key is None:  # the answer that was rewarded is another, and these have only one
                 return ExamGrade(reward=0 if exam.spec.form.kind in ("choice", "math") else None)
-            return ExamGrade(
-                reward=checked_credit(await self._grade_one(exam.spec, exam.answer, key), key)
-            )
+            earned = await self._grade_one(exam.spec, exam.answer, key)
+            return ExamGrade(reward=checked_credit(earned, key), tokens=earned.tokens)
         except UserError:
             return ExamGrade(reward=None)
 

@@ -18,6 +18,10 @@ async def check_models(settings: Settings) -> None:
         raise UserError("\n".join(problems))
     for problem in problems:
         announce(f"{problem} The other models will do its share.")
+    for endpoint in settings.endpoints(AGENTS):
+        only_dreams = endpoint.name == settings.codream.model and endpoint not in in_use
+        if only_dreams and (trouble := await problem_with(endpoint)):
+            announce(f"{trouble} No lesson is dreamt until it works.")
 
 
 async def problem_with(endpoint: Endpoint) -> str | None:

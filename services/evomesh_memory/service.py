@@ -100,6 +100,7 @@ async def _serve_learning(memory: Memory, confidence: Confidence) -> None:
     await memory.answer_by_reading(subjects.GRADES, feed.new_grades)
     await memory.answer_by_reading(subjects.GRADE, feed.read_grade)
     await service.answer(subjects.EXAM_CASES, grades.exam_cases)
+    await service.answer(subjects.CLUSTER, lessons.cluster)
     await service.answer(subjects.TEACH, lessons.teach)
     await service.answer(subjects.REVIEW_FAILURE, lessons.review_failure)
     await service.answer(subjects.LESSONS, lessons.list)

@@ -178,7 +178,7 @@ class Teams:
                 )
             team = form((ANY_MODEL,) * size, structure)
             if seats:
-                plan = Plan(structures=(structure,), aids=plan.aids, dreams=plan.dreams)
+                plan = Plan(structures=(structure,), aids=plan.aids)
         if not task.must_fit:
             team = share_out(team, pool_state.statuses, agents, pool_state.draw)
         here = niche_key(spec.tenant, spec.niche)

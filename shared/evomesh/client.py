@@ -213,8 +213,10 @@ class Client:
         niche: str | None = None,
         *,
         experiences: bool = False,
+        rejected: bool = False,
     ) -> list[LessonView]:
         filters = {"search": search, "agent": agent, "niche": niche, "experiences": experiences}
+        filters["rejected"] = rejected
         query = urlencode({name: value for name, value in filters.items() if value})
         return await self._get(f"/v1/lessons?{query}", list[LessonView])
 

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.api.cases import GradeSource
-from evomesh.api.lessons import Record
+from evomesh.api.lessons import Record, Trial
 from evomesh.data import Data
 from evomesh.messages.work import Scores, TaskSpec, Teamwork
 from evomesh.records import DEFAULT_TENANT, NicheCentre, NicheRecord, Roster, Vector
@@ -38,6 +38,8 @@ class ExportedLesson(Data):
     niche: str | None
     text: str
     case: str | None  # the uid of the case that it came from
+    other_cases: tuple[str, ...] = ()  # the other failures that it was dreamt from
+    trial: Trial | None = None
     authors: tuple[str, ...] = ()
     holders: tuple[str, ...] | None  # None: every agent
     time: float
@@ -66,7 +68,8 @@ class Export(Data):
         ):
             raise ValueError("it holds a case or a lesson twice")
         graded = {case.spec.case for case in self.cases if case.scores}
-        if any(one.case is not None and one.case not in graded for one in self.lessons):
+        sources = {uid for one in self.lessons for uid in (one.case, *one.other_cases)}
+        if not sources <= {None, *graded}:
             raise ValueError("one of its lessons comes from a case that it lacks")
         return self
 

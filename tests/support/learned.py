@@ -4,10 +4,16 @@
 def knowledge(pool):
     """Every agent with its records, and every lesson and case, for comparing before and after."""
     pool.settle()
-    lessons = pool.get("/v1/lessons", experiences=True)
+    lessons = pool.get("/v1/lessons", experiences=True, rejected=True)
     for lesson in lessons:
         del lesson["answers"]  # a count of its uses, which goes on when nothing is learned
     return {"agents": pool.agents(), "lessons": {lesson["id"]: lesson for lesson in lessons}}
+
+
+def load_trial_cases(pool, task):
+    """Loads cases enough of the task's job for a trial. With `codream.cluster = 1`, it dreams."""
+    job = {name: value for name, value in task.items() if name not in ("id", "tags", "structure")}
+    pool.post("/v1/cases", {"cases": [job | {"prompt": f"Case {n}"} for n in range(16)]})
 
 
 def records(pool, niche):

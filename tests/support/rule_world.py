@@ -40,7 +40,7 @@ def rule_of(task):
 def follow_rules(request):
     task = TASK.search(request.last_user)
     if request.fields:
-        shown = re.search(r"The right answer: (\d+)", request.last_user)
+        shown = re.search(r"(?:The right answer|Right): (\d+)", request.last_user)
         insight = shown and f"The {task[1]} toll is {int(shown[1]) // int(task[2])} a unit."
         return filled(request.schema, insight or "No idea.")
     known = re.search(rf"The {task[1]} toll is (\d+) a unit", request.text)

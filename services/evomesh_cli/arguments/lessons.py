@@ -13,6 +13,7 @@ LessonId = Annotated[str, Argument(metavar="ID")]
 Holder = Annotated[str | None, Option(help="Only what this agent holds.")]
 InNiche = Annotated[str | None, Option(help="Only this niche's.")]
 Experiences = Annotated[bool, Option("--experiences", help="Also the agents' own graded cases.")]
+Rejected = Annotated[bool, Option("--rejected", help="Also those that did not pass their trials.")]
 Limit = Annotated[int | None, Option(min=1, help="How many to show (20; all with --json).")]
 
 
@@ -23,12 +24,13 @@ def lessons(
     agent: Holder = None,
     niche: InNiche = None,
     experiences: Experiences = False,
+    rejected: Rejected = False,
     limit: Limit = None,
     as_json: AsJson = False,
 ) -> None:
     """List what the pool has learned, with the source and record of each lesson."""
     if context.invoked_subcommand is None:
-        search("", agent, niche, experiences, limit, as_json)
+        search("", agent, niche, experiences, rejected, limit, as_json)
     else:
         refuse_early_options(context)
 
@@ -40,13 +42,14 @@ def search(
     agent: Holder = None,
     niche: InNiche = None,
     experiences: Experiences = False,
+    rejected: Rejected = False,
     limit: Limit = None,
     as_json: AsJson = False,
 ) -> None:
     """List the lessons that hold all of these words."""
     from evomesh_cli.commands import lessons
 
-    lessons.list_lessons(words, agent, niche, experiences, limit, as_json)
+    lessons.list_lessons(words, agent, niche, experiences, rejected, limit, as_json)
 
 
 @lessons_app.command()

@@ -19,10 +19,14 @@ def list_lessons(
     agent: str | None,
     niche: str | None,
     experiences: bool,
+    rejected: bool,
     limit: int | None,
     as_json: bool,
 ) -> None:
-    found = consult(lambda client: client.lessons(search, agent, niche, experiences=experiences))
+    stored = consult(
+        lambda client: client.lessons(search, agent, niche, experiences=experiences, rejected=True)
+    )
+    found = [one for one in stored if rejected or one.trial is None or one.trial.passed]
     if as_json:
         print_json(found[:limit])
         return
@@ -31,6 +35,8 @@ def list_lessons(
         _print_lesson(lesson, 200)
     more = "" if len(shown) == len(found) else f"; these are the {len(shown)} most used"
     say(f"{len(found)} lessons{more}.", "dim")
+    if hidden := len(stored) - len(found):
+        say(f"--rejected adds the {hidden} that failed a trial.", "dim")
 
 
 def show_lesson(lesson_id: str, as_json: bool) -> None:
@@ -79,6 +85,8 @@ def _print_lesson(lesson: LessonView, width: int) -> None:
     if case := lesson.case:
         say(f"  case    {clipped(case.prompt, width)}")
         say(f"  {'answer' if case.right else 'wrong '}  {clipped(case.answer, width)}")
+    if lesson.trial:
+        say(f"  trial   {lesson.trial}")
     source, record = lesson.source, lesson.record
     origin = f"task {source.task}, by {', '.join(source.agents)}" if source.task else "the operator"
     say(f"  source  {origin}, {time.strftime('%Y-%m-%d %H:%M', time.localtime(source.time))}")

@@ -14,7 +14,12 @@ def show(gateway: Gateway, address: Address) -> None:
         if one:
             found = [await api.lesson(one)]
         else:
-            found = await api.lessons(search.value or "", agent, experiences=bool(cases.value))
+            found = await api.lessons(
+                search.value or "",
+                agent,
+                experiences=bool(cases.value),
+                rejected=bool(rejected.value),
+            )
         return render("learning/lessons", items=found[:length], caller=gateway.caller), len(found)
 
     async def delete(press: Press) -> str | None:
@@ -29,9 +34,11 @@ def show(gateway: Gateway, address: Address) -> None:
     with layout("stack") as page, card(title, one or "most used first") as corner:
         with corner:
             cases = switch(address, "experiences", "with experiences")
+            rejected = switch(address, "rejected", "with rejected")
             search = text_filter(address, "search", "Search")
         corner.visible = not one
         refresh = paged(10, describe)
     cases.on_value_change(refresh)
+    rejected.on_value_change(refresh)
     search.on_value_change(refresh)
     on_press(page, delete)

@@ -35,7 +35,7 @@ async def _declare(jetstream: JetStreamContext, settings: Settings) -> None:
     limits = {
         subjects.TEAMED.stream: 2 * settings.capacity * settings.replicas.get(STRUCTURES, 1),
         subjects.IN_TURN.stream: 2 * settings.capacity,
-        subjects.DREAM.stream: settings.codream.queue,
+        subjects.DREAM.stream: settings.dream_queue,
     }
     for queue in subjects.QUEUES:
         config = StreamConfig(

@@ -7,7 +7,15 @@ from sqlalchemy import select
 from evomesh.exports import Export, ExportedCase, ExportedLesson
 from evomesh.records import NicheRecord, Roster
 from evomesh_memory.database.rows import SPEC, VECTOR, spec_of, vector_of
-from evomesh_memory.database.schema import cases, grades, lessons, niches, shown, tags
+from evomesh_memory.database.schema import (
+    cases,
+    grades,
+    lesson_sources,
+    lessons,
+    niches,
+    shown,
+    tags,
+)
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.lessons.live import LIVE, holders_of
 from evomesh_memory.lessons.uses import uses_of
@@ -19,7 +27,10 @@ _CASES = select(
 ).outerjoin_from(cases, grades, cases.c.grade == grades.c.seq)
 _LESSONS = LIVE.add_columns(
     *(lessons.c[name] for name in ("authors", "time", "embedder", "vector", "closed_only")),
-    cases.c.uid.label("case"),
+    *(cases.c.uid.label("case"), lessons.c.trial),
+)
+_SOURCES = (
+    select(lesson_sources.c.lesson, cases.c.uid).join_from(lesson_sources, grades).join(cases)
 )
 
 
@@ -37,6 +48,9 @@ def export(db: Reader, tenant: str, roster: Roster, records: dict[str, NicheReco
         digests[tag.case].append(f"{tag.salt}:{tag.digest}")
     for one in db.among(select(shown), shown.c.case, keys):
         items[one.case].append(one.item)
+    sources = defaultdict(list)
+    for lesson, case in db.among(_SOURCES, lesson_sources.c.lesson, [row.seq for row in written]):
+        sources[lesson].append(case)
     names = {row.spec.niche for row in graded} | {row.niche for row in written} | records.keys()
     centres = db.all(select(niches.c.name, niches.c.centre).where(niches.c.tenant == tenant))
     return Export.model_construct(
@@ -70,6 +84,8 @@ def export(db: Reader, tenant: str, roster: Roster, records: dict[str, NicheReco
                     for name in ("uid", "kind", "niche", "text", "case", "authors", "time")
                 },
                 holders=None if row.for_all else tuple(sorted(holders[row.uid])),
+                other_cases=tuple(sorted(sources[row.seq])),
+                trial=row.trial,
                 vector=vector_of(row),
                 closed_only=row.closed_only,
                 uses=uses[row.uid],

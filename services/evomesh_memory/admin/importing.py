@@ -9,12 +9,13 @@ from evomesh.exports import Export
 from evomesh.messages.learning import CheckedFeedback, OpeningBalance
 from evomesh.messages.work import TaskSpec
 from evomesh_memory.admin.moving import uids_in
-from evomesh_memory.database.rows import case_row, keys_of, vector_columns
+from evomesh_memory.database.rows import case_row, keys_of, trial_columns, vector_columns
 from evomesh_memory.database.schema import (
     cases,
     decisions,
     grades,
     holdings,
+    lesson_sources,
     lessons,
     shown,
     state,
@@ -67,10 +68,16 @@ def store_export(db: Writer, tenant: str, export: Export) -> dict[str, int]:
     rows = [
         {name: getattr(one, name) for name in same}
         | {"tenant": tenant, "grade": grade_of.get(one.case or ""), "for_all": one.holders is None}
+        | trial_columns(one.trial)
         | vector_columns(one.vector)
         for one in export.lessons
     ]
-    db.append(lessons, rows)
+    sources = [
+        {"lesson": seq, "grade": grade_of[uid]}
+        for one, seq in zip(export.lessons, db.append(lessons, rows), strict=True)
+        for uid in set(one.other_cases)
+    ]
+    db.insert(lesson_sources, sources)
     return grade_of
 
 

@@ -35,7 +35,11 @@ def for_tenant(export: Export, tenant: str) -> Export:
         roster=roster.replace(agents={n: moved_agent(one) for n, one in roster.agents.items()}),
         cases=tuple(map(moved_case, export.cases)),
         lessons=tuple(
-            one.replace(uid=moved(one.uid), case=one.case and moved(one.case))
+            one.replace(
+                uid=moved(one.uid),
+                case=one.case and moved(one.case),
+                other_cases=tuple(map(moved, one.other_cases)),
+            )
             for one in export.lessons
         ),
     )

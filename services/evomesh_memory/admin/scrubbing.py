@@ -7,7 +7,16 @@ from sqlalchemy import BindParameter, bindparam, exists, select, union_all
 
 from evomesh.messages.work import Scores, Teamwork
 from evomesh.task import Alternative
-from evomesh_memory.database.schema import cases, grades, holdings, lessons, shown, state, traces
+from evomesh_memory.database.schema import (
+    cases,
+    grades,
+    holdings,
+    lesson_sources,
+    lessons,
+    shown,
+    state,
+    traces,
+)
 from evomesh_memory.database.transaction import Reader, Row, Writer
 from evomesh_memory.grades.effective import refresh
 
@@ -65,8 +74,12 @@ def scrub(db: Writer, keys: Collection[int]) -> set[str]:
 
 def delete_lessons_of(db: Writer, keys: Collection[int]) -> set[str]:
     """Deletes what was made from these cases, and gives its uids."""
-    made = select(lessons.c.seq, lessons.c.uid).join(grades, lessons.c.grade == grades.c.seq)
-    found = db.among(made, grades.c.case, keys)
+    named = select(lessons.c.seq, lessons.c.uid)
+    first = named.join_from(lessons, grades, lessons.c.grade == grades.c.seq)
+    others = named.join_from(lessons, lesson_sources).join(
+        grades, lesson_sources.c.grade == grades.c.seq
+    )
+    found = [row for made in (first, others) for row in db.among(made, grades.c.case, keys)]
     db.delete(lessons.c.seq, [row.seq for row in found])
     db.delete(holdings.c.item, uids := {row.uid for row in found})
     return uids

@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.key import AnswerKey
+from evomesh.api.lessons import Trial
 from evomesh.exports import salted
 from evomesh.messages.work import Answered, TaskSpec
 from evomesh.records import Vector
@@ -57,6 +58,10 @@ def result_columns(result: Result | None, form: AnswerForm) -> dict[str, Any]:
         "tokens": result.tokens.total,
         "cost": result.cost,
     }
+
+
+def trial_columns(trial: Trial | None) -> dict[str, Any]:
+    return {"trial": trial, "withheld": True if trial and not trial.passed else None}
 
 
 def vector_columns(vector: Vector | None) -> dict[str, Any]:

@@ -4,12 +4,14 @@ import logging
 
 from evomesh.api.lessons import LessonView
 from evomesh.messages.admin import Receipt
+from evomesh.messages.dreams import Cluster, ClusterQuery
 from evomesh.messages.learning import Covered, FaultyAgent, GradeRef, Teaching
 from evomesh.messages.memory import ForTenant, Overview
 from evomesh.messages.requests import LessonQuery, LessonRequest, Many
 from evomesh.storage import tables
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.lessons import teaching
+from evomesh_memory.lessons.clusters import find_cluster
 from evomesh_memory.lessons.failures import review_failure
 from evomesh_memory.lessons.inheritance import overview
 from evomesh_memory.lessons.views import list_lessons
@@ -22,6 +24,7 @@ class LessonFlow:
         self._database, self._embedder = memory.database, memory.embedder
         self._redis, self._bus = memory.service.redis, memory.service.bus
         self._is_shared = memory.is_shared
+        self._search = memory.search
 
     async def teach(self, lesson: Teaching) -> Receipt:
         is_found = lesson.kind != "reflection"
@@ -29,6 +32,9 @@ class LessonFlow:
         statuses = await tables.AGENT_STATUSES.some(self._redis, lesson.authors)
         await self._database.write(teaching.teach, lesson, words, statuses)
         return Receipt()
+
+    async def cluster(self, query: ClusterQuery) -> Many[Cluster]:
+        return await self._search(lambda db, index: find_cluster(db, index, query))
 
     async def review_failure(self, ref: GradeRef) -> Covered:
         covered, dropped = await self._database.write(review_failure, ref)

@@ -11,7 +11,7 @@ from evomesh.messages.learning import GradeRef
 from evomesh.messages.work import PASSING_REWARD
 from evomesh_memory.database.rows import VECTOR, vector_of
 from evomesh_memory.database.schema import cases, grades, lessons, shown
-from evomesh_memory.database.transaction import Reader, Writer
+from evomesh_memory.database.transaction import Reader, Row, Writer
 from evomesh_memory.grades.feed import GRADED, graded_of
 from evomesh_memory.lessons.live import advice_for, by_closeness, give, uid_of
 from evomesh_memory.retrieval.privacy import Audience
@@ -31,7 +31,7 @@ def review_failure(db: Writer, ref: GradeRef) -> tuple[bool, dict[str, Record]]:
     spec, rules, covered = graded.answered.spec, db.settings.memory, False
     if failed and (vector := vector_of(row)):
         readable = advice_for(db, spec.tenant, spec.niche, Audience.of(spec, db.settings))
-        written = [one for one in readable if one.kind != "added"]
+        written = [one for one in readable if _may_spread(one, spec.job)]
         for niche in (spec.niche, None):
             for lesson, cosine in by_closeness((w for w in written if w.niche == niche), vector)[
                 : rules.k
@@ -42,6 +42,13 @@ def review_failure(db: Writer, ref: GradeRef) -> tuple[bool, dict[str, Record]]:
                 is_untried = lesson.uid not in map(uid_of, tried)
                 covered |= is_anothers and is_untried and cosine >= rules.duplicate_cosine
     return covered, dropped
+
+
+def _may_spread(lesson: Row, job: str) -> bool:
+    """Keeps a dreamt lesson where it is, unless it has passed a trial in this job."""
+    if lesson.authors:
+        return lesson.trial is not None and lesson.job == job
+    return bool(lesson.kind != "added")
 
 
 def is_harmful(record: Record, rules: MemorySettings) -> bool:

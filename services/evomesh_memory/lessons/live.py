@@ -4,15 +4,22 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 import numpy as np
-from sqlalchemy import Select, bindparam, false, func, or_, select
+from sqlalchemy import Select, bindparam, exists, false, func, or_, select
 
 from evomesh.embeddings.vectors import from_bytes, unpack
 from evomesh.records import Vector
-from evomesh_memory.database.schema import cases, grades, holdings, lessons
+from evomesh_memory.database.schema import cases, grades, holdings, lesson_sources, lessons
 from evomesh_memory.database.transaction import Reader, Row, Writer
 from evomesh_memory.retrieval.privacy import Audience
 
-# A lesson that came from a grade stands only while that grade holds for its case.
+_OTHER_GRADE, _OTHER_CASE = grades.alias(), cases.alias()
+_LOST_A_SOURCE = exists().where(
+    lesson_sources.c.lesson == lessons.c.seq,
+    _OTHER_GRADE.c.seq == lesson_sources.c.grade,
+    _OTHER_CASE.c.pk == _OTHER_GRADE.c.case,
+    _OTHER_CASE.c.grade.is_distinct_from(lesson_sources.c.grade),
+)
+# A lesson that came from grades stands only while each of them holds for its case.
 LIVE = (
     select(*(lessons.c[name] for name in ("seq", "uid", "kind", "niche", "text", "for_all")))
     .outerjoin_from(lessons, grades, lessons.c.grade == grades.c.seq)
@@ -21,19 +28,27 @@ LIVE = (
         lessons.c.void == false(),
         lessons.c.retracted == false(),
         or_(lessons.c.grade.is_(None), lessons.c.grade == cases.c.grade),
+        ~_LOST_A_SOURCE,
     )
 )
-ADVICE = LIVE.where(lessons.c.kind != "reflection").add_columns(lessons.c.authors)
+WRITTEN = LIVE.where(lessons.c.kind != "reflection").add_columns(lessons.c.authors, lessons.c.trial)
+ADVICE = WRITTEN.where(lessons.c.withheld.is_(None))  # all that an agent may be shown
 # One that has no vector of its own is found by its case's.
 WITH_VECTORS = ADVICE.add_columns(
     func.coalesce(lessons.c.embedder, cases.c.embedder).label("embedder"),
     func.coalesce(lessons.c.vector, cases.c.vector).label("vector"),
-    *(cases.c.label, cases.c.user, cases.c.uid.label("case"), lessons.c.closed_only),
+    *(cases.c.label, cases.c.user, cases.c.job, cases.c.uid.label("case"), lessons.c.closed_only),
 )
 _FOR_NICHE = WITH_VECTORS.where(
     lessons.c.tenant == bindparam("tenant"),
     or_(lessons.c.niche == bindparam("niche"), lessons.c.niche.is_(None)),
 ).order_by(lessons.c.seq)
+_MADE_FROM = (
+    select(lessons.c.uid).where(lessons.c.grade == cases.c.grade),
+    select(lessons.c.uid).where(
+        lessons.c.seq == lesson_sources.c.lesson, lesson_sources.c.grade == cases.c.grade
+    ),
+)
 _HOLDERS = select(holdings.c.item, holdings.c.agent).where(holdings.c.void == false())
 
 
@@ -49,6 +64,12 @@ def uid_of(lesson_id: str) -> str:
 def advice_for(db: Reader, tenant: str, niche: str | None, audience: Audience) -> list[Row]:
     """Gives the niche's lessons and those that hold everywhere, oldest first."""
     return list(filter(audience.may_read, db.all(_FOR_NICHE, tenant=tenant, niche=niche)))
+
+
+def lessons_made_from(db: Reader, uids: Collection[str], *, dreamt: bool = False) -> set[str]:
+    """Gives the uids of the lessons that came from these cases' present grades."""
+    only = (lessons.c.trial.is_not(None), lessons.c.void == false()) if dreamt else ()
+    return {r.uid for made in _MADE_FROM for r in db.among(made.where(*only), cases.c.uid, uids)}
 
 
 def by_closeness(rows: Iterable[Row], query: Vector) -> list[tuple[Row, float]]:

@@ -11,8 +11,9 @@ from evomesh.messages.learning import FaultyAgent, Teaching
 from evomesh.messages.requests import LessonRequest
 from evomesh.records import AgentStatus, Vector
 from evomesh.text import sha256_hex
-from evomesh_memory.database.rows import VECTOR, vector_columns, vector_of
-from evomesh_memory.database.schema import cases, grades, lessons
+from evomesh_memory.admin.freezing import is_frozen
+from evomesh_memory.database.rows import VECTOR, trial_columns, vector_columns, vector_of
+from evomesh_memory.database.schema import cases, grades, lesson_sources, lessons
 from evomesh_memory.database.transaction import Row, Writer
 from evomesh_memory.lessons.live import LIVE, advice_for, by_closeness, give, holders_of, lesson_id
 from evomesh_memory.retrieval.privacy import Audience, was_shown_others_text
@@ -28,18 +29,27 @@ _TAUGHT_BY = select(
 def teach(
     db: Writer, teaching: Teaching, words: Vector | None, statuses: Mapping[str, AgentStatus]
 ) -> None:
-    """Stores a lesson, unless its case has gone. `words` is the vector of its text."""
-    case = db.first(_TAUGHT_BY.where(grades.c.seq == teaching.grade))
-    if case is None or (case.scrubbed and teaching.authors) or _is_tainted(teaching, statuses):
+    """Stores a lesson, unless one of its cases has gone. `words` is the vector of its text."""
+    case, trial = db.first(_TAUGHT_BY.where(grades.c.seq == teaching.grade)), teaching.trial
+    others = db.among(_TAUGHT_BY, grades.c.seq, teaching.other_grades)
+    if case is None or len(others) < len(teaching.other_grades) or _is_tainted(teaching, statuses):
+        return
+    sources = (case, *others)
+    if teaching.authors and any(source.scrubbed for source in sources):
+        return
+    if trial and is_frozen(db, case.tenant):  # since its dream began
         return
     # A principle is found by the task that it came from, unless that taught no right answer.
     by_case = teaching.kind == "principle" and (case.label is not None or not teaching.authors)
     niche = None if teaching.kind == "insight" else case.niche
     uid = sha256_hex(f"{teaching.grade} {case.given} {teaching.kind} {teaching.text}")[:16]
     is_dreamt = bool(teaching.authors) and teaching.kind != "reflection"
-    closed_only = is_dreamt and was_shown_others_text(db, case.pk, case.user)
-    receivers = set(teaching.recipients or ())
-    if receivers and (vector := vector_of(case) if by_case else words):
+    closed_only = is_dreamt and any(
+        source.user not in (None, case.user) or was_shown_others_text(db, source.pk, case.user)
+        for source in sources
+    )
+    receivers = set(() if trial and not trial.passed else teaching.recipients or ())
+    if receivers and not trial and (vector := vector_of(case) if by_case else words):
         # A lesson is a duplicate only of one that all its readers may read too.
         held = advice_for(db, case.tenant, niche, Audience(case.user, closed_only))
         alike = [
@@ -52,7 +62,7 @@ def teach(
             *holders_of(db, [row.uid for row in alike], receivers).values()
         )
         receivers = set() if any(row.for_all for row in alike) else receivers
-    is_wanted = receivers or teaching.recipients is None or teaching.kind == "reflection"
+    is_wanted = receivers or trial or teaching.recipients is None or teaching.kind == "reflection"
     if is_wanted and not db.first(select(lessons.c.seq).where(lessons.c.uid == uid)):
         row = {"tenant": case.tenant, "uid": uid, "kind": teaching.kind, "niche": niche}
         row |= {"grade": teaching.grade, "text": teaching.text, "authors": teaching.authors}
@@ -61,7 +71,9 @@ def teach(
             "for_all": teaching.recipients is None,
             "closed_only": closed_only,
         }
-        db.append(lessons, [row | vector_columns(None if by_case else words)])
+        row |= trial_columns(trial) | vector_columns(None if by_case else words)
+        [seq] = db.append(lessons, [row])
+        db.insert(lesson_sources, [{"lesson": seq, "grade": one} for one in teaching.other_grades])
         give(db, case.tenant, uid, receivers)
 
 

@@ -15,7 +15,7 @@ from evomesh_memory.cases.browsing import holds_words
 from evomesh_memory.database.schema import cases, grades, lessons
 from evomesh_memory.database.transaction import Reader, Row, Writer
 from evomesh_memory.lessons.citations import count_answers
-from evomesh_memory.lessons.live import ADVICE, holders_of, lesson_id, uid_of
+from evomesh_memory.lessons.live import WRITTEN, holders_of, lesson_id, uid_of
 from evomesh_memory.lessons.uses import uses_of
 from evomesh_memory.retrieval.examples import SHOWN_CASES, example_of
 
@@ -24,7 +24,7 @@ _CASES = SHOWN_CASES.add_columns(
     case((_IS_CORRECTION, "correction"), else_="experience").label("kind"),
     *(cases.c.id, cases.c.niche, grades.c.given, grades.c.source, grades.c.given_by),
 )
-_WRITTEN = ADVICE.add_columns(lessons.c.time, cases.c.id, cases.c.uid.label("case"))
+_WRITTEN = WRITTEN.add_columns(lessons.c.time, cases.c.id, cases.c.uid.label("case"))
 
 
 def list_lessons(db: Reader, query: LessonQuery, living: Collection[str]) -> Many[LessonView]:
@@ -54,7 +54,8 @@ def list_lessons(db: Reader, query: LessonQuery, living: Collection[str]) -> Man
     views = []
     for row in written:
         source = Source(task=row.id, agents=row.authors, dreamt=bool(row.authors), time=row.time)
-        views.append(view(row, row.for_all, source, row.niche and sources.get(row.case), row.text))
+        one = view(row, row.for_all, source, row.niche and sources.get(row.case), row.text)
+        views.append(one.replace(trial=row.trial))
     for row in graded:
         source = Source(
             task=row.id,
@@ -97,6 +98,8 @@ def _find(db: Reader, query: LessonQuery) -> tuple[Sequence[Row], Sequence[Row]]
         graded = graded.where(_is_case(query.id))
     elif not query.experiences:
         graded = graded.where(_IS_CORRECTION)
+    if query.id is None and not query.rejected:
+        written = written.where(lessons.c.withheld.is_(None))
     if query.niche is not None:
         written = written.where(lessons.c.niche == query.niche)
         graded = graded.where(cases.c.niche == query.niche)

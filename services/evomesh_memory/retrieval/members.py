@@ -1,11 +1,12 @@
 """Gathers the cases and lessons that each member of a team may be shown."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from random import Random
 
 from sqlalchemy import bindparam
 
 from evomesh.messages.memory import PromptMemory, RetrievalQuery
+from evomesh.messages.plan import Plan
 from evomesh.messages.work import PASSING_REWARD, TaskSpec
 from evomesh.records import Agent, Vector
 from evomesh_memory.database.schema import cases, lessons
@@ -17,12 +18,14 @@ from evomesh_memory.lessons.live import (
     held_by,
     holders_of,
     lesson_id,
+    lessons_made_from,
     uid_of,
 )
+from evomesh_memory.retrieval.duplicates import with_duplicates
 from evomesh_memory.retrieval.examples import SHOWN_CASES, example_of
 from evomesh_memory.retrieval.index import CaseIndex, IndexedCase, NicheIndex
 from evomesh_memory.retrieval.privacy import Audience
-from evomesh_memory.retrieval.selection import Advice, Match, select_memory
+from evomesh_memory.retrieval.selection import SAME_TASK_COSINE, Advice, Match, select_memory
 
 SPARES = 3  # times k are read, since some will not fit the task
 _CASES = SHOWN_CASES.where(cases.c.uid.in_(bindparam("uids", expanding=True)))
@@ -52,11 +55,27 @@ def retrieve(
     }
 
 
+def shown_afresh(
+    db: Reader, niche: NicheIndex, spec: TaskSpec, vector: Vector, agent: str, plan: Plan
+) -> tuple[str, ...]:
+    """Names what a stored case would be shown now, without it, its duplicates and their lessons."""
+    hidden = with_duplicates(db, niche, spec, vector)
+    found = _nearest_cases(db, niche, spec, vector, (agent,), len(hidden))[agent]
+    matches = _matches(db, spec, {agent: [one for one in found if one[0].uid not in hidden]})
+    advice = _advice(db, spec, vector, (agent,), lessons_made_from(db, hidden))
+    return select_memory(spec, matches[agent], advice[agent], db.settings, plan.aids).lessons
+
+
 def _nearest_cases(
-    db: Reader, niche: NicheIndex, spec: TaskSpec, vector: Vector, team: Sequence[str]
+    db: Reader,
+    niche: NicheIndex,
+    spec: TaskSpec,
+    vector: Vector,
+    team: Sequence[str],
+    more: int = 0,
 ) -> dict[str, Nearest]:
     """Finds the niche's nearest cases. Under the paper preset, an agent has only those it took."""
-    count, users = SPARES * db.settings.memory.k, Audience.of(spec, db.settings).users
+    count, users = SPARES * db.settings.memory.k + more, Audience.of(spec, db.settings).users
     if db.settings.memory.retrieval == "random":  # a control for retrieval
         places = niche.places(users=users).tolist()
         drawn = Random(f"{db.settings.seed} {spec.prompt}").sample(places, min(count, len(places)))
@@ -95,10 +114,12 @@ def _matches(db: Reader, spec: TaskSpec, nearest: Mapping[str, Nearest]) -> dict
 
 
 def _advice(
-    db: Reader, spec: TaskSpec, vector: Vector, team: Sequence[str]
+    db: Reader, spec: TaskSpec, vector: Vector, team: Sequence[str], hidden: Collection[str] = ()
 ) -> dict[str, list[Advice]]:
     """Finds each member's nearest lessons: the niche's and the insights, each on their own."""
     rows = advice_for(db, spec.tenant, spec.niche, Audience.of(spec, db.settings))
+    # A trial speaks only for the job that it was held in.
+    rows = [r for r in rows if r.uid not in hidden and (r.trial is None or r.job == spec.job)]
     rules = db.settings.memory
     if not rows:
         return {member: [] for member in team}
@@ -110,7 +131,12 @@ def _advice(
             held = [r for r in held[: -rules.capacity] if r.kind == "added"] + held[
                 -rules.capacity :
             ]
-        return [_advice_of(row) for row, _ in by_closeness(held, vector)[: rules.k]]
+        near = [
+            row
+            for row, cosine in by_closeness(held, vector)
+            if cosine >= SAME_TASK_COSINE or not _is_verdict(row)
+        ]
+        return list(map(_advice_of, near[: rules.k]))
 
     return {member: [*nearest(member, spec.niche), *nearest(member, None)] for member in team}
 
@@ -124,9 +150,13 @@ def _as_shown_before(db: Reader, spec: TaskSpec, ids: Sequence[str]) -> PromptMe
     return select_memory(spec, matches, [_advice_of(row) for row in written], db.settings)
 
 
+def _is_verdict(row: Row) -> bool:
+    """Tells whether these are a test's or a judge's words, which hold only for their own task."""
+    return not (row.authors or row.for_all)
+
+
 def _advice_of(row: Row) -> Advice:
-    added, commented = row.kind == "added", row.for_all and not row.authors
-    return Advice(lesson_id(row.kind, row.uid), row.text, added, commented)
+    return Advice(lesson_id(row.kind, row.uid), row.text, row.kind == "added")
 
 
 def _case_id(row: Row) -> str:

@@ -19,7 +19,6 @@ class Advice:
     id: str
     text: str
     added: bool  # the operator's own
-    commented: bool = False  # a user's words
 
 
 @dataclass(frozen=True)
@@ -39,11 +38,9 @@ def select_memory(
 ) -> PromptMemory:
     """Fills a prompt's memory.
 
-    Even without an aid, it shows people's own words and this task's own correction.
+    Even without examples, it shows this task's own correction.
     """
     rules = settings.memory
-    if "lessons" not in aids:
-        advice = [one for one in advice if one.added or one.commented]
     if "examples" not in aids:
         corrections = (one for one in matches if one.id.startswith("c"))
         matches = [one for one in corrections if one.cosine >= SAME_TASK_COSINE]

@@ -1,4 +1,4 @@
-"""Judges whether examples, lessons and structures earn their tokens in a job."""
+"""Judges whether examples and structures earn their tokens in a job."""
 
 import math
 
@@ -25,11 +25,11 @@ def gain_of(name: str, job: JobRecord, pool: JobRecord) -> Gain:
     return added(own, others, min(1, FAIR_TRIALS / others.trials))
 
 
-def aid_pays(gain: Gain, thrift: float, upkeep: float = 0) -> bool:
-    """Tells whether an aid is worth its tokens. `upkeep` is its cost outside prompts, in calls."""
+def aid_pays(gain: Gain, thrift: float) -> bool:
+    """Tells whether an aid is worth its tokens."""
     if round(gain.trials) < FAIR_TRIALS:
         return True
-    return gain.reward >= thrift * (gain.tokens + upkeep * gain.trials)
+    return gain.reward >= thrift * gain.tokens
 
 
 def worth_range(gain: Gain, thrift: float) -> tuple[float, float]:

@@ -75,7 +75,6 @@ def draw_policy(
         cascades = (best_cascade(skill, charges, of_one_size) for of_one_size in orders)
         cascade = max(cascades, key=lambda one: round(one.worth, 6))  # a tie goes to the shortest
         lead = cascade.worth - (skill.accuracy(best) - charges[best])
-    upkeep = {"examples": 0, "lessons": settings.codream.token_share}
     worth = {name: worth_range(gain_of(name, job, pool), thrift) for name in fixed_teams()}
     ranked = sorted(worth, key=lambda name: -worth[name][0])
     promising = max(worth, key=lambda name: worth[name][1])
@@ -85,7 +84,7 @@ def draw_policy(
         panel=panel,
         skill=skill,
         cascade=cascade,
-        aids=tuple(a for a in AIDS if aid_pays(gain_of(a, job, pool), thrift, upkeep[a])),
+        aids=tuple(a for a in AIDS if aid_pays(gain_of(a, job, pool), thrift)),
         structures=tuple(name for name in ranked if worth[name][0] > lead),
         promising=promising,
         has_open_structure=not gain_of(promising, job, pool).trials

@@ -37,9 +37,7 @@ def trial_share(policy: Policy, seen: Seen, least: float) -> float:
 
 def plan_task(policy: Policy, share: float, agents: dict[str, int], rng: Random) -> Plan:
     """Plans a trial with the chance `share`. `agents` counts each model's that could work."""
-    # Dreams cost several calls each, so they get a part of the trials' share.
-    dreams = "lessons" in policy.aids or rng.random() < share / 2
-    plan = Plan(aids=policy.aids, dreams=dreams)
+    plan = Plan(aids=policy.aids)
     if rng.random() < share:
         return _trial(plan, policy, agents, rng)
     if policy.structures:
@@ -83,11 +81,10 @@ def _trial(plan: Plan, policy: Policy, agents: dict[str, int], rng: Random) -> P
         return _in_structure(plan, policy, (policy.promising,))
     if kind == "members" or agents[model] < 2:
         return with_everyone(plan, policy, rng)
-    controls = tuple(rng.sample(AIDS, min(len(AIDS), agents[model] - 1)))
-    size = 1 + len(controls)
+    size = 1 + len(AIDS)
     return plan.replace(
         models=(model,) * size,
-        controls=controls,
+        controls=AIDS,
         structures=("cascade",),
         stops=one_stands(size, 0),
     )

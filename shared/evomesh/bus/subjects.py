@@ -30,7 +30,7 @@ from evomesh.identities import (
     TOOLS,
 )
 from evomesh.messages import agent as talk
-from evomesh.messages import learning, memory, monitoring, requests
+from evomesh.messages import dreams, learning, memory, monitoring, requests
 from evomesh.messages.admin import Backup, Erasure, Ping, Receipt
 from evomesh.messages.graph import Grant, Lease, Order
 from evomesh.messages.learning import FaultyAgent
@@ -135,9 +135,13 @@ ROSTER_CHANGED = Subject("roster.changed", Ping, (LIFECYCLE, META_SAG), (META_SA
 LEASE = Rpc("graph.lease", Lease, (TEAMS, STRUCTURES, CODREAM), (META_SAG,), Grant)
 ORDER = Rpc("graph.order", Order, (GATEWAY,), (META_SAG,), Topology)
 ADMIT_KEYS = Rpc("graph.keys", Ping, (GATEWAY,), (META_SAG,), Receipt)
-GRADE_EXAM = Rpc("exam.grade", monitoring.ExamAnswer, (META_SAG,), (GRADER,), monitoring.ExamGrade)
+GRADE_EXAM = Rpc(
+    "exam.grade", monitoring.ExamAnswer, (META_SAG, CODREAM), (GRADER,), monitoring.ExamGrade
+)
 
-RETRIEVE = _to_memory("retrieve", memory.RetrievalQuery, memory.Retrieved, STRUCTURES, META_SAG)
+RETRIEVE = _to_memory(
+    "retrieve", memory.RetrievalQuery, memory.Retrieved, STRUCTURES, META_SAG, CODREAM
+)
 ASSESS = _to_memory("assess", memory.AssessmentQuery, Assessed, STRUCTURES)
 BANK = _to_memory("bank", TaskSpec, memory.LeadLearnRecords, STRUCTURES)
 EVIDENCE = _to_memory("evidence", memory.CaseRef, learning.Evidence, GRADER)
@@ -146,6 +150,7 @@ HISTORY = _to_memory("history", learning.HistoryQuery, learning.History, TEAMS)
 GRADES = _to_memory("grades", learning.Span, learning.Grades, STRUCTURES, CODREAM, META_SAG)
 GRADE = _to_memory("grade", learning.GradeRef, Many[learning.Graded], CODREAM)
 REVIEW_FAILURE = _to_memory("review-failure", learning.GradeRef, learning.Covered, CODREAM)
+CLUSTER = _to_memory("cluster", dreams.ClusterQuery, Many[dreams.Cluster], CODREAM)
 TEACH = _to_memory("teach", learning.Teaching, Receipt, STRUCTURES, CODREAM)
 EXAM_CASES = _to_memory("exam", memory.ExamQuery, memory.ExamCases, META_SAG)
 OVERVIEW = _to_memory("overview", memory.ForTenant, memory.Overview, LIFECYCLE, GATEWAY)

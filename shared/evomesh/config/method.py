@@ -70,8 +70,10 @@ class CoDreamSettings(Section):
     enabled: bool = True
     to_everyone: bool = False
     reward_below: Share = 0.6
+    model: str | None = None  # the name of a [[models]] entry; else the failing agent's
+    cluster: int = Field(default=3, ge=1, le=10)
     principles: Positive = 2
-    queue: Positive = 8
+    queue: Positive | None = None  # None: as `Settings.dream_queue` says
     token_share: Share = 0.2
 
 

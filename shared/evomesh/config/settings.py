@@ -145,8 +145,9 @@ class Settings(BaseSettings):
                 f"model '{bare[0]}' needs a price, since another has one; "
                 "for a free model, write price = {input = 0, output = 0}"
             )
-        if self.meta.model not in (None, *self.founders()):
-            raise ValueError("meta.model must be the name of a [[models]] entry")
+        for section, model in (("meta", self.meta.model), ("codream", self.codream.model)):
+            if model not in (None, *self.founders()):
+                raise ValueError(f"{section}.model must be the name of a [[models]] entry")
         if taken := self.graders.keys() & BUILT_IN_GRADERS:
             raise ValueError(f"graders.{min(taken)} is built in; give yours another name")
         if not sum(self.founders().values()):
@@ -184,6 +185,11 @@ class Settings(BaseSettings):
         """Gives how many tasks are worked on at once. The embedded model takes only one."""
         calls = sum(endpoint.calls_at_once for endpoint in self.models) or CALLS_AT_ONCE
         return self.tasks_at_once or (1 if self.embedded else min(max(1, calls // 2), 256))
+
+    @property
+    def dream_queue(self) -> int:
+        """Gives how many dreams may wait or run. A trial is long, and `run` waits for them all."""
+        return self.codream.queue or (8 if self.paper else 2)
 
     def address(self, name: Literal["gateway", "nats", "redis", "model", "dashboard"]) -> str:
         if url := getattr(self, f"{name}_url"):

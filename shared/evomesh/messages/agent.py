@@ -43,7 +43,7 @@ class Solving(Data):
     timeout_scale: float | None = None  # times the usual limit on a hanging call; None for no limit
     memory: dict[str, PromptMemory] = Field(default_factory=dict)  # by member
     exam: bool = False  # its answer is never used
-    urgent: Literal[True] = True
+    urgent: bool = True  # False: it gives way to answers that users wait for
 
 
 class Dreaming(Data):
@@ -58,6 +58,7 @@ class Consultation(Data):
     request: str
     reply_schema: dict[str, JsonValue]
     urgent: bool  # a task is waiting for it
+    model: str | None = None  # the one to ask, if not the agent's own
     task: str | None = None  # whose log lines and trace it belongs to
 
 

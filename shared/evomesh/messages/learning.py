@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from evomesh.answers.spec.key import AnswerKey
+from evomesh.api.lessons import Trial
 from evomesh.data import Data
 from evomesh.messages.plan import Plan
 from evomesh.messages.work import Answered, Scores, Team
@@ -168,6 +169,8 @@ class Teaching(Data):
     text: str
     authors: Team = ()  # none: the words are a user's or a grader's
     recipients: Team | None = ()  # None: every agent
+    other_grades: tuple[int, ...] = ()  # of the other failures that it was dreamt from
+    trial: Trial | None = None
 
 
 class Covered(Data):

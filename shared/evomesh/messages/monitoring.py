@@ -6,7 +6,7 @@ from evomesh.api.agents import FaultKind
 from evomesh.api.graph import Trigger
 from evomesh.data import Data
 from evomesh.messages.work import TaskSpec, Team
-from evomesh.task import Task
+from evomesh.task import Task, Tokens
 
 REPORT_SECONDS = 0.25  # how long an uneventful session may wait to be told with others
 QUOTE = " The last error: "  # in evidence; what follows may repeat a task's words
@@ -69,3 +69,4 @@ class ExamAnswer(Data):
 
 class ExamGrade(Data):
     reward: float | None  # None: there is nothing to grade it by
+    tokens: Tokens = Tokens()  # a judge's

@@ -6,8 +6,8 @@ from pydantic import Field
 
 from evomesh.data import Data
 
-Aid = Literal["examples", "lessons"]
-AIDS: tuple[Aid, ...] = ("examples", "lessons")
+Aid = Literal["examples", "lessons"]  # only stored plans name lessons, which have their own trials
+AIDS: tuple[Aid, ...] = ("examples",)
 
 
 class Plan(Data):
@@ -21,7 +21,6 @@ class Plan(Data):
     aids: tuple[Aid, ...] = AIDS  # what memory adds to the members' prompts
     # In a trial, the members after the anchor are controls: each differs from it in one aid.
     controls: tuple[Aid, ...] = ()
-    dreams: bool = True  # a failure of this task may be dreamt about
 
     def aids_at(self, place: int) -> frozenset[Aid]:
         """Gives what the member at this place in the team is shown."""

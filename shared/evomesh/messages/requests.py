@@ -71,6 +71,7 @@ class LessonQuery(ForTenant):
     agent: str | None = None
     niche: str | None = None
     experiences: bool = False
+    rejected: bool = False  # also those that did not pass their trials
 
 
 class LessonRequest(ForTenant):

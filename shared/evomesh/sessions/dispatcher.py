@@ -52,11 +52,21 @@ class SessionDispatcher:
         return session
 
     async def consult(
-        self, agent: str, request: str, reply: type[Reply], *, urgent: bool = False
+        self,
+        agent: str,
+        request: str,
+        reply: type[Reply],
+        *,
+        urgent: bool = False,
+        model: str | None = None,
     ) -> tuple[Reply | None, Tokens]:
-        """Asks one agent's model. The reply is None if it gives nothing of use."""
+        """Asks one agent's model, or another through it. The reply is None if it is of no use."""
         work = Consultation(
-            request=request, reply_schema=schema_of(reply), urgent=urgent, task=current_task.get()
+            request=request,
+            reply_schema=schema_of(reply),
+            urgent=urgent,
+            model=model,
+            task=current_task.get(),
         )
         # A task is waiting for an urgent one, and can do without it.
         seconds = self._service.settings.task_seconds / 10 if urgent else None

@@ -78,14 +78,17 @@ class Budget:
                 transaction.hincrby(_key(self._spender, OTHERS), "learning", tokens.total)
             await transaction.execute()
 
-    async def allows(self, share: float | None = None) -> bool:
-        """Says whether learning may call a model: within the day's limit, and any share given."""
+    async def allows(self, share: float | None = None, ahead: int = 0) -> bool:
+        """Says whether learning may call a model: within the day's limit, and any share given.
+
+        The share must also have room for `ahead` more tokens.
+        """
         if await spent_today(self._redis, self._tenant) >= self._limits.of(self._tenant).day_tokens:
             return False
         if share is None:
             return True
         learning, answers = await self._redis.hmget(self._key, ["learning", "answers"])
-        return within_share(int(learning or 0), int(answers or 0), share)
+        return within_share(int(learning or 0) + ahead, int(answers or 0), share)
 
 
 async def spent_on_learning(redis: Redis, *tenants: str) -> int:

@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from tests.support.format1.story import reply, ticket
-from tests.support.learned import knowledge, seats
+from tests.support.learned import knowledge, load_trial_cases, seats
 from tests.support.pools import assert_one_sentence, until
 from tests.support.scripts import Gate
 from tests.support.tenants import as_tenant
@@ -20,7 +20,8 @@ def voted(number, **fields):
 @pytest.fixture
 def taught(new_pool, own_model):
     own_model.script = reply
-    pool = new_pool(**SETTINGS)
+    pool = new_pool(**SETTINGS, codream={"cluster": 1})
+    load_trial_cases(pool, ticket(0))
     for number in range(3):
         pool.learn(**voted(number))
     return pool
@@ -33,7 +34,7 @@ def test_a_restored_pool_knows_the_same_and_dreams_nothing_again(taught, new_poo
     acme = as_tenant(taught, "acme", "app")
     theirs = acme.solve(**voted(4))
     known, trace = knowledge(taught), taught.trace("t02")
-    assert any(lesson["source"]["dreamt"] for lesson in known["lessons"].values())
+    assert any(lesson["trial"] for lesson in known["lessons"].values())
     taught.place.output("backup", "pool.gz")
     own_model.requests.clear()
     restored = new_pool(**SETTINGS)

@@ -60,7 +60,8 @@ def test_persona_written_from_a_forgotten_task_goes_from_the_pool_and_its_snapsh
 
 
 @pytest.mark.parametrize("held", ["answer", "reflection"])
-def test_task_or_dream_in_flight_is_forgotten_even_across_a_crash(pool, own_model, held):
+def test_task_or_dream_in_flight_is_forgotten_even_across_a_crash(ticket_pool, own_model, held):
+    pool = ticket_pool(preset="paper" if held == "reflection" else "default")
     marker = f"zqflying{held}"
     own_model.script = gate = Gate(parrot, lambda request: held in request.fields)
     task = {"prompt": marker, "choices": DESKS, "reference": "login", "niche": "shared"}

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.learned import seats
+from tests.support.learned import load_trial_cases, seats
 from tests.support.pools import until
 from tests.support.scripts import Gate, agreeable, filled
 from tests.support.ticket_world import DESKS
@@ -27,7 +27,9 @@ def quoting(request):
 def pool(request, new_pool, own_model):
     """Its first task holds the marker."""
     own_model.script = quoting
-    running = new_pool(agents=3, recall=False, structure="voting", preset=request.param)
+    running = new_pool(
+        agents=3, recall=False, structure="voting", preset=request.param, codream={"cluster": 1}
+    )
     running.learn(f"invoice {MARKER}", id="source", choices=DESKS, reference="billing", niche="n")
     return running
 
@@ -58,7 +60,10 @@ def leave_only_a_quotation(pool):
 
 def test_later_tasks_lose_their_words_and_keep_their_grades_and_closed_answers(pool, own_model):
     closed = pool.learn("invoice again", choices=DESKS, reference="login", niche="n")
-    dreamt = pool.learn("invoice spelt out", reference="five", grader="exact", niche="n")
+    spelt_out = {"reference": "five", "grader": "exact", "niche": "n"}
+    if not pool.settings.paper:
+        load_trial_cases(pool, spelt_out)
+    dreamt = pool.learn("invoice spelt out", **spelt_out)
     prose = pool.learn("invoice in words", niche="n")
     pool.tell(prose["id"], reward=1)  # which makes the model's words a right answer
     unfit = pool.learn("invoice as a number", schema=NUMBER, niche="n")
@@ -67,7 +72,7 @@ def test_later_tasks_lose_their_words_and_keep_their_grades_and_closed_answers(p
     assert MARKER in unfit["error"]
     assert MARKER in json.dumps(pool.trace(prose["id"]))
     if not pool.settings.paper:  # which gives no lesson to three agents who are equal
-        assert pool.get("/v1/lessons", search=f"{MARKER} {dreamt['id']}")
+        assert pool.get("/v1/lessons", search=f"{MARKER} {dreamt['id']}", rejected=True)
 
     forget_source(pool, own_model)
     after = [pool.result(result["id"]) for result in (closed, prose, unfit)]

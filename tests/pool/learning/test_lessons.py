@@ -38,7 +38,9 @@ def test_added_lesson_reaches_every_prompt_until_it_is_deleted(pool, model):
 
 @pytest.mark.parametrize("kind", ["correction", "principle"])
 def test_deleted_lesson_takes_all_else_from_its_task_out_of_memory(pool, kind):
-    pool.learn("A secret colour?", reference="blue", niche="deleted", **COLOURS)
+    task_id = pool.solve("A secret colour?", niche="deleted", **COLOURS)["id"]
+    pool.tell(task_id, reference="blue", comment="Secrets are blue.")
+    pool.settle()
     ids = {lesson["kind"]: lesson["id"] for lesson in pool.get("/v1/lessons", niche="deleted")}
     gone = pool.http.delete(f"/v1/lessons/{ids[kind]}").raise_for_status().json()
     assert (gone, cases(pool, "deleted")) == ([ids["correction"], ids["principle"]], set())

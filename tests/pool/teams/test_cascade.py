@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.learned import load_trial_cases
 from tests.support.scripted_model import completion, error
 
 
@@ -43,9 +44,11 @@ def test_cost_counts_each_model_at_its_own_price_and_learning_too(new_pool, own_
         models=[
             entry | {"name": name, "model": name, "price": {"input": read, "output": written}}
             for name, (read, written) in prices.items()
-        ]
+        ],
+        codream={"cluster": 1},
     )
-    result = pool.learn("2 + 3?", reference="5", structure="voting")
+    load_trial_cases(pool, {"reference": "5", "niche": "sums"})
+    result = pool.learn("2 + 3?", niche="sums", reference="5", structure="voting")
     costs = {"cheap": 120e-6, "dear": 4000e-6, "free": 0}
     assert result["usage"] == {
         name: {"calls": 1, "prompt": 100, "completion": 10, "cost": cost}

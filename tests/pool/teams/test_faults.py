@@ -6,7 +6,7 @@ import pytest
 
 from evomesh.bus.nkeys import agent_seed
 from tests.support.fault_world import POISON, FaultWorld, sums
-from tests.support.learned import knowledge
+from tests.support.learned import knowledge, load_trial_cases
 from tests.support.pools import until
 from tests.support.scripted_model import error
 from tests.support.scripts import models_toml
@@ -17,6 +17,7 @@ SETTINGS = """
 solo = false
 structure = "voting"
 lifecycle.every = 0
+codream.cluster = 1
 meta = {hang_seconds = 2, probation_seconds = 3600, every = 0}
 """
 SHAKY = {"a07", "a08", "a09"}
@@ -165,13 +166,16 @@ def test_faulty_agents_lessons_are_recalled_and_their_cases_kept(pool, world):
         pool.post(f"/v1/agents/{agent}/isolate")
     work(pool, 1)
     world.faults["shaky"] = "wrong"
-    pool.learn(**sums([next(numbers)], niche="poisoned")[0])
-    poisoned = {lesson["case"]["prompt"] for lesson in pool.get("/v1/lessons", search=POISON)}
+    [task] = sums([next(numbers)], niche="poisoned")
+    load_trial_cases(pool, task)
+    pool.learn(**task)
+    written = pool.get("/v1/lessons", search=POISON, rejected=True)
+    poisoned = {lesson["case"]["prompt"] for lesson in written}
     assert poisoned
     for agent in sound:
         pool.post(f"/v1/agents/{agent}/restore")
     work_until_cut(pool)
-    assert pool.get("/v1/lessons", search=POISON) == []
+    assert pool.get("/v1/lessons", search=POISON, rejected=True) == []
     assert poisoned <= {
         lesson["case"]["prompt"] for lesson in pool.get("/v1/lessons") if lesson["case"]
     }

@@ -10,6 +10,7 @@ import pytest
 
 from evomesh.bus import subjects
 from evomesh_gateway.access.roles import RANKS
+from tests.support.learned import load_trial_cases
 from tests.support.local_pool import LocalPool
 from tests.support.scripted_model import ScriptedModel
 from tests.support.tenants import as_tenant, make_token, markers_in, parrot
@@ -20,7 +21,7 @@ TENANTS = ("default", "acme", "zeta")
 ROLES = RANKS[:-1]
 SETTINGS = """
 meta.every = 0
-codream.to_everyone = true
+codream = {to_everyone = true, cluster = 1}
 lifecycle = {every = 1, least_tasks = 1, floor = 3, ceiling = 3}
 """
 LABELS = {"choices": ["red", "green"], "niche": "colours"}
@@ -30,6 +31,7 @@ def plant(tenant, name):
     """Uses the same ids, niches and names as every other tenant, and a few of its own."""
     mark = f"MARK{name}"
     tenant.learn(f"2 + 3, {mark}?", id="right", reference="5", niche=f"sums {mark}")
+    load_trial_cases(tenant, {"reference": "6", "niche": "sums"})
     tenant.learn(f"2 + 4, {mark}?", id="wrong", reference="6", niche="sums", tags=["tag"])
     tenant.solve(f"Who is {mark}?", id=f"of-{name}", instruction=mark, context=mark, user=mark)
     tenant.tell(f"of-{name}", reference=mark, comment=mark, batch=mark)
@@ -70,7 +72,8 @@ def test_no_prompt_or_reply_holds_another_tenants_marker(world):
 def test_each_tenant_has_its_own_lessons_numbers_and_personas(world):
     personas = 0
     for name, tenant in world.admins.items():
-        dreamt = [one["text"] for one in tenant.get("/v1/lessons") if one["source"]["dreamt"]]
+        lessons = tenant.get("/v1/lessons", rejected=True)
+        dreamt = [one["text"] for one in lessons if one["source"]["dreamt"]]
         assert markers_in(" ".join(dreamt)) == {name}
         assert markers_in(json.dumps(tenant.agents())) == {name}
         assert markers_in(tenant.http.get("/v1/export").text) == {name}

@@ -39,7 +39,7 @@ def read_by(pool, own_model):
 
 
 def plant(pool, **private):
-    """Leaves a case, a correction, a comment, a reflection and a dream's insight."""
+    """Leaves a case, a correction, a comment, a reflection and on paper a dream's insight."""
     prompt = "Where is my parcel?" if "context" in private else "Where is my parcel, MARKann?"
     pool.learn(prompt, reference="5", **OPEN, **private)
     pool.learn(f"{prompt} Hurry.", reference="6", **OPEN, **private)
@@ -55,7 +55,7 @@ def plant(pool, **private):
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_users_text_reaches_others_only_where_the_answer_is_closed(pool, read_by):
     plant(pool, user="ann")
-    assert "insight" in {one["kind"] for one in pool.get("/v1/lessons")}
+    assert ("insight" in {one["kind"] for one in pool.get("/v1/lessons")}) == pool.settings.paper
     free_json = {"schema": {"type": "object", "properties": {"note": {"type": "string"}}}}
     for job in (OPEN, {}, OPEN | free_json, CLOSED | {"tools": {"functions": [{"name": "f"}]}}):
         assert read_by(user="bo", **job) == read_by(**job) == set()
@@ -63,6 +63,7 @@ def test_users_text_reaches_others_only_where_the_answer_is_closed(pool, read_by
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("preset", ["paper"])  # test_clusters.py has the default's dreams
 def test_dream_about_a_closed_task_does_not_carry_another_users_text_out(pool, own_model, read_by):
     plant(pool, user="ann")
 

@@ -1,6 +1,5 @@
 """The policy on made-up models whose truth is known. It shows mechanics, and no model's quality."""
 
-from collections import Counter
 from random import Random
 
 import pytest
@@ -126,19 +125,12 @@ def test_free_models_are_told_apart_by_their_records():
 
 
 def test_aid_that_shows_no_gain_is_dropped_and_comes_back_when_it_pays():
-    one, on = MODELS[:1], Plan(models=("a",) * 3, controls=AIDS)
-    assert policy_of(counted((19, on, "x x x")), one).aids == AIDS
-    jobs = counted((20, on, "x x x"), (20, on, "right right right"))
+    one, on = MODELS[:1], Plan(models=("a",) * 2, controls=AIDS)
+    assert policy_of(counted((19, on, "x x")), one).aids == AIDS
+    jobs = counted((20, on, "x x"), (20, on, "right right"))
     assert policy_of(jobs, one).aids == ()
-    jobs = counted((4, on.replace(aids=()), "x x right"), jobs=jobs)
-    assert policy_of(jobs, one).aids == ("lessons",)
-
-
-def test_dreams_dwindle_with_the_lessons():
-    one, rng = MODELS[:1], Random(0)
-    policy = policy_of(counted((30, Plan(models=("a",) * 3, controls=AIDS), "x x x")), one)
-    dreams = Counter(plan_task(policy, 0.1, {"a": 3}, rng).dreams for _ in range(1000))
-    assert 20 < dreams[True] < 80
+    jobs = counted((4, on.replace(aids=()), "x right"), jobs=jobs)
+    assert policy_of(jobs, one).aids == AIDS
 
 
 def test_new_job_goes_by_the_others_unless_it_fails_far_more():

@@ -41,12 +41,18 @@ def learning_routes(service: Service, memory: MemoryClient) -> APIRouter:
         agent: str | None = None,
         niche: str | None = None,
         experiences: bool = False,
+        rejected: bool = False,
     ) -> list[LessonView]:
         roster = await tables.read_roster(redis)
         if agent is not None and agent not in roster.agents | roster.departed:
             raise NotFound(f"No agent has the id {agent[:128]!r}.")
         query = LessonQuery(
-            tenant=who.tenant, search=search, agent=agent, niche=niche, experiences=experiences
+            tenant=who.tenant,
+            search=search,
+            agent=agent,
+            niche=niche,
+            experiences=experiences,
+            rejected=rejected,
         )
         return list((await memory.order(subjects.LESSONS, query)).items)
 

@@ -1,0 +1,79 @@
+"""A lesson's trial: stored cases are answered with it and without, and it must do better."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from math import comb
+
+from evomesh.api.lessons import Trial
+from evomesh.messages.dreams import TRIAL_FAILURES, TRIAL_SUCCESSES, Cluster, TriedLesson
+from evomesh.messages.memory import ExamCase
+
+CHANCE = 1 / 16  # of the sign test: four cases fixed and none broken, or six and one
+MOST_TRIALS = 3  # of the same words
+TRIAL_CALLS = 2 * TRIAL_FAILURES + TRIAL_SUCCESSES + 1  # of one that passes
+
+# Tells whether a case is answered rightly, with the lesson or without.
+IsRight = Callable[[ExamCase, bool], Awaitable[bool]]
+
+
+class Interrupted(Exception):
+    """A case of the trial could not be answered or graded."""
+
+
+async def try_lesson(cluster: Cluster, is_right: IsRight) -> Trial:
+    """Holds the trial, and stops as soon as the lesson cannot pass.
+
+    A case is asked without the lesson only once that can change the verdict.
+    """
+    trial, unfixed = Trial(), list[ExamCase]()
+    try:
+        for asked, case in enumerate(cluster.failures, 1):
+            if not await is_right(case, True):
+                unfixed.append(case)
+                trial = _plus(trial, failures=1)
+            elif await is_right(case, False):
+                trial = _plus(trial, successes=1)
+            else:
+                trial = _plus(trial, failures=1, fixed=1)
+            if not is_beyond_chance(trial.fixed + len(cluster.failures) - asked, 0):
+                return trial.replace(verdict="rejected")
+        for case in cluster.successes:
+            if await is_right(case, True):
+                trial = _plus(trial, successes=1)
+            elif await is_right(case, False):
+                trial = _plus(trial, successes=1, broke=1)
+            else:
+                trial = _plus(trial, failures=1)
+            if not is_beyond_chance(trial.fixed, trial.broke):
+                return trial.replace(verdict="rejected")
+        for case in unfixed:  # one that is right without the lesson was broken by it
+            if await is_right(case, False):
+                trial = _plus(trial, failures=-1, successes=1, broke=1)
+            if not is_beyond_chance(trial.fixed, trial.broke):
+                return trial.replace(verdict="rejected")
+    except Interrupted:
+        return trial
+    return trial.replace(verdict="passed" if helps(trial, cluster.failing_share) else "rejected")
+
+
+def is_beyond_chance(fixed: int, broke: int) -> bool:
+    """Applies the sign test: a lesson with no effect is as likely to break a case as to fix one."""
+    changed = fixed + broke
+    return sum(comb(changed, n) for n in range(broke + 1)) <= CHANCE * (1 << changed)
+
+
+def helps(trial: Trial, failing_share: float) -> bool:
+    """Weighs both sides as traffic would, since a trial holds more failures than most jobs do."""
+    gain = failing_share * trial.fixed / max(1, trial.failures)
+    loss = (1 - failing_share) * trial.broke / max(1, trial.successes)
+    return is_beyond_chance(trial.fixed, trial.broke) and gain >= loss
+
+
+def is_settled(text: str, earlier: Sequence[TriedLesson]) -> bool:
+    """Tells whether these words need no trial. A harmless lesson may have met the wrong cases."""
+    words = text.casefold().split()
+    trials = [one.trial for one in earlier if one.text.casefold().split() == words]
+    return len(trials) >= MOST_TRIALS or any(t.passed or t.broke > t.fixed for t in trials)
+
+
+def _plus(trial: Trial, **counts: int) -> Trial:
+    return trial.replace(**{name: getattr(trial, name) + more for name, more in counts.items()})

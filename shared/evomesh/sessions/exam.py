@@ -1,0 +1,74 @@
+"""Has one agent answer a stored case again, and grades that. Nothing is learned from it."""
+
+from dataclasses import dataclass
+
+from evomesh.answers.compare.sameness import same_answer
+from evomesh.bus import subjects
+from evomesh.bus.connection import Bus
+from evomesh.messages.agent import Fault, Solving
+from evomesh.messages.memory import ExamCase, RetrievalQuery
+from evomesh.messages.monitoring import ExamAnswer
+from evomesh.messages.work import PASSING_REWARD
+from evomesh.sessions.dispatcher import SessionDispatcher
+from evomesh.storage.token_budget import Budget
+from evomesh.structures.registry import ALONE
+from evomesh.task import Tokens
+
+
+@dataclass(frozen=True)
+class ExamAttempt:
+    passed: bool | None  # None: there is nothing to grade its answer by
+    error: str = ""  # set if its model gave nothing to grade
+    fault: Fault | None = None
+    tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Exam:
+    bus: Bus
+    dispatcher: SessionDispatcher
+    budget: Budget
+    urgent: bool = True
+
+    async def attempt(
+        self, agent: str, case: ExamCase, timeout_scale: float | None = None, lesson: str = ""
+    ) -> ExamAttempt | None:
+        """Gives None if the case or the agent's host is gone, which is not its fault.
+
+        The agent is shown `lesson` besides what the case names.
+        """
+        query = RetrievalQuery(spec=case.spec, team=(agent,), only=case.lessons)
+        found = await self.bus.ask(subjects.RETRIEVE, query, seconds=30)
+        if case.spec.case and not found.wanted:
+            return None
+        memory = found.members
+        if lesson:
+            memory = {agent: memory[agent].replace(advice=(lesson, *memory[agent].advice))}
+        work = Solving(
+            spec=case.spec,
+            path="solo",
+            structure=ALONE.name,
+            rounds=1,
+            timeout_scale=timeout_scale,
+            memory=memory,
+            exam=True,
+            urgent=self.urgent,
+        )
+        session = await self.dispatcher.run_session((agent,), work)
+        await self.budget.charge(session.tokens)
+        if (report := session.reports.get(agent)) is None:
+            return None
+        if report.answer is None:
+            error = report.fault.error if report.fault else "no answer"
+            return ExamAttempt(False, error, report.fault, session.tokens.total)
+        passed, judging = await self._grade(case, report.answer)
+        return ExamAttempt(passed, tokens=(session.tokens + judging).total)
+
+    async def _grade(self, case: ExamCase, answer: str) -> tuple[bool | None, Tokens]:
+        if case.answer is None or await same_answer(answer, case.answer, case.spec.form):
+            return True, Tokens()
+        candidate = ExamAnswer(spec=case.spec, right=case.answer, answer=answer)
+        grade = await self.bus.ask(subjects.GRADE_EXAM, candidate, seconds=120)
+        if grade.tokens.total:
+            await self.budget.charge(grade.tokens)
+        return None if grade.reward is None else grade.reward >= PASSING_REWARD, grade.tokens
