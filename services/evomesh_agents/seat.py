@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from evomesh.answers.parse.reading import read_answer, reply_schema
+from evomesh.answers.spec.checks import complaints, with_values
 from evomesh.llm.structured import reader_of, schema_of
 from evomesh.llm.types import Message
 from evomesh.messages.agent import Note
@@ -12,6 +13,7 @@ from evomesh.structures.seat import Reply
 from evomesh.task import Sampling
 from evomesh.text import sha256_hex
 from evomesh.tools import ToolCall
+from evomesh_agents.holding import as_written, passing_values, second_try_schema
 from evomesh_agents.prompting import compose
 from evomesh_agents.session import AgentSession
 from evomesh_agents.toolbox import NO_MORE_CALLS, Toolbox
@@ -90,9 +92,32 @@ class AgentSeat:
                 case None:
                     return Note()
                 case Note() as note:
+                    note = await self._held_to_checks(note, messages, sampling)
                     return note.replace(witness=witness_of(self._session.model, messages, sampling))
                 case calls:
                     await box.run(calls)
+
+    async def _held_to_checks(
+        self, note: Note, messages: Sequence[Message], sampling: Sampling | None
+    ) -> Note:
+        """Mends the fields that fail a learned check, with one more call if it must."""
+        checks, text = self._memory.checks, self._spec.prompt
+        if note.answer is None or not complaints(checks, note.answer, text):
+            return note
+        answer = with_values(note.answer, as_written(checks, note.answer, text), self.form)
+        answer = answer or note.answer
+        if wrong := complaints(checks, answer, text):
+            failed, told = [c for c in checks if c.path in wrong], " ".join(wrong.values())
+            self.remark(f"Its answer fails a learned check. {told}")
+            again = [*messages, Message(role="user", content=f"{told} Reply with these alone.")]
+            values = await self._session.call(
+                again,
+                lambda reply: passing_values(reply, failed, text),
+                second_try_schema(failed, answer, text),
+                sampling,
+            )
+            answer = with_values(answer, values or {}, self.form) or answer
+        return note if answer == note.answer else Note(text=answer, answer=answer)
 
     def _sampling(self, *, answering: bool) -> Sampling | None:
         """Gives the task's sampling. Only prose gets stop sequences, which would break JSON."""

@@ -34,7 +34,12 @@ class Arm:
 
 UNSTEERED = {"meta.evaluate": False, "meta.every": 0, "meta.generate": "rules"}
 # A vote of one is one plain call.
-ALONE = UNSTEERED | {"structure": "voting", "lifecycle.every": 0, "codream.enabled": False}
+ALONE = UNSTEERED | {
+    "structure": "voting",
+    "lifecycle.every": 0,
+    "codream.enabled": False,
+    "memory.checks": False,
+}
 FORGETFUL = ALONE | {"learning": False}
 RANDOM = ALONE | {"memory.retrieval": "random"}
 NEAREST = ALONE | {
@@ -67,6 +72,7 @@ _ARMS = (
     Arm("frozen", "a learned pool that learns no more", {"frozen": True}),
     Arm("shared-lessons", "every lesson goes to every agent", {"codream.to_everyone": True}),
     Arm("no-recall", "a model always answers", {"recall": False}),
+    Arm("no-checks", "members are not held to learned checks", {"memory.checks": False}),
     Arm("no-learning", "teams vote, and only competence is kept", {"learning": False}),
     Arm("unsteered", "Meta-SAG only grants edges", UNSTEERED),
     Arm("random-teams", "members are drawn at random", {"teams.at_random": True}),

@@ -30,6 +30,7 @@ class Job:
     instruction: str = ""
     latin_only: bool = False  # the embedder reads no other script
     logistic: bool = False  # that baseline is wanted too
+    tags: bool = False  # fields that quote the text get a tagger
 
 
 @dataclass(frozen=True)

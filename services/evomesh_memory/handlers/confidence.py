@@ -19,6 +19,7 @@ from evomesh_memory.database.batching import Batcher
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.jobs.answering import Consulted, assess, consult, job_of_task, may_classify
+from evomesh_memory.jobs.extracting import is_extraction
 from evomesh_memory.jobs.grades import GradeReader
 from evomesh_memory.jobs.record import JobModel
 from evomesh_memory.jobs.registry import JobKey, OpenJob, key_of
@@ -43,7 +44,7 @@ class Confidence:
         self._locks: WeakValueDictionary[JobKey, asyncio.Lock] = WeakValueDictionary()
 
     async def consult(self, spec: TaskSpec) -> Consulted:
-        if not may_classify(spec, self._settings):
+        if not (may_classify(spec, self._settings) or is_extraction(spec, self._settings)):
             return Consulted()
         return await self._with_record(
             spec, lambda db, record: consult(db, record, spec) if record else Consulted()

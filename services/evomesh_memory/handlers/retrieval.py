@@ -35,7 +35,8 @@ class Retrieval:
         if consulted.own:
             return Retrieved(recalled=consulted.own)
         members = {
-            m: one.replace(shortlist=consulted.shortlist) for m, one in found.members.items()
+            member: one.replace(shortlist=consulted.shortlist, checks=consulted.checks)
+            for member, one in found.members.items()
         }
         return found.replace(members=members)
 

@@ -1,10 +1,12 @@
 """Puts a job's record to a task: memory's own answer, and its verdict on a team's."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from sqlalchemy import select
 
+from evomesh.answers.spec.checks import FieldCheck
 from evomesh.answers.spec.labels import Labels, as_answer, choices_of
 from evomesh.answers.spec.schemas import misfit
 from evomesh.config.settings import Settings
@@ -16,6 +18,7 @@ from evomesh.task import Alternative
 from evomesh.text import CASE_CHARACTERS
 from evomesh_memory.admin.freezing import is_frozen
 from evomesh_memory.classifier.baselines import nearest_labels
+from evomesh_memory.classifier.cases import Case
 from evomesh_memory.classifier.guess import Neighbourhood
 from evomesh_memory.classifier.model import Job
 from evomesh_memory.confidence.agreement import team_answer
@@ -23,6 +26,13 @@ from evomesh_memory.confidence.audits import is_audited
 from evomesh_memory.confidence.verdict import Verdict, is_sure, judge, may_answer, rank
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader
+from evomesh_memory.jobs.extracting import (
+    Extracted,
+    checks_for,
+    extract_alone,
+    is_extraction,
+    weigh_fields,
+)
 from evomesh_memory.jobs.grades import speaks_for_itself
 from evomesh_memory.jobs.lessons import added_lessons
 from evomesh_memory.jobs.record import JobModel
@@ -37,6 +47,7 @@ SHORTLIST_RISK = 0.05  # that the answer is not even among memory's first few ca
 class Consulted:
     own: Assessed | None = None  # memory's answer, if it will do without a model
     shortlist: tuple[str, ...] = ()  # else the only choices that are worth listing
+    checks: tuple[FieldCheck, ...] = ()  # and what the members are held to
 
 
 def job_of_task(spec: TaskSpec, settings: Settings) -> Job:
@@ -49,6 +60,7 @@ def job_of_task(spec: TaskSpec, settings: Settings) -> Job:
         instruction=spec.instruction or "",
         latin_only=settings.embedding is None,
         logistic=settings.memory.classifier == "logistic",
+        tags=not settings.structure,
     )
 
 
@@ -61,6 +73,10 @@ def consult(db: Reader, record: JobModel, spec: TaskSpec) -> Consulted:
     settings, calibration = db.settings, record.calibration
     if (vector := record.vector_of(spec.vector)) is None:
         return Consulted()
+    if is_extraction(spec, settings):
+        if (own := extract_alone(db, record, spec)) is None:
+            return Consulted(checks=checks_for(db, record, spec))
+        return Consulted(_extracted(spec, record.classifier.locate(vector), own, settings))
     guess, near = record.guess(spec.prompt, vector, added_lessons(db, record, spec, vector))
     if settings.paths.recall_only:
         verdict = _whatever_the_doubt(record, guess, vector, settings)
@@ -96,6 +112,14 @@ def assess(db: Reader, record: JobModel | None, query: AssessmentQuery) -> Asses
         verdict = judge(guess, team, record.calibration)
         if verdict.labels != team.labels and _fitting(verdict.labels, spec) is None:
             verdict = judge(guess.replace(doubt="unlike"), team, record.calibration)
+        if is_extraction(spec, db.settings):
+            weighed = weigh_fields(db, record, spec, work, verdict)
+            if weighed.answer != answer:
+                own = _extracted(spec, guess, weighed, db.settings)
+                notes = {"backers": query.backers, "overruled": answer}
+                dissent = (Alternative(answer=answer),) if len(answer) <= CASE_CHARACTERS else ()
+                return own.replace(assessment=own.assessment.replace(**notes, alternatives=dissent))
+            verdict = weighed.verdict
     assessment = _assessment(spec, guess, verdict, db.settings).replace(backers=query.backers)
     behind = _supporters(near, verdict.labels, spec)
     if verdict.labels is not None and verdict.labels != team.labels:
@@ -109,6 +133,12 @@ def assess(db: Reader, record: JobModel | None, query: AssessmentQuery) -> Asses
         or tuple(Alternative(answer=one) for one in dissent[:NAMED]),
     )
     return Assessed(answer=answer, assessment=assessment)
+
+
+def _extracted(spec: TaskSpec, guess: Guess, own: Extracted, settings: Settings) -> Assessed:
+    assessment = _assessment(spec, guess, own.verdict, settings)
+    behind = _task_ids(own.cases, spec)
+    return Assessed(answer=own.answer, assessment=assessment.replace(cases=behind))
 
 
 def _whatever_the_doubt(
@@ -150,7 +180,11 @@ def _supporters(
     near: Neighbourhood | None, labels: Labels | None, spec: TaskSpec
 ) -> tuple[str, ...]:
     backing = (case for case in (near.cases if near else ()) if case.id and case.labels == labels)
-    return tuple(case.task_id for case in backing if case.user in (None, spec.user))[:NAMED]
+    return _task_ids(backing, spec)
+
+
+def _task_ids(found: Iterable[Case], spec: TaskSpec) -> tuple[str, ...]:
+    return tuple(case.task_id for case in found if case.user in (None, spec.user))[:NAMED]
 
 
 def _shown_cases(db: Reader, query: AssessmentQuery) -> tuple[str, ...]:

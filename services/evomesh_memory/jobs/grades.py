@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import select
 
-from evomesh.answers.spec.labels import labels_in
+from evomesh.answers.spec.labels import choices_of, labels_in
 from evomesh.embeddings.vectors import from_bytes
 from evomesh.messages.work import PASSING_REWARD, TaskSpec, Teamwork
 from evomesh_memory.classifier.cases import Case
@@ -14,6 +14,7 @@ from evomesh_memory.confidence.calibration import GradedAnswer
 from evomesh_memory.database.rows import ANSWERED, VECTOR, spec_of
 from evomesh_memory.database.schema import cases, grades
 from evomesh_memory.database.transaction import Reader, Row
+from evomesh_memory.fields.extraction import Extraction, checked_values, team_values
 from evomesh_memory.jobs.record import GradedCase
 
 BATCH_PAUSE_SECONDS = 600  # after which a batch's name is taken to be used anew
@@ -46,7 +47,7 @@ class GradeReader:
         labels = next(iter(evidence.truth), None)
         case = Case(row.uid, Wording(row.prompt), labels, rejected, when, spec.id, spec.user)
         vector = from_bytes(row.vector)
-        return GradedCase(row.uid, evidence, case, vector)
+        return GradedCase(row.uid, evidence, case, vector, _extraction(row, spec, evidence))
 
     def _time_of(self, row: Row) -> float:
         """Gives a grade's time. A file's share one, since the order of its rows means nothing."""
@@ -56,6 +57,21 @@ class GradeReader:
         began = began if abs(row.given - last) < BATCH_PAUSE_SECONDS else row.given
         self._batches[row.batch] = (began, row.given)
         return began
+
+
+def _extraction(row: Row, spec: TaskSpec, evidence: GradedAnswer) -> Extraction | None:
+    if spec.form.kind != "json" or choices_of(spec.form):
+        return None
+    work: Teamwork | None = row.teamwork
+    overruled = work and work.assessment and work.assessment.overruled
+    return Extraction(
+        row.prompt,
+        checked_values(row.label, row.scores.fields),
+        team_values(work, overruled or work.answer) if work else None,
+        right=evidence.right,
+        fair=evidence.fair,
+        time=evidence.time,
+    )
 
 
 def _evidence(row: Row, spec: TaskSpec, when: float) -> GradedAnswer:

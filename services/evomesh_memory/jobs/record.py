@@ -16,6 +16,8 @@ from evomesh_memory.classifier.model import Classifier, Fit, Job
 from evomesh_memory.classifier.wording import Wording
 from evomesh_memory.confidence.calibration import Calibration, GradedAnswer, calibrate
 from evomesh_memory.confidence.verdict import rank
+from evomesh_memory.fields.extraction import Extraction
+from evomesh_memory.fields.model import FieldModel
 
 WINDOW = 1500  # of the latest evidence
 HELD_OUT = 1500  # the most cases that a cross-validation asks about
@@ -30,6 +32,7 @@ class GradedCase:
     evidence: GradedAnswer
     case: Case | None = None  # None: its text is not to be learned from
     vector: Array | None = None
+    extraction: Extraction | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Refit:
     fit: Fit
     calibration: Calibration
     validated: dict[str, GradedAnswer]
+    adopt_fields: Callable[[], None]
 
 
 class JobModel:
@@ -44,6 +48,7 @@ class JobModel:
 
     def __init__(self, job: Job, names: Array, embedder: str = "") -> None:
         self.classifier, self.calibration = Classifier(job, names), calibrate([])
+        self.fields = FieldModel(tags=job.tags)
         self.changes = 0  # since the last refit
         self._embedder = embedder
         self._rules = Wording(" ".join((job.instruction, *job.choices)))
@@ -59,6 +64,8 @@ class JobModel:
         for n, one in enumerate(graded):
             self.classifier.ungraded.remove(one.id)
             self._drop(one.id)
+            if one.extraction:
+                self.fields.put(one.id, one.extraction)
             guess = one.evidence.guess
             is_current = bool(guess and guess.candidates and OUTGROWN * guess.known >= known + n)
             if one.case and one.evidence.truth and self.classifier.job.choices and not is_current:
@@ -74,6 +81,7 @@ class JobModel:
         """Drops all that a grade may have taught, down to the ungraded answers that it swayed."""
         self._drop(case_id)
         self.classifier.unlearn()
+        self.fields.remove(case_id)
         self._fitted, self.changes = 0, self.changes + LEAST_CHANGES
 
     @property
@@ -88,13 +96,14 @@ class JobModel:
         known: dict[str, GradedAnswer] | None = dict(self._validated)
         if self._unvalidated > 2 * GROWTH * len(self._unguessed):
             known, self._unvalidated = None, 0
-        unguessed = dict(self._unguessed)
+        unguessed, refit_fields = dict(self._unguessed), self.fields.plan_refit()
         self._fitted, self.changes = max(len(rows), len(latest)), 0
 
         def refit() -> Refit:
             validated = self._validate(rows, unguessed) if known is None else known
             evidence = sorted([*validated.values(), *latest], key=lambda e: e.time)
-            return Refit(self.classifier.fit(rows), calibrate(evidence[-WINDOW:]), validated)
+            calibration = calibrate(evidence[-WINDOW:])
+            return Refit(self.classifier.fit(rows), calibration, validated, refit_fields())
 
         return refit
 
@@ -102,6 +111,7 @@ class JobModel:
         self.classifier.fitted, self.calibration = refit.fit, refit.calibration
         self._validated = {k: v for k, v in refit.validated.items() if k in self._unguessed}
         self._reaches.clear()
+        refit.adopt_fields()
 
     def vector_of(self, vector: Vector | None) -> Array | None:
         """Unpacks a vector, or gives None if it cannot be compared with the cases'."""

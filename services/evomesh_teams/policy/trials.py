@@ -8,9 +8,9 @@ from evomesh_teams.formation import TEAM_SIZE
 from evomesh_teams.policy.job_policy import Policy
 from evomesh_teams.policy.stopping import asking_all, one_stands
 
-FIRST_TRIALS = (
-    10  # for each seat of the panel. After these tasks, the share of trials shrinks as 1/t.
-)
+# For each seat of the panel. After these tasks, the share of trials shrinks as 1/t.
+FIRST_TRIALS = 10
+FIRST_TRIALS_OF_ONE_MODEL = 5  # there are no models to choose among
 LEAST_GRADED_SHARE = 0.25  # fewer grades than this bring no more trials
 LARGEST_PANEL = 5  # in one trial
 KINDS = {"members": 0.6, "aids": 0.3, "structure": 0.1}
@@ -31,7 +31,8 @@ def trial_share(policy: Policy, seen: Seen, least: float) -> float:
     tasks: float = seen.in_niche if policy.apart else min(seen.in_pool, 150 + 10 * seen.in_niche)
     if policy.skill:  # a trial teaches only if it is graded
         tasks *= max(LEAST_GRADED_SHARE, min(1, policy.graded / max(1, seen.in_pool)))
-    first = FIRST_TRIALS * max(TEAM_SIZE, min(len(policy.panel), LARGEST_PANEL))
+    each = FIRST_TRIALS if len(set(policy.panel)) > 1 else FIRST_TRIALS_OF_ONE_MODEL
+    first = each * max(TEAM_SIZE, min(len(policy.panel), LARGEST_PANEL))
     return min(1, max(least, first / max(1, tasks)))
 
 

@@ -56,6 +56,7 @@ class MemorySettings(Section):
     related_cosine: Share = 0.35
     duplicate_cosine: Share = 0.85
     harm_shortfall: float = Field(default=3, gt=0)
+    checks: bool = True
     classifier: Literal["default", "nearest", "logistic"] = "default"  # for paths.recall_only
     retrieval: Literal["nearest", "random"] = "nearest"
 

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from evomesh.answers.spec.checks import FieldCheck
 from evomesh.api.lessons import Case
 from evomesh.data import Data
 from evomesh.messages.plan import Plan
@@ -20,6 +21,7 @@ class PromptMemory(Data):
     advice: tuple[str, ...] = ()
     cases: tuple[Case, ...] = ()  # the nearest first
     shortlist: tuple[str, ...] = ()  # the choices to list, if not all
+    checks: tuple[FieldCheck, ...] = ()  # what its answer is held to
     as_examples: bool = True  # a case may be shown as earlier turns, just as a task is
     lessons: tuple[str, ...] = ()  # the ids behind the advice and the cases
     sources: tuple[str, ...] = ()  # the cases that the persona was written from

@@ -1,0 +1,173 @@
+"""One job's graded extractions, and the checks, tagger and scales that were last fitted to them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import prod
+
+from evomesh.answers.compare.fields import FieldPath
+from evomesh.answers.spec.checks import FieldCheck
+from evomesh_memory.fields.checks import learn_checks
+from evomesh_memory.fields.extraction import Extraction
+from evomesh_memory.fields.tagger import Span, Tagger, Tokens, fit_tagger
+from evomesh_memory.fields.weighing import Reading, Scales, fit_scales
+
+LONGEST_TEXT = 4000  # characters; the tagger leaves a longer text to the models
+LEAST_CASES = 30
+LEAST_KNOWN = 0.9  # the share of cases that must say where a field stands, or that it is absent
+TRAINING_CHARACTERS = 750_000  # over all fields, which bounds a fit to seconds
+GROWTH = 0.25  # a tagger takes longer to fit than the rest, so it waits for more news
+FOLDS = 3
+WINDOW = 600  # of the latest cases, for the scales
+BY_CHANCE = 0.001
+LATEST = 12  # cases, in which a change is looked for
+
+Cases = Mapping[str, Extraction]  # by id, the oldest first
+Marks = dict[FieldPath, dict[str, Span | None]]
+
+
+@dataclass(frozen=True)
+class FieldFit:
+    checks: tuple[FieldCheck, ...] = ()
+    tagger: Tagger | None = None
+    scales: Scales | None = None
+    unseen: Mapping[str, Reading] = field(default_factory=dict)  # by taggers without each case
+    is_complete: bool = False  # the tagger reads every field that the cases have
+
+
+class FieldModel:
+    """For one thread at a time. Another may run what `plan_refit` gives."""
+
+    def __init__(self, *, tags: bool) -> None:
+        self.cases: dict[str, Extraction] = {}
+        self.fitted = FieldFit()
+        self._tags = tags
+        self._trained = self._news = self._removals = 0
+        self._has_changed: bool | None = None
+
+    def put(self, case_id: str, case: Extraction) -> None:
+        self.cases.pop(case_id, None)
+        self.cases[case_id] = case
+        self._news, self._has_changed = self._news + 1, None
+        if any(one.complaint(case.truth.get(one.path), case.text) for one in self.fitted.checks):
+            self.fitted = replace(self.fitted, checks=_checks(self.cases))
+
+    def remove(self, case_id: str) -> None:
+        """Drops the tagger too, since it holds the case's words."""
+        if self.cases.pop(case_id, None):
+            self.fitted, self._removals = FieldFit(self.fitted.checks), self._removals + 1
+
+    def plan_refit(self) -> Callable[[], Callable[[], None]]:
+        """Gives the slow work, which in turn gives the step that takes up its outcome."""
+        cases = dict(sorted(self.cases.items(), key=lambda pair: pair[1].time))
+        before, removals = self.fitted, self._removals
+        if before.tagger is None or self._news >= GROWTH * self._trained:
+            before, self._trained, self._news = FieldFit(), len(cases), 0
+
+        def refit() -> Callable[[], None]:
+            fitted = fit_fields(cases, before) if self._tags else FieldFit(_checks(cases))
+
+            def adopt() -> None:
+                self.fitted = fitted if removals == self._removals else FieldFit(fitted.checks)
+                self._has_changed = None
+
+            return adopt
+
+        return refit
+
+    def read(self, text: str) -> Reading:
+        tagger = self.fitted.tagger
+        quoted = {check.path for check in self.fitted.checks if check.quoted}
+        is_current = tagger and tagger.models.keys() <= quoted
+        return (
+            tagger.read(Tokens(text)) if tagger and is_current and len(text) <= LONGEST_TEXT else {}
+        )
+
+    def misreads(self, case_id: str) -> bool:
+        """Tells whether the tagger goes against this case's grade, as after a fresh correction."""
+        if (case := self.cases.get(case_id)) is None:
+            return False
+        known = ((case.truth[p], one) for p, one in self.read(case.text).items() if p in case.truth)
+        return not (case.truth or case.right) or any(v != next(iter(one)) for v, one in known)
+
+    @property
+    def has_changed(self) -> bool:
+        """Tells whether the latest grades of some field go against the tagger, beyond chance."""
+        if self._has_changed is None:
+            ids = [one for one, _ in zip(reversed(self.cases), range(LATEST), strict=False)]
+            unseen, cases = self.fitted.unseen, self.cases
+            latest = [(cases[one], unseen.get(one) or self.read(cases[one].text)) for one in ids]
+            paths = self.fitted.tagger.models if self.fitted.tagger else ()
+            self._has_changed = any(_run_chance(path, latest) <= BY_CHANCE for path in paths)
+        return self._has_changed
+
+
+def fit_fields(cases: Cases, before: FieldFit) -> FieldFit:
+    """Fits all anew, but keeps the earlier tagger if it reads the same fields."""
+    checks = _checks(cases)
+    quoted = [check.path for check in checks if check.quoted]
+    usable = _latest(cases, TRAINING_CHARACTERS // max(len(quoted), 1)) if quoted else {}
+    if len(usable) < LEAST_CASES:
+        return FieldFit(checks)
+    judged, tagger, unseen = list(usable)[-WINDOW:], before.tagger, dict(before.unseen)
+    if tagger is None or not tagger.models.keys() <= set(quoted):
+        tokens = {one: Tokens(case.text) for one, case in usable.items()}
+        marks = _marks(usable, tokens, quoted)
+        tagger, unseen = _fit(marks, tokens), {}
+        for fold in (judged[n::FOLDS] for n in range(FOLDS)):
+            without = _fit(marks, {one: tokens[one] for one in tokens.keys() - fold})
+            unseen |= {one: without.read(tokens[one]) for one in fold}
+    unseen = {one: unseen.get(one) or tagger.read(Tokens(cases[one].text)) for one in judged}
+    scales = fit_scales([(cases[one], reading) for one, reading in unseen.items()])
+    every_field = {path for case in usable.values() for path in case.truth}
+    return FieldFit(checks, tagger, scales, unseen, every_field <= tagger.models.keys())
+
+
+def _checks(cases: Cases) -> tuple[FieldCheck, ...]:
+    return learn_checks(list(cases.values()))
+
+
+def _latest(cases: Cases, characters: int) -> Cases:
+    """Gives the latest cases that fit, and of those with one text only the last."""
+    kept: dict[str, str] = {}
+    for one, case in reversed(list(cases.items())):
+        if case.truth and len(case.text) <= LONGEST_TEXT and case.text not in kept:
+            if (characters := characters - len(case.text)) < 0:
+                break
+            kept[case.text] = one
+    return {one: cases[one] for one in reversed(kept.values())}
+
+
+def _marks(cases: Cases, tokens: Mapping[str, Tokens], paths: Sequence[FieldPath]) -> Marks:
+    marks: Marks = {path: {} for path in paths}
+    for one, case in cases.items():
+        for path in case.truth.keys() & marks.keys():
+            value = case.truth[path]
+            span = tokens[one].span_of(value) if value and isinstance(value, str) else None
+            if span or value is None:
+                marks[path][one] = span
+    return {path: spans for path, spans in marks.items() if len(spans) >= LEAST_KNOWN * len(cases)}
+
+
+def _fit(marks: Marks, tokens: Mapping[str, Tokens]) -> Tagger:
+    return fit_tagger(
+        {
+            path: [(tokens[one], span) for one, span in spans.items() if one in tokens]
+            for path, spans in marks.items()
+        }
+    )
+
+
+def _run_chance(path: FieldPath, latest: Sequence[tuple[Extraction, Reading]]) -> float:
+    """Gives the chance of the tagger's latest run of mistakes. The cases come newest first."""
+    mistakes: list[tuple[float, float]] = []
+    last_right = 0.0
+    for case, reading in latest:
+        if path in case.truth and path in reading:
+            value, chance = next(iter(reading[path].items()))
+            if value != case.truth[path]:
+                # People report what is wrong, so a run of reports says less.
+                mistakes.append((case.time, max(1 - chance, 0.1 if case.fair else 0.5)))
+            elif value is not None:
+                last_right = case.time
+                break
+    return prod(chance for time, chance in mistakes if time > last_right)

@@ -1,0 +1,59 @@
+"""What a field's right values have always been like, and the answers that break with that."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from functools import reduce
+
+from pydantic import JsonValue
+
+from evomesh.answers.compare.fields import FieldPath, field_name, leaves, overlaid
+from evomesh.answers.parse.json_text import decoded
+from evomesh.answers.spec.form import AnswerForm
+from evomesh.answers.spec.partial import without_refused_nulls
+from evomesh.answers.spec.schemas import misfit
+from evomesh.data import Data
+
+TOKEN = re.compile(r"\d+|[^\W\d_]+|\S")  # a quoted value starts and ends with one of these
+
+
+class FieldCheck(Data):
+    path: FieldPath
+    quoted: bool = False  # its value is words of the task's text
+    pattern: str | None = None  # its value has this form
+
+    def complaint(self, value: JsonValue, text: str) -> str | None:
+        """Says what is wrong with a value, in a sentence that a model can act on."""
+        if value in (None, ""):
+            return None
+        name, is_text = field_name(self.path), isinstance(value, str)
+        if self.quoted and not (is_text and str(value) in text):
+            return f"Copy {name} from the text exactly, if it is there: {value!r:.80} is not."
+        if self.pattern and not (is_text and re.fullmatch(self.pattern, str(value))):
+            return f"{name} has always had the form {self.pattern}, and {value!r:.80} does not."
+        return None
+
+
+def complaints(checks: Sequence[FieldCheck], answer: str | None, text: str) -> dict[FieldPath, str]:
+    """Gives a sentence for each field of the answer that fails its check."""
+    values = values_in(answer) if checks else {}
+    found = {check.path: check.complaint(values.get(check.path), text) for check in checks}
+    return {path: sentence for path, sentence in found.items() if sentence}
+
+
+def values_in(answer: str | None) -> dict[FieldPath, JsonValue]:
+    value = decoded(answer)
+    return dict(leaves(value)) if isinstance(value, dict) else {}
+
+
+def with_values(answer: str, values: Mapping[FieldPath, JsonValue], form: AnswerForm) -> str | None:
+    """Writes the answer with these values in it, or gives None if the schema refuses that."""
+    if not values:
+        return answer
+    whole, schema = decoded(answer), form.json_schema
+    for path, value in values.items():
+        named: JsonValue = reduce(lambda inner, key: {key: inner}, reversed(path), value)
+        whole = overlaid(whole, named)
+    if misfit(whole, schema) and misfit(whole := without_refused_nulls(whole, schema), schema):
+        return None
+    return json.dumps(whole, ensure_ascii=False)
