@@ -3,6 +3,8 @@ PYTHON ?= python3
 UV_VERSION := 0.14.0
 UV := .tools/uv-$(UV_VERSION)/bin/uv
 DEMO := .tools/demo
+DEMO_JOB := --choices 'billing|shipping|login|bug' \
+	--instruction 'Route this customer message to the right team.'
 # Many tests start a whole pool, which keeps a core busy.
 WORKERS ?= 2
 PYTEST := PATH="$(CURDIR)/$(dir $(UV)):$$PATH" .venv/bin/pytest -n $(WORKERS)
@@ -10,13 +12,15 @@ PYTEST := PATH="$(CURDIR)/$(dir $(UV)):$$PATH" .venv/bin/pytest -n $(WORKERS)
 .PHONY: demo test test-quick lint setup clients
 
 # A new home each time, so that the demo neither reads nor changes a pool of yours.
+demo: export EVOMESH_HOME := $(DEMO)/home
 demo: setup
-	rm -rf $(DEMO) && mkdir -p $(DEMO)
-	EVOMESH_HOME=$(DEMO)/home .venv/bin/evomesh run examples/support.csv \
-		--choices 'billing|shipping|login|bug' \
-		--instruction 'Route this customer message to the right team.' \
-		--out $(DEMO)/results.jsonl
-	EVOMESH_HOME=$(DEMO)/home .venv/bin/evomesh lessons --limit 3
+	@rm -rf $(DEMO) && mkdir -p $(DEMO)
+	@printf '\n1. Learn labelled examples. No model is called.\n'
+	.venv/bin/evomesh learn examples/support.csv $(DEMO_JOB)
+	@printf '\n2. Answer new messages: from memory where it is sure, and else by a team.\n'
+	.venv/bin/evomesh run examples/inbox.csv $(DEMO_JOB) --out $(DEMO)/results.jsonl
+	@printf '\n3. See the answers that are marked for review.\n'
+	.venv/bin/evomesh review
 	@echo "The results are in $(DEMO)/results.jsonl."
 
 test: setup

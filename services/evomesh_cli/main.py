@@ -127,6 +127,19 @@ def retry(
 
 @app.command()
 @by_tenant
+def review(
+    niche: Annotated[str | None, Option(help="Only this niche's.")] = None,
+    limit: Annotated[int, Option(min=1, max=100, help="The most to list.")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """List the answers that are doubtful or drawn for an audit, the most useful first."""
+    from evomesh_cli.commands import review
+
+    review.review(niche, limit, as_json)
+
+
+@app.command()
+@by_tenant
 @with_options(fields=task_options)
 def ask(
     text: Annotated[str, Argument(help="The prompt.")],

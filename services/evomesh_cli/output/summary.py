@@ -1,5 +1,6 @@
 """Sums up a run: accuracy, tokens and time."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -12,6 +13,7 @@ from evomesh.savings import Savings, money, savings
 from evomesh.task import Result, Task, Tokens, total_cost
 
 FIELDS_SHOWN = 30
+ANSWERERS = {"recall": "memory, for no tokens", "solo": "one agent", "team": "a team"}
 
 
 @dataclass
@@ -26,6 +28,7 @@ class Summary:
     # Each graded task's reward and tokens.
     course: list[tuple[float, int]] = field(default_factory=list)
     by_field: dict[str, list[bool]] = field(default_factory=dict)  # by field of a JSON answer
+    paths: Counter[str] = field(default_factory=Counter)  # of the answers
     to_review: int = 0
     audits: int = 0
     seconds: float = 0
@@ -36,6 +39,8 @@ class Summary:
         self.tokens += result.spent
         self.to_review += result.status == "done" and result.needs_review
         self.audits += result.audit
+        if result.status == "done" and result.path:
+            self.paths[result.path] += 1
         self.first_error = self.first_error or result.error
         self.retryable += bool(result.error) and result.failure not in ("invalid", "no_answer")
         if result.reward is not None:
@@ -83,6 +88,7 @@ class Summary:
             "failed": self.failed,
             "graded": len(self.course),
             "accuracy": self.accuracy,
+            "paths": dict(self.paths),
             "needs_review": self.to_review,
             "audits": self.audits,
             "fields": {
@@ -107,10 +113,14 @@ class Summary:
         tokens = self.tokens
         about = "about " if tokens.estimated else ""
         problems = {"failed": self.failed, "could not be graded": self.ungraded}
+        answerers = "; ".join(
+            f"{self.paths[path]} by {who}" for path, who in ANSWERERS.items() if self.paths[path]
+        )
         lines = [
             f"tasks     {self.tasks}" + "".join(f", {n} {how}" for how, n in problems.items() if n),
             f"accuracy  {accuracy}",
             *self._field_lines(),
+            *([f"answered  {answerers}"] if answerers else []),
             f"review    {self.to_review} need it"
             + (f", and {self.audits} are drawn for an audit" if self.audits else ""),
             f"tokens    {about}{tokens.total:,} ({tokens.prompt:,} prompt, "

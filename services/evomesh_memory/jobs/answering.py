@@ -115,10 +115,7 @@ def assess(db: Reader, record: JobModel | None, query: AssessmentQuery) -> Asses
         if is_extraction(spec, db.settings):
             weighed = weigh_fields(db, record, spec, work, verdict)
             if weighed.answer != answer:
-                own = _extracted(spec, guess, weighed, db.settings)
-                notes = {"backers": query.backers, "overruled": answer}
-                dissent = (Alternative(answer=answer),) if len(answer) <= CASE_CHARACTERS else ()
-                return own.replace(assessment=own.assessment.replace(**notes, alternatives=dissent))
+                return _overruling(_extracted(spec, guess, weighed, db.settings), query)
             verdict = weighed.verdict
     assessment = _assessment(spec, guess, verdict, db.settings).replace(backers=query.backers)
     behind = _supporters(near, verdict.labels, spec)
@@ -139,6 +136,13 @@ def _extracted(spec: TaskSpec, guess: Guess, own: Extracted, settings: Settings)
     assessment = _assessment(spec, guess, own.verdict, settings)
     behind = _task_ids(own.cases, spec)
     return Assessed(answer=own.answer, assessment=assessment.replace(cases=behind))
+
+
+def _overruling(own: Assessed, query: AssessmentQuery) -> Assessed:
+    theirs = query.work.answer or ""
+    shown = (Alternative(answer=theirs),) if len(theirs) <= CASE_CHARACTERS else ()
+    noted = own.assessment.replace(backers=query.backers, overruled=theirs, alternatives=shown)
+    return own.replace(assessment=noted)
 
 
 def _whatever_the_doubt(
