@@ -75,7 +75,13 @@ def run(
 
 
 def _warn_if_ungraded(rows: Sequence[Row]) -> None:
-    if len(rows[0].values) > 1 and not any(answer_key(row.task) for row in rows):
+    task = rows[0].task
+    has_spare_column = any(one not in (task.id, task.prompt) for one in rows[0].values.values())
+    if (
+        len(rows[0].values) > 1
+        and has_spare_column
+        and not any(answer_key(row.task) for row in rows)
+    ):
         say(
             f"No row has a reference, so none is graded. If one of {listed(rows[0].values)} holds "
             "the right answers, pass --reference-column with its name.",

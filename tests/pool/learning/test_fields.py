@@ -76,3 +76,13 @@ def test_paper_preset_has_neither_checks_nor_a_tagger(new_pool, model):
     pool, invented = taught(new_pool, preset="paper"), {"order": "none", "town": "Calais"}
     model.script = answering(invented)
     assert answer_of(pool.solve(NOTE, **PARCELS, structure="voting")) == invented
+
+
+def test_run_says_who_answered_and_review_lists_what_is_doubtful(new_pool, model):
+    pool, odd = taught(new_pool, review={"audit_share": 0}), "[red]What is the capital of Peru?"
+    model.script = answering({"order": None, "town": "Peru"})
+    tasks = pool.place.write_tasks([{"prompt": one, **PARCELS} for one in (NOTE, odd)], "new.jsonl")
+    summary = pool.place.output("run", tasks, "--out", "out.jsonl")
+    assert "answered  1 by memory, for no tokens; 1 by a team" in summary
+    assert [task["prompt"] for task in pool.place.json("review")["tasks"]] == [odd]
+    assert "[red]What" in pool.place.output("review")
