@@ -15,7 +15,7 @@ from evomesh.task import Result
 from evomesh_memory.admin.mentions import drop_mentions
 from evomesh_memory.admin.scrubbing import delete_lessons_of, scrub_readers
 from evomesh_memory.database import schema
-from evomesh_memory.database.rows import unsalted
+from evomesh_memory.database.rows import ERASURE, unsalted
 from evomesh_memory.database.schema import (
     cases,
     changes,
@@ -92,7 +92,7 @@ def erase_cases(db: Writer, tenant: str, found: Sequence[Row]) -> None:
 
 def begin_scrub(db: Writer, erasure: Erasure) -> bool:
     """Drops the erasure's names, once no service needs them. False if a later one has begun."""
-    if (stored := db.value(select(state.c.erasure))) is None or stored.seq != erasure.seq:
+    if (stored := db.value(ERASURE)) is None or stored.seq != erasure.seq:
         return False
     db.run(state.update().values(erasure=Erasure(seq=erasure.seq, tenants=stored.tenants)))
     return True

@@ -8,13 +8,13 @@ from sqlalchemy import Text, select, type_coerce
 from evomesh.messages.work import Finished, Teamwork
 from evomesh.records import qualified_id
 from evomesh.task import Result
-from evomesh_memory.database.schema import cases, state
+from evomesh_memory.database.rows import ERASURE
+from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader, Writer
 
 # No index leads from an id to the results that name it. Reading them as text is the quickest scan.
 _AS_TEXT = type_coerce(cases.c.result, Text)
 _NAMING_CASES = select(cases.c.pk, _AS_TEXT).where(_AS_TEXT.contains('"cases":["'))
-_ERASURE = select(state.c.erasure)
 
 
 def drop_mentions(db: Writer, tenant: str, ids: Set[str]) -> None:
@@ -28,7 +28,7 @@ def drop_mentions(db: Writer, tenant: str, ids: Set[str]) -> None:
 
 def without_forgotten(db: Reader, batch: Sequence[Finished]) -> Sequence[Finished]:
     """Drops the ids of tasks that were forgotten while these were on their way."""
-    if not any(one.result.cases for one in batch) or not (erasure := db.value(_ERASURE)):
+    if not any(one.result.cases for one in batch) or not (erasure := db.value(ERASURE)):
         return batch
 
     def cleared(one: Finished) -> Finished:

@@ -21,6 +21,7 @@ from evomesh_memory.database.transaction import Row, Writer
 SPEC = (cases.c.spec, cases.c.prompt, cases.c.job, cases.c.form)  # what `spec_of` reads
 ANSWERED = (*SPEC, cases.c.teamwork, cases.c.result)  # what `answered_of` reads
 VECTOR = (cases.c.embedder, cases.c.vector)
+ERASURE = select(state.c.erasure)  # of a `forget` that is under way
 
 
 def new_uid() -> str:

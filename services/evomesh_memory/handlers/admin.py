@@ -31,6 +31,7 @@ from evomesh_memory.admin.exporting import export
 from evomesh_memory.admin.importing import import_export
 from evomesh_memory.admin.moving import for_agents, for_tenant
 from evomesh_memory.cases import labels
+from evomesh_memory.database.rows import ERASURE
 from evomesh_memory.database.schema import state
 from evomesh_memory.database.transaction import Reader, Writer
 from evomesh_memory.handlers.context import Memory
@@ -94,7 +95,7 @@ class Admin:
 
     async def export(self, whose: ForTenant) -> Document:
         roster, records = await self.roster(), await tables.read_records(self._redis, whose.tenant)
-        erasure = await self._database.read(Reader.value, select(state.c.erasure)) or Erasure()
+        erasure = await self._database.read(Reader.value, ERASURE) or Erasure()
         kept = {
             n: one
             for n, one in records.items()
@@ -127,7 +128,7 @@ class Admin:
     async def roster(self) -> Roster:
         """Gives the present roster, without what a `forget` has yet to take out of it."""
         roster = await tables.read_roster(self._redis)
-        erasure = await self._database.read(Reader.value, select(state.c.erasure))
+        erasure = await self._database.read(Reader.value, ERASURE)
         return erased_roster(roster, erasure) if erasure else roster
 
 

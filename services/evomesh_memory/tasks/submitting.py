@@ -17,6 +17,7 @@ from evomesh.records import qualified_id
 from evomesh.task import Result, Task
 from evomesh.text import sha256_hex
 from evomesh_memory.database.rows import (
+    ERASURE,
     case_row,
     keys_of,
     new_uid,
@@ -24,7 +25,7 @@ from evomesh_memory.database.rows import (
     store_tags,
     vector_of,
 )
-from evomesh_memory.database.schema import cases, state, tags
+from evomesh_memory.database.schema import cases, tags
 from evomesh_memory.database.transaction import Row, Writer
 from evomesh_memory.grades.storing import grade_again
 from evomesh_memory.niches.jobs import job_of
@@ -32,7 +33,6 @@ from evomesh_memory.niches.placing import Placer
 from evomesh_memory.tasks.admission import Load, admit
 from evomesh_memory.tasks.queries import current_case, current_cases
 
-_ERASURE = select(state.c.erasure)
 _OPEN = select(func.count()).where(
     cases.c.status == "queued", cases.c.tenant == bindparam("tenant")
 )
@@ -96,7 +96,7 @@ def store_tasks(
         for tenant in {one.spec.tenant for one in new}
     }
     placer = Placer(db)
-    erasure = db.value(_ERASURE) or Erasure()
+    erasure = db.value(ERASURE) or Erasure()
     fresh: dict[tuple[str, str], tuple[NewTask, TaskSpec]] = {}
 
     def take(task: NewTask) -> Stored:
