@@ -12,19 +12,8 @@ from evomesh.bus.consumer import OUTAGES
 from evomesh.bus.subjects import Queue
 
 
-async def count_backlog(jetstream: JetStreamContext) -> int:
-    """Counts the messages in all queues.
-
-    Zero takes two equal readings, since one could miss a message as it moves to a stream that was
-    already read.
-    """
-    previous, current = None, await _read_streams(jetstream)
-    while current != previous and not any(waiting for waiting, _ in current):
-        previous, current = current, await _read_streams(jetstream)
-    return sum(waiting for waiting, _ in current)
-
-
-async def _read_streams(jetstream: JetStreamContext) -> list[tuple[int, int]]:
+async def read_streams(jetstream: JetStreamContext) -> list[tuple[int, int]]:
+    """Gives for each queue how many messages it holds, and the number of its last one."""
     streams = await asyncio.gather(*(jetstream.stream_info(q.stream) for q in subjects.QUEUES))
     return [(stream.state.messages, stream.state.last_seq) for stream in streams]
 

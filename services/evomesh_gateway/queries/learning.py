@@ -27,7 +27,7 @@ from evomesh.records import DEFAULT_TENANT
 from evomesh.runtime.service import Service
 from evomesh.storage import tables
 from evomesh.storage.cursors import read_cursors, wait_for_cursor
-from evomesh_gateway.nats.backlog import count_backlog, is_idle, wait_for_queues
+from evomesh_gateway.nats.backlog import is_idle, read_streams, wait_for_queues
 
 FOLD_SECONDS = 60  # the longest that a call waits for teams to fold a change
 STEPS_IN_A_GRADE = 3  # of the log's counter
@@ -94,17 +94,22 @@ def lags_of(memory: MemoryStatus, cursors: dict[str, int]) -> dict[str, int]:
 
 
 async def count_all_backlog(gateway: Service, tenant: str) -> tuple[int, MemoryStatus]:
-    """Counts unfinished work. It moves between queues and the log, so 0 needs two readings."""
+    """Counts unfinished work.
+
+    Zero takes two equal readings, since one could miss work as it moves to a queue or the log
+    that was already read.
+    """
     previous = None
     while True:
         memory, cursors = await memory_status(gateway, tenant), await read_cursors(gateway.redis)
-        total = await count_backlog(gateway.bus.jetstream) + memory.unsent
+        streams = await read_streams(gateway.bus.jetstream)
+        total = sum(waiting for waiting, _ in streams) + memory.unsent
         if not gateway.settings.dormant:  # else no service follows the log, and none is expected to
             total += max(lags_of(memory, cursors).values()) + memory.restoring
             total += await count_pending_operations(gateway.redis)
-        if total or memory == previous:
+        if total or (memory, streams) == previous:
             return total, memory
-        previous = memory
+        previous = memory, streams
 
 
 async def count_pending_operations(redis: Redis) -> int:
