@@ -5,8 +5,8 @@ UV := .tools/uv-$(UV_VERSION)/bin/uv
 DEMO := .tools/demo
 DEMO_JOB := --choices 'billing|shipping|login|bug' \
 	--instruction 'Route this customer message to the right team.'
-# Many tests start a whole pool, which keeps a core busy.
-WORKERS ?= 2
+# A test's pool waits for its servers and the disk for a third of its time, so three suit two cores.
+WORKERS ?= 3
 PYTEST := PATH="$(CURDIR)/$(dir $(UV)):$$PATH" .venv/bin/pytest -n $(WORKERS)
 
 .PHONY: demo test test-quick lint setup clients
