@@ -64,6 +64,12 @@ def test_dream_waits_for_three_like_mistakes_and_six_others(evidence):
     assert len(cluster.failures) == 6
 
 
+def test_failures_far_beyond_the_nearest_are_of_another_kind(evidence):
+    fail(evidence, range(12))
+    fail(evidence, [12], vector=[1, 0.8, *[0] * 28, 0.6])  # much nearer to t0 than to the rest
+    assert cluster_of(evidence) is None
+
+
 def test_reported_mistakes_alone_are_no_ground_for_a_trial(evidence):
     for number in range(30):
         evidence.answer(f"t{number}", vector=near(number))

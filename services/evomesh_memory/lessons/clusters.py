@@ -34,6 +34,9 @@ LOOKED_AT = 60  # of each kind of case
 LEAST_FAILURES = 6  # with fewer, hardly any lesson could pass
 LEAST_SUCCESSES = 3  # unless most of the job's tasks fail
 MISTAKE_CHARACTERS = 600
+# In cosine, beyond the nearest failure. Those further off are of another kind, and would make a
+# lesson fail its trial for not fixing them.
+CLUSTER_WIDTH = 0.15
 
 _CASES = select(
     *(*SPEC, *VECTOR, grades.c.seq, grades.c.scores, grades.c.feedback),
@@ -115,7 +118,9 @@ def _alike(first: Row, failures: Sequence[Row], related: float) -> tuple[str | N
     }
     if by_field:
         return max(by_field.items(), key=lambda found: len(found[1]))
-    near = [row for row in failures if _cosine(first, row) >= related]
+    cosines = [(row, _cosine(first, row)) for row in failures]
+    nearest = max((c for row, c in cosines if not is_duplicate(first, row, c)), default=0)
+    near = [row for row, cosine in cosines if cosine >= max(related, nearest - CLUSTER_WIDTH)]
     return None, sorted(near, key=lambda row: row.label != first.label)
 
 

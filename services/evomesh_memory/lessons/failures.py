@@ -31,7 +31,7 @@ def review_failure(db: Writer, ref: GradeRef) -> tuple[bool, dict[str, Record]]:
     spec, rules, covered = graded.answered.spec, db.settings.memory, False
     if failed and (vector := vector_of(row)):
         readable = advice_for(db, spec.tenant, spec.niche, Audience.of(spec, db.settings))
-        written = [one for one in readable if _may_spread(one, spec.job)]
+        written = [one for one in readable if _may_spread(one)]
         for niche in (spec.niche, None):
             for lesson, cosine in by_closeness((w for w in written if w.niche == niche), vector)[
                 : rules.k
@@ -44,11 +44,9 @@ def review_failure(db: Writer, ref: GradeRef) -> tuple[bool, dict[str, Record]]:
     return covered, dropped
 
 
-def _may_spread(lesson: Row, job: str) -> bool:
-    """Keeps a dreamt lesson where it is, unless it has passed a trial in this job."""
-    if lesson.authors:
-        return lesson.trial is not None and lesson.job == job
-    return bool(lesson.kind != "added")
+def _may_spread(lesson: Row) -> bool:
+    """Keeps a dreamt lesson where it is, unless it has passed a trial."""
+    return lesson.trial is not None if lesson.authors else lesson.kind != "added"
 
 
 def is_harmful(record: Record, rules: MemorySettings) -> bool:

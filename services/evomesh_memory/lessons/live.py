@@ -37,7 +37,7 @@ ADVICE = WRITTEN.where(lessons.c.withheld.is_(None))  # all that an agent may be
 WITH_VECTORS = ADVICE.add_columns(
     func.coalesce(lessons.c.embedder, cases.c.embedder).label("embedder"),
     func.coalesce(lessons.c.vector, cases.c.vector).label("vector"),
-    *(cases.c.label, cases.c.user, cases.c.job, cases.c.uid.label("case"), lessons.c.closed_only),
+    *(cases.c.label, cases.c.user, cases.c.uid.label("case"), lessons.c.closed_only),
 )
 _FOR_NICHE = WITH_VECTORS.where(
     lessons.c.tenant == bindparam("tenant"),

@@ -118,8 +118,7 @@ def _advice(
 ) -> dict[str, list[Advice]]:
     """Finds each member's nearest lessons: the niche's and the insights, each on their own."""
     rows = advice_for(db, spec.tenant, spec.niche, Audience.of(spec, db.settings))
-    # A trial speaks only for the job that it was held in.
-    rows = [r for r in rows if r.uid not in hidden and (r.trial is None or r.job == spec.job)]
+    rows = [r for r in rows if r.uid not in hidden]
     rules = db.settings.memory
     if not rows:
         return {member: [] for member in team}

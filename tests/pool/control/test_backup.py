@@ -21,13 +21,14 @@ def voted(number, **fields):
 def taught(new_pool, own_model):
     own_model.script = reply
     pool = new_pool(**SETTINGS, codream={"cluster": 1})
-    load_trial_cases(pool, ticket(0))
     for number in range(3):
         pool.learn(**voted(number))
     return pool
 
 
 def test_a_restored_pool_knows_the_same_and_dreams_nothing_again(taught, new_pool, own_model):
+    load_trial_cases(taught, riddle := {"reference": "7", "niche": "riddles"})
+    taught.learn("A riddle?", **riddle)
     taught.snapshot("three")
     taught.learn(**voted(3, prompt="Zero \0 and é."))
     taught.post("/v1/agents/a02/isolate")

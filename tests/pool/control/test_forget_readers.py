@@ -60,13 +60,13 @@ def leave_only_a_quotation(pool):
 
 def test_later_tasks_lose_their_words_and_keep_their_grades_and_closed_answers(pool, own_model):
     closed = pool.learn("invoice again", choices=DESKS, reference="login", niche="n")
-    spelt_out = {"reference": "five", "grader": "exact", "niche": "n"}
-    if not pool.settings.paper:
-        load_trial_cases(pool, spelt_out)
-    dreamt = pool.learn("invoice spelt out", **spelt_out)
     prose = pool.learn("invoice in words", niche="n")
     pool.tell(prose["id"], reward=1)  # which makes the model's words a right answer
     unfit = pool.learn("invoice as a number", schema=NUMBER, niche="n")
+    spelt_out = {"reference": "five", "grader": "exact", "niche": "n"}
+    if not pool.settings.paper:
+        load_trial_cases(pool, spelt_out)
+    dreamt = pool.learn("invoice", **spelt_out)
     before = seats(pool, "n")
     assert MARKER in prose["answer"]
     assert MARKER in unfit["error"]

@@ -48,9 +48,6 @@ def test_useful_lesson_passes_its_trial_spreads_and_raises_accuracy(depot, model
     assert (lesson["trial"], len(lesson["holders"])) == (PASSED, 3)
     assert "fixed 8 of 8 failures, broke 0 of 5 successes" in pool.place.output("lessons")
     assert shown(pool, model, "useful") == ({True}, [1] * 4)
-    model.requests.clear()
-    pool.solve(**parcel(60, True), instruction="Another job.")
-    assert not any(LESSONS["useful"] in request.text for request in model.requests)
 
 
 @pytest.mark.parametrize(("kind", "fixed", "broke"), [("useless", 0, 0), ("harmful", 8, 3)])
