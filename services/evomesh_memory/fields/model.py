@@ -2,27 +2,28 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from math import prod
 
 from evomesh.answers.compare.fields import FieldPath
 from evomesh.answers.spec.checks import FieldCheck
 from evomesh_memory.fields.checks import learn_checks
 from evomesh_memory.fields.extraction import Extraction
-from evomesh_memory.fields.tagger import Span, Tagger, Tokens, fit_tagger
-from evomesh_memory.fields.weighing import Reading, Scales, fit_scales
+from evomesh_memory.fields.tagger import Reading, Tagger, Tokens
+from evomesh_memory.fields.training import train_apart
+from evomesh_memory.fields.weighing import Scales, fit_scales
 
 LONGEST_TEXT = 4000  # characters; the tagger leaves a longer text to the models
 LEAST_CASES = 30
-LEAST_KNOWN = 0.9  # the share of cases that must say where a field stands, or that it is absent
-TRAINING_CHARACTERS = 750_000  # over all fields, which bounds a fit to seconds
+CHECKED = 5000  # of the latest cases
+TRAINING_CHARACTERS = 500_000  # over all fields, which bounds a fit to seconds
+QUICK_CHARACTERS = 20_000  # of all cases, up to which a task may wait for a fit
 GROWTH = 0.25  # a tagger takes longer to fit than the rest, so it waits for more news
-FOLDS = 3
 WINDOW = 600  # of the latest cases, for the scales
 BY_CHANCE = 0.001
 LATEST = 12  # cases, in which a change is looked for
 
 Cases = Mapping[str, Extraction]  # by id, the oldest first
-Marks = dict[FieldPath, dict[str, Span | None]]
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,10 @@ class FieldModel:
 
         return refit
 
+    @property
+    def is_quick_to_fit(self) -> bool:
+        return sum(len(case.text) for case in self.cases.values()) <= QUICK_CHARACTERS
+
     def read(self, text: str) -> Reading:
         tagger = self.fitted.tagger
         quoted = {check.path for check in self.fitted.checks if check.quoted}
@@ -93,7 +98,7 @@ class FieldModel:
     def has_changed(self) -> bool:
         """Tells whether the latest grades of some field go against the tagger, beyond chance."""
         if self._has_changed is None:
-            ids = [one for one, _ in zip(reversed(self.cases), range(LATEST), strict=False)]
+            ids = islice(reversed(self.cases), LATEST)
             unseen, cases = self.fitted.unseen, self.cases
             latest = [(cases[one], unseen.get(one) or self.read(cases[one].text)) for one in ids]
             paths = self.fitted.tagger.models if self.fitted.tagger else ()
@@ -110,12 +115,8 @@ def fit_fields(cases: Cases, before: FieldFit) -> FieldFit:
         return FieldFit(checks)
     judged, tagger, unseen = list(usable)[-WINDOW:], before.tagger, dict(before.unseen)
     if tagger is None or not tagger.models.keys() <= set(quoted):
-        tokens = {one: Tokens(case.text) for one, case in usable.items()}
-        marks = _marks(usable, tokens, quoted)
-        tagger, unseen = _fit(marks, tokens), {}
-        for fold in (judged[n::FOLDS] for n in range(FOLDS)):
-            without = _fit(marks, {one: tokens[one] for one in tokens.keys() - fold})
-            unseen |= {one: without.read(tokens[one]) for one in fold}
+        labelled = {one: (case.text, case.truth) for one, case in usable.items()}
+        tagger, unseen = train_apart(labelled, quoted, judged)
     unseen = {one: unseen.get(one) or tagger.read(Tokens(cases[one].text)) for one in judged}
     scales = fit_scales([(cases[one], reading) for one, reading in unseen.items()])
     every_field = {path for case in usable.values() for path in case.truth}
@@ -123,7 +124,7 @@ def fit_fields(cases: Cases, before: FieldFit) -> FieldFit:
 
 
 def _checks(cases: Cases) -> tuple[FieldCheck, ...]:
-    return learn_checks(list(cases.values()))
+    return learn_checks(list(cases.values())[-CHECKED:])
 
 
 def _latest(cases: Cases, characters: int) -> Cases:
@@ -135,26 +136,6 @@ def _latest(cases: Cases, characters: int) -> Cases:
                 break
             kept[case.text] = one
     return {one: cases[one] for one in reversed(kept.values())}
-
-
-def _marks(cases: Cases, tokens: Mapping[str, Tokens], paths: Sequence[FieldPath]) -> Marks:
-    marks: Marks = {path: {} for path in paths}
-    for one, case in cases.items():
-        for path in case.truth.keys() & marks.keys():
-            value = case.truth[path]
-            span = tokens[one].span_of(value) if value and isinstance(value, str) else None
-            if span or value is None:
-                marks[path][one] = span
-    return {path: spans for path, spans in marks.items() if len(spans) >= LEAST_KNOWN * len(cases)}
-
-
-def _fit(marks: Marks, tokens: Mapping[str, Tokens]) -> Tagger:
-    return fit_tagger(
-        {
-            path: [(tokens[one], span) for one, span in spans.items() if one in tokens]
-            for path, spans in marks.items()
-        }
-    )
 
 
 def _run_chance(path: FieldPath, latest: Sequence[tuple[Extraction, Reading]]) -> float:

@@ -13,6 +13,7 @@ from evomesh.answers.spec.checks import TOKEN
 
 Span = tuple[int, int]  # of tokens; the end is excluded
 Chances = Mapping[str | None, float]  # of a field's likeliest values; None is no value
+Reading = Mapping[FieldPath, Chances]
 
 CANDIDATES = 4
 LEAST_CHANCE = 0.001  # that a value starts or ends at a token
@@ -55,13 +56,11 @@ class Tagger:
 
     models: Mapping[FieldPath, bytes]
 
-    def read(self, tokens: Tokens) -> dict[FieldPath, Chances]:
+    def read(self, tokens: Tokens) -> Reading:
         return {path: _likely_values(model, tokens) for path, model in self.models.items()}
 
 
-def fit_tagger(
-    marked: Mapping[FieldPath, Sequence[tuple[Tokens, Span | None]]],
-) -> Tagger:
+def fit_tagger(marked: Mapping[FieldPath, Sequence[tuple[Tokens, Span | None]]]) -> Tagger:
     """Fits a tagger to texts in which each field's value is marked, if it has one."""
     return Tagger({path: _fit(cases) for path, cases in marked.items() if cases})
 

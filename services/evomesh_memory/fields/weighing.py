@@ -1,6 +1,6 @@
 """Weighs the tagger's values against the members', each by its record."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import log, prod
 
@@ -11,9 +11,8 @@ from evomesh_memory.confidence.audits import sample_weights
 from evomesh_memory.confidence.logit import Features, Logit, Observation, Prior, fit_logit
 from evomesh_memory.confidence.signals import LEAST_CHANCE
 from evomesh_memory.fields.extraction import Extraction, TeamValues
-from evomesh_memory.fields.tagger import Chances
+from evomesh_memory.fields.tagger import Chances, Reading
 
-Reading = Mapping[FieldPath, Chances]
 Weighed = list[tuple[JsonValue, float]]  # values and their chances, the likeliest first
 
 TAGGER_PRIOR: Prior = {"tagger": (0.7, 0.3), "other": (-3, 1.5)}

@@ -15,7 +15,7 @@ from evomesh_memory.classifier.wording import Wording
 from evomesh_memory.confidence.verdict import UNVOUCHED, Verdict
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.fields.extraction import team_values
-from evomesh_memory.fields.weighing import Reading
+from evomesh_memory.fields.tagger import Reading
 from evomesh_memory.jobs.grades import speaks_for_itself
 from evomesh_memory.jobs.lessons import added_lessons
 from evomesh_memory.jobs.record import JobModel

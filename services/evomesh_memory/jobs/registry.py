@@ -50,7 +50,8 @@ class OpenJob:
 
     @property
     def is_quick_to_fit(self) -> bool:
-        return len(self.record.classifier.cases.cases) <= QUICK_TO_FIT
+        is_small = len(self.record.classifier.cases.cases) <= QUICK_TO_FIT
+        return is_small and self.record.fields.is_quick_to_fit
 
 
 class JobRegistry:
