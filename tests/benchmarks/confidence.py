@@ -16,38 +16,20 @@ import tempfile
 import time
 from statistics import fmean
 
-import openai
-
-from evomesh.client import Client
 from evomesh.config.settings import Settings
-from evomesh.task import Feedback, Result, Task
+from evomesh.task import Feedback, Task
 from evomesh_memory.niches.embedder import open_embedder
 from tests.benchmarks import bank_messages as bank
 from tests.benchmarks.comparing import report
+from tests.benchmarks.doors import DOORS, by_http, client_of, each, pool_ms
 from tests.benchmarks.speed import cpu_seconds
 from tests.support.datasets import FOLDER
 from tests.support.pools import Workplace
 from tests.support.scripted_model import ScriptedModel
 
-IN_FLIGHT = 16
-
 
 def task_of(message, **fields):
     return {"prompt": message, "instruction": bank.INSTRUCTION, "choices": bank.choices(), **fields}
-
-
-def client_of(pool):
-    return Client(str(pool.http.base_url).rstrip("/"), (pool.place.home / "token").read_text())
-
-
-async def each(work, items):
-    turns = asyncio.Semaphore(IN_FLIGHT)
-
-    async def one(item):
-        async with turns:
-            return await work(item)
-
-    return await asyncio.gather(*map(one, items))
 
 
 async def run_stream(pool, model, seed, grading):
@@ -80,52 +62,6 @@ async def run_stream(pool, model, seed, grading):
     report(grading=grading, seed=seed, **bank.rounded(figures))
 
 
-async def by_http(pool, tasks):
-    async with client_of(pool) as client:
-        return await each(client.solve, [Task(**task) for task in tasks])
-
-
-async def by_bus(pool, tasks):
-    waiting = {}
-
-    async def hear(message):
-        result = Result.model_validate_json(message.data)
-        if future := waiting.pop(result.id, None):
-            future.set_result(result)
-
-    async def solve(task):
-        waiting[task["id"]] = result = asyncio.get_running_loop().create_future()
-        await bus.publish("tasks.submit", json.dumps(task).encode())
-        return await result
-
-    async with pool.connect(pool.secret("gateway", "client-seed")) as bus:
-        await bus.subscribe("tasks.done.*", cb=hear)
-        return await each(solve, [task | {"id": f"bus-{n}"} for n, task in enumerate(tasks)])
-
-
-async def by_openai(pool, tasks):
-    async def solve(task):
-        turns = (("system", task["instruction"]), ("user", task["prompt"]))
-        reply = await client.chat.completions.create(
-            model="any",
-            messages=[{"role": role, "content": text} for role, text in turns],
-            extra_body={"choices": task["choices"]},
-        )
-        return Result(**reply.evomesh)
-
-    key = (pool.place.home / "token").read_text()
-    async with openai.AsyncOpenAI(
-        base_url=str(pool.http.base_url.join("/v1")), api_key=key
-    ) as client:
-        return await each(solve, tasks)
-
-
-async def by_run(pool, tasks):
-    file = pool.place.write_tasks(tasks)
-    printed = pool.place.output("run", file, "--fresh", "--concurrency", IN_FLIGHT)
-    return [Result.model_validate_json(line) for line in printed.splitlines()]
-
-
 async def embedding_ms(messages, at_once):
     embedder = open_embedder(Settings())
     await embedder.embed(["Ready?"])
@@ -133,14 +69,6 @@ async def embedding_ms(messages, at_once):
     for start in range(0, len(messages), at_once):
         await embedder.embed(messages[start : start + at_once])
     return round(1000 * (time.process_time() - began) / len(messages), 2)
-
-
-def pool_ms(pool, door, tasks):
-    before = cpu_seconds(pool)
-    results = asyncio.run(door(pool, tasks))
-    spent = cpu_seconds(pool) - before
-    del spent["client"]
-    return results, {name: round(1000 * s / len(tasks), 2) for name, s in spent.most_common()}
 
 
 def learn(place):
@@ -162,7 +90,7 @@ def learn(place):
     with place.up() as pool:
         asyncio.run(by_http(pool, tasks[:50]))
         results, size = [], len(tasks) // 4
-        for n, door in enumerate((by_http, by_bus, by_openai, by_run)):
+        for n, door in enumerate(DOORS):
             some, cpu = pool_ms(pool, door, tasks[n * size : (n + 1) * size])
             report(door=door.__name__, cpu_ms=round(sum(cpu.values()), 2), by_process=cpu)
             results += some
