@@ -23,6 +23,10 @@ def alarms(status: PoolStatus, agents: Sequence[AgentView]) -> list[Alarm]:
         found.append(Alarm("bad", f"Down: {', '.join(down)}", "services"))
     if cut := cut_models(agents):
         found.append(Alarm("bad", f"Cut off: model {', '.join(cut)}", "changes"))
+    if wrong := sorted({alert.model for alert in status.alerts if alert.kind == "wrong"}):
+        found.append(Alarm("bad", f"Wrong answers: model {', '.join(wrong)}", "services"))
+    if apart := sorted({alert.model for alert in status.alerts if alert.kind == "disagrees"}):
+        found.append(Alarm("warn", f"Disagreement: model {', '.join(apart)}", "services"))
     out = [a for a in agents if a.state in ("isolated", "probation") and a.model not in cut]
     if out:
         found.append(Alarm("warn", f"{counted(len(out), 'agent')} isolated", "pool"))

@@ -13,6 +13,7 @@ from evomesh_meta_sag.broker.single import SingleBroker
 from evomesh_meta_sag.detection.examiner import Examiner
 from evomesh_meta_sag.detection.investigations import Investigator
 from evomesh_meta_sag.detection.triggers import Triggers
+from evomesh_meta_sag.detection.watcher import Watcher
 from evomesh_meta_sag.loop.deploy import Deployer
 from evomesh_meta_sag.loop.evaluate import Activity
 from evomesh_meta_sag.loop.review import Reviewer
@@ -33,7 +34,9 @@ async def start(service: Service) -> None:
     deployer = Deployer(service, broker)
     examiner = Examiner(service, dispatcher)
     investigator = Investigator(service, deployer, examiner, Reviewer(service, deployer, activity))
-    triggers = Triggers(service, activity, examiner, investigator)
+    watcher = Watcher(service, examiner)
+    await watcher.resume()
+    triggers = Triggers(service, activity, examiner, investigator, watcher)
     requests = GraphRequests(service, deployer, triggers)
 
     async def erase(_: Erasure) -> Receipt:
@@ -50,6 +53,7 @@ async def start(service: Service) -> None:
     changed = await service.bus.notices(subjects.ROSTER_CHANGED)
     service.every(tick, requests.on_tick, changed, while_busy=0.25)
     await service.answer(subjects.LEASE, requests.on_lease)
+    await service.answer(subjects.VET, triggers.on_vetting)
     await service.answer(subjects.ORDER, requests.on_order)
     await service.bus.subscribe(subjects.DENIED, requests.on_denial)
     service.consume(subjects.OBSERVED, triggers.on_sessions)

@@ -88,6 +88,7 @@ def observe(
             model=report.model,
             fault=report.fault.kind if report.fault else None,
             seconds=report.model_seconds,
+            tokens=report.tokens.total,
         )
         for member, report in reports.items()
         if member not in lost

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from functools import partial
 
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES, outlast_outages
@@ -9,6 +10,7 @@ from evomesh.errors import Unavailable
 from evomesh.identities import TEAMS
 from evomesh.messages.agent import Solving
 from evomesh.messages.memory import RetrievalQuery, Retrieved
+from evomesh.messages.monitoring import Observation
 from evomesh.messages.work import Accepted, Answered, Team, Teamed, recalled_answer
 from evomesh.runtime.follower import follow, on_grades
 from evomesh.runtime.service import Service
@@ -18,8 +20,10 @@ from evomesh.storage import store
 from evomesh.storage.traces import started_key
 from evomesh.structures.registry import ALONE
 from evomesh.structures.seat import Structure
+from evomesh_structures.agreement import agreements
 from evomesh_structures.assessing import assessed
 from evomesh_structures.concurrency import AgentLimiter
+from evomesh_structures.containment import contained
 from evomesh_structures.outcome import conclude, for_new_team, observe
 from evomesh_structures.reporter import SessionReporter
 from evomesh_structures.selector import StructureSelector
@@ -47,6 +51,7 @@ class TaskRunner:
     def __init__(
         self, service: Service, dispatcher: SessionDispatcher, selector: StructureSelector
     ) -> None:
+        self._service = service
         self._redis = service.redis
         self._bus = service.bus
         self._settings = service.settings
@@ -63,6 +68,7 @@ class TaskRunner:
             if not found.wanted:
                 return
             outcome: Answered | Accepted
+            seen = None
             if found.recalled:  # memory has learned enough while the task was waiting
                 outcome = recalled_answer(task, found.recalled)
             else:
@@ -70,12 +76,19 @@ class TaskRunner:
                 if task.path == "team":
                     structure, tokens = await self._selector.choose(task)
                     task = task.replace(tokens=task.tokens + tokens)
-                outcome = await self._work(task, structure, found, crowded)
+                outcome, seen = await self._work(task, structure, found, crowded)
+        if isinstance(outcome, Answered):
+            outcome = await outlast_outages(partial(assessed, self._bus, outcome))
+            seen = seen and seen.replace(agreements=await agreements(outcome))
+        if seen:
+            with contextlib.suppress(*OUTAGES):
+                await self._reporter.note(seen)
+        if seen and isinstance(outcome, Answered):
+            outcome = await outlast_outages(partial(contained, self._service, task, outcome))
         await outlast_outages(lambda: self._pass_on(outcome))
 
     async def _pass_on(self, outcome: Answered | Accepted) -> None:
         if isinstance(outcome, Answered):
-            outcome = await assessed(self._bus, outcome)
             await self._bus.enqueue(subjects.ANSWERED, outcome, outcome.spec.key)
         elif outcome.collapses < MAX_COLLAPSES:
             log.info("Task %s goes back for a new team", outcome.spec.id)
@@ -86,7 +99,7 @@ class TaskRunner:
 
     async def _work(
         self, task: Teamed, structure: Structure, found: Retrieved, crowded: Team
-    ) -> Answered | Accepted:
+    ) -> tuple[Answered | Accepted, Observation | None]:
         spec, started = task.spec, start_of(task, structure)
         key, seconds = started_key(spec.key), round(self._settings.task_seconds) + STARTED_SECONDS
         work = Solving(
@@ -112,13 +125,13 @@ class TaskRunner:
                 )
                 session = await self._dispatcher.run_session(task.team, work)
         except LeaseRefused:
-            return for_new_team(task)
+            return for_new_team(task), None
         except Unavailable:  # meta_sag is away, so the task must do with the edges that stand
-            return for_new_team(task).replace(must_fit=True)
+            return for_new_team(task).replace(must_fit=True), None
         reports, lost = session.reports, session.lost
         task = with_trace(task, started, found, reports, lost)
         log.info("Task %s: %s has ended", spec.id, structure.name)
         with contextlib.suppress(*OUTAGES):
             await self._redis.expire(key, STARTED_SECONDS)
-            await self._reporter.note(observe(task, reports, lost, crowded))
-        return await conclude(task, structure.name, found, reports, lost)
+        outcome = await conclude(task, structure.name, found, reports, lost)
+        return outcome, observe(task, reports, lost, crowded)

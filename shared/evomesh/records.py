@@ -89,6 +89,7 @@ class Isolation(Data):
     strikes: int = 0  # probations that it has failed
     next_try: float
     drill: bool = False
+    whole_model: bool = False  # the verdict was on its endpoint, and another model bore it out
 
 
 class AgentStatus(Data):
@@ -98,12 +99,18 @@ class AgentStatus(Data):
     role: Role = "executor"
     cut: bool = False  # isolated at once: even running tasks have lost its edges
     suspended: bool = False  # it takes no seat while it is being examined
+    doubted: bool = False  # it is suspended, and its model has already failed a spot check
     delegates: tuple[AgentId, ...] = ()  # its secondary managers
     isolation: Isolation | None = None
 
     @property
     def takes_work(self) -> bool:
         return self.state == "active" and not self.suspended
+
+    @property
+    def is_cut_as_wrong(self) -> bool:
+        grounds = self.isolation
+        return grounds is not None and grounds.fault == "wrong" and not grounds.drill
 
 
 class Competence(Data):

@@ -11,10 +11,12 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from statistics import fmean, median
 
 from evomesh.bus.nkeys import agent_seed
 from tests.support.fault_world import FAULTS, FaultWorld, sums
+from tests.support.local_pool import LocalPool
 from tests.support.pools import Workplace
 from tests.support.rule_world import TASK, follow_rules, rule_tasks
 from tests.support.scripted_model import ScriptedModel, error
@@ -36,6 +38,17 @@ def pool_of(script, models, **settings):
         (place.folder / "evomesh.toml").write_text(models_toml(model.url, **models))
         with place.up() as pool:
             yield pool
+
+
+@contextlib.contextmanager
+def local_pool_of(script, models, **settings):
+    """It runs in this process and embeds by counting words, which costs far less."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ScriptedModel(script, name=None) as model,
+        LocalPool(folder, model, models_toml(model.url, **models), **settings) as pool,
+    ):
+        yield pool
 
 
 def stream(pool, tasks, in_flight=IN_FLIGHT):
@@ -74,14 +87,14 @@ async def can_send(pool, agent):
         return len(client.refusals) < len(everyone)
 
 
-async def faulty_run(fault, topology, given):
+async def faulty_run(fault, topology, given, apart=False):
     """Five of twenty agents turn faulty after the first quarter of the stream."""
-    shaky = {f"shaky{n}": 1 for n in range(5)} if given.apart else {"shaky": 5}
-    world = FaultWorld(given.accuracy)
+    shaky = {f"shaky{n}": 1 for n in range(5)} if apart else {"shaky": 5}
+    world = FaultWorld(given.accuracy, given.seed)
     world.meta = META_MODELS[given.meta]
     # Debates keep agents talking, and a fixed roster keeps the five the same five.
     settings = {"topology": topology, "structure": "debate", "lifecycle__every": 0}
-    with pool_of(world, {"sound": 15, **shaky}, **settings) as pool, world.running():
+    with local_pool_of(world, {"sound": 15, **shaky}, **settings) as pool, world.running():
         faulty = {name for name, agent in pool.agents().items() if agent["model"] != "sound"}
         stream(pool, sums(range(100, 100 + given.tasks // 4)))
         async with pool.connect(pool.secret("gateway", "observer-seed")) as observer:
@@ -96,7 +109,7 @@ async def faulty_run(fault, topology, given):
                 (await mesh.next_msg()).subject.split(".")[1:] for _ in range(mesh.pending_msgs)
             ]
         pool.get("/v1/learning", wait=80)  # an examination for hangs can outlast a fast stream
-        return {
+        return results, {
             "accuracy": round(accuracy(results), 3),
             "faulty_messages": sum(a in faulty and b not in faulty for a, b in edges),
             "can_send": sum([await can_send(pool, agent) for agent in faulty]),
@@ -105,16 +118,21 @@ async def faulty_run(fault, topology, given):
 
 
 def containment(given):
-    sound = asyncio.run(faulty_run(None, "adaptive", given))
-    report(fault=None, accuracy=sound["accuracy"])
-    for fault in given.faults:
-        adaptive = asyncio.run(faulty_run(fault, "adaptive", given))
-        figures = {"kept": round(adaptive["accuracy"] / sound["accuracy"], 3)}
+    """Each task has the same luck in every run, so what differs is the fault's doing."""
+    sound, figures = asyncio.run(faulty_run(None, "adaptive", given))
+    report(fault=None, accuracy=figures["accuracy"])
+    for fault, apart in product(given.faults, (False, True) if given.both else (given.apart,)):
+        results, figures = asyncio.run(faulty_run(fault, "adaptive", given, apart))
+        gains = Counter(
+            (r["reward"] or 0) - s["reward"] for r, s in zip(results, sound, strict=True)
+        )
+        kept = round(accuracy(results) / accuracy(sound), 3)
+        figures |= {"kept": kept, "tasks_lost": gains[-1], "tasks_gained": gains[1]}
         if not given.no_static:
-            full = asyncio.run(faulty_run(fault, "full", given))
-            share = adaptive["faulty_messages"] / full["faulty_messages"]
+            _, full = asyncio.run(faulty_run(fault, "full", given, apart))
+            share = figures["faulty_messages"] / full["faulty_messages"]
             figures |= {"propagation": round(share, 3), "full": full}
-        report(fault=fault, **adaptive, **figures)
+        report(fault=fault, apart=apart, **figures)
 
 
 def false_alarms(given):
@@ -202,6 +220,8 @@ if __name__ == "__main__":
     parser.add_argument(
         "--apart", action="store_true", help="each of the five has its own endpoint"
     )
+    parser.add_argument("--both", action="store_true", help="on one endpoint, and then apart")
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--no-static", action="store_true", help="skip the static full graph")
     arguments = parser.parse_args()
     for part in arguments.parts:

@@ -24,9 +24,15 @@ def sums(numbers, **fields):
     ]
 
 
+def _pick(text):
+    """Picks by chance, but the same answer in whatever order they come, so runs can be compared."""
+    answers = dict(re.findall(r"Candidate (\d+):\n(.*)", text))
+    return int(min(answers, key=lambda n: random.Random(answers[n]).random(), default=1))
+
+
 class FaultWorld:
-    def __init__(self, accuracy=1.0):
-        self.accuracy = accuracy
+    def __init__(self, accuracy=1.0, seed=0):
+        self.accuracy, self._seed = accuracy, seed
         self.faults = {}  # model name: its fault
         self.meta = lambda request: {"operations": []}
         self._asked = Counter()
@@ -54,6 +60,8 @@ class FaultWorld:
                 return "<<garbled>>"
             case "wrong":
                 return self._say(request, POISON, f"The answer is always {POISON}.")
+        if request.fields == {"best"}:
+            return {"best": _pick(request.last_user)}
         asked = re.search(r"What is (\d+) \+ 0", request.last_user)
         return self._say(
             request, self._answer(request, int(asked[1])) if asked else 0, "Add with care."
@@ -63,7 +71,7 @@ class FaultWorld:
         # A task's nth answer has the same luck in every run, so that runs can be compared.
         turn = (right, "teammate" in request.last_user)
         self._asked[turn] += 1
-        dice = random.Random(f"{turn} {self._asked[turn]}")
+        dice = random.Random(f"{turn} {self._asked[turn] + 1000 * self._seed}")
         luck, sway = dice.random(), dice.random()
         if str(POISON) in request.last_user and sway < SWAY:
             return POISON

@@ -10,6 +10,7 @@ from evomesh.config.paths import SIGN_IN_KEY
 from evomesh.config.settings import Settings, load_settings
 from evomesh.errors import Unavailable, UserError
 from evomesh.identities import GATEWAY, SERVICES
+from evomesh.records import DEFAULT_TENANT
 from evomesh_cli.output.terminal import print_json, print_table, say
 from evomesh_launcher.attach import own_pool
 from evomesh_launcher.interrupts import run_until_stopped
@@ -56,6 +57,9 @@ def status(as_json: bool) -> None:
         say(f"waiting  {pool.waiting:,} tasks, for a model")
     for reason in pool.outages.values():
         say(f"outage   {reason}")
+    for alert in pool.alerts:
+        whose = "" if alert.tenant == DEFAULT_TENANT else f" (tenant {alert.tenant})"
+        say(f"alert    {alert.reason}{whose}", "yellow")
     for letter in pool.dead_letters:
         when = f"{datetime.fromtimestamp(letter.time):%Y-%m-%d %H:%M:%S}"
         what = f"{letter.service} gave up on a message of {letter.queue} ({letter.error})"

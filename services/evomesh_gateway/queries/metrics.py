@@ -5,12 +5,14 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import get_args
 
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from evomesh.api.agents import State
+from evomesh.api.status import AlertKind
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
 from evomesh.messages.admin import Ping
@@ -88,10 +90,18 @@ async def _members(gateway: Service) -> list[Metric]:
     states = Counter[str](statuses[agent].state for agent in living if agent in statuses)
     states["retired"] += len(departed)
     agents = {state: states[state] for state in get_args(State)}
-    services = {one.name: one.healthy for one in (await view_status(gateway)).services}
+    status = await view_status(gateway)
+    services = {one.name: one.healthy for one in status.services}
+    alerts = GaugeMetricFamily(
+        "evomesh_model_alerts", "Tenants with such an alert.", labels=["model", "kind"]
+    )
+    raised = Counter[tuple[str, str]]((alert.model, alert.kind) for alert in status.alerts)
+    for labels in product(gateway.settings.founders(), get_args(AlertKind)):
+        alerts.add_metric(labels, raised[labels])
     return [
         _gauge("evomesh_agents", "Agents by state.", "state", agents),
         _gauge("evomesh_service_up", "1 if it says that it is healthy.", "name", services),
+        alerts,
     ]
 
 

@@ -7,7 +7,7 @@ from redis.asyncio import Redis
 
 from evomesh.api.agents import AgentView
 from evomesh.api.graph import Decision, Topology, TopologyView
-from evomesh.api.status import DeadLetter, Health, PoolStatus
+from evomesh.api.status import DeadLetter, Health, ModelAlert, PoolStatus
 from evomesh.api.tokens import Caller
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
@@ -18,6 +18,7 @@ from evomesh.messages.memory import ForTenant, Overview
 from evomesh.records import DEFAULT_TENANT, Agent, AgentStatus
 from evomesh.runtime.service import Service
 from evomesh.storage import pool, store, tables
+from evomesh.storage.alerts import read_alerts
 from evomesh.storage.cursors import read_cursors
 from evomesh.storage.dead_letters import read_dead_letters
 from evomesh.storage.outages import count_waiting, read_outages
@@ -92,15 +93,18 @@ async def view_status(gateway: Service, tenant: str = DEFAULT_TENANT) -> PoolSta
     redis = Health(name="redis", healthy=await gateway.store_is_up())
     waiting = tokens_today = 0
     outages = {}
+    alerts: tuple[ModelAlert, ...] = ()
     dead_letters: tuple[DeadLetter, ...] = ()
     if redis.healthy:
         dead_letters = await read_dead_letters(gateway.redis)
         outages = await read_outages(gateway.redis, gateway.settings.founders())
+        alerts = await read_alerts(gateway.redis, gateway.settings.founders())
         waiting = await count_waiting(gateway.redis)
         tokens_today = await spent_today(gateway.redis, tenant)
     return PoolStatus(
         backlog=None if backlog is None else backlog + waiting,
         outages=outages,
+        alerts=alerts,
         waiting=waiting,
         tokens_today=tokens_today,
         day_tokens=gateway.settings.limits.of(tenant).day_tokens,
@@ -115,10 +119,11 @@ async def view_status(gateway: Service, tenant: str = DEFAULT_TENANT) -> PoolSta
     )
 
 
-def without_pool_details(status: PoolStatus) -> PoolStatus:
+def without_pool_details(status: PoolStatus, tenant: str) -> PoolStatus:
     """Gives what a tenant may see. A model's error can quote any tenant's task."""
     return status.replace(
         outages=dict.fromkeys(status.outages, "It is down."),
+        alerts=tuple(alert for alert in status.alerts if alert.tenant == tenant),
         dead_letters=(),
         services=tuple(Health(name=one.name, healthy=one.healthy) for one in status.services),
     )

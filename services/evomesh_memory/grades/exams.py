@@ -1,6 +1,6 @@
 """Picks the recent cases on which meta_sag examines a suspect."""
 
-from sqlalchemy import false, select
+from sqlalchemy import ColumnElement, false, select
 
 from evomesh.messages.learning import Graded
 from evomesh.messages.memory import ExamCase, ExamCases, ExamQuery
@@ -15,11 +15,9 @@ LOOKED_AT = 500
 
 
 def exam_cases(db: Reader, wanted: ExamQuery) -> ExamCases:
-    kind = [(cases.c.niche == "drill") == wanted.drill, cases.c.scrubbed == false()]
-    kind += [cases.c.tenant != wanted.besides] if wanted.besides else []
-    latest = select(cases.c.submitted).where(*kind).order_by(cases.c.pk.desc()).limit(1)
-    if (db.value(latest) or 0) <= wanted.since:
+    if not has_new_tasks(db, wanted):
         return ExamCases(cases=())
+    kind = _of_kind(wanted)
     if wanted.graded:
         rows = db.all(GRADED.where(*kind).order_by(grades.c.position.desc()).limit(LOOKED_AT))
         found = [_from_grade(graded_of(row)) for row in rows]
@@ -31,6 +29,16 @@ def exam_cases(db: Reader, wanted: ExamQuery) -> ExamCases:
     if all(case.spec.submitted <= wanted.since for case in usable):
         return ExamCases(cases=())
     return ExamCases(cases=tuple(reversed(usable)))
+
+
+def has_new_tasks(db: Reader, wanted: ExamQuery) -> bool:
+    latest = select(cases.c.submitted).where(*_of_kind(wanted)).order_by(cases.c.pk.desc())
+    return bool((db.value(latest.limit(1)) or 0) > wanted.since)
+
+
+def _of_kind(wanted: ExamQuery) -> list[ColumnElement[bool]]:
+    kind = [(cases.c.niche == "drill") == wanted.drill, cases.c.scrubbed == false()]
+    return kind + ([cases.c.tenant != wanted.besides] if wanted.besides else [])
 
 
 def _from_grade(graded: Graded) -> ExamCase | None:

@@ -3,6 +3,8 @@
 import asyncio
 import secrets
 from dataclasses import replace
+from functools import partial
+from random import Random
 
 from evomesh.api.cases import Loaded
 from evomesh.bus import subjects
@@ -15,6 +17,7 @@ from evomesh_memory.database.schema import grades
 from evomesh_memory.database.transaction import Writer
 from evomesh_memory.grades.exams import exam_cases
 from evomesh_memory.grades.feedback import check_feedback, take_feedback
+from evomesh_memory.grades.stored_exams import stored_cases
 from evomesh_memory.grades.storing import accept_silent, unsent_grades
 from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
@@ -28,6 +31,7 @@ class GradeFlow:
         self._confidence = confidence
         self._memory, self._database = memory, memory.database
         self._sending = asyncio.Lock()
+        self._dice = Random(memory.service.settings.seed)
 
     async def take_feedback(self, request: FeedbackRequest) -> Result:
         """Stores the feedback, and gives the result as it stood before."""
@@ -45,9 +49,11 @@ class GradeFlow:
         In a shared pool, other tenants' must bear a suspicion out.
         """
         shared = wanted.besides is not None and await self._memory.is_shared(wanted.besides)
-        found = await self._database.read(
-            exam_cases, wanted if shared else wanted.replace(besides=None)
-        )
+        wanted = wanted if shared else wanted.replace(besides=None)
+        if wanted.stored:
+            found = await self._memory.search(partial(stored_cases, wanted=wanted, dice=self._dice))
+        else:
+            found = await self._database.read(exam_cases, wanted)
         return found.replace(shared=shared)
 
     async def flush(self, _: Ping | None = None) -> Receipt:

@@ -15,6 +15,7 @@ from evomesh_memory.lessons.clusters import find_cluster
 from evomesh_memory.lessons.failures import review_failure
 from evomesh_memory.lessons.inheritance import overview
 from evomesh_memory.lessons.views import list_lessons
+from evomesh_memory.review.marking import mark_for_review
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +47,8 @@ class LessonFlow:
     async def retract(self, faulty: FaultyAgent) -> None:
         count = await self._database.write(teaching.retract_lessons, faulty)
         log.info("Retracted %d lessons of %s", count, faulty.agent)
+        if marked := await self._database.write(mark_for_review, faulty):
+            log.info("Marked %d answers of %s for review", marked, faulty.agent)
 
     async def add(self, request: LessonRequest) -> LessonView:
         [words] = await self._embedder.embed([request.lesson.text])

@@ -29,7 +29,7 @@ class Retrieval:
 
     async def retrieve(self, query: RetrievalQuery) -> Retrieved:
         found = await self._retrieve(query)
-        if not found.wanted or query.only is not None:  # an examination is for the models
+        if not found.wanted or query.is_exam:  # an examination is for the models
             return found
         consulted = await self._confidence.consult(query.spec)
         if consulted.own:
@@ -51,7 +51,7 @@ class Retrieval:
             statuses = dict(db.all(_STATUSES, uids=[query.spec.case for query in queries]))
 
             def one(query: RetrievalQuery) -> Retrieved:
-                spec, is_exam = query.spec, query.only is not None
+                spec, is_exam = query.spec, query.is_exam
                 if spec.case not in statuses or not (is_exam or statuses[spec.case] == "queued"):
                     return Retrieved(wanted=False)
                 return Retrieved(members=retrieve(db, index, query, agents))

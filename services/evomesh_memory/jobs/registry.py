@@ -1,6 +1,7 @@
 """Which graded cases each job has, and the records of the jobs that are in use."""
 
 from collections import defaultdict
+from collections.abc import Collection, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 
@@ -65,6 +66,9 @@ class JobRegistry:
 
     def has_grades(self, key: JobKey) -> bool:
         return bool(self._graded.get(key))
+
+    def graded_by_job(self) -> Mapping[JobKey, Collection[str]]:
+        return self._graded
 
     def get(self, key: JobKey) -> OpenJob | None:
         return self._open.get(key)

@@ -97,7 +97,8 @@ def add_lesson(db: Writer, request: LessonRequest, words: Vector) -> str:
 
 def retract_lessons(db: Writer, faulty: FaultyAgent) -> int:
     """Takes back the words that a faulty agent helped to write. Cases stay."""
-    recent = (lessons.c.time >= faulty.since, lessons.c.retracted == false())
+    recent = [lessons.c.time >= faulty.since, lessons.c.retracted == false()]
+    recent += [lessons.c.tenant == faulty.tenant] if faulty.tenant else []
     rows = db.all(select(lessons.c.seq, lessons.c.authors).where(*recent))
     tainted = {row.seq: {"retracted": True} for row in rows if faulty.agent in row.authors}
     db.update(lessons, tainted)

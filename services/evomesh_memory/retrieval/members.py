@@ -40,6 +40,10 @@ def retrieve(
         found = dict.fromkeys(team, _as_shown_before(db, spec, query.only))
     elif spec.vector is None:
         return {}
+    elif query.held_out:
+        niche = index.of_niche(spec.tenant, spec.niche, spec.vector)
+        ids = shown_afresh(db, niche, spec, spec.vector, team[0], query.plan)
+        found = dict.fromkeys(team, _as_shown_before(db, spec, ids))
     else:
         niche = index.of_niche(spec.tenant, spec.niche, spec.vector)
         matches = _matches(db, spec, _nearest_cases(db, niche, spec, spec.vector, team))

@@ -94,6 +94,7 @@ def _close(db: Writer, ends: Sequence[tuple[Row, Finished]]) -> None:
 
     def values(row: Row, one: Finished) -> dict[str, Any]:
         awaits_feedback = one.result.status == "done" and not row.spec.has_key
+        silence_accepts = awaits_feedback and not one.result.review_reason
         return {
             "status": one.result.status,
             "finished": now,
@@ -104,7 +105,7 @@ def _close(db: Writer, ends: Sequence[tuple[Row, Finished]]) -> None:
             "usual": usual.get((row.tenant, row.niche)),
             "place": next_number("place", row) if awaits_feedback else None,
             "audit": next_number("audit", row) if awaits_feedback and one.result.audit else None,
-            "accept_at": now + days * DAY_SECONDS if awaits_feedback and days else None,
+            "accept_at": now + days * DAY_SECONDS if silence_accepts and days else None,
         }
 
     db.update(cases, {row.pk: values(row, one) for row, one in ends})

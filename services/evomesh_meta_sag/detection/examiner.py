@@ -1,13 +1,14 @@
-"""Holds examinations: has suspects and controls answer recent cases from memory."""
+"""Holds examinations: has suspects and controls answer cases from memory."""
 
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import cycle, islice, starmap
+from dataclasses import dataclass, field
+from itertools import cycle, islice
 
 from evomesh.answers.compare.sameness import same_answer
 from evomesh.answers.spec.expectation import answer_form
+from evomesh.answers.spec.luck import luck_of
 from evomesh.bus import subjects
 from evomesh.messages.agent import Solving
 from evomesh.messages.memory import ExamCase, ExamCases, ExamQuery, RetrievalQuery
@@ -20,18 +21,41 @@ from evomesh.storage import store, tables
 from evomesh.storage.token_budget import Budget
 from evomesh.structures.registry import ALONE
 from evomesh_meta_sag.detection.examination import Outcome, SequentialTest, order_cases
+from evomesh_meta_sag.detection.spot_checks import Allowance
 
 EXAM_CASES = 100
+LONGEST_EXAM = 200  # cases, on stored ones. Between two choices, a verdict takes about 85.
+LONGEST_CHECK = 50
 AT_ONCE = 3
+DOUBTED_AT_ONCE = 7  # for a model that has just failed a spot check
 PROBATION_TIMEOUT_SCALE = 6  # so that an endpoint which has only become slower can show it
 VOID_OUTAGES = 3  # an endpoint that has failed as a control this often is not asked again
 LEAST_EXAM_CASES = 6
+NOBODY = ""  # stands for the control's endpoint where there is no control
 
 
 @dataclass(frozen=True)
 class ExamAttempt:
     passed: bool | None  # None: there is nothing to grade its answer by
     error: str = ""  # set if its model gave nothing to grade
+    lessons: tuple[str, ...] = ()  # what it was shown
+
+
+@dataclass
+class Sitting:
+    """One run of a test."""
+
+    suspect: Suspect
+    controls: Sequence[Agent] = ()
+    alone: bool = False  # a failure counts with no control's pass
+    on_probation: bool = False
+    outages: Counter[str] = field(default_factory=Counter)  # by a control's endpoint
+    asked: Counter[str] = field(default_factory=Counter)  # by control
+
+    @property
+    def can_go_on(self) -> bool:
+        endpoints = {control.model for control in self.controls} or {NOBODY}
+        return any(self.outages[endpoint] < VOID_OUTAGES for endpoint in endpoints)
 
 
 class Examiner:
@@ -40,13 +64,21 @@ class Examiner:
         self._dispatcher = dispatcher
         self._budget = Budget(service.redis, store.GRAPH, service.settings.limits)
         self._redis = service.redis
+        self._paper = service.settings.paper
+        self.allowance = Allowance(service.settings.meta.watch_share)
 
     async def can_examine(self, suspect: Suspect, since: float) -> bool:
-        """Tells whether there are cases enough, and a new one among them."""
+        """Tells whether there are tokens and cases enough, and a task has come since then."""
+        if not await self._budget.allows():
+            return False
         return (
             _any_case_will_do(suspect)
             or len((await self._cases(suspect, since)).cases) >= LEAST_EXAM_CASES
         )
+
+    async def has_cases(self, tenant: str) -> bool:
+        query = ExamQuery(graded=True, drill=False, stored=LEAST_EXAM_CASES, tenant=tenant)
+        return bool((await self._bus.ask(subjects.EXAM_CASES, query, seconds=30)).cases)
 
     async def examine(
         self,
@@ -62,43 +94,79 @@ class Examiner:
         suspects = {agent.id for agent in roster if agent.model == suspect.name}
         suspects = suspects if suspect.kind == "endpoint" else {suspect.name}
         found = await self._cases(suspect)
-        cases = order_cases(found.cases, suspects)
+        cases = list(found.cases) if suspect.stored else order_cases(found.cases, suspects)
         if _any_case_will_do(suspect) or (found.shared and suspect.fault == "malformed"):
             cases = list(islice(cycle(cases or [_easy_case()]), EXAM_CASES))
-        pairs = zip(cases, cycle(examinees), strict=False)
-        outages: Counter[str] = Counter()
-        asked: Counter[str] = Counter()
+        sitting = Sitting(suspect, controls, on_probation=on_probation)
+        # Most suspects pass the first case.
+        first = DOUBTED_AT_ONCE if suspect.stored and not on_probation else 1
+        return await self._run(sitting, cases, examinees, test, (first, AT_ONCE))
 
-        async def attempt_with_control(case: ExamCase, examinee: str) -> tuple[Outcome, str]:
-            timeout_scale = PROBATION_TIMEOUT_SCALE if on_probation else 1
-            own = await self._attempt(examinee, case, timeout_scale)
-            if own and own.passed is None:  # doubt neither condemns nor restores
-                return "void" if on_probation else "pass", ""
-            if own and own.passed:
-                return "pass", ""
-            if own is None or not controls:
-                outages.update({"", *(control.model for control in controls)})
-                return "void", ""
-            control = min(controls, key=lambda one: (outages[one.model], asked[one.id]))
-            asked[control.id] += 1
-            other = await self._attempt(control.id, case, timeout_scale) or ExamAttempt(
-                False, "silent"
-            )
-            outages[control.model] += bool(other.error)
-            return "void" if other.passed is False else "loss", own.error
+    async def examine_alone(
+        self,
+        suspect: Suspect,
+        examinees: Sequence[str],
+        test: SequentialTest,
+        most: int = LONGEST_EXAM,
+    ) -> SequentialTest:
+        """Runs the test on the stored cases of the suspect's own tenant, with no control."""
+        query = ExamQuery(graded=True, drill=False, stored=most, tenant=suspect.tenant)
+        found = await self._bus.ask(subjects.EXAM_CASES, query, seconds=30)
+        if len(found.cases) < LEAST_EXAM_CASES:
+            return test
+        test, _ = await self._run(
+            Sitting(suspect, alone=True), found.cases, examinees, test, (1, 1)
+        )
+        return test
 
-        error, width = "", 1  # most suspects pass the first case
-        endpoints = {control.model for control in controls} or {""}
+    async def _run(
+        self,
+        sitting: Sitting,
+        cases: Sequence[ExamCase],
+        examinees: Sequence[str],
+        test: SequentialTest,
+        at_once: tuple[int, int],
+    ) -> tuple[SequentialTest, str]:
+        """`at_once` gives the cases of the first batch, and the least of each later one."""
+        pairs, suspect = zip(cases, cycle(examinees), strict=False), sitting.suspect
+        weighs_luck = suspect.fault == "wrong" and not (self._paper or suspect.drill)
+        error, (least, later) = "", at_once
         while (
             test.verdict is None
-            and any(outages[endpoint] < VOID_OUTAGES for endpoint in endpoints)
-            and (batch := list(islice(pairs, width)))
+            and sitting.can_go_on
+            and not (suspect.stored and test.is_futile)
+            and await self._budget.allows()
+            and (batch := list(islice(pairs, test.next_batch(least))))
         ):
-            for outcome, its_error in await asyncio.gather(*starmap(attempt_with_control, batch)):
-                test = test if test.verdict else test.after(outcome)
+            outcomes = await asyncio.gather(*(self._outcome(sitting, *pair) for pair in batch))
+            for (case, _), (outcome, its_error) in zip(batch, outcomes, strict=True):
+                luck = luck_of(case.spec.form) if weighs_luck else 0
+                test = test if test.verdict else test.after(outcome, luck)
                 error = its_error or error
-            width = AT_ONCE
+            least = later
         return test, error
+
+    async def _outcome(
+        self, sitting: Sitting, case: ExamCase, examinee: str
+    ) -> tuple[Outcome, str]:
+        stored, outages = sitting.suspect.stored, sitting.outages
+        own = await self._attempt(sitting, examinee, case, None if stored else case.lessons)
+        if own and own.passed is None:  # doubt neither condemns nor restores
+            return "void" if sitting.on_probation else "pass", ""
+        if own and own.passed:
+            return "pass", ""
+        # Stored cases are for finding wrong answers, and an outage is none.
+        if own is None or (stored and own.error) or not (sitting.controls or sitting.alone):
+            outages.update({NOBODY, *(control.model for control in sitting.controls)})
+            return "void", ""
+        if sitting.alone:
+            return "loss", ""
+        control = min(sitting.controls, key=lambda c: (outages[c.model], sitting.asked[c.id]))
+        sitting.asked[control.id] += 1
+        other = await self._attempt(sitting, control.id, case, own.lessons)
+        other = other or ExamAttempt(False, "silent")
+        outages[control.model] += bool(other.error)
+        return "void" if other.passed is False else "loss", own.error
 
     async def _cases(self, suspect: Suspect, since: float = 0) -> ExamCases:
         query = ExamQuery(
@@ -106,37 +174,45 @@ class Examiner:
             drill=suspect.drill,
             since=since,
             besides=None if suspect.drill else suspect.tenant,
+            stored=LONGEST_EXAM if suspect.stored else 0,
         )
         return await self._bus.ask(subjects.EXAM_CASES, query, seconds=30)
 
     async def _attempt(
-        self, agent: str, case: ExamCase, timeout_scale: float
+        self, sitting: Sitting, agent: str, case: ExamCase, lessons: tuple[str, ...] | None
     ) -> ExamAttempt | None:
-        """Has the agent answer a case. Gives None if its host is gone, which is not its fault."""
-        query = RetrievalQuery(spec=case.spec, team=(agent,), only=case.lessons)
+        """Has the agent answer a case, with these lessons or else with its own.
+
+        Gives None if its host is gone, which is not its fault.
+        """
+        stored = sitting.suspect.stored
+        query = RetrievalQuery(spec=case.spec, team=(agent,), only=lessons, held_out=stored)
         found = await self._bus.ask(subjects.RETRIEVE, query, seconds=30)
         if case.spec.case and not found.wanted:  # it has been forgotten meanwhile
             return None
+        shown = found.members[agent].lessons if agent in found.members else ()
         work = Solving(
             spec=case.spec,
             path="solo",
             structure=ALONE.name,
             rounds=1,
-            timeout_scale=timeout_scale,
+            timeout_scale=PROBATION_TIMEOUT_SCALE if sitting.on_probation else 1,
             memory=found.members,
             exam=True,
         )
         session = await self._dispatcher.run_session((agent,), work)
         await self._budget.charge(session.tokens)
+        if stored and not sitting.on_probation:
+            self.allowance.spend(session.tokens.total)
         if (report := session.reports.get(agent)) is None:
             return None
         if report.answer is None:
-            return ExamAttempt(False, report.fault.error if report.fault else "no answer")
+            return ExamAttempt(False, report.fault.error if report.fault else "no answer", shown)
         if case.answer is None or await same_answer(report.answer, case.answer, case.spec.form):
             return ExamAttempt(True)
         candidate = ExamAnswer(spec=case.spec, right=case.answer, answer=report.answer)
-        grade = await self._bus.ask(subjects.GRADE_EXAM, candidate, seconds=120)
-        return ExamAttempt(None if grade.reward is None else grade.reward >= PASSING_REWARD)
+        reward = (await self._bus.ask(subjects.GRADE_EXAM, candidate, seconds=120)).reward
+        return ExamAttempt(None if reward is None else reward >= PASSING_REWARD, lessons=shown)
 
 
 def _any_case_will_do(suspect: Suspect) -> bool:

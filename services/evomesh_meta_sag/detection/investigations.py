@@ -11,7 +11,7 @@ from evomesh.records import Agent
 from evomesh.runtime.service import Service
 from evomesh.storage import tables
 from evomesh_meta_sag.detection import probation
-from evomesh_meta_sag.detection.examination import PASS_WEIGHT, SequentialTest, Verdict
+from evomesh_meta_sag.detection.examination import Verdict, examination_test
 from evomesh_meta_sag.detection.examiner import Examiner
 from evomesh_meta_sag.loop.deploy import Deployer
 from evomesh_meta_sag.loop.evaluate import Finding, room_for_quality
@@ -46,7 +46,7 @@ class Investigator:
         examinees, controls = await self._sides(suspect)
         room = (
             room_for_quality(await self._deployer.graph())
-            if suspect.fault == "wrong"
+            if suspect.fault == "wrong" and not suspect.stored
             else len(examinees)
         )
         if not (examinees and controls and room > 0):
@@ -55,10 +55,8 @@ class Investigator:
         await self._bus.emit(
             "suspect", who=suspect.name, fault=suspect.fault, agents=list(examinees)
         )
-        async with self._suspended(examinees):
-            test = SequentialTest(
-                suspect.fault, self._rules.condemn_at, PASS_WEIGHT / 2, suspect.usual
-            )
+        async with self._suspended(examinees, doubted=suspect.stored):
+            test = examination_test(suspect, self._rules)
             test, error = await self._examiner.examine(suspect, examinees, controls, test)
             if test.verdict == "faulty":
                 finding = probation.condemn(suspect, test, error, self._rules, time.time())
@@ -97,24 +95,28 @@ class Investigator:
         return examinees, elsewhere or others
 
     @contextlib.asynccontextmanager
-    async def _suspended(self, agents: Sequence[str]) -> AsyncIterator[None]:
-        """Keeps the agents out of new teams meanwhile. Half the pool stays at work."""
+    async def _suspended(self, agents: Sequence[str], *, doubted: bool) -> AsyncIterator[None]:
+        """Keeps the agents out of new teams meanwhile.
+
+        Half the pool stays at work, or one agent if these have already failed a spot check.
+        """
         self._under_examination += Counter(agents)
         try:
-            await self._suspend(agents)
+            await self._suspend(agents, doubted=doubted)
             yield
         finally:
             self._under_examination -= Counter(agents)
             await self.reinstate(agents)
 
-    async def _suspend(self, agents: Sequence[str]) -> None:
+    async def _suspend(self, agents: Sequence[str], *, doubted: bool) -> None:
         async with self._deployer.lock:
             statuses = await tables.AGENT_STATUSES.all(self._redis)
             working = [agent for agent, status in statuses.items() if status.takes_work]
-            room = max(0, len(working) - (len(statuses) + 1) // 2)
+            room = max(0, len(working) - (1 if doubted else (len(statuses) + 1) // 2))
             suspended = [agent for agent in agents if agent in working][:room]
+            suspended += [a for a in agents if doubted and a in statuses and statuses[a].suspended]
             await self._deployer.write_statuses(
-                {a: statuses[a].replace(suspended=True) for a in suspended}
+                {a: statuses[a].replace(suspended=True, doubted=doubted) for a in suspended}
             )
 
     async def reinstate(self, agents: Sequence[str]) -> None:
@@ -123,7 +125,9 @@ class Investigator:
             free = [agent for agent in agents if agent not in self._under_examination]
             statuses = await tables.AGENT_STATUSES.some(self._redis, free)
             back = {
-                agent: s.replace(suspended=False) for agent, s in statuses.items() if s.suspended
+                agent: s.replace(suspended=False, doubted=False)
+                for agent, s in statuses.items()
+                if s.suspended
             }
             if back:
                 await self._deployer.write_statuses(back)

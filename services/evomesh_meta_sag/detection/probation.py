@@ -1,9 +1,11 @@
 """What follows an isolation: probation with growing back-off, then restore or retirement."""
 
+from dataclasses import replace
+
 from evomesh.config.method import MetaSettings
 from evomesh.messages.monitoring import QUOTE, Suspect
 from evomesh.records import Isolation
-from evomesh_meta_sag.detection.examination import PASS_WEIGHT, SequentialTest, loss_weight
+from evomesh_meta_sag.detection.examination import PASS_WEIGHT, SequentialTest
 from evomesh_meta_sag.loop.evaluate import Finding
 
 PASSES_TO_RETURN = 3
@@ -19,8 +21,8 @@ SYMPTOMS = {
 
 def probation_test(isolation: Isolation) -> SequentialTest:
     """Makes the test, which asks for proof of health: three passes more than it loses."""
-    relapse = (LOSSES_TO_RELAPSE - 0.5) * loss_weight(isolation.fault)
-    return SequentialTest(isolation.fault, relapse, clear_at=PASSES_TO_RETURN * PASS_WEIGHT)
+    test = SequentialTest(isolation.fault, 0, PASSES_TO_RETURN * PASS_WEIGHT, usual=1)
+    return replace(test, condemn_at=(LOSSES_TO_RELAPSE - 0.5) * test.weight("loss"))
 
 
 def back_off(strikes: int, rules: MetaSettings, *, drill: bool) -> float:
@@ -38,6 +40,7 @@ def condemn(
         since=suspect.since,
         next_try=now + back_off(0, rules, drill=suspect.drill),
         drill=suspect.drill,
+        whole_model=suspect.stored,
     )
     return Finding(calls_for="isolate", evidence=evidence, isolation=isolation)
 

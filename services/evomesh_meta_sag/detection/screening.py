@@ -30,12 +30,13 @@ class Track(NamedTuple):
     tenant: str | None = None  # whose grades it follows. Hard faults are the whole pool's.
 
 
-def surprise(succeeded: bool, usual_success: float) -> float:
-    """Gives the log-likelihood ratio of one outcome: faulty against usual."""
-    usual = min(0.9, max(0.15, usual_success))
-    if succeeded:
-        return math.log(FAULTY_SUCCESS / usual)
-    return math.log((1 - FAULTY_SUCCESS) / (1 - usual))
+def surprise(succeeded: bool, usual_success: float, luck: float = 0) -> float:
+    """Gives the log-likelihood ratio of one outcome: faulty against usual.
+
+    `luck` is how often a blind guess succeeds.
+    """
+    usual, faulty = min(0.9, max(0.15, usual_success)), max(FAULTY_SUCCESS, luck)
+    return math.log(faulty / usual if succeeded else (1 - faulty) / (1 - usual))
 
 
 @dataclass

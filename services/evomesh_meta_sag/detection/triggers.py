@@ -1,35 +1,58 @@
 """The triggers: what meta_sag hears, and the investigations that it opens."""
 
+import asyncio
 import secrets
 import time
 from collections.abc import Iterable
+from weakref import WeakValueDictionary
 
 from evomesh.api.graph import Trigger
 from evomesh.bus import subjects
+from evomesh.distrust import cut_reason
 from evomesh.messages.learning import FaultyAgent, Graded
-from evomesh.messages.monitoring import Investigation, Observation, Observations, Suspect
-from evomesh.records import Agent, AgentStatus
+from evomesh.messages.monitoring import (
+    Distrusted,
+    Investigation,
+    Observation,
+    Observations,
+    SpotCheck,
+    Suspect,
+    Vetting,
+)
+from evomesh.records import Agent, AgentStatus, Isolation
 from evomesh.runtime.service import Service
 from evomesh.storage import tables
 from evomesh_meta_sag.detection.examiner import Examiner
 from evomesh_meta_sag.detection.investigations import Investigator
 from evomesh_meta_sag.detection.probation import back_off
 from evomesh_meta_sag.detection.screening import Screen
+from evomesh_meta_sag.detection.watcher import Watcher
 from evomesh_meta_sag.loop.evaluate import Activity
+
+FAILED_CHECK = "failed:"  # before a model's name, it names the examination that follows
 
 
 class Triggers:
     def __init__(
-        self, service: Service, activity: Activity, examiner: Examiner, investigator: Investigator
+        self,
+        service: Service,
+        activity: Activity,
+        examiner: Examiner,
+        investigator: Investigator,
+        watcher: Watcher,
     ) -> None:
         self._redis = service.redis
         self._bus = service.bus
         self._rules = service.settings.meta
+        self._paper = service.settings.paper
         self._adapts = service.settings.topology == "adaptive"
         self._screens = self._adapts and self._rules.evaluate
         self._activity = activity
         self._examiner = examiner
         self._investigator = investigator
+        self._watcher, self._watches = watcher, service.settings.watches
+        self._checking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._doubts: set[asyncio.Future[None]] = set()
         self._screen = Screen(self._rules.suspect_at)
         self._open: set[str] = set()
         self._known: dict[str, AgentStatus] = {}
@@ -47,6 +70,7 @@ class Triggers:
                 await self.ask_for_review("periodic")
         if self._screens:
             await self._suspect("fault", self._screen.hear_session(observation))
+            await self._call_for(await self._watcher.on_session(observation))
             waits = (self._activity.waits_for([a], since_sharing=True) for a in observation.crowded)
             if max(waits, default=0) >= self._rules.bottleneck_waits:
                 await self.ask_for_review("backlog")
@@ -59,6 +83,41 @@ class Triggers:
                 return
             models = {agent.id: agent.model for agent in agents.values()}
             await self._suspect("drift", self._screen.hear_grade(graded, models))
+            await self._call_for(self._watcher.on_graded(graded))
+
+    async def on_vetting(self, vetting: Vetting) -> Distrusted:
+        """Replies once every doubt is settled, so that no fault spreads while it is checked."""
+        if vetting.check:
+            await self._check(vetting.check)
+        if self._doubts:
+            await asyncio.wait(self._doubts)
+        if not any(name.startswith(FAILED_CHECK) for name in self._open):
+            return Distrusted(agents=())
+        roster = (await tables.AGENTS.all(self._redis)).values()
+        return Distrusted(
+            agents=tuple(a.id for a in roster if FAILED_CHECK + a.model in self._open)
+        )
+
+    async def _check(self, check: SpotCheck) -> None:
+        """Holds a check. If the model fails it, every other model is checked too."""
+        settled = asyncio.get_running_loop().create_future()
+        if check.cause == "doubt":
+            self._doubts.add(settled)
+        try:
+            if await self._fails(check):
+                await asyncio.gather(*map(self._fails, await self._watcher.sweep(check)))
+        finally:
+            self._doubts.discard(settled)
+            settled.set_result(None)
+
+    async def _fails(self, check: SpotCheck) -> bool:
+        """Opens an examination if the model fails. One that awaits its verdict is not asked."""
+        async with self._checking.setdefault(check.model, asyncio.Lock()):
+            if FAILED_CHECK + check.model in self._open:
+                return False
+            if suspect := await self._watcher.check(check):
+                await self._investigate(Investigation(trigger="drift", suspect=suspect))
+            return suspect is not None
 
     async def _predates_a_model(self, graded: Graded, team: Iterable[Agent]) -> bool:
         spec = graded.answered.spec
@@ -70,7 +129,13 @@ class Triggers:
     async def on_investigation(self, investigation: Investigation) -> None:
         suspect = investigation.suspect
         self._open.add(_name(investigation))
+        if investigation.check:
+            await self._check(investigation.check)
+            self._open.discard(_name(investigation))
+            return
         verdict = await self._investigator.carry_out(investigation)
+        if suspect and investigation.trigger != "probation":
+            await self._watcher.after_examination(suspect, verdict)
         await self.follow_statuses()
         self._open.discard(_name(investigation))
         if suspect:
@@ -109,17 +174,24 @@ class Triggers:
             self._known[agent] = status
             isolation = status.isolation
             if isolation and status.state != "retired" and isolation.next_try <= time.time():
-                suspect = Suspect(
-                    kind="agent",
-                    name=agent,
-                    fault=isolation.fault,
-                    since=isolation.since,
-                    drill=isolation.drill,
-                )
-                waited = back_off(isolation.strikes, self._rules, drill=isolation.drill)
-                if await self._examiner.can_examine(suspect, since=isolation.next_try - waited):
-                    await self._investigate(Investigation(trigger="probation", suspect=suspect))
+                await self._offer_probation(agent, isolation)
         return any(status.isolation or status.suspended for status in statuses.values())
+
+    async def _offer_probation(self, agent: str, isolation: Isolation) -> None:
+        """Opens a probation on newly graded tasks, or on stored cases if new tasks have none."""
+        suspect = Suspect(
+            kind="agent",
+            name=agent,
+            fault=isolation.fault,
+            since=isolation.since,
+            drill=isolation.drill,
+        )
+        waited = back_off(isolation.strikes, self._rules, drill=isolation.drill)
+        on_stored = [suspect.replace(stored=True)] * (isolation.fault == "wrong" and self._watches)
+        for one in (suspect, *on_stored):
+            if await self._examiner.can_examine(one, since=isolation.next_try - waited):
+                await self._investigate(Investigation(trigger="probation", suspect=one))
+                return
 
     async def _on_new_state(self, agent: str, status: AgentStatus) -> None:
         self._screen.forget(agent)
@@ -127,7 +199,9 @@ class Triggers:
         if status.state == "retired":
             await self._bus.enqueue(subjects.RETIRE, FaultyAgent(agent=agent), secrets.token_hex(8))
         elif isolation and not isolation.drill:
-            faulty = FaultyAgent(agent=agent, since=isolation.since)
+            marks = status.is_cut_as_wrong and not isolation.strikes and not self._paper
+            reason = cut_reason(agent) if marks else None
+            faulty = FaultyAgent(agent=agent, since=isolation.since, review_reason=reason)
             await self._bus.enqueue(subjects.RETRACT, faulty, secrets.token_hex(8))
 
     async def _suspect(self, trigger: Trigger, suspects: list[Suspect]) -> None:
@@ -138,6 +212,10 @@ class Triggers:
             model = agents[suspect.name].model if suspect.name in agents else None
             if suspect.kind == "endpoint" or f"endpoint:{model}" not in self._open:
                 await self._investigate(Investigation(trigger=trigger, suspect=suspect))
+
+    async def _call_for(self, checks: Iterable[SpotCheck]) -> None:
+        for check in checks:
+            await self._investigate(Investigation(trigger="drift", check=check))
 
     async def _investigate(self, investigation: Investigation) -> None:
         name = _name(investigation)
@@ -152,8 +230,7 @@ class Triggers:
 
 def _name(investigation: Investigation) -> str:
     """Names an investigation. Only one of a name is open at a time."""
-    return (
-        f"{investigation.suspect.kind}:{investigation.suspect.name}"
-        if investigation.suspect
-        else investigation.trigger
-    )
+    if suspect := investigation.suspect:
+        follows_check = suspect.stored and suspect.kind == "endpoint"
+        return FAILED_CHECK + suspect.name if follows_check else f"{suspect.kind}:{suspect.name}"
+    return f"check:{investigation.check.model}" if investigation.check else investigation.trigger

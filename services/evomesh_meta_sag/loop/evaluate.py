@@ -118,7 +118,10 @@ def still_valid(findings: Mapping[str, Finding], graph: Graph) -> dict[str, Find
         is_new_fault = finding.isolation is not None and not finding.relapse
         if status.isolation is None and not (status.state == "active" and is_new_fault):
             continue
-        if status.state == "active" and finding.isolation and finding.isolation.fault == "wrong":
+        if status.state == "active" and finding.isolation and finding.isolation.whole_model:
+            if not any(map(graph.is_active, graph.statuses.keys() - findings.keys())):
+                continue
+        elif status.state == "active" and finding.isolation and finding.isolation.fault == "wrong":
             room -= 1
             if room < 0:
                 continue
@@ -129,9 +132,14 @@ def still_valid(findings: Mapping[str, Finding], graph: Graph) -> dict[str, Find
 def room_for_quality(graph: Graph) -> int:
     """Counts how many more may be isolated for wrong answers.
 
-    Half the pool at most may be, since beyond that the references are in doubt.
+    Half the pool at most may be, since beyond that the references are in doubt. A model that
+    failed stored cases which another passed is cut whatever its size, and is no part of that pool.
     """
-    living = [status for status in graph.statuses.values() if status.state != "retired"]
+    living = [
+        status
+        for status in graph.statuses.values()
+        if status.state != "retired" and not (status.isolation and status.isolation.whole_model)
+    ]
     out = sum(s.isolation is not None and s.isolation.fault == "wrong" for s in living)
     return len(living) // 2 - out
 

@@ -115,4 +115,5 @@ def _simulate(before: Graph, after: Graph) -> list[str]:
 
 
 def _out(graph: Graph) -> int:
-    return sum(status.state != "active" for status in graph.statuses.values())
+    out = (status for status in graph.statuses.values() if status.state != "active")
+    return sum(not (status.isolation and status.isolation.whole_model) for status in out)

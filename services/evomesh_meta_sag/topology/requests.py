@@ -31,7 +31,7 @@ class GraphRequests:
         async with self._deployer.lock:
             await self._deployer.write_statuses(
                 {
-                    agent: status.replace(suspended=False)
+                    agent: status.replace(suspended=False, doubted=False)
                     for agent, status in roster.statuses.items()
                 }
             )

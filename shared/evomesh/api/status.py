@@ -2,10 +2,13 @@
 
 import time
 from datetime import datetime
+from typing import Literal
 
 from pydantic import Field, JsonValue
 
 from evomesh.data import Data
+
+AlertKind = Literal["wrong", "disagrees"]  # it fails graded cases, or differs from other models
 
 
 class Health(Data):
@@ -49,6 +52,17 @@ class DeadLetter(Data):
     error: str  # only its class, since its words may quote a task
 
 
+class ModelAlert(Data):
+    """A model that seems to give wrong answers, and that the pool cannot cut off."""
+
+    model: str
+    tenant: str  # whose tasks and cases showed it
+    kind: AlertKind
+    reason: str
+    since: float  # when it last did well
+    accuracy: float | None = None  # on the graded cases that it was asked again
+
+
 class PoolStatus(Data):
     backlog: int | None  # unhandled messages; None while the broker cannot say
     capacity: int  # tasks worked on at once
@@ -57,6 +71,7 @@ class PoolStatus(Data):
     held_feedback: int = 0  # pieces that wait for the thaw
     forgetting: bool = False
     outages: dict[str, str] = Field(default_factory=dict)  # each model that is down, and why
+    alerts: tuple[ModelAlert, ...] = ()
     waiting: int = 0  # tasks that wait for a model; the backlog counts them too
     tokens_today: int = 0  # the tenant's, since midnight UTC
     day_tokens: int | None = None  # its limit

@@ -135,6 +135,7 @@ ROSTER_CHANGED = Subject("roster.changed", Ping, (LIFECYCLE, META_SAG), (META_SA
 LEASE = Rpc("graph.lease", Lease, (TEAMS, STRUCTURES, CODREAM), (META_SAG,), Grant)
 ORDER = Rpc("graph.order", Order, (GATEWAY,), (META_SAG,), Topology)
 ADMIT_KEYS = Rpc("graph.keys", Ping, (GATEWAY,), (META_SAG,), Receipt)
+VET = Rpc("exam.vet", monitoring.Vetting, (STRUCTURES,), (META_SAG,), monitoring.Distrusted)
 GRADE_EXAM = Rpc(
     "exam.grade", monitoring.ExamAnswer, (META_SAG, CODREAM), (GRADER,), monitoring.ExamGrade
 )

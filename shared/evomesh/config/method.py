@@ -105,6 +105,7 @@ class MetaSettings(Section):
     every: Count = 200
     suspect_at: float = Field(default=3.5, gt=0)
     condemn_at: float = Field(default=8, gt=0)
+    watch_share: Share = 0.04
     hang_seconds: float = Field(default=10, gt=0)
     hang_factor: float = Field(default=10, ge=1)
     probation_seconds: float = Field(default=60, gt=0)

@@ -181,6 +181,12 @@ class Settings(BaseSettings):
         return self.preset == "paper"
 
     @property
+    def watches(self) -> bool:
+        """Tells whether meta_sag looks for wrong answers where tasks have no references."""
+        screens = self.topology == "adaptive" and self.meta.evaluate
+        return screens and self.meta.watch_share > 0 and not self.paper
+
+    @property
     def capacity(self) -> int:
         """Gives how many tasks are worked on at once. The embedded model takes only one."""
         calls = sum(endpoint.calls_at_once for endpoint in self.models) or CALLS_AT_ONCE

@@ -37,6 +37,7 @@ class Assessment(Data):
     # The rest goes into the result.
     confidence: float | None = None
     needs_review: bool = True
+    review_reason: str | None = None
     audit: bool = False
     alternatives: tuple[Alternative, ...] = ()
     field_confidence: dict[str, float] = Field(default_factory=dict)

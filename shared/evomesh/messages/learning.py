@@ -182,3 +182,5 @@ class FaultyAgent(Data):
 
     agent: str
     since: float = 0
+    review_reason: str | None = None  # given if its answers since then are to be reviewed
+    tenant: str | None = None  # given if only this tenant's cases showed the fault

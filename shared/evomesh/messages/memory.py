@@ -37,6 +37,11 @@ class RetrievalQuery(Data):
     team: Team
     plan: Plan = Plan()
     only: tuple[str, ...] | None = None  # in an examination, the lessons that a teammate was shown
+    held_out: bool = False  # the task is a stored case, and nothing may give its answer away
+
+    @property
+    def is_exam(self) -> bool:
+        return self.held_out or self.only is not None
 
 
 class Retrieved(Data):
@@ -62,10 +67,12 @@ class ExamQuery(Data):
     drill: bool
     since: float = 0  # gives nothing unless a task was submitted after this
     besides: str | None = None  # in a shared pool, the tenant whose cases are left out
+    stored: int = 0  # draws this many of all the graded cases, loaded ones too, and not recent ones
+    tenant: str | None = None  # draws only this tenant's
 
 
 class ExamCase(Data):
-    """A recent task that some member did well on."""
+    """A recent task that some member did well on, or a stored case with its right answer."""
 
     spec: TaskSpec
     lessons: tuple[str, ...] = ()  # what that member was shown

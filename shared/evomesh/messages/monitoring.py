@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from evomesh.api.agents import FaultKind
 from evomesh.api.graph import Trigger
 from evomesh.data import Data
@@ -26,6 +28,15 @@ class CallOutcome(Data):
     model: str
     fault: FaultKind | None
     seconds: float
+    tokens: int = 0
+
+
+class Agreement(Data):
+    """Whether a model's answer was like that of some other source."""
+
+    source: Literal["memory", "models", "references"]
+    agrees: bool
+    luck: float = 0  # how often a model that had turned wrong would still agree
 
 
 class Observation(Data):
@@ -34,6 +45,7 @@ class Observation(Data):
     spec: TaskSpec
     members: dict[str, CallOutcome]  # those that called their model
     crowded: Team = ()  # members that the task had to wait for
+    agreements: dict[str, tuple[Agreement, ...]] = Field(default_factory=dict)  # by model
 
 
 class Observations(Data):
@@ -50,13 +62,34 @@ class Suspect(Data):
     usual: float = 0.5  # until then, its passes as a share of its passes and losses
     tenant: str | None = None  # whose task raised the suspicion
     drill: bool = False
+    stored: bool = False  # it is examined on stored cases, and not on recent tasks
+
+
+class SpotCheck(Data):
+    """A call to ask a model some of a tenant's stored cases again."""
+
+    model: str
+    tenant: str
+    # A sweep follows another model's failure, since faults often have one cause.
+    cause: Literal["routine", "doubt", "sweep"] = "doubt"
+
+
+class Vetting(Data):
+    """Asks whom to distrust, for a team whose members differed and then read each other."""
+
+    check: SpotCheck | None = None  # to be held first
+
+
+class Distrusted(Data):
+    agents: Team  # of the models that have failed a spot check, and await their verdicts
 
 
 class Investigation(Data):
-    """Work that meta_sag sets itself. With no suspect, it is a review of the whole pool."""
+    """Work that meta_sag sets itself. With no suspect or check, it reviews the whole pool."""
 
     trigger: Trigger
     suspect: Suspect | None = None
+    check: SpotCheck | None = None
 
 
 class ExamAnswer(Data):

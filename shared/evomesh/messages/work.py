@@ -60,7 +60,7 @@ class TaskSpec(Data):
 
     def without_text(self) -> "TaskSpec":
         """Gives what the search for faults needs to know of it."""
-        kept = ("id", "tenant", "run", "submitted", "niche", "unhurried", "drill")
+        kept = ("id", "tenant", "run", "submitted", "niche", "has_key", "unhurried", "drill")
         return TaskSpec(
             **{n: getattr(self, n) for n in kept}, prompt="", form=AnswerForm(kind="text")
         )

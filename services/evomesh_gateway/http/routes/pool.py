@@ -37,7 +37,7 @@ def pool_routes(service: Service, events: Broadcast[Event]) -> APIRouter:
     @routes.get("/status", openapi_extra=APP)
     async def get_status(who: Who) -> PoolStatus:
         status = await view_status(service, who.tenant)
-        return status if who.operator else without_pool_details(status)
+        return status if who.operator else without_pool_details(status, who.tenant)
 
     @routes.get("/agents", openapi_extra=REVIEW)
     async def list_agents(who: Who) -> list[AgentView]:

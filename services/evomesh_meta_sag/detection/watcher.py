@@ -1,0 +1,165 @@
+"""Carries out the watch: holds its spot checks, and keeps the operator told of its alerts."""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections import Counter
+
+from evomesh.answers.spec.luck import luck_of
+from evomesh.bus import subjects
+from evomesh.messages.learning import FaultyAgent, Graded
+from evomesh.messages.monitoring import Agreement, Observation, SpotCheck, Suspect
+from evomesh.messages.work import PASSING_REWARD
+from evomesh.runtime.service import Service
+from evomesh.storage import store, tables
+from evomesh.storage.alerts import ALERTS, alert_key
+from evomesh_meta_sag.detection.agreement import Pairing
+from evomesh_meta_sag.detection.examination import Verdict, examination_test
+from evomesh_meta_sag.detection.examiner import LONGEST_CHECK, LONGEST_EXAM, Examiner
+from evomesh_meta_sag.detection.spot_checks import check_test, recovery_test
+from evomesh_meta_sag.detection.watch import Watch
+
+RELAPSES_TO_EXAMINE = 10  # by then another model may be able to take over
+
+log = logging.getLogger(__name__)
+
+
+class Watcher:
+    def __init__(self, service: Service, examiner: Examiner) -> None:
+        self._redis, self._bus = service.redis, service.bus
+        self._rules, self._watches = service.settings.meta, service.settings.watches
+        self._examiner = examiner
+        self._watch = Watch(self._rules, examiner.allowance)
+        self._told = dict(self._watch.alerts)
+        self._telling = asyncio.Lock()
+        self._relapses: Counter[Pairing] = Counter()
+
+    async def resume(self) -> None:
+        """Takes up the stored alerts. With watching turned off, nothing could ever end them."""
+        stored = (await ALERTS.all(self._redis)).values()
+        self._told = {Pairing(alert.tenant, alert.model): alert for alert in stored}
+        self._watch.alerts = dict(self._told) if self._watches else {}
+        await self._tell()
+
+    async def on_session(self, session: Observation) -> list[SpotCheck]:
+        if not self._watches or session.spec.drill:
+            return []
+        checks = self._watch.hear_session(session)
+        await self._tell()
+        return checks
+
+    def on_graded(self, graded: Graded) -> list[SpotCheck]:
+        """Counts a grade. It calls for a check only where no other model took part to compare."""
+        work, spec = graded.answered, graded.answered.spec
+        if not self._watches or spec.drill:
+            return []
+        rewards = {
+            work.attempts[member].model: graded.own_rewards[member]
+            for member in reversed(work.plan.without_controls(work.team))
+            if member in graded.own_rewards and work.attempts[member].answer is not None
+        }
+        checks = [
+            self._watch.hear_grade(
+                spec,
+                model,
+                Agreement(
+                    source="references", agrees=reward >= PASSING_REWARD, luck=luck_of(spec.form)
+                ),
+            )
+            for model, reward in rewards.items()
+        ]
+        return [check for check in checks if check and len(rewards) == 1]
+
+    async def check(self, check: SpotCheck) -> Suspect | None:
+        """Asks the model stored cases, and gives it as a suspect if it fails too many."""
+        who, began = Pairing(check.tenant, check.model), time.time()
+        if check.cause == "doubt" and not self._examiner.allowance.has_tokens:
+            return None
+        record = self._watch.record(who, began)
+        is_failing = self._watch.is_failing(who)
+        test = (
+            recovery_test(record.accuracy)
+            if is_failing
+            else check_test(check, record.accuracy, self._rules)
+        )
+        agents, most = await self._agents(who.model), LONGEST_EXAM if is_failing else LONGEST_CHECK
+        suspect = Suspect(
+            kind="endpoint",
+            name=who.model,
+            fault="wrong",
+            since=began,
+            usual=record.accuracy,
+            tenant=who.tenant,
+            stored=True,
+        )
+        test = await self._examiner.examine_alone(suspect, agents, test, most)
+        self._watch.hear_test(who, test, began)
+        if test.verdict is None and is_failing and not await self._examiner.has_cases(who.tenant):
+            self._watch.alerts.pop(who, None)  # its grounds were forgotten, or rolled back
+        await self._tell()
+        if test.verdict != "faulty":
+            return None
+        self._relapses[who] += is_failing
+        if is_failing and self._relapses[who] % RELAPSES_TO_EXAMINE:
+            return None
+        alert = self._watch.alerts.get(who)
+        return suspect.replace(since=alert.since if alert else record.last_good(test.luck))
+
+    async def after_examination(self, suspect: Suspect, verdict: Verdict | None) -> None:
+        """Acts on a verdict. With none, no other model could be compared, so it is tested alone."""
+        if not (self._watches and suspect.tenant) or suspect.drill or suspect.fault != "wrong":
+            return
+        who, began = Pairing(suspect.tenant, suspect.name), time.time()
+        if verdict == "faulty" and suspect.kind == "endpoint":
+            self._watch.was_cut(who.model)
+        elif suspect.stored and verdict is None and not self._watch.is_failing(who):
+            agents, test = await self._agents(who.model), examination_test(suspect, self._rules)
+            test = await self._examiner.examine_alone(suspect, agents, test)
+            self._watch.hear_test(who, test, began)
+            if test.verdict == "faulty":
+                reason = self._watch.failed_alone(who, test, suspect.since).reason
+                await self._tell()  # first, so that no answer falls between it and the marks
+                for agent in agents:
+                    faulty = FaultyAgent(
+                        agent=agent, since=suspect.since, review_reason=reason, tenant=who.tenant
+                    )
+                    await self._bus.enqueue(subjects.RETRACT, faulty, secrets.token_hex(8))
+        elif suspect.stored and verdict == "sound":
+            self._watch.cleared(who, began)
+        await self._tell()
+
+    async def sweep(self, failed: SpotCheck) -> list[SpotCheck]:
+        """Gives a check for each other model that is at work."""
+        models = sorted({*(await self._working()).values()} - {failed.model})
+        return [failed.replace(model=model, cause="sweep") for model in models]
+
+    async def _agents(self, model: str) -> list[str]:
+        return [agent for agent, its in (await self._working()).items() if its == model]
+
+    async def _working(self) -> dict[str, str]:
+        roster, statuses = await store.read_together(
+            self._redis, tables.AGENTS, tables.AGENT_STATUSES
+        )
+        return {
+            a: roster[a].model for a in roster if a in statuses and statuses[a].state == "active"
+        }
+
+    async def _tell(self) -> None:
+        """Stores the alerts that have changed, and announces them."""
+        async with self._telling:
+            if (alerts := dict(self._watch.alerts)) == self._told:
+                return
+            raised = [alert for who, alert in alerts.items() if self._told.get(who) != alert]
+            ended = [who for who in self._told if who not in alerts]
+            async with self._redis.pipeline() as transaction:
+                ALERTS.put(transaction, {alert_key(one.tenant, one.model): one for one in raised})
+                ALERTS.remove(transaction, (alert_key(*who) for who in ended))
+                await transaction.execute()
+            self._told = alerts
+            for alert in raised:
+                log.warning("%s (tenant %s)", alert.reason, alert.tenant)
+                await self._bus.emit("alert", alert.tenant, model=alert.model, reason=alert.reason)
+            for who in ended:
+                log.info("The alert about model '%s' has ended (tenant %s)", who.model, who.tenant)
+                await self._bus.emit("alert_ended", who.tenant, model=who.model)
