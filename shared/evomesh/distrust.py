@@ -10,9 +10,13 @@ T = TypeVar("T", Assessment, Result)
 
 
 def answered_by(work: Teamwork) -> Team:
-    """Gives the members whose word the answer is. There are none if it is memory's."""
+    """Gives the members whose word the answer is.
+
+    There are none if memory put its own choice in their place. Of a JSON answer it may have
+    replaced only some fields.
+    """
     assessment = work.assessment or Assessment()
-    if assessment.overruled:
+    if assessment.overruled and assessment.guess.candidates:
         return ()
     return assessment.backers or tuple(one for one in work.team if one not in work.unheard)
 

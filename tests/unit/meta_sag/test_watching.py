@@ -117,7 +117,8 @@ def test_answer_hinges_on_a_suspect_unless_the_others_are_a_majority_for_it():
     answers = {"a": "4", "b": "4", "c": "7"}
     assert not hinges_on(answered(answers, ("a", "b")), suspects=("c",))
     assert hinges_on(answered(answers, ("a", "b")), suspects=("b",))
-    assert not hinges_on(answered(answers, ("c",), {"overruled": "7"}), suspects=("c",))
+    own = Guess(candidates=(Candidate(labels=("4",), kernel=1, echo=1, linear=1, closeness=0),))
+    assert not hinges_on(answered(answers, ("c",), {"overruled": "7", "guess": own}), ("c",))
 
 
 @pytest.mark.parametrize(("backers", "confidence"), [(("a",), 0.04), (("a", "b"), 0.9)])
