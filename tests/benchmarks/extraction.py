@@ -9,6 +9,7 @@ Each task comes with its reference. With --ungraded none does, and the pool lear
 import json
 import shutil
 from collections import Counter
+from dataclasses import replace
 from statistics import fmean
 
 from evomesh.config.settings import Settings
@@ -32,7 +33,15 @@ JOB = {
     },
 }
 BASELINE = "own-memory"
-ARMS = (BASELINE, "default", "no-codream", "no-recall", "no-recall+no-checks")
+OWN_MEMORY, NO_DREAMS = arm_named(BASELINE), arm_named("no-codream")
+# Each arm adds one thing to the one before it.
+ARMS = {
+    BASELINE: OWN_MEMORY,
+    "checks": replace(OWN_MEMORY, settings={**OWN_MEMORY.settings, "memory.checks": True}),
+    "tagger": replace(NO_DREAMS, alone=True),
+    "team": NO_DREAMS,
+    "default": arm_named("default"),
+}
 
 
 def read(file, count):
@@ -46,7 +55,7 @@ def workplace(folder, arm, url, model):
     folder.mkdir(parents=True)
     entry = {"name": model, "model": model, "base_url": url, "temperature": 0, "max_tokens": 300}
     place = Workplace(folder, models=json.dumps([entry]))
-    place.env |= variables_for(arm_named(arm), 0, Settings(models=[entry]))
+    place.env |= variables_for(ARMS[arm], 0, Settings(models=[entry]))
     return place
 
 
@@ -55,8 +64,10 @@ def run(place, cases, tasks, *, graded):
     with place.up() as pool:
         place.output("learn", place.write_tasks(cases))
         results = []
-        for task in tasks:
-            result = pool.solve(**(task if graded else task | {"reference": None}))
+        for number, task in enumerate(tasks):
+            task_id = pool.submit(**task | ({} if graded else {"reference": None}), id=f"t{number}")
+            while (result := pool.result(task_id))["status"] not in ("done", "failed"):
+                pass  # each request waits for over a minute
             right = result["status"] == "done" and json.loads(result["answer"]) == task["reference"]
             results.append(result | {"right": right})
             pool.settle(900)
@@ -97,7 +108,9 @@ if __name__ == "__main__":
     parser = options(__doc__, "extraction", tasks=150)
     parser.add_argument("--url", required=True, help="such as http://127.0.0.1:8080/v1")
     parser.add_argument("--model", required=True)
-    parser.add_argument("--arms", nargs="+", default=ARMS, help=f"{BASELINE} must have run first")
+    parser.add_argument(
+        "--arms", nargs="+", default=list(ARMS), help=f"{BASELINE} must have run first"
+    )
     parser.add_argument("--cases", type=int, default=500)
     parser.add_argument("--ungraded", action="store_true")
     given = parser.parse_args()

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from math import prod
 
+from cachetools import TTLCache
+
 from evomesh.answers.compare.fields import FieldPath
 from evomesh.answers.spec.checks import FieldCheck
 from evomesh_memory.fields.checks import learn_checks
@@ -44,6 +46,8 @@ class FieldModel:
         self._tags = tags
         self._trained = self._news = self._removals = 0
         self._has_changed: bool | None = None
+        # A task is read at its admission, when its team starts, and when it is assessed.
+        self._readings: TTLCache[str, Reading] = TTLCache(maxsize=256, ttl=60)
 
     def put(self, case_id: str, case: Extraction) -> None:
         self.cases.pop(case_id, None)
@@ -70,6 +74,7 @@ class FieldModel:
             def adopt() -> None:
                 self.fitted = fitted if removals == self._removals else FieldFit(fitted.checks)
                 self._has_changed = None
+                self._readings.clear()
 
             return adopt
 
@@ -82,10 +87,11 @@ class FieldModel:
     def read(self, text: str) -> Reading:
         tagger = self.fitted.tagger
         quoted = {check.path for check in self.fitted.checks if check.quoted}
-        is_current = tagger and tagger.models.keys() <= quoted
-        return (
-            tagger.read(Tokens(text)) if tagger and is_current and len(text) <= LONGEST_TEXT else {}
-        )
+        if not (tagger and tagger.models.keys() <= quoted) or len(text) > LONGEST_TEXT:
+            return {}
+        if (reading := self._readings.get(text)) is None:
+            reading = self._readings[text] = tagger.read(Tokens(text))
+        return reading
 
     def misreads(self, case_id: str) -> bool:
         """Tells whether the tagger goes against this case's grade, as after a fresh correction."""

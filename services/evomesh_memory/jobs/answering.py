@@ -28,7 +28,7 @@ from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.jobs.extracting import (
     Extracted,
-    checks_for,
+    checks_for_members,
     extract_alone,
     is_extraction,
     weigh_fields,
@@ -75,7 +75,7 @@ def consult(db: Reader, record: JobModel, spec: TaskSpec) -> Consulted:
         return Consulted()
     if is_extraction(spec, settings):
         if (own := extract_alone(db, record, spec)) is None:
-            return Consulted(checks=checks_for(db, record, spec))
+            return Consulted(checks=checks_for_members(db, record, spec))
         return Consulted(_extracted(spec, record.classifier.locate(vector), own, settings))
     guess, near = record.guess(spec.prompt, vector, added_lessons(db, record, spec, vector))
     if settings.paths.recall_only:

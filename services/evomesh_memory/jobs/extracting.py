@@ -20,6 +20,8 @@ from evomesh_memory.jobs.grades import speaks_for_itself
 from evomesh_memory.jobs.lessons import added_lessons
 from evomesh_memory.jobs.record import JobModel
 
+SURE = 0.9  # of one field
+
 
 @dataclass(frozen=True)
 class Extracted:
@@ -45,6 +47,14 @@ def checks_for(db: Reader, record: JobModel, spec: TaskSpec) -> tuple[FieldCheck
         return ()
     near = _nearest(record, vector)[0]
     return () if not near or _is_overruled(db, record, spec, vector, near[0]) else checks
+
+
+def checks_for_members(db: Reader, record: JobModel, spec: TaskSpec) -> tuple[FieldCheck, ...]:
+    """Leaves out the fields that the tagger is sure of, since it mends those for nothing."""
+    checks, scales = checks_for(db, record, spec), record.fields.fitted.scales
+    reading = _read(db, record, spec)[0] if checks else {}
+    sure = {p for p, one in reading.items() if scales and scales.alone(p, one)[0][1] >= SURE}
+    return tuple(check for check in checks if check.path not in sure)
 
 
 def extract_alone(db: Reader, record: JobModel, spec: TaskSpec) -> Extracted | None:
