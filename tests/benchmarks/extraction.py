@@ -34,9 +34,10 @@ JOB = {
 }
 BASELINE = "own-memory"
 OWN_MEMORY, NO_DREAMS = arm_named(BASELINE), arm_named("no-codream")
-# Each arm adds one thing to the one before it.
+# `lessons` and `checks` each add one thing to the baseline, and the rest one to the arm before.
 ARMS = {
     BASELINE: OWN_MEMORY,
+    "lessons": replace(OWN_MEMORY, settings={**OWN_MEMORY.settings, "codream.enabled": True}),
     "checks": replace(OWN_MEMORY, settings={**OWN_MEMORY.settings, "memory.checks": True}),
     "tagger": replace(NO_DREAMS, alone=True),
     "team": NO_DREAMS,
@@ -73,7 +74,7 @@ def run(place, cases, tasks, *, graded):
             pool.settle(900)
             with (place.folder / "results.jsonl").open("a") as kept:
                 print(json.dumps(results[-1]), file=kept)
-        (place.folder / "lessons.json").write_text(place.output("lessons", "--json"))
+        (place.folder / "lessons.json").write_text(place.output("lessons", "--rejected", "--json"))
         learning = pool.get("/v1/learning")["tokens"]
     (place.folder / "learning_tokens").write_text(str(learning))
 
