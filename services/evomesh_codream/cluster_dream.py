@@ -6,7 +6,7 @@ from evomesh.bus import subjects
 from evomesh.llm.structured import Sentence
 from evomesh.messages.dreams import Cluster, ClusterQuery
 from evomesh.messages.learning import Graded, Teaching
-from evomesh.messages.memory import ExamCase
+from evomesh.messages.memory import ExamCase, PromptMemory
 from evomesh.prompts import Prompts
 from evomesh.runtime.service import Service
 from evomesh.sessions.dispatcher import SessionDispatcher
@@ -64,7 +64,7 @@ class ClusterDream:
         if reply is None or not (text := reply.lesson) or is_settled(text, cluster.earlier):
             return None
         trial = await try_lesson(
-            cluster, lambda case, shown: self._is_right(case, text if shown else "")
+            cluster, lambda case, shown: self._is_right(cluster, case, (text,) if shown else ())
         )
         return Teaching(
             grade=graded.grade,
@@ -75,10 +75,13 @@ class ClusterDream:
             trial=trial,
         )
 
-    async def _is_right(self, case: ExamCase, lesson: str) -> bool:
+    async def _is_right(self, cluster: Cluster, case: ExamCase, lesson: tuple[str, ...]) -> bool:
+        def amend(memory: PromptMemory) -> PromptMemory:
+            return memory.replace(advice=(*lesson, *memory.advice), checks=cluster.checks)
+
         if not await self._budget.allows():
             raise Interrupted
-        attempt = await self._exam.attempt(self._agent, case, lesson=lesson)
+        attempt = await self._exam.attempt(self._agent, case, amend=amend)
         self.tokens += attempt.tokens if attempt else 0
         if not attempt or attempt.passed is None:
             raise Interrupted

@@ -4,12 +4,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from math import comb
 
 from evomesh.api.lessons import Trial
-from evomesh.messages.dreams import TRIAL_FAILURES, TRIAL_SUCCESSES, Cluster, TriedLesson
+from evomesh.messages.dreams import TRIAL_FAILURES, Cluster, TriedLesson
 from evomesh.messages.memory import ExamCase
 
 CHANCE = 1 / 16  # of the sign test: four cases fixed and none broken, or six and one
 MOST_TRIALS = 3  # of the same words
-TRIAL_CALLS = 2 * TRIAL_FAILURES + TRIAL_SUCCESSES + 1  # of one that passes
+LEAST_KEPT = 5  # successes that must stay right with the lesson, if there are that many
+KEPT_FOR_A_BREAK = 3  # and this many more for each that it breaks
+TRIAL_CALLS = 2 * TRIAL_FAILURES + LEAST_KEPT + KEPT_FOR_A_BREAK  # about, for one that passes
 
 # Tells whether a case is answered rightly, with the lesson or without.
 IsRight = Callable[[ExamCase, bool], Awaitable[bool]]
@@ -36,9 +38,12 @@ async def try_lesson(cluster: Cluster, is_right: IsRight) -> Trial:
                 trial = _plus(trial, failures=1, fixed=1)
             if not is_beyond_chance(trial.fixed + len(cluster.failures) - asked, 0):
                 return trial.replace(verdict="rejected")
+        kept = 0
         for case in cluster.successes:
+            if kept >= LEAST_KEPT + KEPT_FOR_A_BREAK * trial.broke:
+                break
             if await is_right(case, True):
-                trial = _plus(trial, successes=1)
+                trial, kept = _plus(trial, successes=1), kept + 1
             elif await is_right(case, False):
                 trial = _plus(trial, successes=1, broke=1)
             else:

@@ -88,7 +88,11 @@ async def _serve_tasks(memory: Memory, confidence: Confidence) -> None:
 
 
 async def _serve_learning(memory: Memory, confidence: Confidence) -> None:
-    service, grades, lessons = memory.service, GradeFlow(memory, confidence), LessonFlow(memory)
+    service, grades, lessons = (
+        memory.service,
+        GradeFlow(memory, confidence),
+        LessonFlow(memory, confidence),
+    )
     await service.answer(subjects.GIVE_FEEDBACK, grades.take_feedback)
     await memory.answer_by_writing(subjects.RELABEL, labels.relabel)
     await service.answer(subjects.LOAD_CASES, grades.load)

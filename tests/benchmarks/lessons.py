@@ -15,8 +15,8 @@ import tempfile
 
 from evomesh.messages.dreams import TRIAL_FAILURES, TRIAL_SUCCESSES, Cluster
 from evomesh_codream.trial import try_lesson
+from tests.support.courier_world import LESSONS, SETTINGS, Courier, dreamt, parcels
 from tests.support.local_pool import LocalPool
-from tests.support.parcel_world import LESSONS, SETTINGS, Courier, dreamt, parcels
 from tests.support.scripted_model import ScriptedModel
 
 NOISE = 0.1

@@ -9,6 +9,7 @@ from evomesh.messages.learning import Covered, FaultyAgent, GradeRef, Teaching
 from evomesh.messages.memory import ForTenant, Overview
 from evomesh.messages.requests import LessonQuery, LessonRequest, Many
 from evomesh.storage import tables
+from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.lessons import teaching
 from evomesh_memory.lessons.clusters import find_cluster
@@ -21,11 +22,12 @@ log = logging.getLogger(__name__)
 
 
 class LessonFlow:
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, confidence: Confidence) -> None:
         self._database, self._embedder = memory.database, memory.embedder
         self._redis, self._bus = memory.service.redis, memory.service.bus
         self._is_shared = memory.is_shared
         self._search = memory.search
+        self._confidence = confidence
 
     async def teach(self, lesson: Teaching) -> Receipt:
         is_found = lesson.kind != "reflection"
@@ -35,7 +37,10 @@ class LessonFlow:
         return Receipt()
 
     async def cluster(self, query: ClusterQuery) -> Many[Cluster]:
-        return await self._search(lambda db, index: find_cluster(db, index, query))
+        found = await self._search(lambda db, index: find_cluster(db, index, query))
+        checks = self._confidence.checks
+        held = [one.replace(checks=await checks(one.failures[0].spec)) for one in found.items]
+        return Many[Cluster](items=tuple(held))
 
     async def review_failure(self, ref: GradeRef) -> Covered:
         covered, dropped = await self._database.write(review_failure, ref)

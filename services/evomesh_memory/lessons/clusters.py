@@ -93,8 +93,8 @@ def _cluster(db: Reader, index: CaseIndex, first: Row, agent: str) -> Cluster | 
         return None
 
     def exam_case(row: Row) -> ExamCase:
-        asked = spec_of(row)
-        shown = shown_afresh(db, niche, asked, vector_of(row) or vector, agent, first.teamwork.plan)
+        asked = spec_of(row).replace(vector=vector_of(row))
+        shown = shown_afresh(db, niche, asked, asked.vector or vector, agent, first.teamwork.plan)
         return ExamCase(spec=asked, lessons=shown, answer=row.label or "")
 
     same_job = [cases.c.tenant == spec.tenant, cases.c.niche == spec.niche, cases.c.job == spec.job]

@@ -1,12 +1,13 @@
 """What memory gives CoDream to make a lesson from, and to try it on."""
 
+from evomesh.answers.spec.checks import FieldCheck
 from evomesh.api.lessons import Trial
 from evomesh.data import Data
 from evomesh.messages.memory import ExamCase
 
 # The most cases in a lesson's trial.
 TRIAL_FAILURES = 8
-TRIAL_SUCCESSES = 5
+TRIAL_SUCCESSES = 12
 
 
 class ClusterQuery(Data):
@@ -35,4 +36,5 @@ class Cluster(Data):
     failures: tuple[ExamCase, ...]  # loaded cases make up the number
     successes: tuple[ExamCase, ...]
     failing_share: float  # of the job's tasks: those that fail in this way
+    checks: tuple[FieldCheck, ...] = ()  # so that no lesson gets credit for what they mend
     earlier: tuple[TriedLesson, ...] = ()

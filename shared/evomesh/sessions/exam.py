@@ -1,12 +1,13 @@
 """Has one agent answer a stored case again, and grades that. Nothing is learned from it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from evomesh.answers.compare.sameness import same_answer
 from evomesh.bus import subjects
 from evomesh.bus.connection import Bus
 from evomesh.messages.agent import Fault, Solving
-from evomesh.messages.memory import ExamCase, RetrievalQuery
+from evomesh.messages.memory import ExamCase, PromptMemory, RetrievalQuery
 from evomesh.messages.monitoring import ExamAnswer
 from evomesh.messages.work import PASSING_REWARD
 from evomesh.sessions.dispatcher import SessionDispatcher
@@ -31,26 +32,28 @@ class Exam:
     urgent: bool = True
 
     async def attempt(
-        self, agent: str, case: ExamCase, timeout_scale: float | None = None, lesson: str = ""
+        self,
+        agent: str,
+        case: ExamCase,
+        timeout_scale: float | None = None,
+        amend: Callable[[PromptMemory], PromptMemory] = lambda memory: memory,
     ) -> ExamAttempt | None:
         """Gives None if the case or the agent's host is gone, which is not its fault.
 
-        The agent is shown `lesson` besides what the case names.
+        `amend` changes what the agent is shown.
         """
         query = RetrievalQuery(spec=case.spec, team=(agent,), only=case.lessons)
         found = await self.bus.ask(subjects.RETRIEVE, query, seconds=30)
         if case.spec.case and not found.wanted:
             return None
-        memory = found.members
-        if lesson:
-            memory = {agent: memory[agent].replace(advice=(lesson, *memory[agent].advice))}
+        memory = amend(found.members.get(agent, PromptMemory()))
         work = Solving(
             spec=case.spec,
             path="solo",
             structure=ALONE.name,
             rounds=1,
             timeout_scale=timeout_scale,
-            memory=memory,
+            memory={agent: memory},
             exam=True,
             urgent=self.urgent,
         )

@@ -2,10 +2,11 @@
 
 import pytest
 
-from tests.support.parcel_world import LESSONS, SETTINGS, Courier, dreamt, parcel
+from tests.support import parcels as notes
+from tests.support.courier_world import LESSONS, SETTINGS, Courier, dreamt, parcel
 from tests.support.pools import until
 from tests.support.scripted_model import error
-from tests.support.scripts import Gate, models_toml
+from tests.support.scripts import Gate, filled, models_toml
 
 PASSED = {"verdict": "passed", "failures": 8, "fixed": 8, "successes": 5, "broke": 0}
 
@@ -146,3 +147,29 @@ def test_no_dream_begins_until_its_share_has_room_for_the_trial(depot):
     spent = pool.get("/v1/learning")["tokens"]
     assert dreamt(pool)[0]["trial"]["verdict"] == "passed"
     assert 0.1 < spent / (spent + answers) <= 0.2
+
+
+def test_extraction_is_dreamt_about_by_field_and_tried_under_its_learned_checks(new_pool, model):
+    def note(number):
+        task = notes.parcel(number)
+        fields = notes.SCHEMA["properties"] | {"late": {"type": "boolean"}}
+        reference = task["reference"] | {"late": task["prompt"].startswith("Where")}
+        return task | {"schema": notes.SCHEMA | {"properties": fields}, "reference": reference}
+
+    right = {task["prompt"]: task["reference"] for task in map(note, range(82))}
+
+    def script(request):
+        if "answer" not in request.fields:
+            return filled(request.schema, "Whoever asks is waiting.")
+        answer = right[request.last_user]
+        order = answer["order"] and answer["order"].lower()  # only a check mends this
+        late = answer["late"] and "Whoever asks" in request.text
+        return {"answer": answer | {"order": order, "late": late}}
+
+    model.script = script
+    pool = new_pool(SETTINGS, codream={"cluster": 1})
+    pool.post("/v1/cases", {"cases": list(map(note, range(80)))})
+    pool.learn(**note(81))
+    [dream] = [request for request in model.requests if "lesson" in request.fields]
+    assert 'in the field "late"' in dream.text and "Wrong: false\nRight: true" in dream.text
+    assert dreamt(pool)[0]["trial"]["verdict"] == "passed"

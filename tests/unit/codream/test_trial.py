@@ -58,6 +58,14 @@ async def test_one_break_outweighs_all_fixes_where_failures_are_rare(failing_sha
     assert (await tried(range(12), failing_share=failing_share))[0].startswith(verdict)
 
 
+async def test_break_calls_for_more_successes():
+    async def is_right(case, shown):
+        return shown != (case == 8) or case > 8
+
+    trial = await try_lesson(cluster().replace(successes=range(8, 20)), is_right)
+    assert str(trial) == "passed: fixed 8 of 8 failures, broke 1 of 9 successes"
+
+
 @pytest.mark.parametrize("accuracy", [0.2, 0.5, 0.8])
 async def test_chance_seldom_passes(accuracy):
     dice = Random(0)
