@@ -1,6 +1,6 @@
 """Which lessons spread, and what dreams cost when none helps. The model is scripted.
 
-python -m tests.benchmarks.lessons [--seeds 3] [--tasks 320]
+python -m tests.benchmarks.lessons [--seeds 3] [--tasks 240]
 
 Two tasks in five fail for want of a lesson, and one answer in ten is flipped at random. The first
 table counts the lessons of real pools, and of the trial's rule alone on many more. The second gives
@@ -76,7 +76,7 @@ def shares_by_quarter(pool, model, seed, count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--tasks", type=int, default=320)
+    parser.add_argument("--tasks", type=int, default=240)
     options = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,
