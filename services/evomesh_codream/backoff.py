@@ -9,7 +9,8 @@ from evomesh.messages.work import TaskSpec
 from evomesh.storage import store
 from evomesh.text import sha256_hex
 
-MOST_DOUBLINGS = 6
+GROWTH = 4  # doubling would take hundreds of tasks to spend less than the token share does
+MOST_STEPS = 3
 KEPT_SECONDS = 30 * 86_400
 
 
@@ -20,7 +21,8 @@ class Backoff(Data):
     def after_dream(self, tokens: int, *, passed: bool) -> Self:
         if passed:
             return type(self)()
-        return type(self)(misses=self.misses + 1, wait=tokens << min(self.misses, MOST_DOUBLINGS))
+        wait = tokens * GROWTH ** min(self.misses, MOST_STEPS)
+        return type(self)(misses=self.misses + 1, wait=wait)
 
     def after_failure(self, tokens: int) -> Self:
         return self.replace(wait=max(0, self.wait - tokens))

@@ -1,6 +1,6 @@
 """Which lessons spread, and what dreams cost when none helps. The model is scripted.
 
-python -m tests.benchmarks.lessons [--seeds 3] [--tasks 240]
+python -m tests.benchmarks.lessons [--seeds 3] [--tasks 320]
 
 Two tasks in five fail for want of a lesson, and one answer in ten is flipped at random. The first
 table counts the lessons of real pools, and of the trial's rule alone on many more. The second gives
@@ -22,7 +22,7 @@ from tests.support.scripted_model import ScriptedModel
 NOISE = 0.1
 FRAGILE = 0.4
 AT_ONCE = 10
-SHORT_STREAM = 50
+SHORT_STREAM = 40
 SIMULATED = 10_000
 
 
@@ -76,7 +76,7 @@ def shares_by_quarter(pool, model, seed, count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--tasks", type=int, default=240)
+    parser.add_argument("--tasks", type=int, default=320)
     options = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,

@@ -3,13 +3,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evomesh.config.method import CoDreamSettings
+from evomesh.config.settings import Settings
 from evomesh.messages.agent import DreamResult, Note
 from evomesh.messages.work import Attempt
 from evomesh.records import Competence
 from evomesh_agents.dream import is_echo, survives
 from evomesh_codream.transfer import crystallized, recipients
 from evomesh_codream.trigger import is_worth_a_dream
+from evomesh_launcher.preflight import check_models
 from tests.support.samples import graded
+from tests.support.scripted_model import ScriptedModel
 
 
 def pool_of(**values):
@@ -71,3 +74,18 @@ def test_principle_needs_half_of_its_critics():
 )
 def test_lesson_that_only_repeats_the_requests_or_a_choice_is_dropped(lesson, echo):
     assert is_echo(lesson, ("top_up", "refund")) is echo
+
+
+def test_dreaming_model_must_be_an_entry():
+    with pytest.raises(ValueError, match=r"codream\.model must be the name"):
+        Settings(codream={"model": "large"})
+
+
+async def test_start_says_when_the_model_that_only_dreams_is_misnamed(capsys):
+    with ScriptedModel(lambda _: "Hi.", name="small") as server:
+        models = [
+            {"name": name, "model": name, "base_url": server.url, "agents": agents}
+            for name, agents in (("small", 3), ("large", 0))
+        ]
+        await check_models(Settings(models=models, codream={"model": "large"}))
+    assert "No lesson is dreamt" in " ".join(capsys.readouterr().err.split())

@@ -100,10 +100,10 @@ def test_same_words_are_not_tried_over_and_over(trials, settled):
     assert not is_settled("Mind the step.", earlier)
 
 
-def test_wait_doubles_with_each_miss_and_ends_with_a_pass():
+def test_wait_grows_with_each_miss_and_ends_with_a_pass():
     backoff, waits = Backoff(), []
-    for _ in range(8):
+    for _ in range(5):
         waits.append((backoff := backoff.after_dream(10, passed=False)).wait)
-    assert waits == [10, 20, 40, 80, 160, 320, 640, 640]
+    assert waits == [10, 40, 160, 640, 640]
     assert (backoff.after_failure(40).wait, backoff.after_failure(700).wait) == (600, 0)
     assert backoff.after_dream(10, passed=True) == Backoff()
