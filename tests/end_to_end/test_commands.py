@@ -7,7 +7,7 @@ import pytest
 
 from evomesh.identities import SERVICES
 from tests.support.own_graders import install_graders
-from tests.support.pools import Workplace, assert_one_sentence, free_port, until
+from tests.support.pools import START_SECONDS, Workplace, assert_one_sentence, free_port, until
 from tests.support.scripted_model import Raw, ScriptedModel
 from tests.support.scripts import Gate, agreeable
 from tests.support.web_server import WebServer
@@ -88,7 +88,7 @@ def test_home_of_a_later_format_is_refused(place):
 def test_stopped_run_leaves_no_process_behind(place, own_model, stop):
     own_model.script = gate = Gate()
     with place.start("run", place.write_tasks([{"prompt": "Hi"}])) as run:
-        until(lambda: gate.held)
+        until(lambda: gate.held, START_SECONDS)
         assert len(place.processes()) > len(SERVICES)
         run.send_signal(stop)
         assert "Traceback" not in run.communicate()[1]

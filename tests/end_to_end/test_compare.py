@@ -3,7 +3,7 @@
 import json
 import signal
 
-from tests.support.pools import Workplace, until
+from tests.support.pools import START_SECONDS, Workplace, until
 from tests.support.scripted_model import ScriptedModel, completion
 from tests.support.scripts import Gate, agreeable, models_toml
 
@@ -30,7 +30,7 @@ def test_comparison_resumes_counts_every_token_and_tries_a_candidate(tmp_path):
         command = ("compare", file, "--concurrency", 1, "--yes", "--keep", "--arms")
 
         with place.start(*command, "self-consistency") as interrupted:
-            until(lambda: gate.held)
+            until(lambda: gate.held, START_SECONDS)
             interrupted.send_signal(signal.SIGINT)
             assert "the same command resumes it" in interrupted.communicate()[1]
         gate.open()

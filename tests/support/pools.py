@@ -18,6 +18,7 @@ import redis
 EVOMESH = [sys.executable, "-m", "evomesh_cli"]
 # Below those that a pool picks for itself, and those that the system lends to any socket.
 TEST_PORTS = range(12000, 20000)
+START_SECONDS = 170  # for a pool of real processes, on a busy machine
 
 _claims = []
 
@@ -115,7 +116,7 @@ class Workplace:
             process = self.start("up", "--port", port, stdout=log, stderr=log)
             try:
                 printed = Path(log.name).read_text
-                until(lambda: "is ready" in printed() or process.poll() is not None, 170)
+                until(lambda: "is ready" in printed() or process.poll() is not None, START_SECONDS)
                 assert process.poll() is None, printed()
                 pool = Pool(self, process, port)
                 with pool.http:
