@@ -27,9 +27,13 @@ def show(own_id: str, exact: bool, as_json: bool) -> None:
     facts |= {
         "alternatives": ", ".join(one.answer for one in result.alternatives),
         "cases": ", ".join(result.cases),
+        "usage": ", ".join(
+            f"{model}: {one.calls} calls, {one.prompt + one.completion} tokens"
+            for model, one in result.usage.items()
+        ),
     }
     for name, value in facts.items():
-        if value not in (None, ""):
+        if value not in (None, "", {}):
             say(f"{name:9} {value}")
 
 
