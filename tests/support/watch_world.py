@@ -19,6 +19,7 @@ SCHEMA = {
 }
 # For each subject in turn, how often the leading model is right, and how often the other is.
 SUBJECTS = ((0.9, 0.7), (0.5, 0.8), (0.95, 0.4), (0.3, 0.3), (0.7, 0.9))
+LETTERS = str.maketrans("0123456789", "abcdefghij")  # memory stands down for an unknown amount
 CLEAR_SHARE = 0.6  # of the tickets. The others name two topics, so memory is unsure of them.
 
 
@@ -69,7 +70,8 @@ class WatchWorld:
             own, other = self._dice.sample(range(len(self._desks)), 2)
             topics = sorted((own, own if self._dice.random() < CLEAR_SHARE else other))
             words = " ".join(f"topic{subject}x{topic}" for topic in 2 * topics)
-            task, right = {"prompt": f"{words} t{number}", "choices": self._desks}, self._desks[own]
+            prompt = f"{words} case{number}".translate(LETTERS)
+            task, right = {"prompt": prompt, "choices": self._desks}, self._desks[own]
         elif job == "json":
             task = {"prompt": f"Invoice of subject{subject} over {number}", "schema": SCHEMA}
         else:

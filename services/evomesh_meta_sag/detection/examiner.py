@@ -6,20 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import cycle, islice
 
-from evomesh.answers.compare.sameness import same_answer
 from evomesh.answers.spec.expectation import answer_form
 from evomesh.answers.spec.luck import luck_of
 from evomesh.bus import subjects
-from evomesh.messages.agent import Solving
-from evomesh.messages.memory import ExamCase, ExamCases, ExamQuery, RetrievalQuery
-from evomesh.messages.monitoring import EASY_TASK, ExamAnswer, Suspect
-from evomesh.messages.work import PASSING_REWARD, TaskSpec
+from evomesh.messages.memory import ExamCase, ExamCases, ExamQuery
+from evomesh.messages.monitoring import EASY_TASK, Suspect
+from evomesh.messages.work import TaskSpec
 from evomesh.records import Agent
 from evomesh.runtime.service import Service
 from evomesh.sessions.dispatcher import SessionDispatcher
+from evomesh.sessions.exam import Exam, ExamAttempt
 from evomesh.storage import store, tables
 from evomesh.storage.token_budget import Budget
-from evomesh.structures.registry import ALONE
 from evomesh_meta_sag.detection.examination import Outcome, SequentialTest, order_cases
 from evomesh_meta_sag.detection.spot_checks import Allowance
 
@@ -32,13 +30,6 @@ PROBATION_TIMEOUT_SCALE = 6  # so that an endpoint which has only become slower 
 VOID_OUTAGES = 3  # an endpoint that has failed as a control this often is not asked again
 LEAST_EXAM_CASES = 6
 NOBODY = ""  # stands for the control's endpoint where there is no control
-
-
-@dataclass(frozen=True)
-class ExamAttempt:
-    passed: bool | None  # None: there is nothing to grade its answer by
-    error: str = ""  # set if its model gave nothing to grade
-    lessons: tuple[str, ...] = ()  # what it was shown
 
 
 @dataclass
@@ -61,8 +52,8 @@ class Sitting:
 class Examiner:
     def __init__(self, service: Service, dispatcher: SessionDispatcher) -> None:
         self._bus = service.bus
-        self._dispatcher = dispatcher
         self._budget = Budget(service.redis, store.GRAPH, service.settings.limits)
+        self._exam = Exam(service.bus, dispatcher, self._budget)
         self._redis = service.redis
         self._paper = service.settings.paper
         self.allowance = Allowance(service.settings.meta.watch_share)
@@ -150,7 +141,7 @@ class Examiner:
         self, sitting: Sitting, case: ExamCase, examinee: str
     ) -> tuple[Outcome, str]:
         stored, outages = sitting.suspect.stored, sitting.outages
-        own = await self._attempt(sitting, examinee, case, None if stored else case.lessons)
+        own = await self._attempt(sitting, examinee, case, afresh=stored)
         if own and own.passed is None:  # doubt neither condemns nor restores
             return "void" if sitting.on_probation else "pass", ""
         if own and own.passed:
@@ -163,7 +154,7 @@ class Examiner:
             return "loss", ""
         control = min(sitting.controls, key=lambda c: (outages[c.model], sitting.asked[c.id]))
         sitting.asked[control.id] += 1
-        other = await self._attempt(sitting, control.id, case, own.lessons)
+        other = await self._attempt(sitting, control.id, case.replace(lessons=own.shown))
         other = other or ExamAttempt(False, "silent")
         outages[control.model] += bool(other.error)
         return "void" if other.passed is False else "loss", own.error
@@ -179,40 +170,13 @@ class Examiner:
         return await self._bus.ask(subjects.EXAM_CASES, query, seconds=30)
 
     async def _attempt(
-        self, sitting: Sitting, agent: str, case: ExamCase, lessons: tuple[str, ...] | None
+        self, sitting: Sitting, agent: str, case: ExamCase, *, afresh: bool = False
     ) -> ExamAttempt | None:
-        """Has the agent answer a case, with these lessons or else with its own.
-
-        Gives None if its host is gone, which is not its fault.
-        """
-        stored = sitting.suspect.stored
-        query = RetrievalQuery(spec=case.spec, team=(agent,), only=lessons, held_out=stored)
-        found = await self._bus.ask(subjects.RETRIEVE, query, seconds=30)
-        if case.spec.case and not found.wanted:  # it has been forgotten meanwhile
-            return None
-        shown = found.members[agent].lessons if agent in found.members else ()
-        work = Solving(
-            spec=case.spec,
-            path="solo",
-            structure=ALONE.name,
-            rounds=1,
-            timeout_scale=PROBATION_TIMEOUT_SCALE if sitting.on_probation else 1,
-            memory=found.members,
-            exam=True,
-        )
-        session = await self._dispatcher.run_session((agent,), work)
-        await self._budget.charge(session.tokens)
-        if stored and not sitting.on_probation:
-            self.allowance.spend(session.tokens.total)
-        if (report := session.reports.get(agent)) is None:
-            return None
-        if report.answer is None:
-            return ExamAttempt(False, report.fault.error if report.fault else "no answer", shown)
-        if case.answer is None or await same_answer(report.answer, case.answer, case.spec.form):
-            return ExamAttempt(True)
-        candidate = ExamAnswer(spec=case.spec, right=case.answer, answer=report.answer)
-        reward = (await self._bus.ask(subjects.GRADE_EXAM, candidate, seconds=120)).reward
-        return ExamAttempt(None if reward is None else reward >= PASSING_REWARD, lessons=shown)
+        timeout_scale = PROBATION_TIMEOUT_SCALE if sitting.on_probation else 1
+        attempt = await self._exam.attempt(agent, case, timeout_scale, afresh=afresh)
+        if attempt and sitting.suspect.stored and not sitting.on_probation:
+            self.allowance.spend(attempt.tokens)
+        return attempt
 
 
 def _any_case_will_do(suspect: Suspect) -> bool:

@@ -22,6 +22,7 @@ class ExamAttempt:
     error: str = ""  # set if its model gave nothing to grade
     fault: Fault | None = None
     tokens: int = 0
+    shown: tuple[str, ...] = ()  # the ids of its cases and lessons
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,16 @@ class Exam:
         case: ExamCase,
         timeout_scale: float | None = None,
         amend: Callable[[PromptMemory], PromptMemory] = lambda memory: memory,
+        *,
+        afresh: bool = False,
     ) -> ExamAttempt | None:
         """Gives None if the case or the agent's host is gone, which is not its fault.
 
-        `amend` changes what the agent is shown.
+        `amend` changes what the agent is shown. With `afresh`, that is not the case's lessons but
+        what the agent would get now, less all that gives the answer away.
         """
-        query = RetrievalQuery(spec=case.spec, team=(agent,), only=case.lessons)
+        only = None if afresh else case.lessons
+        query = RetrievalQuery(spec=case.spec, team=(agent,), only=only, held_out=afresh)
         found = await self.bus.ask(subjects.RETRIEVE, query, seconds=30)
         if case.spec.case and not found.wanted:
             return None
@@ -63,9 +68,9 @@ class Exam:
             return None
         if report.answer is None:
             error = report.fault.error if report.fault else "no answer"
-            return ExamAttempt(False, error, report.fault, session.tokens.total)
+            return ExamAttempt(False, error, report.fault, session.tokens.total, memory.lessons)
         passed, judging = await self._grade(case, report.answer)
-        return ExamAttempt(passed, tokens=(session.tokens + judging).total)
+        return ExamAttempt(passed, tokens=(session.tokens + judging).total, shown=memory.lessons)
 
     async def _grade(self, case: ExamCase, answer: str) -> tuple[bool | None, Tokens]:
         if case.answer is None or await same_answer(answer, case.answer, case.spec.form):

@@ -81,6 +81,8 @@ def test_header_is_green_only_while_every_agent_works_and_learns():
     assert header("active", "isolated") == [("warn", "1 agent isolated")]
     assert header("probation", "isolated", "retired") == [("bad", "Cut off: model m")]
     assert header("active", frozen=True) == [("warn", "Frozen")]
+    alert = {"model": "m", "tenant": "default", "kind": "wrong", "reason": "", "since": 0}
+    assert header("active", alerts=[alert]) == [("bad", "Wrong answers: model m")]
 
 
 @pytest.mark.parametrize(
