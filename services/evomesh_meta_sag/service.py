@@ -8,7 +8,7 @@ from evomesh.messages.admin import Erasure, Receipt
 from evomesh.runtime.follower import BACKSTOP_SECONDS, follow, on_grades
 from evomesh.runtime.service import Service
 from evomesh.sessions.dispatcher import SessionDispatcher
-from evomesh_meta_sag.broker.cluster import Cluster
+from evomesh_meta_sag.broker.cluster import BrokerCluster
 from evomesh_meta_sag.broker.single import SingleBroker
 from evomesh_meta_sag.detection.examiner import Examiner
 from evomesh_meta_sag.detection.investigations import Investigator
@@ -29,7 +29,9 @@ async def start(service: Service) -> None:
     await dispatcher.listen()
     is_cluster = settings.nats_nodes > 1
     broker = (
-        await Cluster(system, service).resume() if is_cluster else SingleBroker(system, settings)
+        await BrokerCluster(system, service).resume()
+        if is_cluster
+        else SingleBroker(system, settings)
     )
     deployer = Deployer(service, broker)
     examiner = Examiner(service, dispatcher)

@@ -8,10 +8,8 @@ from random import Random
 
 from evomesh.api.agents import Role
 from evomesh.config.method import TeamSettings
-from evomesh.messages.work import Team
+from evomesh.messages.work import TEAM_SIZE, Team
 from evomesh.records import Competence, Profile
-
-TEAM_SIZE = 3
 
 
 @dataclass(slots=True, eq=False)

@@ -7,10 +7,9 @@ from evomesh.config.settings import Settings
 from evomesh.job_record import JobRecord
 from evomesh.llm.reply import estimate_tokens
 from evomesh.messages.plan import Plan
-from evomesh.messages.work import TaskSpec
+from evomesh.messages.work import TEAM_SIZE, TaskSpec
 from evomesh.records import NicheRecord
 from evomesh.structures.registry import structure_named
-from evomesh_teams.formation import TEAM_SIZE
 from evomesh_teams.policy.cache import Policies
 from evomesh_teams.policy.evidence import OTHER_JOBS
 from evomesh_teams.policy.job_policy import Model, model_tags

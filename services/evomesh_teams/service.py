@@ -13,7 +13,7 @@ from evomesh.identities import MEMORY
 from evomesh.messages.admin import Erasure, Receipt
 from evomesh.messages.graph import Lease
 from evomesh.messages.plan import Plan
-from evomesh.messages.work import Accepted, Finished, TaskSpec, Team, Teamed
+from evomesh.messages.work import TEAM_SIZE, Accepted, Finished, TaskSpec, Team, Teamed
 from evomesh.records import NicheRecord
 from evomesh.runtime.follower import BACKSTOP_SECONDS, follow
 from evomesh.runtime.service import Service
@@ -23,7 +23,7 @@ from evomesh.storage.tables import AGENT_STATUSES, AGENTS, niche_key, profiles_o
 from evomesh.structures.registry import structure_named
 from evomesh.task import Route
 from evomesh_teams.eligibility import active_agents, drill_team, find_eligible
-from evomesh_teams.formation import TEAM_SIZE, candidates_for
+from evomesh_teams.formation import candidates_for
 from evomesh_teams.load_sharing import share_out
 from evomesh_teams.outages import Wait, all_down, wait_for_model
 from evomesh_teams.policy.trials import ANY_MODEL

@@ -4,9 +4,8 @@ from collections.abc import Collection, Sequence
 from itertools import combinations
 
 from evomesh.api.graph import Edge
-from evomesh.messages.work import Team
+from evomesh.messages.work import TEAM_SIZE, Team
 from evomesh.structures.seat import Structure
-from evomesh_teams.formation import TEAM_SIZE
 
 
 class TopologyFit:

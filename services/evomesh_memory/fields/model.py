@@ -11,7 +11,7 @@ from evomesh.answers.compare.fields import FieldPath
 from evomesh.answers.spec.checks import FieldCheck
 from evomesh_memory.fields.checks import learn_checks
 from evomesh_memory.fields.extraction import Extraction
-from evomesh_memory.fields.tagger import Reading, Tagger, Tokens
+from evomesh_memory.fields.tagger import Reading, Tagger, Tokenized
 from evomesh_memory.fields.training import train_apart
 from evomesh_memory.fields.weighing import Scales, fit_scales
 
@@ -90,7 +90,7 @@ class FieldModel:
         if not (tagger and tagger.models.keys() <= quoted) or len(text) > LONGEST_TEXT:
             return {}
         if (reading := self._readings.get(text)) is None:
-            reading = self._readings[text] = tagger.read(Tokens(text))
+            reading = self._readings[text] = tagger.read(Tokenized(text))
         return reading
 
     def misreads(self, case_id: str) -> bool:
@@ -123,7 +123,7 @@ def fit_fields(cases: Cases, before: FieldFit) -> FieldFit:
     if tagger is None or not tagger.models.keys() <= set(quoted):
         labelled = {one: (case.text, case.truth) for one, case in usable.items()}
         tagger, unseen = train_apart(labelled, quoted, judged)
-    unseen = {one: unseen.get(one) or tagger.read(Tokens(cases[one].text)) for one in judged}
+    unseen = {one: unseen.get(one) or tagger.read(Tokenized(cases[one].text)) for one in judged}
     scales = fit_scales([(cases[one], reading) for one, reading in unseen.items()])
     every_field = {path for case in usable.values() for path in case.truth}
     return FieldFit(checks, tagger, scales, unseen, every_field <= tagger.models.keys())

@@ -22,7 +22,7 @@ TRAINING = {"c2": 0.1, "max_iterations": 40, "feature.possible_transitions": Tru
 _EDGE = 2  # tokens that a feature reaches, each way
 
 
-class Tokens:
+class Tokenized:
     """A text as the tagger sees it."""
 
     def __init__(self, text: str) -> None:
@@ -56,16 +56,16 @@ class Tagger:
 
     models: Mapping[FieldPath, bytes]
 
-    def read(self, tokens: Tokens) -> Reading:
+    def read(self, tokens: Tokenized) -> Reading:
         return {path: _likely_values(model, tokens) for path, model in self.models.items()}
 
 
-def fit_tagger(marked: Mapping[FieldPath, Sequence[tuple[Tokens, Span | None]]]) -> Tagger:
+def fit_tagger(marked: Mapping[FieldPath, Sequence[tuple[Tokenized, Span | None]]]) -> Tagger:
     """Fits a tagger to texts in which each field's value is marked, if it has one."""
     return Tagger({path: _fit(cases) for path, cases in marked.items() if cases})
 
 
-def _fit(cases: Sequence[tuple[Tokens, Span | None]]) -> bytes:
+def _fit(cases: Sequence[tuple[Tokenized, Span | None]]) -> bytes:
     trainer = pycrfsuite.Trainer(params=TRAINING, verbose=False)
     for tokens, span in cases:
         trainer.append(tokens.features, tokens.tags(span))
@@ -75,7 +75,7 @@ def _fit(cases: Sequence[tuple[Tokens, Span | None]]) -> bytes:
         return file.read_bytes()
 
 
-def _likely_values(model: bytes, tokens: Tokens) -> Chances:
+def _likely_values(model: bytes, tokens: Tokenized) -> Chances:
     if not len(tokens):
         return {None: 1}
     crf = pycrfsuite.Tagger()

@@ -4,11 +4,11 @@ import multiprocessing
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
-from pebble import concurrent
+from pebble import ProcessPool
 
 from evomesh.answers.compare.fields import FieldPath
 from evomesh_memory.fields.extraction import Values
-from evomesh_memory.fields.tagger import Reading, Span, Tagger, Tokens, fit_tagger
+from evomesh_memory.fields.tagger import Reading, Span, Tagger, Tokenized, fit_tagger
 
 LEAST_KNOWN = 0.9  # the share of cases that must say where a field stands, or that it is absent
 FOLDS = 3
@@ -21,12 +21,13 @@ Trained = tuple[Tagger, dict[str, Reading]]
 def train_apart(cases: Labelled, paths: Sequence[FieldPath], held_out: Sequence[str]) -> Trained:
     """Trains in a process of its own: the library keeps Python's lock, and would stall answers."""
     spawn = cast(Any, multiprocessing.get_context("spawn"))
-    trained: Trained = concurrent.process(context=spawn)(train)(cases, paths, held_out).result()
+    with ProcessPool(1, context=spawn) as worker:
+        trained: Trained = worker.schedule(train, [cases, paths, held_out]).result()
     return trained
 
 
 def train(cases: Labelled, paths: Sequence[FieldPath], held_out: Sequence[str]) -> Trained:
-    tokens = {one: Tokens(text) for one, (text, _) in cases.items()}
+    tokens = {one: Tokenized(text) for one, (text, _) in cases.items()}
     marks, unseen = _marks(cases, tokens, paths), dict[str, Reading]()
     for fold in (held_out[n::FOLDS] for n in range(FOLDS)):
         without = _fit(marks, {one: tokens[one] for one in tokens.keys() - fold})
@@ -34,7 +35,7 @@ def train(cases: Labelled, paths: Sequence[FieldPath], held_out: Sequence[str]) 
     return _fit(marks, tokens), unseen
 
 
-def _marks(cases: Labelled, tokens: Mapping[str, Tokens], paths: Sequence[FieldPath]) -> Marks:
+def _marks(cases: Labelled, tokens: Mapping[str, Tokenized], paths: Sequence[FieldPath]) -> Marks:
     marks: Marks = {path: {} for path in paths}
     for one, (_, truth) in cases.items():
         for path in truth.keys() & marks.keys():
@@ -45,7 +46,7 @@ def _marks(cases: Labelled, tokens: Mapping[str, Tokens], paths: Sequence[FieldP
     return {path: spans for path, spans in marks.items() if len(spans) >= LEAST_KNOWN * len(cases)}
 
 
-def _fit(marks: Marks, tokens: Mapping[str, Tokens]) -> Tagger:
+def _fit(marks: Marks, tokens: Mapping[str, Tokenized]) -> Tagger:
     return fit_tagger(
         {
             path: [(tokens[one], span) for one, span in spans.items() if one in tokens]

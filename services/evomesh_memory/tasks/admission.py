@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from evomesh.config.settings import Settings
 from evomesh.errors import DiskFull, QueueFull, TooLarge
 from evomesh.llm.reply import estimate_tokens
-from evomesh.messages.work import TaskSpec
+from evomesh.messages.work import TEAM_SIZE, TaskSpec
 from evomesh.storage import token_budget
-
-TEAM_SIZE = 3
 
 
 @dataclass

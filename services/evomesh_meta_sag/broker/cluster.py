@@ -22,7 +22,7 @@ from evomesh.storage.cluster import (
 from evomesh_meta_sag.broker.single import Broker
 
 
-class Cluster(Broker):
+class BrokerCluster(Broker):
     def __init__(self, system: Bus, service: Service) -> None:
         super().__init__(system, service.settings)
         self._redis = service.redis

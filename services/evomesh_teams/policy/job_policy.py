@@ -8,9 +8,9 @@ from evomesh.config.endpoint import Price
 from evomesh.config.settings import Settings
 from evomesh.job_record import CallSize, JobRecord
 from evomesh.messages.plan import AIDS, Aid
+from evomesh.messages.work import TEAM_SIZE
 from evomesh.structures.registry import fixed_teams
 from evomesh.text import sha256_hex
-from evomesh_teams.formation import TEAM_SIZE
 from evomesh_teams.policy.gains import aid_pays, gain_of, stands_apart, worth_range
 from evomesh_teams.policy.skill import Skill, fit
 from evomesh_teams.policy.stopping import Cascade, best_cascade

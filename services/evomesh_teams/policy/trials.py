@@ -4,7 +4,7 @@ from random import Random
 from typing import NamedTuple
 
 from evomesh.messages.plan import AIDS, Plan
-from evomesh_teams.formation import TEAM_SIZE
+from evomesh.messages.work import TEAM_SIZE
 from evomesh_teams.policy.job_policy import Policy
 from evomesh_teams.policy.stopping import asking_all, one_stands
 

@@ -14,6 +14,7 @@ from evomesh.records import DEFAULT_TENANT, TaskRef, Vector, qualified_id
 from evomesh.task import Failure, Result, Route, Sampling, Tokens, Turn
 
 Team = tuple[str, ...]  # anchor first
+TEAM_SIZE = 3
 PASSING_REWARD = 0.6
 WORKED = ("math", "code")  # kinds of answer that take working out
 
