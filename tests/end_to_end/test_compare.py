@@ -35,16 +35,16 @@ def test_comparison_resumes_counts_every_token_and_tries_a_candidate(tmp_path):
             assert "the same command resumes it" in interrupted.communicate()[1]
         gate.open()
         before = len(model.requests)
-        comparison = place.json(*command, "self-consistency,nearest-neighbour,default")
+        comparison = place.json(*command, "self-consistency,nearest-neighbour,default,paper")
 
-        voted, nearest, pool = (score["courses"][0] for score in comparison["scores"])
+        voted, nearest, pool, paper = (score["courses"][0] for score in comparison["scores"])
         assert (voted["rewards"], voted["tokens"]) == ([0, 1] * 3, [5 * CALL_TOKENS] * 6)
         # It cannot know a label before that label's first task has been scored.
         assert (nearest["rewards"], nearest["tokens"]) == ([0, 0, 1, 1, 1, 1], [0] * 6)
-        assert comparison["scores"][2]["learning_tokens"] > 0
+        assert comparison["scores"][3]["learning_tokens"] > 0  # only paper dreams of so few
         # The rest are a check of the model at each start, and the last three tasks' samples.
-        calls_by_the_pool = len(model.requests) - before - 3 - 3 * 5
-        assert sum(pool["tokens"]) == calls_by_the_pool * CALL_TOKENS
+        calls_by_pools = len(model.requests) - before - 4 - 3 * 5
+        assert sum(pool["tokens"] + paper["tokens"]) == calls_by_pools * CALL_TOKENS
         assert comparison["verdict"]["helps"] is False
         report = (tmp_path / "tasks-comparison/report.html").read_text()
         assert comparison["verdict"]["headline"] in report
