@@ -24,6 +24,7 @@ from evomesh_memory.admin.freezing import is_frozen
 from evomesh_memory.database.rows import SPEC, VECTOR, spec_of, vector_of
 from evomesh_memory.database.schema import cases, grades, lessons
 from evomesh_memory.database.transaction import Reader, Row
+from evomesh_memory.grades.stored_exams import can_be_graded
 from evomesh_memory.lessons.live import LIVE, lessons_made_from
 from evomesh_memory.retrieval.duplicates import is_duplicate
 from evomesh_memory.retrieval.index import CaseIndex, IndexedCase
@@ -68,7 +69,7 @@ def _cluster(db: Reader, index: CaseIndex, first: Row, agent: str) -> Cluster | 
     def nearest(only: Callable[[IndexedCase], bool]) -> list[Row]:
         uids = [case.uid for case, _ in niche.nearest(vector, LOOKED_AT, spec.job, only, users)]
         rows = {row.uid: row for row in db.among(_CASES, cases.c.uid, uids)}
-        return [rows[uid] for uid in uids if _can_be_graded(rows[uid])]
+        return [rows[uid] for uid in uids if can_be_graded(rows[uid])]
 
     def has_failed(case: IndexedCase) -> bool:
         return _was_asked(case) and case.reward < rules.reward_below
@@ -143,11 +144,6 @@ def _cosine(one: Row, other: Row) -> float:
 def _was_asked(case: IndexedCase) -> bool:
     """Tells whether a model has answered it, as none has if it was loaded or recalled."""
     return case.structure not in (None, "recall")
-
-
-def _can_be_graded(row: Row) -> bool:
-    has_key = row.key or (row.feedback and row.feedback.key)
-    return bool(has_key or (row.label and row.spec.form.kind in ("choice", "math", "json")))
 
 
 def _is_telling(row: Row) -> bool:

@@ -143,7 +143,7 @@ class Examiner:
         stored, outages = sitting.suspect.stored, sitting.outages
         own = await self._attempt(sitting, examinee, case, afresh=stored)
         if own and own.passed is None:  # doubt neither condemns nor restores
-            return "void" if sitting.on_probation else "pass", ""
+            return "void" if sitting.on_probation or stored else "pass", ""
         if own and own.passed:
             return "pass", ""
         # Stored cases are for finding wrong answers, and an outage is none.

@@ -1,4 +1,5 @@
 import math
+from random import Random
 
 import pytest
 
@@ -81,7 +82,16 @@ def test_pass_that_may_have_been_luck_does_not_say_when_a_model_last_did_well():
 def test_jobs_take_turns_and_so_do_a_jobs_choices():
     colours = [ExamCase(spec=spec(job="c", form=COLOURS), answer=a) for a in ("red", "red", "blue")]
     sums = [ExamCase(spec=spec(job="s"), answer=answer) for answer in "12"]
-    assert [case.answer for case in in_turns(colours + sums)] == ["red", "1", "blue", "2", "red"]
+    answers = [case.answer for case in in_turns(colours + sums, Random(0))]
+    assert (set(answers[:4]), answers[4]) == ({"red", "blue", "1", "2"}, "red")
+    assert answers[0].isdigit() != answers[1].isdigit()
+
+
+def test_commonest_choice_comes_first_no_more_often_than_another():
+    labels = ["red"] * 37 + ["green", "blue", "pink"]
+    found = [ExamCase(spec=spec(form=COLOURS), answer=label) for label in labels]
+    firsts = [in_turns(found, Random(seed))[0].answer for seed in range(200)]
+    assert 30 < firsts.count("red") < 70
 
 
 def test_whole_model_is_cut_whatever_its_size_but_never_the_last_agents_at_work():
