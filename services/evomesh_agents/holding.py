@@ -51,7 +51,7 @@ def second_try_schema(
 
 
 def passing_values(
-    reply: str, failed: Sequence[FieldCheck], text: str
+    reply: str, failed: Sequence[FieldCheck], answer: str | None, text: str
 ) -> Mapping[FieldPath, JsonValue]:
     """Reads the second try's values, and keeps those that now pass."""
     try:
@@ -61,11 +61,24 @@ def passing_values(
     if isinstance(given, dict) and isinstance(given.get("answer"), dict):
         given = given["answer"]
     named = given if isinstance(given, dict) else {}
+    first = values_in(answer)
     return {
         check.path: named[name]
         for check in failed
-        if (name := field_name(check.path)) in named and not check.complaint(named[name], text)
+        if (name := field_name(check.path)) in named
+        and not check.complaint(named[name], text)
+        and not _gives_in(check, first.get(check.path), named[name], text)
     }
+
+
+def _gives_in(check: FieldCheck, first: JsonValue, second: JsonValue, text: str) -> bool:
+    """Tells whether a quote of a new form, which may be right, was only dropped or cut to fit."""
+    if not (check.pattern and isinstance(first, str) and first in text):
+        return False
+    if not (second and isinstance(second, str)):
+        return True
+    alone = rf"(?<![0-9A-Za-z]){re.escape(second)}(?![0-9A-Za-z])"
+    return second in first and not re.search(alone, text)
 
 
 def _spans(text: str) -> list[str]:

@@ -112,7 +112,7 @@ class AgentSeat:
             again = [*messages, Message(role="user", content=f"{told} Reply with these alone.")]
             values = await self._session.call(
                 again,
-                lambda reply: passing_values(reply, failed, text),
+                lambda reply: passing_values(reply, failed, answer, text),
                 second_try_schema(failed, answer, text),
                 sampling,
             )

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import islice
 
 from evomesh.answers.compare.fields import FieldPath
 from evomesh.answers.spec.checks import FieldCheck
@@ -57,10 +58,10 @@ def common_form(values: Sequence[str]) -> str | None:
 
 
 def _runs(value: str) -> list[tuple[str, int]]:
-    """Cuts a value into runs of one class of character, each with its length."""
+    """Cuts a value into runs of one class of character, each with its length, until too many."""
     return [
         ((*_CLASSES, re.escape(run[0]))[(run.lastindex or 0) - 1], len(run[0]))
-        for run in _RUN.finditer(value)
+        for run in islice(_RUN.finditer(value), MOST_RUNS + 1)
     ]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import FieldPath, field_name
-from evomesh.answers.spec.checks import values_in
+from evomesh.answers.spec.checks import FieldCheck, values_in
 from evomesh.messages.work import Teamwork
 
 Values = Mapping[FieldPath, JsonValue]
@@ -26,6 +26,13 @@ class Extraction:
     right: bool = True  # the answer that was returned
     fair: bool = True  # it would have been graded whether it was right or wrong
     time: float = 0
+
+    def lacks_object_of(self, path: FieldPath) -> bool:
+        """Tells whether the object around a field is itself one value here, such as null."""
+        return any(path[:depth] in self.truth for depth in range(1, len(path)))
+
+    def breaks(self, check: FieldCheck) -> bool:
+        return check.complaint(self.truth.get(check.path), self.text) is not None
 
 
 def checked_values(label: str | None, graded: Mapping[str, bool]) -> Values:

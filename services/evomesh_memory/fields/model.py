@@ -1,6 +1,7 @@
 """One job's graded extractions, and the checks, tagger and scales that were last fitted to them."""
 
-from collections.abc import Callable, Mapping, Sequence
+import logging
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from math import prod
@@ -26,6 +27,7 @@ BY_CHANCE = 0.001
 LATEST = 12  # cases, in which a change is looked for
 
 Cases = Mapping[str, Extraction]  # by id, the oldest first
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,10 @@ class FieldModel:
         self.cases.pop(case_id, None)
         self.cases[case_id] = case
         self._news, self._has_changed = self._news + 1, None
-        if any(one.complaint(case.truth.get(one.path), case.text) for one in self.fitted.checks):
+        self._recheck([case])
+
+    def _recheck(self, news: Iterable[Extraction]) -> None:
+        if any(case.breaks(check) for case in news for check in self.fitted.checks):
             self.fitted = replace(self.fitted, checks=_checks(self.cases))
 
     def remove(self, case_id: str) -> None:
@@ -73,6 +78,7 @@ class FieldModel:
 
             def adopt() -> None:
                 self.fitted = fitted if removals == self._removals else FieldFit(fitted.checks)
+                self._recheck(new for one, new in self.cases.items() if cases.get(one) is not new)
                 self._has_changed = None
                 self._readings.clear()
 
@@ -97,7 +103,10 @@ class FieldModel:
         """Tells whether the tagger goes against this case's grade, as after a fresh correction."""
         if (case := self.cases.get(case_id)) is None:
             return False
-        known = ((case.truth[p], one) for p, one in self.read(case.text).items() if p in case.truth)
+        reading = self.read(case.text)
+        if any(map(case.lacks_object_of, reading)):
+            return True
+        known = ((case.truth[path], one) for path, one in reading.items() if path in case.truth)
         return not (case.truth or case.right) or any(v != next(iter(one)) for v, one in known)
 
     @property
@@ -117,12 +126,18 @@ def fit_fields(cases: Cases, before: FieldFit) -> FieldFit:
     checks = _checks(cases)
     quoted = [check.path for check in checks if check.quoted]
     usable = _latest(cases, TRAINING_CHARACTERS // max(len(quoted), 1)) if quoted else {}
-    if len(usable) < LEAST_CASES:
+    # The tagger can say that a field has no value, but not that the object around it is null.
+    quoted = [p for p in quoted if not any(case.lacks_object_of(p) for case in usable.values())]
+    if len(usable) < LEAST_CASES or not quoted:
         return FieldFit(checks)
     judged, tagger, unseen = list(usable)[-WINDOW:], before.tagger, dict(before.unseen)
     if tagger is None or not tagger.models.keys() <= set(quoted):
         labelled = {one: (case.text, case.truth) for one, case in usable.items()}
-        tagger, unseen = train_apart(labelled, quoted, judged)
+        try:
+            tagger, unseen = train_apart(labelled, quoted, judged)
+        except OSError as error:  # such as a killed process, a timeout or a full disk
+            log.warning("A job does without its tagger until its next fit: %r", error)
+            return FieldFit(checks)
     unseen = {one: unseen.get(one) or tagger.read(Tokenized(cases[one].text)) for one in judged}
     scales = fit_scales([(cases[one], reading) for one, reading in unseen.items()])
     every_field = {path for case in usable.values() for path in case.truth}
@@ -154,7 +169,7 @@ def _run_chance(path: FieldPath, latest: Sequence[tuple[Extraction, Reading]]) -
             if value != case.truth[path]:
                 # People report what is wrong, so a run of reports says less.
                 mistakes.append((case.time, max(1 - chance, 0.1 if case.fair else 0.5)))
-            elif value is not None:
+            elif value:
                 last_right = case.time
                 break
     return prod(chance for time, chance in mistakes if time > last_right)

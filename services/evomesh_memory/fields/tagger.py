@@ -12,7 +12,7 @@ from evomesh.answers.compare.fields import FieldPath
 from evomesh.answers.spec.checks import TOKEN
 
 Span = tuple[int, int]  # of tokens; the end is excluded
-Chances = Mapping[str | None, float]  # of a field's likeliest values; None is no value
+Chances = Mapping[str | None, float]  # of a field's likeliest values; None or "" is no value
 Reading = Mapping[FieldPath, Chances]
 
 CANDIDATES = 4
@@ -55,9 +55,13 @@ class Tagger:
     """One model for each field, since values may overlap. Any thread may use it."""
 
     models: Mapping[FieldPath, bytes]
+    blank: frozenset[FieldPath] = frozenset()  # the fields that write no value as "", not null
 
     def read(self, tokens: Tokenized) -> Reading:
-        return {path: _likely_values(model, tokens) for path, model in self.models.items()}
+        found = {path: _likely_values(model, tokens) for path, model in self.models.items()}
+        for path in found.keys() & self.blank:
+            found[path] = {value or "": chance for value, chance in found[path].items()}
+        return found
 
 
 def fit_tagger(marked: Mapping[FieldPath, Sequence[tuple[Tokenized, Span | None]]]) -> Tagger:

@@ -90,7 +90,7 @@ def _repairs(
 def _tagger_options(path: FieldPath, chances: Chances) -> list[Features]:
     """Gives the features of each value, and last of any other."""
     listed = [
-        {"tagger": log(max(chance, LEAST_CHANCE)), f"no {path}": value is None}
+        {"tagger": log(max(chance, LEAST_CHANCE)), f"no {path}": not value}
         for value, chance in chances.items()
     ]
     return [*listed, {"other": 1, f"other {path}": 1}]

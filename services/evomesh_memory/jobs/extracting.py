@@ -41,12 +41,15 @@ def is_extraction(spec: TaskSpec, settings: Settings) -> bool:
 
 
 def checks_for(db: Reader, record: JobModel, spec: TaskSpec) -> tuple[FieldCheck, ...]:
-    """Gives the job's checks, unless the user has since added a lesson that may outdate them."""
+    """Gives the checks that the nearest case obeys, unless a newer lesson may outdate them."""
     checks, vector = record.fields.fitted.checks, record.vector_of(spec.vector)
     if not (checks and db.settings.memory.checks) or vector is None:
         return ()
     near = _nearest(record, vector)[0]
-    return () if not near or _is_overruled(db, record, spec, vector, near[0]) else checks
+    if not near or _is_overruled(db, record, spec, vector, near[0]):
+        return ()
+    nearest = record.fields.cases.get(str(near[0].id))
+    return tuple(check for check in checks if not (nearest and nearest.breaks(check)))
 
 
 def checks_for_members(db: Reader, record: JobModel, spec: TaskSpec) -> tuple[FieldCheck, ...]:
@@ -91,7 +94,8 @@ def weigh_fields(
         if mended := with_values(answer, better, spec.form):
             chances = {field_name(path): chance for path, (_, chance) in best.items()}
             whole: float | None = prod(chances.values())
-            if not team.answer.keys() <= best.keys():  # only the team's record speaks for the rest
+            # Only the team's record speaks for the other fields, and for leaving them out.
+            if not (fitted.is_complete and team.answer.keys() <= best.keys()):
                 whole = verdict.confidence and min(verdict.confidence, prod(chances.values()))
             answer, verdict = mended, Verdict(whole, fields={**verdict.fields, **chances})
     if failing := complaints(checks_for(db, record, spec), answer, spec.prompt):

@@ -62,6 +62,15 @@ def test_members_are_held_to_the_checks_and_an_answer_that_fails_one_is_marked(n
     assert (answer_of(result), result["needs_review"]) == (longer, True)
 
 
+def test_correction_that_breaks_a_check_is_in_use_though_the_check_lives_on(new_pool, model):
+    pool = taught(new_pool, [parcel(n) for n in range(200)])
+    corrected = RIGHT | {"town": "Dover, Kent"}
+    pool.tell(pool.solve(NOTE, **PARCELS)["id"], reference=corrected)
+    pool.settle()
+    model.script = answering(corrected, {"town": "Dover"})
+    assert answer_of(pool.solve(NOTE, **PARCELS)) == corrected
+
+
 def test_memory_mends_the_fields_that_it_can_read_and_leaves_the_others(new_pool, model):
     job = {"schema": SCHEMA | {"properties": SCHEMA["properties"] | {"late": {"type": "boolean"}}}}
     cases = [parcel(n) | job for n in range(80)]

@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 
 import pytest
+from pebble import ProcessExpired
 
 from evomesh.answers.spec.checks import FieldCheck, complaints, with_values
 from evomesh.answers.spec.form import AnswerForm
@@ -9,6 +10,8 @@ from evomesh_agents.holding import as_written, passing_values, second_try_schema
 from evomesh_memory.fields.checks import common_form, learn_checks
 from evomesh_memory.fields.extraction import Extraction, TeamValues, checked_values
 from evomesh_memory.fields.model import FieldModel
+from evomesh_memory.fields.tagger import Tokenized
+from evomesh_memory.fields.training import train
 from tests.support.parcels import parcel
 
 ORDER, TOWN = ("order",), ("town",)
@@ -87,6 +90,50 @@ def test_field_that_many_references_leave_out_is_not_tagged():
     assert not model.fitted.is_complete
 
 
+def test_tagger_writes_no_value_as_the_references_do():
+    cases = {str(n): case(n) for n in range(60)}
+    blank = {one: (c.text, c.truth | {TOWN: c.truth[TOWN] or ""}) for one, c in cases.items()}
+    reading = train(blank, [ORDER, TOWN], [])[0].read(Tokenized("Thank you."))
+    assert "" in reading[TOWN].keys() - reading[ORDER].keys()
+    assert None in reading[ORDER].keys() - reading[TOWN].keys()
+
+
+def test_rare_field_whose_values_are_no_whole_tokens_is_not_tagged():
+    cases = {str(n): ("请寄到北京。", {TOWN: None if n % 20 else "北京"}) for n in range(40)}
+    assert not train(cases, [TOWN], [])[0].models
+
+
+def test_field_of_an_object_that_may_be_null_is_left_to_the_models():
+    cases = [case(n) for n in range(0, 160, 4)]
+    model = fitted([replace(c, truth={("to", "town"): c.truth[TOWN]}) for c in cases])
+    text = parcel(160)["prompt"]
+    assert model.read(text)
+    model.put("null", Extraction(text, {("to",): None}, time=160))
+    assert model.misreads("null")
+    model.plan_refit()()()
+    assert model.read(text) == {}
+
+
+@pytest.mark.parametrize("error", [ProcessExpired("killed"), TimeoutError()])
+def test_failed_training_leaves_the_checks_and_no_tagger(monkeypatch, error):
+    def fail(*_):
+        raise error
+
+    monkeypatch.setattr("evomesh_memory.fields.model.train_apart", fail)
+    model = fitted([case(n) for n in range(60)])
+    assert (len(model.fitted.checks), model.fitted.tagger) == (2, None)
+
+
+def test_fit_that_was_running_does_not_bring_back_a_check_that_ended():
+    model = FieldModel(tags=False)
+    for number in range(60):
+        model.put(str(number), case(number))
+    refit = model.plan_refit()
+    model.put("new", case(60, town="elsewhere"))
+    refit()()
+    assert [check.path for check in model.fitted.checks] == [ORDER]
+
+
 def test_values_that_a_case_took_from_an_answer_unchecked_are_not_learned():
     assert checked_values('{"order": "AB-1", "town": "X"}', {"order": True}) == {ORDER: "AB-1"}
 
@@ -143,8 +190,24 @@ def test_second_try_may_only_quote_and_is_never_forced_into_a_form():
 
 
 def test_second_try_counts_only_where_it_passes():
-    assert passing_values('{"town": "Oslo", "order": "1"}', CHECKS, "To Oslo") == {TOWN: "Oslo"}
-    assert passing_values("No.", CHECKS, "To Oslo") == {}
+    first, second = '{"town": "Rome", "order": "2"}', '{"town": "Oslo", "order": "1"}'
+    assert passing_values(second, CHECKS, first, "To Oslo") == {TOWN: "Oslo"}
+    assert passing_values("No.", CHECKS, first, "To Oslo") == {}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "counts"),
+    [
+        ("12345", "1234", False),
+        ("12345", None, False),
+        ("no. 9876", "9876", True),
+        ("0", None, True),
+    ],
+)
+def test_quote_of_a_new_form_is_neither_cut_nor_dropped_to_fit(first, second, counts):
+    first, reply = (json.dumps({"order": value}) for value in (first, second))
+    passing = passing_values(reply, CHECKS, first, "Order 12345, no. 9876")
+    assert passing == ({ORDER: second} if counts else {})
 
 
 def test_mended_answer_must_fit_the_schema():
