@@ -3,8 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryFile
 
 import pycrfsuite
 
@@ -73,10 +72,11 @@ def _fit(cases: Sequence[tuple[Tokenized, Span | None]]) -> bytes:
     trainer = pycrfsuite.Trainer(params=TRAINING, verbose=False)
     for tokens, span in cases:
         trainer.append(tokens.features, tokens.tags(span))
-    with TemporaryDirectory() as folder:  # the library writes only to a file
-        file = Path(folder, "model")
-        trainer.train(str(file))
-        return file.read_bytes()
+    # The library writes only to a file. One without a name leaves no words behind after a crash.
+    with TemporaryFile() as file:
+        trainer.train(f"/dev/fd/{file.fileno()}")
+        file.seek(0)
+        return file.read()
 
 
 def _likely_values(model: bytes, tokens: Tokenized) -> Chances:

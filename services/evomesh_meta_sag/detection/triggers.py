@@ -129,15 +129,16 @@ class Triggers:
     async def on_investigation(self, investigation: Investigation) -> None:
         suspect = investigation.suspect
         self._open.add(_name(investigation))
-        if investigation.check:
-            await self._check(investigation.check)
+        try:
+            if investigation.check:
+                await self._check(investigation.check)
+                return
+            verdict = await self._investigator.carry_out(investigation)
+            if suspect and investigation.trigger != "probation":
+                await self._watcher.after_examination(suspect, verdict)
+            await self.follow_statuses()
+        finally:  # one that ends as a dead letter must not bar the next
             self._open.discard(_name(investigation))
-            return
-        verdict = await self._investigator.carry_out(investigation)
-        if suspect and investigation.trigger != "probation":
-            await self._watcher.after_examination(suspect, verdict)
-        await self.follow_statuses()
-        self._open.discard(_name(investigation))
         if suspect:
             self._screen.start_over(suspect, passed=verdict == "sound")
         if suspect and verdict == "faulty" and suspect.kind == "agent" and not suspect.drill:

@@ -66,7 +66,7 @@ def test_task_that_waits_for_its_turn_outlasts_a_restart_of_memory(new_pool, own
 
 
 def test_each_tenant_spends_its_own_day(new_pool):
-    pool = new_pool("limits.tenants.acme.day_tokens = 10", agents=3)
+    pool = new_pool("limits.tenants.acme.day_tokens = 10", agents=3, preset="paper")  # it dreams
     acme, zeta = as_tenant(pool, "acme"), as_tenant(pool, "zeta")
     spent = sum(acme.solve("2 + 2?")["tokens"].values())
     assert acme.http.post("/v1/tasks", json={"prompt": "More?"}).status_code == 402
@@ -92,6 +92,8 @@ def test_outage_does_not_tell_one_tenant_what_another_asked(new_pool, own_model)
 def test_several_tenants_import_one_export_and_the_agents_stay(new_pool):
     pool = new_pool(agents=3)
     pool.learn("The sky?", id="sky", reference="blue", niche="colours", **COLOURS)
+    pool.tell("sky", reference="blue", comment="Look up.")
+    pool.settle()
     export, agents = pool.get("/v1/export"), pool.agents().keys()
     export["roster"]["agents"].pop("a03")
     acme, zeta = as_tenant(pool, "acme"), as_tenant(pool, "zeta")
