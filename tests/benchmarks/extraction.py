@@ -32,12 +32,18 @@ JOB = {
         "additionalProperties": False,
     },
 }
+# A far stronger model wrote this, from the baseline's mistakes on other training cases.
+LESSON = (
+    "Copy each value letter for letter from the last message. Never reformat a date or a time, "
+    "never turn words into digits, and never take a value from an earlier message."
+)
 BASELINE = "own-memory"
 OWN_MEMORY, NO_DREAMS = arm_named(BASELINE), arm_named("no-codream")
-# `lessons` and `checks` each add one thing to the baseline, and the rest one to the arm before.
+# The arms up to `checks` each add one thing to the baseline, and the rest one to the arm before.
 ARMS = {
     BASELINE: OWN_MEMORY,
     "lessons": replace(OWN_MEMORY, settings={**OWN_MEMORY.settings, "codream.enabled": True}),
+    "written-lesson": OWN_MEMORY,
     "checks": replace(OWN_MEMORY, settings={**OWN_MEMORY.settings, "memory.checks": True}),
     "tagger": replace(NO_DREAMS, alone=True),
     "team": NO_DREAMS,
@@ -64,6 +70,8 @@ def run(place, cases, tasks, *, graded):
     """Keeps each result, the lessons and the tokens that went on learning, in the folder."""
     with place.up() as pool:
         place.output("learn", place.write_tasks(cases))
+        if place.folder.name == "written-lesson":
+            place.output("lessons", "add", LESSON)
         results = []
         for number, task in enumerate(tasks):
             task_id = pool.submit(**task | ({} if graded else {"reference": None}), id=f"t{number}")
