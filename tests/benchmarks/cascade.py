@@ -82,7 +82,8 @@ def one_call(record, model):
 def feed(pool, records):
     """Gives the results, and all that learning has spent by their end."""
     file = pool.place.write_tasks(list(map(task_of, records)), f"{records[0]['id']}.jsonl")
-    printed = pool.place.output("run", file, "--concurrency", IN_FLIGHT)
+    # Some recordings hold no answer, so a task may fail. It counts as wrong.
+    printed = pool.place.call("run", file, "--concurrency", IN_FLIGHT).stdout
     pool.settle(300)
     return list(map(Result.model_validate_json, printed.splitlines())), pool.get("/v1/learning")
 
