@@ -33,7 +33,10 @@ def find_eligible(
     # If every model has seemed to hang, the task is a long one and gets its full time.
     may_move = len({agent.model for agent in responsive}) > 1
     fresh = [agent for agent in responsive or ready if agent.id not in task.passed_over]
-    return Eligible([agent.id for agent in fresh or responsive or ready], may_move)
+    # Another agent of the same model would most likely garble this task too.
+    garbling = {agent.model for agent in able if agent.id in task.passed_over}
+    elsewhere = [agent for agent in fresh if agent.model not in garbling]
+    return Eligible([agent.id for agent in elsewhere or fresh or responsive or ready], may_move)
 
 
 def drill_team(target: str, eligible: Collection[str]) -> Team:
