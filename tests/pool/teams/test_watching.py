@@ -141,8 +141,11 @@ def test_examination_stops_when_the_days_tokens_are_spent(start, world):
     work(pool, world, 3)
     pool.stop("meta_sag")
     world.wrong = {"leading"}
-    for task in world.tasks("free", 6):
-        pool.solve(**task)
+    spent = pool.get("/v1/status")["tokens_today"]
+    for task in world.tasks("free", 6):  # unhurried, so that the restart loses no report of them
+        result = pool.result(pool.post("/v1/tasks", task, unhurried=True)["id"])
+        spent += result["tokens"]["prompt"] + result["tokens"]["completion"]
+    until(lambda: pool.get("/v1/status")["tokens_today"] >= spent)
     pool.restart(limits={"day_tokens": pool.get("/v1/status")["tokens_today"] + 1})
     pool.settle()
     assert 1 <= world.asked_again <= 2  # each model's check may have begun
