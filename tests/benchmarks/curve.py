@@ -1,4 +1,4 @@
-"""The README's learning curve, with the geometry of `compare`'s own report."""
+"""The manual's learning curve, with the geometry of `compare`'s own report."""
 
 from jinja2 import Template
 
