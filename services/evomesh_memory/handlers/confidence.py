@@ -20,7 +20,7 @@ from evomesh_memory.database.batching import Batcher
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.jobs.answering import Consulted, assess, consult, job_of_task, may_classify
-from evomesh_memory.jobs.extracting import checks_for, is_extraction
+from evomesh_memory.jobs.extracting import is_extraction, look_up
 from evomesh_memory.jobs.grades import GradeReader
 from evomesh_memory.jobs.record import JobModel
 from evomesh_memory.jobs.registry import JobKey, OpenJob, key_of
@@ -55,7 +55,7 @@ class Confidence:
         if not is_extraction(spec, self._settings):
             return ()
         return await self._with_record(
-            spec, lambda db, record: checks_for(db, record, spec) if record else ()
+            spec, lambda db, record: look_up(db, record, spec).checks if record else ()
         )
 
     async def assess(self, query: AssessmentQuery) -> Assessed:

@@ -31,6 +31,7 @@ from evomesh_memory.jobs.extracting import (
     checks_for_members,
     extract_alone,
     is_extraction,
+    look_up,
     weigh_fields,
 )
 from evomesh_memory.jobs.grades import speaks_for_itself
@@ -74,8 +75,9 @@ def consult(db: Reader, record: JobModel, spec: TaskSpec) -> Consulted:
     if (vector := record.vector_of(spec.vector)) is None:
         return Consulted()
     if is_extraction(spec, settings):
-        if (own := extract_alone(db, record, spec)) is None:
-            return Consulted(checks=checks_for_members(db, record, spec))
+        found = look_up(db, record, spec)
+        if (own := extract_alone(record, spec, found, settings.thrift)) is None:
+            return Consulted(checks=checks_for_members(record, found))
         return Consulted(_extracted(spec, record.classifier.locate(vector), own, settings))
     guess, near = record.guess(spec.prompt, vector, added_lessons(db, record, spec, vector))
     if settings.paths.recall_only:
