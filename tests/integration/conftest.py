@@ -5,6 +5,7 @@ import redis.asyncio
 
 from evomesh.bus.connection import Bus
 from evomesh_launcher.install.programs import nats_server, redis_server
+from tests.support.database import open_evidence
 from tests.support.pools import free_port
 
 
@@ -39,3 +40,9 @@ async def bus(tmp_path):
             await bus.close()
         finally:
             server.kill()
+
+
+@pytest.fixture
+def evidence(tmp_path):
+    with open_evidence(tmp_path) as opened:
+        yield opened

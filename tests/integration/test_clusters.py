@@ -2,7 +2,6 @@
 
 import json
 
-import pytest
 from sqlalchemy import select
 
 from evomesh.api.lessons import Trial
@@ -13,15 +12,8 @@ from evomesh_memory.database.transaction import Writer
 from evomesh_memory.grades.feed import new_grades
 from evomesh_memory.lessons.clusters import find_cluster
 from evomesh_memory.lessons.teaching import teach
-from tests.support.database import open_evidence
 
 PROSE = {"choices": (), "grader": "exact"}
-
-
-@pytest.fixture
-def evidence(tmp_path):
-    with open_evidence(tmp_path) as opened:
-        yield opened
 
 
 def near(number):

@@ -1,7 +1,5 @@
 """What members are shown, from a real database."""
 
-import pytest
-
 from evomesh.api.control import ToForget
 from evomesh.embeddings.vectors import pack
 from evomesh.messages.learning import Span, Teaching
@@ -16,12 +14,6 @@ from evomesh_memory.tasks.queries import read_task
 from tests.support.database import open_evidence
 
 PROSE = {"choices": (), "grader": "exact"}
-
-
-@pytest.fixture
-def evidence(tmp_path):
-    with open_evidence(tmp_path) as opened:
-        yield opened
 
 
 def prompts(memory):

@@ -2,22 +2,13 @@
 
 from random import Random
 
-import pytest
-
 from evomesh.messages.memory import ExamQuery
 from evomesh.task import Task
 from evomesh_memory.cases.loading import read_examples, store_examples
 from evomesh_memory.database.schema import cases
 from evomesh_memory.grades.stored_exams import stored_cases
-from tests.support.database import open_evidence
 
 PROSE = "We are sorry, and will send another parcel today."
-
-
-@pytest.fixture
-def evidence(tmp_path):
-    with open_evidence(tmp_path) as opened:
-        yield opened
 
 
 def load(evidence, references):
