@@ -95,6 +95,12 @@ def test_each_snapshot_can_be_restored_and_that_can_be_undone(upgrade):
     assert_knows(pool, said)
 
 
+def test_the_wait_for_a_scheduled_snapshot_goes_on_from_the_old_home(upgrade):
+    pool, said = upgrade("idle", snapshots={"every_hours": 1})  # the homes are older than that
+    until(lambda: len(pool.get("/v1/snapshots")) > len(said["snapshots"]))
+    assert pool.get("/v1/snapshots")[-1]["kind"] == "scheduled"
+
+
 def test_feedback_that_a_rollback_undoes_can_be_given_again(upgrade):
     pool, said = upgrade("idle")
     pool.roll_back("early")

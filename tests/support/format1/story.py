@@ -10,13 +10,15 @@ from tests.support.scripted_model import error
 from tests.support.scripts import agreeable, filled
 
 ARCHIVE = Path(__file__).with_name("homes.tar.xz")
-# The caps are low, so that they drop cases. Nothing expires for a century.
+# The caps are low, so that they drop cases. Nothing expires for a century and no snapshot falls
+# due, so the homes open the same on any day.
 SETTINGS = """
 memory.capacity = 4
 leadlearn.bank_size = 8
 lifecycle = {floor = 4, least_tasks = 2}
 meta = {evaluate = false, every = 0}
 retention = {result_days = 36_500, trace_days = 36_500}
+snapshots.every_hours = 0
 """
 TOPICS = {"billing": "charged twice", "shipping": "parcel is late", "login": "password fails"}
 ORDER = {
