@@ -65,7 +65,8 @@ def _stamp(folder: Home) -> None:
             write_atomically(folder.root / ".gitignore", "*\n")
         write_atomically(folder.format_file, f"{paths.FORMAT_VERSION}\n")
     stated = folder.format_file.read_text(encoding="utf-8").strip()
-    if stated in ("1", "2"):  # the stamp comes first, so that no old release opens half a home
+    if stated in map(str, range(1, paths.FORMAT_VERSION)):
+        # The stamp comes first, so that no old release opens half a home.
         write_atomically(folder.upgrading_file, "")
         write_atomically(folder.format_file, f"{paths.FORMAT_VERSION}\n")
     elif stated != str(paths.FORMAT_VERSION):

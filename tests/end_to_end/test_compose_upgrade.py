@@ -41,5 +41,5 @@ def test_old_volumes_are_upgraded_and_then_backed_up(tmp_path, own_model):
 
         listed = json.loads(output("gateway", "evomesh snapshots --json"))
         assert [one["name"] for one in listed] == [one["name"] for one in said["snapshots"]]
-        assert (output("init", "cat format"), output("memory", "ls snapshots")) == ("3\n", "")
+        assert (output("init", "cat format"), output("memory", "ls snapshots")) == ("4\n", "")
         assert "Refunds are billing." in output("gateway", "evomesh backup - | gunzip")

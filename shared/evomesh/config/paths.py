@@ -6,7 +6,7 @@ from pathlib import Path
 from evomesh.data import Data
 from evomesh.errors import UserError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 # The names of secrets. Each holder has a folder of its own.
 BUS_SEED = "bus-seed"

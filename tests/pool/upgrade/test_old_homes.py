@@ -34,7 +34,7 @@ def test_a_home_opens_with_all_that_it_held_and_costs_no_model_call(upgrade, own
         assert told == [(entry["kind"], entry["agent"], entry["text"]) for entry in old]
     assert 'evomesh_tasks_finished_total{status="failed"} 2' in pool.http.get("/metrics").text
     assert own_model.requests == []
-    assert (pool.place.home / "format").read_text() == "3\n"
+    assert (pool.place.home / "format").read_text() == "4\n"
 
 
 def test_graded_tasks_that_the_caps_had_dropped_are_cases_again(upgrade):
