@@ -8,6 +8,7 @@ from functools import partial
 
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.bus import subjects
+from evomesh.distrust import with_grade
 from evomesh.errors import NotFound, UserError
 from evomesh.llm.client import ModelClient
 from evomesh.messages.learning import Evidence, Regrade, Regraded
@@ -98,7 +99,7 @@ class Grader:
         except UserError as error:
             return result.replace(error=str(error)), None
         if result.status == "done":
-            result = result.replace(reward=team.reward, fields=team.fields).charged(team.tokens)
+            result = with_grade(result, team.reward, team.fields).charged(team.tokens)
         await self._bus.emit(
             "graded", spec.tenant, task=spec.id, niche=spec.niche, reward=team.reward
         )

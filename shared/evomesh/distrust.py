@@ -1,12 +1,31 @@
-"""What becomes of an answer whose agents were found to be giving wrong ones."""
+"""What becomes of an answer that is found wrong, or whose agents are."""
 
+from collections.abc import Mapping
 from typing import TypeVar
 
 from evomesh.messages.assessment import Assessment
-from evomesh.messages.work import Team, Teamwork
+from evomesh.messages.work import PASSING_REWARD, Team, Teamwork
 from evomesh.task import Result
 
 T = TypeVar("T", Assessment, Result)
+GRADED_WRONG = "Its grade says that it is wrong."
+
+
+def with_grade(result: Result, reward: float | None, fields: Mapping[str, bool]) -> Result:
+    """Shows a grade, or that there is none. While it says wrong, the answer is not trusted.
+
+    The confidence stays what was expected before the grade, so that the two can be compared.
+    """
+    graded = result.replace(reward=reward, fields=dict(fields))
+    if not was_trusted(result):
+        return graded
+    is_wrong = reward is not None and graded.score < PASSING_REWARD
+    return graded.replace(needs_review=is_wrong, review_reason=GRADED_WRONG if is_wrong else None)
+
+
+def was_trusted(result: Result) -> bool:
+    """Tells whether it would need no review if it had not been graded."""
+    return not result.needs_review or result.review_reason == GRADED_WRONG
 
 
 def answered_by(work: Teamwork) -> Team:

@@ -204,7 +204,7 @@ class Result(Data):
     answer: str | None = None
     confidence: float | None = None  # the chance that it is right; None while there is no evidence
     needs_review: bool = True
-    # Set if the agents behind the answer were found to be giving wrong ones.
+    # Set if the answer was found wrong, or its agents to be giving wrong ones.
     review_reason: str | None = Field(default=None, exclude_if=lambda reason: reason is None)
     audit: bool = False  # drawn at random: its grade is wanted, be it right or wrong
     field_confidence: dict[str, float] = Field(default_factory=dict, exclude_if=lambda f: not f)

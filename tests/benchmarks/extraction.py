@@ -13,6 +13,8 @@ from dataclasses import replace
 from statistics import fmean
 
 from evomesh.config.settings import Settings
+from evomesh.distrust import was_trusted
+from evomesh.task import Result
 from evomesh_compare.arms import arm_named
 from evomesh_compare.findings.intervals import paired_difference
 from evomesh_compare.variables import variables_for
@@ -99,7 +101,7 @@ def summarise(folder, baseline):
     )
     pairs = list(zip(results, base, strict=False))
     rewards = ([dict(enumerate(pair[side]["right"] for pair in pairs))] for side in (0, 1))
-    trusted = [result["right"] for result in results if not result["needs_review"]]
+    trusted = [result["right"] for result in results if was_trusted(Result(**result))]
     report(
         arm=folder.name,
         wholly_right=round(fmean(result["right"] for result in results), 3),

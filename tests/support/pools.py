@@ -177,6 +177,10 @@ class Pool:
     def tell(self, task_id, **feedback):
         return self.post(f"/v1/tasks/{task_id}/feedback", feedback)
 
+    def undo_last_feedback(self, task_id):
+        number = self.get(f"/v1/tasks/{task_id}/details")["feedback"][0]["number"]
+        self.http.delete(f"/v1/tasks/{task_id}/feedback/{number}").raise_for_status()
+
     def snapshot(self, name=None):
         return self.post("/v1/snapshots", {"name": name})["name"]
 

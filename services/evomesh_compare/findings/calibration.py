@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from evomesh.data import Data
+from evomesh.distrust import was_trusted
 from evomesh.task import Result
 
 BINS = 10
@@ -28,7 +29,7 @@ def judge_confidence(results: Sequence[Result]) -> Trust | None:
             gaps[index].append(result.confidence - result.score)
     if not gaps:
         return None
-    trusted = [result.score for result in results if not result.needs_review]
+    trusted = [result.score for result in results if was_trusted(result)]
     return Trust(
         calibration_error=sum(abs(sum(one)) for one in gaps.values())
         / sum(map(len, gaps.values())),

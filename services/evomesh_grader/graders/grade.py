@@ -3,9 +3,8 @@
 from pydantic import Field
 
 from evomesh.data import Data
+from evomesh.messages.work import FLAWED_CREDIT
 from evomesh.task import Tokens
-
-FLAWED_CREDIT = 0.5  # the most that an answer with a wrong field earns; under PASSING_REWARD
 
 
 class Grade(Data):

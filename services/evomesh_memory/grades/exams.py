@@ -9,6 +9,7 @@ from evomesh_memory.database.rows import ANSWERED, answered_of
 from evomesh_memory.database.schema import cases, grades
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.grades.feed import GRADED, graded_of
+from evomesh_memory.tasks.drills import IS_DRILL
 
 EXAM_CASES = 100
 LOOKED_AT = 500
@@ -37,7 +38,7 @@ def has_new_tasks(db: Reader, wanted: ExamQuery) -> bool:
 
 
 def _of_kind(wanted: ExamQuery) -> list[ColumnElement[bool]]:
-    kind = [(cases.c.niche == "drill") == wanted.drill, cases.c.scrubbed == false()]
+    kind = [IS_DRILL if wanted.drill else ~IS_DRILL, cases.c.scrubbed == false()]
     return kind + ([cases.c.tenant != wanted.besides] if wanted.besides else [])
 
 

@@ -1,11 +1,12 @@
-"""Keeps a task's result in step with its grades when feedback is undone, or brought back."""
+"""Keeps a task's result in step with its grades, as they come, are undone or come back."""
 
 from collections import defaultdict
 from collections.abc import Collection
-from statistics import fmean
 
 from sqlalchemy import false, or_, select
 
+from evomesh.distrust import with_grade
+from evomesh.messages.learning import CheckedFeedback, Evidence
 from evomesh.task import Result
 from evomesh_memory.database.rows import result_columns
 from evomesh_memory.database.schema import cases, grades
@@ -33,10 +34,9 @@ def show_standing_grades(db: Writer, keys: Collection[int]) -> None:
 
 
 def _graded_by(task: Row, grade: Row | None) -> Result:
-    result: Result = task.result
     if grade is None:
-        return result.replace(reward=None, fields={}, grader=None, error=None)
-    fields = grade.scores.fields  # with a wrong one, its own reward is marked down for learning
-    reward = grade.scores.reward if all(fields.values()) else fmean(fields.values())
-    key = (grade.feedback and grade.feedback.key) or task.key
-    return result.replace(reward=reward, fields=fields, grader=key.grader if key else None)
+        return with_grade(task.result, None, {}).replace(grader=None, error=None)
+    feedback = grade.feedback or CheckedFeedback()
+    key = Evidence(own_key=task.key, feedback=feedback).key if feedback.reward is None else None
+    graded = with_grade(task.result, grade.scores.stated_reward, grade.scores.fields)
+    return graded.replace(grader=key.grader if key else None, error=None)

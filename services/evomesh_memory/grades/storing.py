@@ -14,6 +14,7 @@ from evomesh_memory.database.rows import ANSWERED, answered_of, result_columns
 from evomesh_memory.database.schema import cases, grades
 from evomesh_memory.database.transaction import Reader, Row, Writer
 from evomesh_memory.grades.effective import refresh
+from evomesh_memory.grades.results import show_standing_grades
 
 _WITH_REFERENCE = select(grades.c.case).where(
     grades.c.case.in_(bindparam("keys", expanding=True)), grades.c.source == "reference"
@@ -110,20 +111,23 @@ def store_scores(db: Writer, batch: Sequence[Regraded]) -> list[None]:
     query = select(grades, cases.c.scrubbed).select_from(_OF_CASE)
     known = {row.seq: row for row in db.among(query, grades.c.seq, [one.grade for one in batch])}
     new = {one.grade: one for one in batch if one.grade in known and not known[one.grade].scores}
-    for seq, regraded in sorted(new.items()):
-        grade = known[seq]
-        if regraded.scores:
-            waits = grade.held and grade.source != "reference"
-            position = None if waits else db.next_seq()
-            db.update(grades, {seq: {"scores": regraded.scores, "position": position}})
-        _show_in_result(db, grade, regraded)
+    scored = [known[seq] for seq in sorted(new) if new[seq].scores]
+    for grade in scored:
+        waits = grade.held and grade.source != "reference"
+        position = None if waits else db.next_seq()
+        db.update(grades, {grade.seq: {"scores": new[grade.seq].scores, "position": position}})
+    show_standing_grades(db, {grade.case for grade in scored})
+    for seq in sorted(new):
+        if not new[seq].scores:
+            _show_error(db, known[seq], new[seq].result.error)
     touched = {known[seq].case: known[seq].scrubbed for seq in new}
     refresh(db, touched)
     scrub(db, [key for key, scrubbed in touched.items() if scrubbed])
     return [None] * len(batch)
 
 
-def _show_in_result(db: Writer, grade: Row, regraded: Regraded) -> None:
+def _show_error(db: Writer, grade: Row, error: str | None) -> None:
+    """Says in the result why a grade has no scores, unless newer feedback stands."""
     outranking = select(grades.c.seq).where(
         grades.c.case == grade.case,
         grades.c.source == "feedback",
@@ -134,9 +138,7 @@ def _show_in_result(db: Writer, grade: Row, regraded: Regraded) -> None:
         outranking = outranking.where(grades.c.given > grade.given)
     [(result, spec)] = db.all(select(cases.c.result, cases.c.spec).where(cases.c.pk == grade.case))
     if result and not grade.void and not db.first(outranking):
-        news = ("reward", "fields", "grader", "error") if regraded.scores else ("error",)
-        result = result.replace(**{name: getattr(regraded.result, name) for name in news})
-        db.update(cases, {grade.case: result_columns(result, spec.form)})
+        db.update(cases, {grade.case: result_columns(result.replace(error=error), spec.form)})
 
 
 def _grade(case: Row, source: str, given: float, *, held: object) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from evomesh.text import clipped
 from evomesh_memory.database.schema import HAS_ENDED, cases
 from evomesh_memory.database.transaction import Reader, Row
 from evomesh_memory.review.fair_sample import fair_sample
+from evomesh_memory.tasks.drills import IS_DRILL
 
 MOST_JOBS = 50
 LATEST_ANSWERS = 10_000  # among which a job's fair sample is sought
@@ -36,7 +37,7 @@ def read_jobs(db: Reader, whose: ForTenant) -> Many[JobFigures]:
         count.filter(_IS_DONE, cases.c.tokens == 0).label("from_memory"),
         func.sum(cases.c.tokens).label("tokens"),
         func.sum(cases.c.cost).label("cost"),
-    ).where(*own, cases.c.niche != "drill")
+    ).where(*own, ~IS_DRILL)
     busiest = totals.group_by(cases.c.niche, cases.c.job).order_by(count.desc()).limit(MOST_JOBS)
     figures = (
         _figures(db, job, (*own, cases.c.niche == job.niche, cases.c.job == job.job))

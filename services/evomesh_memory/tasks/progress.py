@@ -15,6 +15,7 @@ from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.review.fair_sample import fair_sample
 from evomesh_memory.review.figures import SAMPLING
+from evomesh_memory.tasks.drills import IS_DRILL
 
 LATEST = 10_000
 MOST_PERIODS = 30
@@ -31,14 +32,13 @@ class EndedTask(NamedTuple):
 
 
 def read_progress(db: Reader, whose: ForTenant) -> Progress:
-    columns = (cases.c[name] for name in ("pk", "finished", "id", "niche", "status", "tokens"))
+    columns = (cases.c[name] for name in ("pk", "finished", "niche", "status", "tokens"))
     query = select(*columns, *SAMPLING).where(
-        cases.c.tenant == whose.tenant, cases.c.tokens.is_not(None)
+        cases.c.tenant == whose.tenant, cases.c.tokens.is_not(None), ~IS_DRILL
     )
     niches = defaultdict(list)
     for row in db.all(query.order_by(cases.c.submitted.desc()).limit(LATEST)):
-        if not (row.niche == "drill" and row.id.startswith("drill-")):
-            niches[row.niche].append(row)
+        niches[row.niche].append(row)
     fair = {row.pk for rows in niches.values() for row in fair_sample(rows)}
     outcomes = (
         EndedTask(

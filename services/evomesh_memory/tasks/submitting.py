@@ -31,6 +31,7 @@ from evomesh_memory.grades.storing import grade_again
 from evomesh_memory.niches.jobs import job_of
 from evomesh_memory.niches.placing import Placer
 from evomesh_memory.tasks.admission import Load, admit
+from evomesh_memory.tasks.drills import DRILL_NICHE
 from evomesh_memory.tasks.queries import current_case, current_cases
 
 _OPEN = select(func.count()).where(
@@ -61,7 +62,7 @@ def prepare(submission: Submission) -> NewTask:
         drill=submission.drill,
     )
     return NewTask(
-        submission, spec.replace(niche="drill") if spec.drill else spec, key, digest_of(task)
+        submission, spec.replace(niche=DRILL_NICHE) if spec.drill else spec, key, digest_of(task)
     )
 
 

@@ -16,6 +16,7 @@ from evomesh.task import Failure, Result, Route, Sampling, Tokens, Turn
 Team = tuple[str, ...]  # anchor first
 TEAM_SIZE = 3
 PASSING_REWARD = 0.6
+FLAWED_CREDIT = 0.5  # learning sees this share of the reward of an answer with a wrong field
 WORKED = ("math", "code")  # kinds of answer that take working out
 
 
@@ -213,6 +214,11 @@ class Scores(Data):
     critique: str = ""  # the failing test, the judge's reason or the user's comment
     commented: bool = False  # the critique holds a user's words, which are for every agent
     worked: bool = False
+
+    @property
+    def stated_reward(self) -> float:
+        """Gives the reward as the grader or the user gave it, before any marking down."""
+        return self.reward if all(self.fields.values()) else self.reward / FLAWED_CREDIT
 
     def by_member(self, work: Teamwork) -> dict[str, float]:
         """Gives each member that was heard what its own answer earned, or else the team's."""

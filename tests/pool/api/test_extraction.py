@@ -43,6 +43,19 @@ def test_fields_are_voted_on_and_then_corrected_one_by_one(trio, model):
     assert result["reward"] == pytest.approx(2 / 3)
 
 
+def test_undo_brings_back_the_reward_that_was_stated(trio, model):
+    model.script = answering(lambda _: RIGHT)
+    task_id = trio.solve("A ticket.", schema=SCHEMA)["id"]
+    seen = []
+    for feedback in ({"reward": 0.25, "reference": {"c": 4}}, {"reference": {"a": 0, "b": 0}}):
+        trio.tell(task_id, **feedback)
+        trio.settle()
+        seen.append(trio.result(task_id))
+    trio.undo_last_feedback(task_id)
+    assert (seen[0]["reward"], seen[1]["reward"]) == (0.25, pytest.approx(1 / 3))
+    assert trio.result(task_id) == seen[0]
+
+
 def test_run_reports_accuracy_by_field(trio, model, tmp_path):
     model.script = answering(lambda _: RIGHT)
     tasks, schema = tmp_path / "tasks.csv", tmp_path / "schema.json"

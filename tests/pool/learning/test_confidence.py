@@ -54,6 +54,22 @@ def test_confidence_follows_learn_a_restart_and_a_rollback(learner):
     assert (result["answer"], result["confidence"], result["cases"]) == ("late", None, [])
 
 
+def test_an_answer_is_not_trusted_while_its_grade_says_that_it_is_wrong(pool):
+    def trust(result):
+        assert result["confidence"] > 0.9
+        return not result["needs_review"], "review_reason" in result
+
+    pool.post("/v1/cases", {"cases": COMPLAINTS})
+    assert trust(pool.solve("My vase is late", reference="late", **PARCELS)) == (True, False)
+    assert trust(pool.solve("My desk is late", reference="broken", **PARCELS)) == (False, True)
+    task_id = pool.solve("My clock is broken", **PARCELS)["id"]
+    pool.tell(task_id, reward=0)
+    pool.settle()
+    assert trust(pool.result(task_id)) == (False, True)
+    pool.undo_last_feedback(task_id)
+    assert trust(pool.result(task_id)) == (True, False)
+
+
 def test_confidence_reaches_the_commands_and_the_openai_api(pool):
     pool.post("/v1/cases", {"cases": COMPLAINTS})
     tasks = pool.place.write_tasks([{"prompt": "My mug is broken", **PARCELS}])
