@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from evomesh.api.status import ModelAlert
 from evomesh.bus import subjects
-from evomesh.bus.consumer import OUTAGES
+from evomesh.bus.consumer import UNANSWERED
 from evomesh.distrust import answered_by, cut_reason, distrusted
 from evomesh.messages.monitoring import SpotCheck, Vetting
 from evomesh.messages.work import Accepted, Answered, Team, Teamed
@@ -79,6 +79,6 @@ async def _vet(service: Service, answered: Answered) -> Team:
     if member := await persuader(answered):
         model = answered.attempts[member].model
         vetting = Vetting(check=SpotCheck(model=model, tenant=answered.spec.tenant))
-    with contextlib.suppress(*OUTAGES):
+    with contextlib.suppress(*UNANSWERED):
         return (await service.bus.ask(subjects.VET, vetting, seconds=CHECK_SECONDS)).agents
     return ()

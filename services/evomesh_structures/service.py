@@ -78,7 +78,7 @@ class TaskRunner:
                     task = task.replace(tokens=task.tokens + tokens)
                 outcome, seen = await self._work(task, structure, found, crowded)
         if isinstance(outcome, Answered):
-            outcome = await outlast_outages(partial(assessed, self._bus, outcome))
+            outcome = await outlast_outages(partial(assessed, self._service, outcome))
             seen = seen and seen.replace(agreements=await agreements(outcome))
         if seen:
             with contextlib.suppress(*OUTAGES):

@@ -50,8 +50,8 @@ class NoAnswer(Unavailable):
     """A service did not reply to a request, which it may or may not have carried out."""
 
 
-class RemoteError(Unavailable):
-    """Another service failed on this request, and may fail on it again."""
+class RemoteError(Exception):
+    """Another service failed on this request. It is no outage, since waiting may never help."""
 
 
 # The gateway answers with these, and the client raises them again. Any other UserError is 422.

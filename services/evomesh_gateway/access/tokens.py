@@ -9,7 +9,7 @@ from redis.asyncio.client import Pipeline
 
 from evomesh.api.tokens import IssuedToken, NewToken, TokenView
 from evomesh.bus import subjects
-from evomesh.bus.consumer import OUTAGES
+from evomesh.bus.consumer import UNANSWERED
 from evomesh.bus.nkeys import new_seed, public_key
 from evomesh.config.paths import TOKEN
 from evomesh.errors import Conflict, NotFound, Unavailable
@@ -88,6 +88,6 @@ class TokenStore:
     async def _broker_has_followed(self) -> bool:
         try:
             await self._service.bus.ask(subjects.ADMIT_KEYS, Ping(), seconds=20)
-        except OUTAGES:
+        except UNANSWERED:
             return False
         return True

@@ -15,8 +15,15 @@ from pydantic.warnings import UnsupportedFieldAttributeWarning
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
 
-from evomesh.bus.consumer import OUTAGES
-from evomesh.errors import HTTP_STATUSES, QueueFull, Unavailable, UserError, explain_problems
+from evomesh.bus.consumer import UNANSWERED
+from evomesh.errors import (
+    HTTP_STATUSES,
+    QueueFull,
+    RemoteError,
+    Unavailable,
+    UserError,
+    explain_problems,
+)
 from evomesh.runtime.service import Service
 from evomesh.validation import MAX_BODY_BYTES, TOO_LARGE
 from evomesh_gateway.access.requests import TenantParameter, authenticate
@@ -66,7 +73,7 @@ def build_app(service: Service, *routers: APIRouter) -> FastAPI:
     app.exception_handler(HTTPException)(_http_error)
     app.exception_handler(UserError)(_refusal)
     app.exception_handler(RequestValidationError)(_invalid)
-    for outage in OUTAGES:
+    for outage in UNANSWERED:
         app.add_exception_handler(outage, _outage)
     return app
 
@@ -112,5 +119,6 @@ async def _http_error(request: Request, error: HTTPException) -> JSONResponse:
 
 
 async def _outage(_: Request, error: Exception) -> JSONResponse:
-    cause = str(error) if isinstance(error, Unavailable) else "NATS or Redis does not answer."
+    is_ours = isinstance(error, Unavailable | RemoteError)
+    cause = str(error) if is_ours else "NATS or Redis does not answer."
     return JSONResponse({"detail": cause}, 503, {"Retry-After": "1"})

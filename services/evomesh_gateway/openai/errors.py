@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
-from evomesh.bus.consumer import OUTAGES
+from evomesh.bus.consumer import UNANSWERED
 from evomesh.data import Data
 from evomesh.errors import UserError
 from evomesh.task import Result
@@ -62,7 +62,7 @@ class OpenAIRoute(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        refusals: tuple[type[Exception], ...] = (HTTPException, UserError, *OUTAGES)
+        refusals: tuple[type[Exception], ...] = (HTTPException, UserError, *UNANSWERED)
 
         async def in_openais_shape(request: Request) -> Response:
             try:

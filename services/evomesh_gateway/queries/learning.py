@@ -7,7 +7,7 @@ from typing import Any
 from redis.asyncio import Redis
 
 from evomesh.bus import subjects
-from evomesh.bus.consumer import OUTAGES
+from evomesh.bus.consumer import UNANSWERED
 from evomesh.bus.subjects import Queue
 from evomesh.errors import NoAnswer
 from evomesh.identities import (
@@ -81,7 +81,7 @@ async def is_learning_idle(gateway: Service, *, cases_only: bool = False) -> boo
             queues += (*SENT_FEEDBACK, (subjects.DREAM, CODREAM), *FAULTS)
         behind = lags[TEAMS] if cases_only else any(lags.values())
         return not behind and await is_idle(gateway.bus.jetstream, queues)
-    except OUTAGES:
+    except UNANSWERED:
         return False
 
 

@@ -14,7 +14,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from evomesh.api.agents import State
 from evomesh.api.status import AlertKind
 from evomesh.bus import subjects
-from evomesh.bus.consumer import OUTAGES
+from evomesh.bus.consumer import UNANSWERED
 from evomesh.messages.admin import Ping
 from evomesh.records import DEFAULT_TENANT
 from evomesh.runtime.service import Service
@@ -39,7 +39,7 @@ async def pool_metrics(gateway: Service) -> bytes:
 
 
 async def pool_metrics_if_readable(gateway: Service) -> bytes:
-    with contextlib.suppress(*OUTAGES):
+    with contextlib.suppress(*UNANSWERED):
         return await pool_metrics(gateway)
     return b""
 

@@ -10,7 +10,7 @@ from evomesh.api.graph import Decision, Topology, TopologyView
 from evomesh.api.status import DeadLetter, Health, ModelAlert, PoolStatus
 from evomesh.api.tokens import Caller
 from evomesh.bus import subjects
-from evomesh.bus.consumer import OUTAGES
+from evomesh.bus.consumer import UNANSWERED
 from evomesh.errors import NoAnswer, NotFound, Unavailable
 from evomesh.identities import SERVICES
 from evomesh.messages.admin import Ping
@@ -86,7 +86,7 @@ async def view_status(gateway: Service, tenant: str = DEFAULT_TENANT) -> PoolSta
     connected = gateway.bus.client.is_connected
     backlog = memory = None
     if connected:
-        with contextlib.suppress(*OUTAGES):
+        with contextlib.suppress(*UNANSWERED):
             backlog, memory = await count_all_backlog(gateway, tenant)
     services = await asyncio.gather(*(health_of(name, gateway) for name in SERVICES))
     nats = Health(name="nats", healthy=connected)
@@ -145,7 +145,7 @@ async def view_backlogs(gateway: Service) -> dict[str, dict[str, int]]:
 
 async def health_of(name: str, gateway: Service) -> Health:
     if gateway.bus.client.is_connected:
-        with contextlib.suppress(*OUTAGES):
+        with contextlib.suppress(*UNANSWERED):
             return await gateway.bus.ask(subjects.HEALTH, Ping(), name, seconds=3)
     return Health(name=name, healthy=False)
 

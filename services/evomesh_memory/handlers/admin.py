@@ -9,7 +9,7 @@ from evomesh.api.cases import Renamed
 from evomesh.api.control import BatchRollback, Rollback, Snapshot
 from evomesh.bus import subjects
 from evomesh.bus.results import announce_result
-from evomesh.errors import Conflict, Unavailable
+from evomesh.errors import Conflict, RemoteError, Unavailable
 from evomesh.export_formats import read_export
 from evomesh.identities import LIFECYCLE, META_SAG
 from evomesh.messages.admin import Erasure, Receipt
@@ -122,7 +122,7 @@ class Admin:
     async def _restore_now(self) -> None:
         try:
             await self.restore_roster()
-        except Unavailable as outage:
+        except (Unavailable, RemoteError) as outage:
             log.warning("The roster will be restored later: %s", outage)
 
     async def roster(self) -> Roster:

@@ -153,7 +153,7 @@ class Bus:
             raise _ERRORS[reply.headers[ERROR_HEADER]](reply.data.decode())
         return rpc.reply.model_validate_json(content)
 
-    async def refuse(self, request: Msg, error: UserError | Unavailable) -> None:
+    async def refuse(self, request: Msg, error: UserError | Unavailable | RemoteError) -> None:
         """Replies with an error, which the asker's `ask` raises."""
         kind = next(name for name, kind in _ERRORS.items() if isinstance(error, kind))
         body = str(error).encode(errors="replace")

@@ -25,8 +25,8 @@ IDLE_RENEW_SECONDS = 32
 TRIES = 10
 BACKOFF_SECONDS = 0.1  # times the square of the tries so far
 
-# These say nothing about the message, so it waits for as long as they last.
 T = TypeVar("T")
+# These say nothing about the message, so it waits for as long as they last.
 OUTAGES = (
     Unavailable,
     TimeoutError,
@@ -39,6 +39,7 @@ OUTAGES = (
     redis.exceptions.ConnectionError,
     redis.exceptions.TimeoutError,
 )
+UNANSWERED = (*OUTAGES, RemoteError)  # for a caller that can do without the reply
 
 log = logging.getLogger(__name__)
 
@@ -156,10 +157,10 @@ class Consumer:
         """Handles the message. Gives the outcome, and the seconds until any next try."""
         try:
             await self._handle(message)
+        except OUTAGES as outage:
+            log.warning("%s waits: %s", self._queue.pattern, outage)
+            return "waiting", 1
         except Exception as error:
-            if isinstance(error, OUTAGES) and not isinstance(error, RemoteError):
-                log.warning("%s waits: %s", self._queue.pattern, error)
-                return "waiting", 1
             number = message.metadata.sequence.stream
             tries = self._failures[number] = self._failures.get(number, 0) + 1
             log.exception("%s failed on try %d", self._queue.pattern, tries)

@@ -10,7 +10,6 @@ from redis.asyncio.client import Pipeline
 
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
-from evomesh.errors import RemoteError
 from evomesh.messages.learning import Cursor, Graded, Span
 from evomesh.runtime.service import Service
 from evomesh.storage import store
@@ -90,9 +89,9 @@ def on_grades(
             try:
                 with taking_up("learn.graded", graded):
                     await learn(graded)
+            except OUTAGES:
+                raise
             except Exception as error:  # one that always fails must not hold up all later ones
-                if isinstance(error, OUTAGES) and not isinstance(error, RemoteError):
-                    raise
                 log.exception("Learned nothing from task %s", graded.answered.spec.id)
                 await service.record_dead_letter("learn.graded", error)
         tokens: Counter[str] = Counter()

@@ -14,7 +14,7 @@ from nats.aio.msg import Msg
 from evomesh.api.status import DeadLetter, Health
 from evomesh.bus import subjects
 from evomesh.bus.connection import Bus
-from evomesh.bus.consumer import OUTAGES, TRIES, Consumer
+from evomesh.bus.consumer import OUTAGES, TRIES, UNANSWERED, Consumer
 from evomesh.bus.subjects import M, Queue, R, Rpc
 from evomesh.config.paths import BUS_SEED, STORE_PASSWORD
 from evomesh.config.settings import Settings
@@ -94,7 +94,7 @@ class Service:
                 try:
                     is_busy = await work() is True
                     last_outage, pause = None, while_busy if is_busy and while_busy else seconds
-                except OUTAGES as outage:
+                except UNANSWERED as outage:  # another service's bug must not end this one
                     if repr(outage) != last_outage:
                         log.warning("Waiting: %s", str(outage) or repr(outage))
                     last_outage, pause = repr(outage), min(seconds or RETRY_SECONDS, RETRY_SECONDS)
@@ -158,7 +158,7 @@ class Service:
                     reply = await handle(message)
                 body, headers = await self.bus.large.pack(reply.model_dump_json().encode())
                 await self.bus.client.publish(received.reply, body, headers=headers)
-            except (UserError, Unavailable) as error:
+            except (UserError, Unavailable, RemoteError) as error:
                 await self.bus.refuse(received, error)
             except OUTAGES:
                 await self.bus.refuse(received, Unavailable("NATS or Redis does not answer."))

@@ -9,7 +9,7 @@ import nats.errors
 import redis.exceptions
 from pydantic import ValidationError
 
-from evomesh.errors import AtLimit, Unavailable
+from evomesh.errors import AtLimit, RemoteError, Unavailable
 from evomesh.telemetry import spans
 from evomesh.telemetry.task_context import current_task
 
@@ -17,6 +17,7 @@ from evomesh.telemetry.task_context import current_task
 QUOTABLE = (
     AtLimit,
     Unavailable,
+    RemoteError,
     OSError,
     ImportError,
     nats.errors.Error,
