@@ -178,6 +178,18 @@ citations = Table(
     ),
 )
 
+# The calls that may have changed the world. A row outlives its task, so it holds none of its words.
+intents = Table(
+    "intents",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("task", Text, nullable=False, index=True),  # a digest of its tenant, id and content
+    Column("session", Text, nullable=False),
+    Column("tool", Text),  # null: any, by the pool that a backup was made of
+    Column("time", Double, nullable=False),
+    Column("outcome", Text, nullable=False),
+)
+
 niches = Table(
     "niches",
     metadata,
