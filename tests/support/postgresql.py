@@ -13,6 +13,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from evomesh_launcher.ports import is_listening
 from tests.support.pools import free_port, until
 
 ROLE = "evomesh"
@@ -56,6 +57,25 @@ class Server:
         with psycopg.connect(self._url(), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self._url(name)
+
+    @contextlib.contextmanager
+    def pooled(self, url):
+        """Gives the database's address behind PgBouncer, where all share one session."""
+        if not (program := shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")):
+            pytest.skip("PgBouncer is not installed (Debian: apt install pgbouncer)")
+        port = free_port()
+        (self._folder / "users").write_text(f'"{ROLE}" "{self.password}"')
+        (self._folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self._port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_file = users\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        with subprocess.Popen([program, "-q", "pgbouncer.ini"], **self._options) as process:
+            try:
+                until(lambda: is_listening(port))
+                yield url.replace(f":{self._port}/", f":{port}/")
+            finally:
+                process.kill()
 
     def _url(self, database="postgres"):
         return f"postgresql://{ROLE}:{self.password}@127.0.0.1:{self._port}/{database}"

@@ -157,11 +157,13 @@ def _postgresql(settings: Settings) -> Engine:
     url = make_url(str(settings.database_url)).set(drivername="postgresql+psycopg")
     # Each side gives up on a machine that has gone silent, or its lock would stop every replica.
     patience = {"keepalives_idle": 15, "keepalives_interval": 5, "keepalives_count": 3}
+    # Behind a pooler such as PgBouncer, each transaction may run in another session.
+    unprepared = {"prepare_threshold": None}
     engine = create_engine(
         url,
         hide_parameters=True,
         pool_size=READERS + 3,
-        connect_args=patience | {"connect_timeout": 10, "tcp_user_timeout": 30_000},
+        connect_args=patience | unprepared | {"connect_timeout": 10, "tcp_user_timeout": 30_000},
     )
 
     @event.listens_for(engine, "connect")

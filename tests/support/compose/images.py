@@ -53,7 +53,7 @@ def _evomesh(scratch):
         give(path, IMAGE_USER)
     # A virtual environment may reach its interpreter through a link to the real folder.
     python = [sys.prefix, sys.base_prefix, Path(sys._base_executable).parents[1]]
-    source = [CHECKOUT / name for name in ("shared", "services", "deploy")]
+    source = [CHECKOUT / name for name in ("shared", "services")]
     return Image([*python, *source], environment, last["WORKDIR"], folders)
 
 
