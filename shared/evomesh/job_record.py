@@ -19,6 +19,8 @@ class CallSize(Data):
 
     calls: int = 0
     prompt: float = 0
+    cached: float = 0
+    cache_write: float = 0
     completion: float = 0
 
 

@@ -30,6 +30,7 @@ def _not_blank(text: str) -> str:
 
 Text = Annotated[str, AfterValidator(_not_blank)]
 Label = Annotated[Text, Field(max_length=200)]
+RareCount = Annotated[int, Field(exclude_if=lambda count: not count)]
 
 
 class Turn(Data):
@@ -39,6 +40,7 @@ class Turn(Data):
     content: str
     # The call whose result a tool's turn holds.
     call: ToolCall | None = Field(default=None, exclude_if=lambda call: call is None)
+    name: Label | None = Field(default=None, exclude_if=lambda name: name is None)  # its speaker's
 
     @model_validator(mode="after")
     def _tool_names_its_call(self) -> Self:
@@ -85,7 +87,9 @@ class Task(Data):
     max_tokens: int | None = Field(default=None, gt=0, le=1_000_000)
     sampling: Sampling | None = None
     tools: Toolset | None = None  # the caller's own: a call of them is an answer
-    later_turns: tuple[Turn, ...] = ()  # since the prompt: the caller's tools' results
+    later_turns: tuple[
+        Turn, ...
+    ] = ()  # since the prompt: tools' results, and the assistant's words
     context: str | None = None  # read for this task, and stored only until it ends
     user: Annotated[str, Field(min_length=1, max_length=256)] | None = None
     tenant: TenantName | None = None  # only an admin may name another than their credential's
@@ -104,16 +108,16 @@ class Task(Data):
 
     @field_validator("later_turns")
     @classmethod
-    def _end_with_a_result(cls, turns: tuple[Turn, ...]) -> tuple[Turn, ...]:
-        if turns and turns[-1].role != "tool":
-            raise ValueError("the last must be a tool's")
+    def _ask_nothing_new(cls, turns: tuple[Turn, ...]) -> tuple[Turn, ...]:
+        if turns and turns[-1].role == "user":
+            raise ValueError("the last must be a tool's or the assistant's")
         return turns
 
     @property
     def has_context(self) -> bool:
-        """Tells whether it holds text that must not outlast it: context, or a tool's result."""
-        turns = (*self.earlier_turns, *self.later_turns)
-        return bool(self.context) or any(turn.role == "tool" for turn in turns)
+        """Tells whether it holds text that must not outlast it: context, results, later turns."""
+        has_results = any(turn.role == "tool" for turn in self.earlier_turns)
+        return bool(self.context or self.later_turns) or has_results
 
     @property
     def references(self) -> tuple[str, ...]:
@@ -148,6 +152,8 @@ class Usage(Data):
 
     calls: int = 0
     prompt: int = 0
+    cached: RareCount = 0
+    cache_write: RareCount = 0
     completion: int = 0
     cost: float | None = None
 
@@ -155,6 +161,8 @@ class Usage(Data):
         return type(self)(
             calls=self.calls + other.calls,
             prompt=self.prompt + other.prompt,
+            cached=self.cached + other.cached,
+            cache_write=self.cache_write + other.cache_write,
             completion=self.completion + other.completion,
             cost=total_cost((self.cost, other.cost)),
         )
@@ -168,6 +176,9 @@ def total_cost(costs: Iterable[float | None]) -> float | None:
 
 class Tokens(Data):
     prompt: int = 0
+    # Of the prompt's tokens, those that the server read from its cache, and those it wrote there.
+    cached: RareCount = 0
+    cache_write: RareCount = 0
     completion: int = 0
     # Set when an endpoint reported no usage for one of the calls.
     estimated: bool = Field(default=False, exclude_if=lambda estimated: not estimated)
@@ -178,6 +189,8 @@ class Tokens(Data):
         return type(self)(
             by_model={m: mine.get(m, Usage()) + theirs.get(m, Usage()) for m in mine | theirs},
             prompt=self.prompt + other.prompt,
+            cached=self.cached + other.cached,
+            cache_write=self.cache_write + other.cache_write,
             completion=self.completion + other.completion,
             estimated=self.estimated or other.estimated,
         )

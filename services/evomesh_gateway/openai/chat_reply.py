@@ -73,10 +73,14 @@ def _choices(delta: dict[str, Any], finish_reason: str | None = None) -> list[ob
     return [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish_reason}]
 
 
-def _usage(result: Result) -> dict[str, int]:
+def _usage(result: Result) -> dict[str, object]:
     tokens = result.tokens
     return {
         "prompt_tokens": tokens.prompt,
+        "prompt_tokens_details": {
+            "cached_tokens": tokens.cached,
+            "cache_write_tokens": tokens.cache_write,
+        },
         "completion_tokens": tokens.completion,
         "total_tokens": tokens.total,
     }

@@ -49,7 +49,9 @@ class ResponsesReply:
     def whole(self, result: Result) -> api.Response:
         usage = api.ResponseUsage(
             input_tokens=result.tokens.prompt,
-            input_tokens_details=InputTokensDetails(cached_tokens=0, cache_write_tokens=0),
+            input_tokens_details=InputTokensDetails(
+                cached_tokens=result.tokens.cached, cache_write_tokens=result.tokens.cache_write
+            ),
             output_tokens=result.tokens.completion,
             output_tokens_details=OutputTokensDetails(reasoning_tokens=0),
             total_tokens=result.tokens.total,

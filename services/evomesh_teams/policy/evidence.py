@@ -71,7 +71,7 @@ def _counted(record: JobRecord, outcome: Outcome) -> JobRecord:
         patterns[pattern] = patterns.get(pattern, 0) + chance
     # In other structures, a member's tokens are those of several calls.
     for voter in voters if outcome.structure in ("solo", "cascade", "voting") else ():
-        call = CallSize(calls=1, prompt=voter.tokens.prompt, completion=voter.tokens.completion)
+        call = CallSize(calls=1, **voter.tokens.model_dump())
         sizes[models[voter.agent]] = _mean_size(sizes.get(models[voter.agent], CallSize()), call)
     for name, trial in _trials(record, outcome, own, models).items():
         gains[name] = added(gains.get(name, Gain()), trial)
@@ -111,11 +111,8 @@ def _trial(gain: float, tokens: int, call: Tokens) -> Gain:
 
 def _mean_size(one: CallSize, other: CallSize) -> CallSize:
     share = other.calls / (one.calls + other.calls)
-    return CallSize(
-        calls=min(LATEST, one.calls + other.calls),
-        prompt=one.prompt + share * (other.prompt - one.prompt),
-        completion=one.completion + share * (other.completion - one.completion),
-    )
+    means = {name: mean + share * (getattr(other, name) - mean) for name, mean in one}
+    return CallSize(**means | {"calls": min(LATEST, one.calls + other.calls)})
 
 
 def _faded(record: JobRecord) -> JobRecord:

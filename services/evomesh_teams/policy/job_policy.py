@@ -117,7 +117,8 @@ def _costs(job: JobRecord, pool: JobRecord, models: Sequence[Model]) -> dict[str
 
     def cost(model: Model) -> float:
         size = sizes.get(model.tag, usual)
-        money = (model.price or BY_TOKENS).of(size.prompt, size.completion)
+        price = model.price or BY_TOKENS
+        money = price.of(size.prompt, size.completion, size.cached, size.cache_write)
         return money + 1e-6 * BY_TOKENS.of(size.prompt + 1, size.completion)
 
     return {model.tag: cost(model) for model in models}

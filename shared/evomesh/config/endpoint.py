@@ -23,9 +23,21 @@ class Price(Data):
 
     input: float = Field(ge=0, le=1e9)
     output: float = Field(ge=0, le=1e9)
+    # For input that is read from the server's cache, or written to it. None: as other input.
+    cached_input: float | None = Field(default=None, ge=0, le=1e9)
+    cache_write: float | None = Field(default=None, ge=0, le=1e9)
 
-    def of(self, prompt: float, completion: float) -> float:
-        return (prompt * self.input + completion * self.output) / 1e6
+    def of(
+        self, prompt: float, completion: float, cached: float = 0, cache_write: float = 0
+    ) -> float:
+        """Gives a cost. The tokens that were read from the cache or written are among `prompt`."""
+        parts = (
+            (prompt - cached - cache_write, self.input),
+            (cached, self.cached_input),
+            (cache_write, self.cache_write),
+            (completion, self.output),
+        )
+        return sum(count * (self.input if rate is None else rate) for count, rate in parts) / 1e6
 
 
 class Endpoint(Data):
@@ -90,10 +102,8 @@ class Endpoint(Data):
     def billed(self, calls: Sequence[Tokens]) -> Tokens:
         """Adds up calls' tokens, and counts them as this model's, at its price."""
         tokens = sum(calls, Tokens())
-        cost = self.price.of(tokens.prompt, tokens.completion) if self.price else None
-        usage = Usage(
-            calls=len(calls), prompt=tokens.prompt, completion=tokens.completion, cost=cost
-        )
+        counts = tokens.model_dump(exclude={"estimated", "by_model"})
+        usage = Usage(calls=len(calls), cost=self.price and self.price.of(**counts), **counts)
         return tokens.replace(by_model={self.name: usage} if calls else {})
 
     @property

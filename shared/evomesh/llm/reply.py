@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from evomesh.llm.reasoning import is_past_reasoning, is_whole_json, without_reasoning
 from evomesh.llm.request import ChatRequest
+from evomesh.llm.usage import read_usage
 from evomesh.task import Tokens
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -58,7 +59,7 @@ def read_reply(body: object, request: ChatRequest) -> Reply | None:
         text = ""
     return Reply(
         text=text,
-        tokens=_tokens(rest.get("usage"), request, len(content) + len(reasoning)),
+        tokens=read_usage(rest.get("usage")) or _estimate(request, len(content) + len(reasoning)),
         cut_off=cut_off,
         partial=partial,
         declined=declined or bool(message.get("refusal") and not text),
@@ -103,17 +104,6 @@ def _text_of(content: object) -> str:
     return ""
 
 
-def _tokens(usage: object, request: ChatRequest, written: int) -> Tokens:
-    match usage:
-        case {"prompt_tokens": int(prompt), "completion_tokens": int(completion), **rest} if (
-            min(prompt, completion) >= 0 and prompt + completion > 0
-        ):
-            # Some servers count reasoning in the total alone.
-            if isinstance(total := rest.get("total_tokens"), int):
-                completion = max(completion, total - prompt)
-            return Tokens(prompt=prompt, completion=completion)
-    return Tokens(
-        prompt=estimate_tokens(request.prompt_characters),
-        completion=estimate_tokens(written),
-        estimated=True,
-    )
+def _estimate(request: ChatRequest, written: int) -> Tokens:
+    prompt = estimate_tokens(request.prompt_characters)
+    return Tokens(prompt=prompt, completion=estimate_tokens(written), estimated=True)

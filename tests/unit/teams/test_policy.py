@@ -170,3 +170,18 @@ def test_budget_is_a_share_of_all_tokens():
     assert within_share(learning=20, answers=80, share=0.2)
     assert not within_share(learning=21, answers=80, share=0.2)
     assert not within_share(learning=0, answers=80, share=0)
+
+
+def test_model_whose_prompts_are_cached_is_the_cheaper_one():
+    models = (
+        Model("a", 3, Price(input=1, output=1)),
+        Model("b", 3, Price(input=2, cached_input=0.2, output=2)),
+    )
+
+    def cheapest(cached):
+        task = outcome(Plan(models=("a", "b")), ["right", "right"])
+        tokens = Tokens(prompt=1000, cached=cached)
+        task = task.replace(members=[one.replace(tokens=tokens) for one in task.members])
+        return policy_of(count_in_job(count_in_job({}, task), task), models).panel[0]
+
+    assert (cheapest(0), cheapest(900)) == ("a", "b")

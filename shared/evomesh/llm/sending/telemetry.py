@@ -65,4 +65,6 @@ class ObservedChat:
         finish = "error" if reply.broke_off else finish
         attributes["gen_ai.response.finish_reasons"] = (finish,)
         attributes["gen_ai.usage.input_tokens"] = reply.tokens.prompt
+        attributes["gen_ai.usage.cache_read.input_tokens"] = reply.tokens.cached or None
+        attributes["gen_ai.usage.cache_creation.input_tokens"] = reply.tokens.cache_write or None
         attributes["gen_ai.usage.output_tokens"] = reply.tokens.completion
