@@ -1,10 +1,12 @@
 """The grader's handlers. It keeps nothing: memory holds the references and the grades."""
 
+import asyncio
 import contextlib
 import logging
 import secrets
 from collections.abc import Awaitable, Callable
 from functools import partial
+from weakref import WeakValueDictionary
 
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.bus import subjects
@@ -22,6 +24,8 @@ from evomesh_grader.graders.builtin import grade
 from evomesh_grader.graders.custom import CustomGraders
 from evomesh_grader.graders.grade import Grade
 
+REGRADES_IN_HAND = 1000  # the most that the broker hands out; most of them only wait for a turn
+
 log = logging.getLogger(__name__)
 
 
@@ -29,9 +33,9 @@ async def start(service: Service) -> None:
     if not service.settings.dormant:
         judge = ModelClient(service.settings.endpoints(service.name)[0])
         service.closing.push_async_callback(judge.close)
-        grader, capacity = Grader(service, judge), service.settings.capacity
-        service.consume(subjects.ANSWERED, grader.on_answer, max(capacity, 8))
-        service.consume(subjects.REGRADE, grader.on_regrade)  # one at a time keeps their order
+        grader = Grader(service, judge)
+        service.consume(subjects.ANSWERED, grader.on_answer, grader.at_once)
+        service.consume(subjects.REGRADE, grader.on_regrade, REGRADES_IN_HAND)
         await service.answer(subjects.GRADE_EXAM, grader.on_exam_answer)
 
 
@@ -40,6 +44,9 @@ class Grader:
         self._bus = service.bus
         self._paper = service.settings.paper
         self._judge = judge
+        self.at_once = max(service.settings.capacity, 8)
+        self._cases: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._tenants: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._custom = CustomGraders(service.settings)
         service.closing.push_async_callback(self._custom.close)
 
@@ -63,11 +70,16 @@ class Grader:
             await finish(result, await score() if score else None, is_slow)
 
     async def on_regrade(self, regrade: Regrade) -> None:
-        result, score = await self._grade(regrade.answered, regrade.evidence)
-        regraded = Regraded(
-            grade=regrade.grade, result=result, scores=await score() if score else None
-        )
-        await self._bus.enqueue(subjects.REGRADED, regraded, secrets.token_hex(8))
+        """Scores one task's corrections in order. No tenant's take the places of another's."""
+        spec = regrade.answered.spec
+        in_order = self._cases.setdefault(spec.case, asyncio.Lock())
+        places = self._tenants.setdefault(spec.tenant, asyncio.Semaphore(self.at_once))
+        async with in_order, places:
+            result, score = await self._grade(regrade.answered, regrade.evidence)
+            regraded = Regraded(
+                grade=regrade.grade, result=result, scores=await score() if score else None
+            )
+            await self._bus.enqueue(subjects.REGRADED, regraded, secrets.token_hex(8))
 
     async def on_exam_answer(self, exam: ExamAnswer) -> ExamGrade:
         """Grades an answer from an examination, which changes nothing."""

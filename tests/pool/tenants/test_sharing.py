@@ -9,7 +9,7 @@ from tests.support.fault_world import FaultWorld, sums
 from tests.support.learned import cases, seats
 from tests.support.pools import until
 from tests.support.scripted_model import error
-from tests.support.scripts import COLOURS, Gate, models_toml
+from tests.support.scripts import COLOURS, Gate, agreeable, models_toml
 from tests.support.tenants import as_tenant, markers_in
 
 FAULTS = """
@@ -156,3 +156,31 @@ def test_one_tenants_tasks_are_enough_to_cut_a_broken_endpoint(new_pool, own_mod
             if not out_of(pool):
                 work(acme, 2)
         assert out_of(pool) == {"a03"}
+
+
+def test_slow_grades_hold_up_only_their_tasks_later_corrections(new_pool, own_model):
+    def judge(request):
+        is_judged = "verdict" in request.fields
+        return {"reason": "Cold.", "verdict": "incorrect"} if is_judged else agreeable(request)
+
+    def reward(tenant, task):
+        return tenant.result(task)["reward"]
+
+    pool = new_pool(agents=3, tasks_at_once=2)
+    acme, own_model.script = as_tenant(pool, "acme"), judge
+    slow = [pool.solve(f"Reply {n}.", grader="judge", reference="Hi.")["id"] for n in range(9)]
+    own, others = (tenant.solve("The sky?", **COLOURS)["id"] for tenant in (pool, acme))
+    own_model.script = gate = Gate(judge, holds=lambda request: "verdict" in request.fields)
+    pool.tell(slow[0], reference="Sorry.")
+    pool.tell(slow[0], reward=1)
+    pool.tell(own, reward=1)
+    until(lambda: reward(pool, own) == 1, seconds=20)
+    for task in slow[1:]:
+        pool.tell(task, reference="Sorry.")
+    acme.tell(others, reward=1)
+    until(lambda: reward(acme, others) == 1, seconds=20)
+    assert gate.held
+    assert reward(pool, slow[0]) == 0
+    gate.open()
+    pool.settle()
+    assert reward(pool, slow[0]) == 1
