@@ -29,7 +29,8 @@ async def start(service: Service) -> None:
     await dispatcher.listen()
     codream = CoDream(service, dispatcher)
     if not service.settings.dormant:
-        await follow(service, on_grades(service, codream.on_graded, codream.budget), behind=TEAMS)
+        step = on_grades(service, codream.on_graded, codream.budget)
+        await follow(service, step, behind=TEAMS, turns=store.DREAMS)
     service.consume(subjects.DREAM, codream.on_queued_dream)
 
 
@@ -43,29 +44,35 @@ class CoDream:
         self._leases = Leases(service, store.DREAM_LEASES)
         self.budget = Budget(service.redis, store.DREAMS, service.settings.limits)
 
-    async def on_graded(self, graded: Graded) -> None:
+    async def on_graded(self, graded: Graded) -> bool:
+        """Learns from a grade, and tells whether it has counted toward a dream."""
         answered, rules, ref = (
             graded.answered,
             self._settings.codream,
             GradeRef(grade=graded.grade, tenant=graded.answered.spec.tenant),
         )
         if not (graded.teaches and self._settings.learning) or answered.spec.has_context:
-            return
+            return False
         is_due = rules.enabled and await is_worth_a_dream(graded, rules)
         if min(graded.rewards.values(), default=1) < PASSING_REWARD:
             await self._bus.ask(subjects.REVIEW_FAILURE, ref, seconds=60)
         if is_due or graded.commented:
             await self._teach(graded, critique(graded))
         # Memory's own answer leaves no attempt to reflect on.
-        if not (is_due and answered.team) or not await self._has_waited(graded):
-            return
+        if not (is_due and answered.team):
+            return False
+        if await self._has_waited(graded):
+            await self._dream_or_queue(graded, ref)
+        return True
+
+    async def _dream_or_queue(self, graded: Graded, ref: GradeRef) -> None:
         if graded.unhurried and await self.budget.of(ref.tenant).allows():
             await self._dream(graded)
         elif not (
             await self._affordable(graded)
             and await self._bus.offer(subjects.DREAM, ref, str(ref.grade))
         ):
-            log.info("No room or budget to dream about task %s", answered.spec.id)
+            log.info("No room or budget to dream about task %s", graded.answered.spec.id)
 
     async def on_queued_dream(self, ref: GradeRef) -> None:
         for graded in (await self._bus.ask(subjects.GRADE, ref, seconds=30)).items:
@@ -106,7 +113,7 @@ class CoDream:
                 session = await self._dispatcher.run_session(team, work)
         except LeaseRefused:
             return
-        await self.budget.of(spec.tenant).charge(session.tokens)
+        await outlast_outages(lambda: self.budget.of(spec.tenant).charge(session.tokens))
         lesson = crystallized(graded, read_report(session, DreamResult))
         await self._end_dream(graded, team, lesson, session.tokens.total)
 

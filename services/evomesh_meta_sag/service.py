@@ -39,6 +39,7 @@ async def start(service: Service) -> None:
     watcher = Watcher(service, examiner)
     await watcher.resume()
     triggers = Triggers(service, activity, examiner, investigator, watcher)
+    await triggers.baselines.resume()
     requests = GraphRequests(service, deployer, triggers)
 
     async def erase(_: Erasure) -> Receipt:

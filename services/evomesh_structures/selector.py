@@ -61,33 +61,37 @@ class StructureSelector:
         choice, tokens = await self._dispatcher.consult(task.team[0], request, reply, urgent=True)
         return known[choice.model_dump()["structure"] if choice else offered[0]], tokens
 
-    async def learn(self, graded: Graded) -> None:
-        """Has the anchor reflect on its choice. The rest of the bank's record is the case."""
-        structure = all_structures().get(graded.answered.structure)
-        is_usable = graded.counts and graded.teaches and not graded.answered.spec.has_context
-        if structure and is_usable and (reflection := await self._reflect(graded, structure)):
-            anchor = graded.answered.team[:1]
-            note = Teaching(grade=graded.grade, kind="reflection", text=reflection, authors=anchor)
-            await outlast_outages(lambda: self._bus.ask(subjects.TEACH, note, seconds=30))
+    async def learn(self, graded: Graded) -> bool:
+        """Has the anchor reflect on its choice, and tells whether it was asked.
 
-    async def _reflect(self, graded: Graded, structure: Structure) -> str:
-        spec, anchor = graded.answered.spec, graded.answered.team[0]
-        settings = self._settings
-        has_choice = settings.paper or len(graded.answered.plan.structures) > 1
-        if settings.structure or not (settings.learning and has_choice):
-            return ""  # there is no choice for a reflection to inform
-        unlimited = graded.unhurried or self._settings.paper
-        share = None if unlimited else self._settings.leadlearn.token_share
-        affordable = await self.budget.of(spec.tenant).allows(share)
-        if not affordable or anchor not in await pool.read_active(self._redis):
-            return ""
-        prompt = clipped(spec.prompt, PROMPT_CHARACTERS)
+        The rest of the bank's record is the case.
+        """
+        spec, structure = graded.answered.spec, all_structures().get(graded.answered.structure)
+        if not (structure and await self._is_worth_reflecting(graded)):
+            return False
+        anchor, prompt = graded.answered.team[0], clipped(spec.prompt, PROMPT_CHARACTERS)
         request = prompts.render(
             "reflect", prompt=prompt, structure=structure, reward=graded.reward
         )
         reply, tokens = await self._dispatcher.consult(anchor, request, LeaderReflection)
-        await self.budget.of(spec.tenant).charge(tokens)
-        return reply.reflection if reply else ""
+        await outlast_outages(lambda: self.budget.of(spec.tenant).charge(tokens))
+        if reply and reply.reflection:
+            note = Teaching(
+                grade=graded.grade, kind="reflection", text=reply.reflection, authors=(anchor,)
+            )
+            await outlast_outages(lambda: self._bus.ask(subjects.TEACH, note, seconds=30))
+        return True
+
+    async def _is_worth_reflecting(self, graded: Graded) -> bool:
+        spec, settings = graded.answered.spec, self._settings
+        if not (graded.counts and graded.teaches) or spec.has_context:
+            return False
+        has_choice = settings.paper or len(graded.answered.plan.structures) > 1
+        if settings.structure or not (settings.learning and has_choice):
+            return False  # there is no choice for a reflection to inform
+        share = None if graded.unhurried or settings.paper else settings.leadlearn.token_share
+        affordable = await self.budget.of(spec.tenant).allows(share)
+        return affordable and graded.answered.team[0] in await pool.read_active(self._redis)
 
 
 @cache

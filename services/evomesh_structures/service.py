@@ -42,7 +42,8 @@ async def start(service: Service) -> None:
     runner = TaskRunner(service, dispatcher, selector)
     service.consume(subjects.TEAMED, runner.on_team, at_once=service.settings.capacity)
     if not service.settings.dormant:
-        await follow(service, on_grades(service, selector.learn, selector.budget), behind=TEAMS)
+        step = on_grades(service, selector.learn, selector.budget)
+        await follow(service, step, behind=TEAMS, turns=store.LEADLEARN)
 
 
 class TaskRunner:

@@ -102,6 +102,7 @@ def graded_of(row: Row) -> Graded:
         **dict(row.scores) | ({} if row.held else {"correction": row.label}),
         answered=answered,
         grade=row.seq,
+        position=row.position,
         first=bool(row.is_first),
         counts=bool(row.counts or row.held),
         teaches=not row.held,

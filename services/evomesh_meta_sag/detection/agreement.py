@@ -34,11 +34,11 @@ class AgreementScreen:
 
     def __init__(self, ceiling: float) -> None:
         self._ceiling = ceiling  # so that a long fall is soon over once agreement is back
-        self._tracks: LRUCache[Pairing, dict[tuple[str, str], AgreementTrack]] = LRUCache(PAIRINGS)
+        self.tracks: LRUCache[Pairing, dict[tuple[str, str], AgreementTrack]] = LRUCache(PAIRINGS)
 
     def hear(self, who: Pairing, niche: str, seen: Agreement) -> float:
         """Counts one comparison, and gives the score of its track."""
-        track = self._tracks.setdefault(who, {}).setdefault((niche, seen.source), AgreementTrack())
+        track = self.tracks.setdefault(who, {}).setdefault((niche, seen.source), AgreementTrack())
         usual, faulty = min(0.9, track.usual()), max(FAULTY_SUCCESS, seen.luck)
         is_telling = track.passes >= LEAST_AGREEMENTS and usual >= faulty + LEAST_LEAD
         step = surprise(seen.agrees, usual, seen.luck) if is_telling else -track.score
@@ -49,18 +49,18 @@ class AgreementScreen:
         return track.score
 
     def is_calm(self, who: Pairing, source: str) -> bool:
-        tracks = self._tracks.get(who, {})
+        tracks = self.tracks.get(who, {})
         return not any(track.score for (_, of), track in tracks.items() if of == source)
 
     def start_over(self, who: Pairing) -> None:
         """Takes the fall for the new usual, once the model has shown that it is sound."""
-        for track in self._tracks.get(who, {}).values():
+        for track in self.tracks.get(who, {}).values():
             track.score = 0
             track.accept()
 
     def forget(self, model: str) -> None:
         """Drops the falls that this model's fault explains: its own, and others' against it."""
-        for who, tracks in self._tracks.items():
+        for who, tracks in self.tracks.items():
             for (_, source), track in tracks.items():
                 if who.model == model or source == "models":
                     track.score, track.pending = 0, (0, 0)

@@ -2,7 +2,16 @@
 
 from dataclasses import dataclass
 
+from evomesh.messages.work import TaskSpec
+from evomesh.storage.tables import niche_key
+from evomesh.text import sha256_hex
+
 MEMORY = 0.98  # what is left of it after each further outcome
+
+
+def niche_digest(spec: TaskSpec) -> str:
+    """Stands for the task's niche in what is stored, since a niche's name may be personal."""
+    return sha256_hex(niche_key(spec.tenant, spec.niche))[:16]
 
 
 @dataclass

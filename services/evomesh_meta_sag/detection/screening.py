@@ -13,7 +13,7 @@ from evomesh.api.agents import FaultKind
 from evomesh.messages.learning import Graded
 from evomesh.messages.monitoring import Observation, Suspect
 from evomesh.messages.work import PASSING_REWARD, TaskSpec
-from evomesh.storage.tables import niche_key
+from evomesh_meta_sag.detection.baseline import niche_digest
 
 FAULTY_SUCCESS = 0.05  # how often a faulty agent still does well
 RATE_STEP = 0.05
@@ -63,8 +63,8 @@ class Cusum:
 class Screen:
     def __init__(self, threshold: float) -> None:
         self._threshold = threshold
-        self._cusums: dict[Track, Cusum] = {}
-        self._rates: dict[tuple[str, str], float] = {}
+        self.cusums: dict[Track, Cusum] = {}
+        self.rates: dict[tuple[str, str], float] = {}
 
     def hear_session(self, observation: Observation) -> list[Suspect]:
         """Counts a session's errors, hangs and malformed replies, which need no reference."""
@@ -93,7 +93,7 @@ class Screen:
         key = Track(
             (suspect.kind, suspect.name), hard, suspect.drill, None if hard else suspect.tenant
         )
-        if cusum := self._cusums.get(key):
+        if cusum := self.cusums.get(key):
             cusum.score = 0
             if passed:
                 cusum.count(passed)
@@ -101,11 +101,11 @@ class Screen:
 
     def drop_grades(self) -> None:
         """Forgets what grades have shown. What is known of hard faults stays."""
-        self._cusums = {key: cusum for key, cusum in self._cusums.items() if key.hard}
+        self.cusums = {key: cusum for key, cusum in self.cusums.items() if key.hard}
 
     def forget(self, agent: str) -> None:
-        self._cusums = {
-            k: cusum for k, cusum in self._cusums.items() if k.subject != ("agent", agent)
+        self.cusums = {
+            k: cusum for k, cusum in self.cusums.items() if k.subject != ("agent", agent)
         }
 
     def _weigh(
@@ -116,7 +116,7 @@ class Screen:
         *,
         hard: bool,
     ) -> list[Suspect]:
-        suspects, niche, drill = [], "" if hard else niche_key(spec.tenant, spec.niche), spec.drill
+        suspects, niche, drill = [], "" if hard else niche_digest(spec), spec.drill
         for member, fault in faults.items():
             able = {models[other] for other in faults if other != member and not faults[other]}
             alone = len(faults) == 1
@@ -124,15 +124,15 @@ class Screen:
             if (fault and not able and not alone) or drill not in (None, member):
                 continue
             rate = (niche, "hard" if hard else "alone" if alone else "in company")
-            usual = self._rates.get(rate, 0.9 if hard or drill else 0.6)
+            usual = self.rates.get(rate, 0.9 if hard or drill else 0.6)
             if (able or alone) and not drill:
-                self._rates[rate] = usual + RATE_STEP * ((fault is None) - usual)
+                self.rates[rate] = usual + RATE_STEP * ((fault is None) - usual)
             subjects: list[Subject] = [("agent", member)]
             if not drill and (fault is None or able - {models[member]}):
                 subjects.insert(0, ("endpoint", models[member]))
             for subject in subjects:
                 key = Track(subject, hard, drill is not None, None if hard else spec.tenant)
-                cusum = self._cusums.setdefault(key, Cusum(spec.submitted))
+                cusum = self.cusums.setdefault(key, Cusum(spec.submitted))
                 is_weak = not hard and cusum.losses >= WEAK_LOSSES
                 expected = min(usual, cusum.usual or usual) if is_weak else usual
                 cusum.score = max(0, cusum.score + surprise(fault is None, expected))

@@ -1,11 +1,11 @@
 """When a model is asked stored cases again, and what it is held to."""
 
-from collections import Counter, deque
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import dataclass
 
 from evomesh.config.method import MetaSettings
 from evomesh.messages.monitoring import SpotCheck
+from evomesh_meta_sag.detection.agreement import Pairing
 from evomesh_meta_sag.detection.baseline import Baseline
 from evomesh_meta_sag.detection.examination import PASS_WEIGHT, SequentialTest
 from evomesh_meta_sag.detection.probation import PASSES_TO_RETURN
@@ -20,36 +20,38 @@ MOST_CHECKED = 0.7
 LUCKY_PASSES = 3  # where luck can pass a check, it is known to have done well only so far back
 ANY = 1e-9
 
+Turn = str | Pairing  # a model, or one under a tenant's alert
+
 
 class Allowance:
     """The tokens that watching may spend, which the answers earn, and the turns of its checks."""
 
     def __init__(self, share: float) -> None:
         self._share = share
-        self._balance = self._call = 0.0
-        self._calls: Counter[Hashable] = Counter()
+        self.balance = self.call = 0.0
+        self.answers: Counter[Turn] = Counter()  # since each one's last routine check
 
     def earn(self, tokens: int) -> None:
-        self._call += (SIZE_STEP if self._call else 1) * (tokens - self._call)
-        self._balance = min(self._balance + self._share * tokens, SAVINGS * self._call)
+        self.call += (SIZE_STEP if self.call else 1) * (tokens - self.call)
+        self.balance = min(self.balance + self._share * tokens, SAVINGS * self.call)
 
     def spend(self, tokens: int) -> None:
-        self._balance -= tokens
+        self.balance -= tokens
 
     def write_off(self) -> None:
         """Forgives the cost of proving a real fault, which would leave the pool unwatched."""
-        self._balance = max(0, self._balance)
+        self.balance = max(0, self.balance)
 
     @property
     def has_tokens(self) -> bool:
-        return self._balance >= -OVERDRAFT * self._call
+        return self.balance >= -OVERDRAFT * self.call
 
-    def is_due(self, whose: Hashable) -> bool:
+    def is_due(self, whose: Turn) -> bool:
         """Counts one answer that no reference checks, and tells whether a routine check is due."""
-        self._calls[whose] += 1
-        is_turn = self._calls[whose] * self._share * ROUTINE_PART >= 1 - ANY
-        if due := is_turn and self._balance >= -ROUTINE_OVERDRAFT * self._call:
-            del self._calls[whose]
+        self.answers[whose] += 1
+        is_turn = self.answers[whose] * self._share * ROUTINE_PART >= 1 - ANY
+        if due := is_turn and self.balance >= -ROUTINE_OVERDRAFT * self.call:
+            del self.answers[whose]
         return due
 
 
@@ -58,7 +60,7 @@ class TrackRecord(Baseline):
     """How one model has done on one tenant's graded cases."""
 
     first_seen: float = 0
-    good_times: deque[float] = field(default_factory=lambda: deque(maxlen=LUCKY_PASSES))
+    good_times: tuple[float, ...] = ()
 
     @property
     def accuracy(self) -> float:
@@ -66,7 +68,7 @@ class TrackRecord(Baseline):
 
     def did_well(self, when: float) -> None:
         self.accept()
-        self.good_times.append(max([when, *self.good_times]))
+        self.good_times = (*self.good_times, max([when, *self.good_times]))[-LUCKY_PASSES:]
 
     def last_good(self, luck: float) -> float:
         needed = LUCKY_PASSES if luck > FAULTY_SUCCESS else 1

@@ -1,6 +1,7 @@
 """The triggers: what meta_sag hears, and the investigations that it opens."""
 
 import asyncio
+import contextlib
 import secrets
 import time
 from collections.abc import Iterable
@@ -8,6 +9,7 @@ from weakref import WeakValueDictionary
 
 from evomesh.api.graph import Trigger
 from evomesh.bus import subjects
+from evomesh.bus.consumer import OUTAGES, outlast_outages
 from evomesh.distrust import cut_reason
 from evomesh.messages.learning import FaultyAgent, Graded
 from evomesh.messages.monitoring import (
@@ -22,6 +24,7 @@ from evomesh.messages.monitoring import (
 from evomesh.records import Agent, AgentStatus, Isolation
 from evomesh.runtime.service import Service
 from evomesh.storage import tables
+from evomesh_meta_sag.detection.baseline_store import BaselineStore
 from evomesh_meta_sag.detection.examiner import Examiner
 from evomesh_meta_sag.detection.investigations import Investigator
 from evomesh_meta_sag.detection.probation import back_off
@@ -54,13 +57,16 @@ class Triggers:
         self._checking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._doubts: set[asyncio.Future[None]] = set()
         self._screen = Screen(self._rules.suspect_at)
+        self.baselines = BaselineStore(service, self._screen, watcher.watch)
         self._open: set[str] = set()
         self._known: dict[str, AgentStatus] = {}
         self._sessions = 0
 
     async def on_sessions(self, news: Observations) -> None:
         for observation in news.sessions:
-            await self._on_session(observation)
+            # A redelivery would count the earlier ones again, and a fault will show again anyway.
+            with contextlib.suppress(*OUTAGES):
+                await self._on_session(observation)
 
     async def _on_session(self, observation: Observation) -> None:
         if not observation.spec.drill:
@@ -76,14 +82,18 @@ class Triggers:
                 await self.ask_for_review("backlog")
 
     async def on_graded(self, graded: Graded) -> None:
-        if self._screens and graded.counts and graded.answered.path != "recall":
+        is_new = graded.position > self.baselines.position
+        if self._screens and is_new and graded.counts and graded.answered.path != "recall":
             team = graded.answered.plan.without_controls(graded.answered.team)
             agents = await tables.AGENTS.some(self._redis, team)
             if await self._predates_a_model(graded, agents.values()):
                 return
             models = {agent.id: agent.model for agent in agents.values()}
-            await self._suspect("drift", self._screen.hear_grade(graded, models))
-            await self._call_for(self._watcher.on_graded(graded))
+            self.baselines.position = graded.position
+            suspects = self._screen.hear_grade(graded, models)
+            checks = self._watcher.on_graded(graded)
+            await outlast_outages(lambda: self._suspect("drift", suspects))
+            await outlast_outages(lambda: self._call_for(checks))
 
     async def on_vetting(self, vetting: Vetting) -> Distrusted:
         """Replies once every doubt is settled, so that no fault spreads while it is checked."""

@@ -7,37 +7,38 @@ from evomesh.config.method import MetaSettings
 from evomesh.messages.monitoring import Agreement, Observation, SpotCheck
 from evomesh.messages.work import TaskSpec
 from evomesh_meta_sag.detection.agreement import AgreementScreen, Pairing
+from evomesh_meta_sag.detection.baseline import niche_digest
 from evomesh_meta_sag.detection.examination import SequentialTest
 from evomesh_meta_sag.detection.spot_checks import Allowance, TrackRecord
 
 
 class Watch:
     def __init__(self, rules: MetaSettings, allowance: Allowance) -> None:
-        self._rules, self._allowance = rules, allowance
-        self._agreement = AgreementScreen(rules.condemn_at)
-        self._records: dict[Pairing, TrackRecord] = {}
+        self._rules, self.allowance = rules, allowance
+        self.agreement = AgreementScreen(rules.condemn_at)
+        self.records: dict[Pairing, TrackRecord] = {}
         self.alerts: dict[Pairing, ModelAlert] = {}
 
     def hear_session(self, session: Observation) -> list[SpotCheck]:
         """Counts a session, raises or ends alerts of disagreement, and gives the checks due."""
         for member in session.members.values():
-            self._allowance.earn(member.tokens)
+            self.allowance.earn(member.tokens)
         models = {member.model for member in session.members.values() if member.fault is None}
         return [check for model in sorted(models) for check in self._hear_model(model, session)]
 
     def hear_grade(self, spec: TaskSpec, model: str, seen: Agreement) -> SpotCheck | None:
         who = Pairing(spec.tenant, model)
         record = self.record(who, spec.submitted)
-        score = self._agreement.hear(who, spec.niche, seen)
+        score = self.agreement.hear(who, niche_digest(spec), seen)
         record.note(seen.agrees, not seen.agrees)
         if seen.agrees and score == 0:
             record.did_well(spec.submitted)
         return self._on_doubt(who) if score >= self._rules.suspect_at and not seen.agrees else None
 
     def record(self, who: Pairing, now: float) -> TrackRecord:
-        if who not in self._records:
-            self._records[who] = TrackRecord(first_seen=now)
-        return self._records[who]
+        if who not in self.records:
+            self.records[who] = TrackRecord(first_seen=now)
+        return self.records[who]
 
     def is_failing(self, who: Pairing) -> bool:
         return who in self.alerts and self.alerts[who].kind == "wrong"
@@ -50,19 +51,19 @@ class Watch:
         if test.verdict == "sound":
             record.did_well(began)
             self.alerts.pop(who, None)
-            self._agreement.start_over(who)
+            self.agreement.start_over(who)
 
     def cleared(self, who: Pairing, now: float) -> None:
         """Ends a doubt. An alert stays, since the cases may have been other tenants'."""
         self.record(who, now).accept()
-        self._agreement.start_over(who)
+        self.agreement.start_over(who)
 
     def failed_alone(self, who: Pairing, test: SequentialTest, since: float) -> ModelAlert:
         """Raises the alert for a model that fails its cases, and that nobody can replace."""
         asked = test.passes + test.losses
-        self._allowance.write_off()
-        self._agreement.forget(who.model)
-        self._records[who].pending = (0, 0)
+        self.allowance.write_off()
+        self.agreement.forget(who.model)
+        self.records[who].pending = (0, 0)
         self.alerts[who] = ModelAlert(
             **who._asdict(),
             kind="wrong",
@@ -75,9 +76,9 @@ class Watch:
 
     def was_cut(self, model: str) -> None:
         """Starts the model afresh, and with it the others, which it had been contradicting."""
-        self._allowance.write_off()
-        self._agreement.forget(model)
-        self._records = {who: one for who, one in self._records.items() if who.model != model}
+        self.allowance.write_off()
+        self.agreement.forget(model)
+        self.records = {who: one for who, one in self.records.items() if who.model != model}
         self.alerts = {
             who: alert
             for who, alert in self.alerts.items()
@@ -90,20 +91,20 @@ class Watch:
         self.record(who, spec.submitted)
         in_doubt = False
         for seen in () if self.is_failing(who) else session.agreements.get(model, ()):
-            score = self._agreement.hear(who, spec.niche, seen)
+            score = self.agreement.hear(who, niche_digest(spec), seen)
             in_doubt |= score >= self._rules.suspect_at and not seen.agrees
             if seen.source == "models":
                 self._follow_disagreement(who, seen, score)
         if in_doubt and (check := self._on_doubt(who)):
             yield check
         elif self.is_failing(who):  # each tenant's alert ends by its own cases
-            if self._allowance.is_due(who):
+            if self.allowance.is_due(who):
                 yield SpotCheck(**who._asdict(), cause="routine")
-        elif not spec.has_key and self._allowance.is_due(model):
+        elif not spec.has_key and self.allowance.is_due(model):
             yield SpotCheck(**who._asdict(), cause="routine")
 
     def _on_doubt(self, who: Pairing) -> SpotCheck | None:
-        is_worth_it = self._allowance.has_tokens and not self.is_failing(who)
+        is_worth_it = self.allowance.has_tokens and not self.is_failing(who)
         return SpotCheck(**who._asdict(), cause="doubt") if is_worth_it else None
 
     def _follow_disagreement(self, who: Pairing, seen: Agreement, score: float) -> None:
@@ -114,7 +115,7 @@ class Watch:
                 kind="disagrees",
                 reason=f"Model '{who.model}' has stopped agreeing with the other models, and no "
                 "graded cases show which is right. Review some answers, or run `evomesh learn`.",
-                since=self._records[who].last_good(seen.luck),
+                since=self.records[who].last_good(seen.luck),
             )
-        elif seen.agrees and self._agreement.is_calm(who, seen.source):
+        elif seen.agrees and self.agreement.is_calm(who, seen.source):
             self.alerts.pop(who, None)

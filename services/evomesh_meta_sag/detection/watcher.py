@@ -30,8 +30,8 @@ class Watcher:
         self._redis, self._bus = service.redis, service.bus
         self._rules, self._watches = service.settings.meta, service.settings.watches
         self._examiner = examiner
-        self._watch = Watch(self._rules, examiner.allowance)
-        self._told = dict(self._watch.alerts)
+        self.watch = Watch(self._rules, examiner.allowance)
+        self._told = dict(self.watch.alerts)
         self._telling = asyncio.Lock()
         self._relapses: Counter[Pairing] = Counter()
 
@@ -39,13 +39,13 @@ class Watcher:
         """Takes up the stored alerts. With watching turned off, nothing could ever end them."""
         stored = (await ALERTS.all(self._redis)).values()
         self._told = {Pairing(alert.tenant, alert.model): alert for alert in stored}
-        self._watch.alerts = dict(self._told) if self._watches else {}
+        self.watch.alerts = dict(self._told) if self._watches else {}
         await self._tell()
 
     async def on_session(self, session: Observation) -> list[SpotCheck]:
         if not self._watches or session.spec.drill:
             return []
-        checks = self._watch.hear_session(session)
+        checks = self.watch.hear_session(session)
         await self._tell()
         return checks
 
@@ -60,7 +60,7 @@ class Watcher:
             if member in graded.own_rewards and work.attempts[member].answer is not None
         }
         checks = [
-            self._watch.hear_grade(
+            self.watch.hear_grade(
                 spec,
                 model,
                 Agreement(
@@ -76,8 +76,8 @@ class Watcher:
         who, began = Pairing(check.tenant, check.model), time.time()
         if check.cause == "doubt" and not self._examiner.allowance.has_tokens:
             return None
-        record = self._watch.record(who, began)
-        is_failing = self._watch.is_failing(who)
+        record = self.watch.record(who, began)
+        is_failing = self.watch.is_failing(who)
         test = (
             recovery_test(record.accuracy)
             if is_failing
@@ -94,16 +94,16 @@ class Watcher:
             stored=True,
         )
         test = await self._examiner.examine_alone(suspect, agents, test, most)
-        self._watch.hear_test(who, test, began)
+        self.watch.hear_test(who, test, began)
         if test.verdict is None and is_failing and not await self._examiner.has_cases(who.tenant):
-            self._watch.alerts.pop(who, None)  # its grounds were forgotten, or rolled back
+            self.watch.alerts.pop(who, None)  # its grounds were forgotten, or rolled back
         await self._tell()
         if test.verdict != "faulty":
             return None
         self._relapses[who] += is_failing
         if is_failing and self._relapses[who] % RELAPSES_TO_EXAMINE:
             return None
-        alert = self._watch.alerts.get(who)
+        alert = self.watch.alerts.get(who)
         return suspect.replace(since=alert.since if alert else record.last_good(test.luck))
 
     async def after_examination(self, suspect: Suspect, verdict: Verdict | None) -> None:
@@ -112,13 +112,13 @@ class Watcher:
             return
         who, began = Pairing(suspect.tenant, suspect.name), time.time()
         if verdict == "faulty" and suspect.kind == "endpoint":
-            self._watch.was_cut(who.model)
-        elif suspect.stored and verdict is None and not self._watch.is_failing(who):
+            self.watch.was_cut(who.model)
+        elif suspect.stored and verdict is None and not self.watch.is_failing(who):
             agents, test = await self._agents(who.model), examination_test(suspect, self._rules)
             test = await self._examiner.examine_alone(suspect, agents, test)
-            self._watch.hear_test(who, test, began)
+            self.watch.hear_test(who, test, began)
             if test.verdict == "faulty":
-                reason = self._watch.failed_alone(who, test, suspect.since).reason
+                reason = self.watch.failed_alone(who, test, suspect.since).reason
                 await self._tell()  # first, so that no answer falls between it and the marks
                 for agent in agents:
                     faulty = FaultyAgent(
@@ -126,7 +126,7 @@ class Watcher:
                     )
                     await self._bus.enqueue(subjects.RETRACT, faulty, secrets.token_hex(8))
         elif suspect.stored and verdict == "sound":
-            self._watch.cleared(who, began)
+            self.watch.cleared(who, began)
         await self._tell()
 
     async def sweep(self, failed: SpotCheck) -> list[SpotCheck]:
@@ -148,7 +148,7 @@ class Watcher:
     async def _tell(self) -> None:
         """Stores the alerts that have changed, and announces them."""
         async with self._telling:
-            if (alerts := dict(self._watch.alerts)) == self._told:
+            if (alerts := dict(self.watch.alerts)) == self._told:
                 return
             raised = [alert for who, alert in alerts.items() if self._told.get(who) != alert]
             ended = [who for who in self._told if who not in alerts]

@@ -54,6 +54,7 @@ class Graded(Scores):
 
     answered: Answered
     grade: int = 0
+    position: int = 0  # in memory's log
     first: bool = True  # it replaces no grade that has been learned from
     counts: bool = True  # it is part of a fair sample, so it may go into means of rewards
     teaches: bool = True  # False in a drill or a freeze, when it only serves to find faults

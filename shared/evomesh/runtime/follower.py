@@ -1,6 +1,7 @@
 """Follows memory's log. A step's effect and its cursor are stored together, so it counts once."""
 
 import asyncio
+import contextlib
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable
@@ -9,8 +10,9 @@ from dataclasses import dataclass
 from redis.asyncio.client import Pipeline
 
 from evomesh.bus import subjects
-from evomesh.bus.consumer import OUTAGES
+from evomesh.bus.consumer import OUTAGES, outlast_outages
 from evomesh.messages.learning import Cursor, Graded, Span
+from evomesh.runtime.leader_election import take_turn
 from evomesh.runtime.service import Service
 from evomesh.storage import store
 from evomesh.storage.cursors import CURSOR_KEYS
@@ -35,8 +37,13 @@ class Advance:
 Step = Callable[[Span], Awaitable[Advance]]
 
 
-async def follow(service: Service, step: Step, behind: str) -> None:
-    """Runs `step` whenever the log grows. `behind` is memory, or a follower to stay behind."""
+async def follow(
+    service: Service, step: Step, behind: str, turns: store.Prefix | None = None
+) -> None:
+    """Runs `step` whenever the log grows. `behind` is memory, or a follower to stay behind.
+
+    A step that pays for model calls needs `turns`, under which replicas take it one at a time.
+    """
     has_news, redis, name = asyncio.Event(), service.redis, service.name
     key, ahead = CURSOR_KEYS[name], CURSOR_KEYS.get(behind)
 
@@ -62,13 +69,14 @@ async def follow(service: Service, step: Step, behind: str) -> None:
                 if done.write:
                     done.write(transaction)
 
-        await store.transact(redis, commit, key)
+        await outlast_outages(lambda: store.transact(redis, commit, key))
         await tell_followers(done.through)
         return done.more
 
     async def catch_up() -> None:
-        while await advance():
-            pass
+        async with take_turn(redis, turns) if turns else contextlib.nullcontext():
+            while await advance():
+                pass
         if has_news.is_set():  # grades overlap, so a wait makes the next batch larger
             await asyncio.sleep(LINGER_SECONDS)
 
@@ -79,31 +87,41 @@ async def follow(service: Service, step: Step, behind: str) -> None:
 
 
 def on_grades(
-    service: Service, learn: Callable[[Graded], Awaitable[None]], budget: Budget | None = None
+    service: Service,
+    learn: Callable[[Graded], Awaitable[bool | None]],
+    budget: Budget | None = None,
 ) -> Step:
-    """Makes a step that learns from each new grade, and counts its answer into a budget."""
+    """Makes a step that learns from each new grade, and counts its answer into a budget.
+
+    `learn` gives True if it did what must not be done twice. The step then ends at that grade, so
+    that the cursor is stored before anything else can fail.
+    """
+
+    async def must_not_repeat(graded: Graded) -> bool:
+        try:
+            with taking_up("learn.graded", graded):
+                return bool(await learn(graded))
+        except OUTAGES:
+            raise
+        except Exception as error:  # one that always fails must not hold up all later ones
+            log.exception("Learned nothing from task %s", graded.answered.spec.id)
+            await service.record_dead_letter("learn.graded", error)
+            return True
 
     async def step(span: Span) -> Advance:
         page = await service.bus.ask(subjects.GRADES, span, seconds=30)
-        for graded in page.grades:
-            try:
-                with taking_up("learn.graded", graded):
-                    await learn(graded)
-            except OUTAGES:
-                raise
-            except Exception as error:  # one that always fails must not hold up all later ones
-                log.exception("Learned nothing from task %s", graded.answered.spec.id)
-                await service.record_dead_letter("learn.graded", error)
         tokens: Counter[str] = Counter()
-        for graded in page.grades:
-            if graded.first and graded.teaches:
-                tokens[graded.answered.spec.tenant] += graded.answered.tokens.total
 
         def count(transaction: Pipeline) -> None:
             for tenant in tokens:
                 if budget:
                     budget.of(tenant).count_answers(transaction, tokens[tenant])
 
+        for graded in page.grades:
+            if graded.first and graded.teaches:
+                tokens[graded.answered.spec.tenant] += graded.answered.tokens.total
+            if await must_not_repeat(graded):
+                return Advance(graded.position, count, more=True)
         return Advance(page.through, count, page.more)
 
     return step

@@ -36,12 +36,12 @@ class LeaderElection:
         self._term, self._heartbeat = prefix.key("term"), prefix.key("heartbeat")
         self._me = secrets.token_hex(8)
 
-    async def take(self) -> None:
+    async def take(self) -> tuple[str, str]:
+        """Waits for the term, and gives its key and value."""
         while True:
             with contextlib.suppress(*OUTAGES):
                 if await self._run(_TAKE):
-                    self._redis.fence = (self._term, self._me)
-                    return
+                    return self._term, self._me
             await asyncio.sleep(0.25)
 
     async def keep(self) -> None:
@@ -66,8 +66,21 @@ class LeaderElection:
 @contextlib.asynccontextmanager
 async def lead(redis: PipeliningRedis, service: str) -> AsyncIterator[LeaderElection]:
     election = LeaderElection(redis, ELECTION_PREFIXES[service])
-    await election.take()
+    redis.fence = await election.take()
     try:
         yield election
     finally:
         await election.give_up()
+
+
+@contextlib.asynccontextmanager
+async def take_turn(redis: PipeliningRedis, prefix: store.Prefix) -> AsyncIterator[None]:
+    """Keeps other replicas out of one piece of work. It fences nothing, so the rest goes on."""
+    election = LeaderElection(redis, prefix)
+    await election.take()
+    renewing = asyncio.create_task(election.keep())
+    try:
+        yield
+    finally:
+        if renewing.cancel():  # or else the turn is another's by now
+            await election.give_up()

@@ -4,7 +4,6 @@ import pytest
 
 from evomesh_memory.handlers import confidence
 from evomesh_memory.lessons import teaching
-from tests.support.pools import until
 from tests.support.scripts import COLOURS
 
 
@@ -29,6 +28,7 @@ def test_answer_that_memory_cannot_weigh_is_returned_for_review(pool, monkeypatc
 def test_lesson_that_memory_cannot_store_stalls_no_follower(new_pool, monkeypatch):
     pool = new_pool(agents=3, preset="paper")
     monkeypatch.setattr(teaching, "teach", bug)
-    pool.submit("The sky?", reference="blue", **COLOURS)
-    until(lambda: given_up(pool) == {("structures", "learn.graded"), ("codream", "learn.graded")})
+    task = pool.learn("The sky?", reference="blue", **COLOURS)
+    pool.tell(task["id"], reference="blue", comment="Look up.")
     pool.settle()
+    assert given_up(pool) >= {("structures", "learn.graded"), ("codream", "learn.graded")}
