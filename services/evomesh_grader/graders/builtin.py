@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import field_grades
 from evomesh.answers.compare.sameness import json_difference, same_calls, same_math
-from evomesh.answers.compare.sets import with_sets_sorted
+from evomesh.answers.compare.values import comparable
 from evomesh.answers.parse.json_text import parse_json
 from evomesh.answers.parse.reading import read_answer
 from evomesh.answers.parse.tool_calls import calls_in
@@ -36,7 +36,7 @@ async def grade(
         return await ask_judge(answer, key.references, question, judge)
     form = _form_for(key, form)
     try:
-        given = read_answer(answer, form)
+        given = read_answer(answer, form, lenient=True)
     except ValueError as problem:
         return Grade(reward=0, detail=str(problem))
     if key.grader == "code":
@@ -69,7 +69,7 @@ async def _against(reference: str, given: str, key: AnswerKey, form: AnswerForm)
     if key.grader == "json":
         return _by_field(_value(reference, form), _value(given, form), form)
     try:
-        expected = read_answer(reference, form)
+        expected = read_answer(reference, form, lenient=True)
     except ValueError:
         return Grade(reward=0, detail=f"The reference is not a {form.kind} answer.")
     if form.kind == "choice" and key.grader != "f1":
@@ -91,7 +91,7 @@ async def _against(reference: str, given: str, key: AnswerKey, form: AnswerForm)
 
 
 def _value(text: str, form: AnswerForm) -> JsonValue:
-    return with_sets_sorted(parse_json(text), form.json_schema)
+    return comparable(parse_json(text), form.json_schema)
 
 
 def _by_field(reference: JsonValue, given: JsonValue, form: AnswerForm) -> Grade:

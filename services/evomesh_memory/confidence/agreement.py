@@ -7,6 +7,7 @@ from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import field_name, leaves
 from evomesh.answers.compare.sameness import json_difference
+from evomesh.answers.compare.values import spelt_alike
 from evomesh.answers.parse.json_text import decoded
 from evomesh.answers.parse.tool_calls import calls_in
 from evomesh.answers.spec.labels import labels_in
@@ -27,8 +28,8 @@ def team_answer(spec: TaskSpec, work: Teamwork, answer: str, backers: Team) -> T
         sides = ([own.model for m, own in heard.items() if agrees(m) is s] for s in (True, False))
         return Support(tuple(next(sides)), tuple(next(sides)), traits)
 
-    values = _fields(spec, answer)
-    theirs = {member: _fields(spec, own.answer) for member, own in heard.items()}
+    values, *others = _fields(spec, [answer, *(own.answer for own in heard.values())])
+    theirs = dict(zip(heard, others, strict=True))
     kinds = {name: _kind(value, spec.prompt) for name, value in values.items()}
 
     def field(name: str) -> Support:
@@ -50,13 +51,20 @@ def team_answer(spec: TaskSpec, work: Teamwork, answer: str, backers: Team) -> T
     )
 
 
-def _fields(spec: TaskSpec, answer: str | None) -> dict[str, JsonValue]:
+def _fields(spec: TaskSpec, answers: list[str | None]) -> list[dict[str, JsonValue]]:
+    wholes = spelt_alike([_whole(spec, answer) for answer in answers], spec.form.json_schema)
+    return [
+        {field_name(path): leaf for path, leaf in list(leaves(whole))[:MOST_FIELDS]}
+        for whole in wholes
+    ]
+
+
+def _whole(spec: TaskSpec, answer: str | None) -> dict[str, JsonValue]:
     """Gives an answer's fields. One that the schema declares and the answer leaves out is null."""
     value = decoded(answer) if spec.form.kind == "json" else None
     if not isinstance(value, dict) or calls_in(answer, spec.form.tools):
         return {}
-    whole = dict.fromkeys(sorted(declared_fields(spec.form.json_schema))) | value
-    return {field_name(path): leaf for path, leaf in list(leaves(whole))[:MOST_FIELDS]}
+    return dict.fromkeys(sorted(declared_fields(spec.form.json_schema))) | value
 
 
 def _kind(value: JsonValue, prompt: str) -> str:

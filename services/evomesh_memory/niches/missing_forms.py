@@ -40,4 +40,4 @@ def _fits(label: str | None, form: AnswerForm) -> bool:
     if label is None or form.choices:
         return label in form.choices
     value = parse_json(label)
-    return isinstance(value, dict | list) and not misfit(value, form.json_schema)
+    return isinstance(value, dict | list) and not misfit(value, form.json_schema, lenient=True)

@@ -6,7 +6,9 @@ _KEYWORDS = {
     *("type", "title", "description", "enum", "const", "anyOf", "$defs", "$ref"),
     *("properties", "required", "additionalProperties", "items", "minItems", "maxItems"),
     *("pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    "format",
 }
+_FORMATS = ("date", "date-time", "time", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
 
 
 def can_be_strict(schema: dict[str, Any]) -> bool:
@@ -17,6 +19,8 @@ def _is_closed(schema: object) -> bool:
     if not isinstance(schema, dict) or not schema.keys() <= _KEYWORDS:
         return False
     if not schema.keys() & {"type", "anyOf", "$ref"}:
+        return False
+    if "format" in schema and schema["format"] not in _FORMATS:
         return False
     kind = schema.get("type")
     kinds = kind if isinstance(kind, list) else [kind]

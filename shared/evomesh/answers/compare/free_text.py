@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import field_name
-from evomesh.answers.compare.sets import JsonPath
+from evomesh.answers.spec.fitting import JsonPath
 from evomesh.answers.spec.schemas import UNCHECKABLE, Schema, errors_in, with_branches
 
 
 def free_fields(answer: JsonValue, schema: Schema | None) -> set[str]:
-    """Names the fields with a string, even in a list, that no enum or pattern binds.
+    """Names the fields with a string, even in a list, that no enum, pattern or format binds.
 
     The schema is shown nonsense in place of each string, so $ref and anyOf need no code here.
     """

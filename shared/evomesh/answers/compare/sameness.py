@@ -6,7 +6,7 @@ from contextlib import suppress
 from pydantic import JsonValue
 
 from evomesh.answers.compare.algebra import equivalent
-from evomesh.answers.compare.sets import with_sets_sorted
+from evomesh.answers.compare.values import comparable
 from evomesh.answers.parse.json_text import parse_json
 from evomesh.answers.parse.numbers import plain_number, same_number
 from evomesh.answers.parse.python_text import parsed
@@ -23,7 +23,7 @@ async def same_answer(a: str, b: str, form: AnswerForm) -> bool:
     if a == b:
         return True
     try:
-        a, b = read_answer(a, form), read_answer(b, form)
+        a, b = (read_answer(one, form, lenient=True) for one in (a, b))
     except ValueError:
         return False
     if calls_in(a, form.tools) or calls_in(b, form.tools):
@@ -32,7 +32,7 @@ async def same_answer(a: str, b: str, form: AnswerForm) -> bool:
         case "choice":
             return a == b
         case "json":
-            x, y = (with_sets_sorted(parse_json(one), form.json_schema) for one in (a, b))
+            x, y = (comparable(parse_json(one), form.json_schema) for one in (a, b))
             return json_difference(x, y) is None
         case "math":
             return await same_math(a, b) or await same_math(b, a)
@@ -53,7 +53,7 @@ def same_calls(a: str, b: str, form: AnswerForm) -> bool:
     schemas = {tool.name: tool.parameters for tool in form.tools.functions}
     x, y = (
         sorted(
-            (call.name, canonical(with_sets_sorted(call.arguments, schemas.get(call.name))))
+            (call.name, canonical(comparable(call.arguments, schemas.get(call.name))))
             for call in calls.tool_calls
         )
         for calls in (first, second)

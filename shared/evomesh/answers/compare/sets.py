@@ -2,15 +2,13 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from typing import TypeVar, cast
+from typing import cast
 
 from pydantic import JsonValue
 
 from evomesh.answers.schema.validator import canonical
+from evomesh.answers.spec.fitting import JsonPath, Value
 from evomesh.answers.spec.schemas import UNCHECKABLE, Schema, errors_in, with_branches
-
-JsonPath = tuple[str | int, ...]
-Value = TypeVar("Value", bound=JsonValue)
 
 
 def with_sets_sorted(value: Value, schema: Schema | None) -> Value:

@@ -9,25 +9,27 @@ from evomesh.answers.parse.python_text import read_code
 from evomesh.answers.parse.tool_calls import read_calls
 from evomesh.answers.parse.wording import read_short
 from evomesh.answers.schema.time_limit import time_limit
+from evomesh.answers.spec.fitting import read_json
 from evomesh.answers.spec.form import AnswerForm
-from evomesh.answers.spec.schemas import nested_as_answer, read_json
+from evomesh.answers.spec.schemas import nested_as_answer
 
 
 @time_limit()
-def read_answer(reply: str, form: AnswerForm) -> str:
+def read_answer(reply: str, form: AnswerForm, *, lenient: bool = False) -> str:
     """Returns the answer in a reply.
 
     An answer reads as itself. The ValueError is a sentence that the model can act on.
+    An answer that is already stored is read with `lenient`, since it may miss a format.
     """
     if not reply.strip():
         raise ValueError("The reply is empty. Give your answer.")
-    if form.tools and (calls := read_calls(reply, form.tools)):
+    if form.tools and (calls := read_calls(reply, form.tools, lenient=lenient)):
         return calls.text
     match form.kind:
         case "choice":
             return read_choice(reply, form)
         case "json":
-            return read_json(reply, form.json_schema)
+            return read_json(reply, form.json_schema, lenient=lenient)
         case "math":
             return read_math(reply)
         case "code":

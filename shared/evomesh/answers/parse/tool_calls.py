@@ -3,12 +3,13 @@
 from pydantic import ValidationError
 
 from evomesh.answers.parse.json_text import find_json
+from evomesh.answers.spec.fitting import mended
 from evomesh.answers.spec.schemas import misfit
 from evomesh.errors import explain
 from evomesh.tools import ToolCalls, Toolset
 
 
-def read_calls(reply: str, tools: Toolset) -> ToolCalls | None:
+def read_calls(reply: str, tools: Toolset, *, lenient: bool = False) -> ToolCalls | None:
     """Returns the reply's calls, or None if it makes none.
 
     The ValueError is a sentence that the model can act on.
@@ -21,13 +22,17 @@ def read_calls(reply: str, tools: Toolset) -> ToolCalls | None:
     if len(calls.tool_calls) > 1 and not tools.parallel:
         raise ValueError("Call only one tool at a time.")
     schemas = {tool.name: tool.parameters for tool in tools.functions}
-    for call in calls.tool_calls:
+    fitting = tuple(
+        call.replace(arguments=mended(call.arguments, schemas.get(call.name)))
+        for call in calls.tool_calls
+    )
+    for call in fitting:
         if call.name not in schemas:
             known = f"{', '.join(schemas):.500}"
             raise ValueError(f"There is no tool named {call.name!r:.80}; there are {known}.")
-        if problem := misfit(call.arguments, schemas[call.name]):
+        if problem := misfit(call.arguments, schemas[call.name], lenient=lenient):
             raise ValueError(f"The arguments of {call.name} do not fit its schema: {problem}.")
-    return calls
+    return calls.replace(tool_calls=fitting)
 
 
 def calls_in(answer: str | None, tools: Toolset | None) -> ToolCalls | None:

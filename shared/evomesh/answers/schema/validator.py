@@ -2,12 +2,16 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
+from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from jsonschema import FormatChecker, TypeChecker, ValidationError, validators
 from jsonschema.protocols import Validator
 from pydantic import JsonValue
 
+from evomesh.answers.schema.formats import FORMATS
 from evomesh.answers.schema.patterns import compiled, matches
 from evomesh.answers.schema.time_limit import TooSlow, seconds_left
 
@@ -50,6 +54,22 @@ def _pattern_properties(
 def _unique_items(_: Any, unique: bool, instance: Any, __: Any) -> Iterator[ValidationError]:
     if unique and isinstance(instance, list) and len(set(map(canonical, instance))) < len(instance):
         yield ValidationError(f"{instance!r:.120} has non-unique elements")
+
+
+def _multiple_of(validator: Any, step: Any, instance: Any, _: Any) -> Iterator[ValidationError]:
+    if validator.is_type(instance, "number") and _as_written(instance) % _as_written(step):
+        yield ValidationError(f"{instance!r:.80} is not a multiple of {step}")
+
+
+def _as_written(number: float) -> Fraction:
+    """Takes 19.99 for the decimal that the JSON holds, and not for the nearest binary fraction."""
+    return Fraction(Decimal(repr(number)) if isinstance(number, float) else number)
+
+
+def _check_format(name: str, instance: object) -> bool:
+    if isinstance(instance, str) and FORMATS[name].value_of(instance) is None:
+        raise ValueError(f"write it in the form {FORMATS[name].example}")
+    return True
 
 
 def _additional_properties(stock: Keyword) -> Keyword:
@@ -98,6 +118,7 @@ def _is_boolean(_: TypeChecker, instance: object) -> bool:
 def _extended(draft: Any) -> type[Validator]:
     own = {"pattern": _pattern, "patternProperties": _pattern_properties}
     keywords = draft.VALIDATORS | own | {"uniqueItems": _unique_items}
+    keywords |= {name: _multiple_of for name in ("multipleOf", "divisibleBy") if name in keywords}
     for names, wrap in (
         (("additionalProperties",), _additional_properties),
         (("unevaluatedProperties", "unevaluatedItems"), _unevaluated),
@@ -114,7 +135,11 @@ def _extended(draft: Any) -> type[Validator]:
     return extended
 
 
-# For checking a schema itself. In answers, `format` is not checked.
+ANSWER_FORMATS = FormatChecker(formats=())
+for _name in FORMATS:
+    ANSWER_FORMATS.checks(_name, raises=ValueError)(partial(_check_format, _name))
+
+# For checking a schema itself.
 PATTERN_FORMAT = FormatChecker(formats=())
 PATTERN_FORMAT.checks("regex", raises=ValueError)(
     lambda pattern: not isinstance(pattern, str) or bool(compiled(pattern))

@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import FieldPath, field_name, leaves, overlaid
 from evomesh.answers.parse.json_text import decoded
+from evomesh.answers.spec.fitting import mended
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.partial import without_refused_nulls
 from evomesh.answers.spec.schemas import misfit
@@ -54,6 +55,7 @@ def with_values(answer: str, values: Mapping[FieldPath, JsonValue], form: Answer
     for path, value in values.items():
         named: JsonValue = reduce(lambda inner, key: {key: inner}, reversed(path), value)
         whole = overlaid(whole, named)
+    whole = mended(whole, schema)
     if misfit(whole, schema) and misfit(whole := without_refused_nulls(whole, schema), schema):
         return None
     return json.dumps(whole, ensure_ascii=False)

@@ -7,10 +7,11 @@ from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import Fields, field_grades, overlaid
 from evomesh.answers.compare.free_text import free_fields
-from evomesh.answers.compare.sets import with_sets_sorted
+from evomesh.answers.compare.values import comparable
 from evomesh.answers.parse.json_text import decoded, parse_json
 from evomesh.answers.parse.tool_calls import calls_in
 from evomesh.answers.schema.time_limit import seconds_left, time_limit
+from evomesh.answers.spec.fitting import mended
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.answers.spec.partial import stray_field, without_refused_nulls
@@ -42,7 +43,7 @@ def whole_correction(
         return correction
     whole = overlaid(given, named)
     problem = stray_field(named, schema, given) or misfit(
-        without_refused_nulls(whole, schema), schema
+        without_refused_nulls(mended(whole, schema), schema), schema
     )
     if problem:
         raise UserError(f"reference: the corrected answer does not fit the schema ({problem})")
@@ -77,16 +78,15 @@ def right_answers(key: AnswerKey, answer: str | None, form: AnswerForm) -> tuple
     lends = form.kind == "json" and not calls_in(answer, form.tools)
     given = parse_json(answer) if answer and lends else None
     wholes = (_completed(parse_json(one), given, schema) for one in key.references)
-    return tuple(json.dumps(one, ensure_ascii=False) for one in wholes if not misfit(one, schema))
+    fitting = (one for one in wholes if not misfit(one, schema, lenient=True))
+    return tuple(json.dumps(one, ensure_ascii=False) for one in fitting)
 
 
 def _wrong_fields(
     reference: Fields, answer: JsonValue, schema: Schema | None, declared: frozenset[str]
 ) -> int:
     seconds_left()
-    grades = field_grades(
-        with_sets_sorted(reference, schema), with_sets_sorted(answer, schema), declared
-    )
+    grades = field_grades(comparable(reference, schema), comparable(answer, schema), declared)
     return [*grades.values()].count(False)
 
 

@@ -1,9 +1,12 @@
 """Checks a labelled example, which is a task whose reference can be shown as its answer."""
 
+from evomesh.answers.compare.fields import field_name
+from evomesh.answers.parse.json_text import parse_json
 from evomesh.answers.spec.corrections import right_answers
 from evomesh.answers.spec.expectation import answer_form, answer_key
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.key import AnswerKey
+from evomesh.answers.spec.partial import missing_fields
 from evomesh.errors import UserError
 from evomesh.task import Task
 
@@ -21,6 +24,11 @@ def example_key(task: Task) -> AnswerKey:
 def stated_answer(key: AnswerKey | None, form: AnswerForm) -> str:
     """Returns the key's first whole right answer. A rubric, tests or a few fields are none."""
     answers = right_answers(key, None, form) if key and key.grader != "judge" else ()
-    if not answers:
-        raise UserError("reference: an example needs its whole right answer")
-    return answers[0]
+    if answers:
+        return answers[0]
+    problem = "reference: an example needs its whole right answer"
+    if key and key.grader == "json" and key.references and form.json_schema:
+        paths = missing_fields(parse_json(key.references[0]), form.json_schema)
+        if names := ", ".join(repr(field_name(path)) for path in paths):
+            problem += f", but this has no value for {names:.200}"
+    raise UserError(problem)

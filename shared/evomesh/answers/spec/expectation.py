@@ -13,12 +13,13 @@ from evomesh.answers.parse.numbers import with_leading_minus
 from evomesh.answers.parse.tool_calls import read_calls
 from evomesh.answers.parse.wording import is_letter, option_letter
 from evomesh.answers.schema.time_limit import seconds_left, time_limit
+from evomesh.answers.spec.fitting import mended, read_json
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.grader_choice import choose_grader
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.answers.spec.partial import partial_violation
 from evomesh.answers.spec.python_tests import runnable_tests
-from evomesh.answers.spec.schemas import Schema, check_schema, read_json
+from evomesh.answers.spec.schemas import Schema, check_schema
 from evomesh.errors import UserError
 from evomesh.task import BUILT_IN_GRADERS, GraderName, Task
 from evomesh.tools import Toolset
@@ -189,7 +190,7 @@ def _named_fields(reference: JsonValue, schema: Schema | None) -> str:
     except UserError:
         if not isinstance(named := decoded(reference), dict) or not named:
             raise
-    if problem := partial_violation(named, schema):
+    if problem := partial_violation(named := mended(named, schema), schema):
         raise UserError(f"reference: it does not fit the schema ({problem})")
     return json.dumps(named, ensure_ascii=False)
 

@@ -34,6 +34,19 @@ def partial_violation(named: JsonValue, schema: Schema | None) -> str | None:
         return misfit(named, schema)
 
 
+def missing_fields(named: JsonValue, schema: Schema) -> list[tuple[str, ...]]:
+    """Gives the path of each required field that has no value."""
+    errors = with_branches(errors_in(without_refused_nulls(named, schema), schema))
+    paths = (
+        (*map(str, error.absolute_path), key)
+        for error in errors
+        if error.validator == "required" and isinstance(error.validator_value, list)
+        for key in error.validator_value
+        if isinstance(error.instance, dict) and key not in error.instance
+    )
+    return list(dict.fromkeys(paths))
+
+
 def stray_field(named: JsonValue, schema: Schema | None, answer: JsonValue = None) -> str | None:
     """Names a field that the schema lacks.
 

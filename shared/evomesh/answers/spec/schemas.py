@@ -13,10 +13,9 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from evomesh.answers.parse.json_text import find_json
 from evomesh.answers.schema.patterns import compiled
 from evomesh.answers.schema.time_limit import TooSlow, seconds_left, time_limit
-from evomesh.answers.schema.validator import PATTERN_FORMAT, validator_class
+from evomesh.answers.schema.validator import ANSWER_FORMATS, PATTERN_FORMAT, validator_class
 from evomesh.errors import UserError
 
 Schema = dict[str, Any]
@@ -87,10 +86,13 @@ def _check_pattern(pattern: str) -> None:
 
 
 @time_limit()
-def errors_in(value: JsonValue, schema: Schema) -> list[ValidationError]:
+def errors_in(value: JsonValue, schema: Schema, *, formats: bool = True) -> list[ValidationError]:
     """Lists all that the schema finds wrong with the value. It may raise any of UNCHECKABLE."""
     # An empty registry, because the default one fetches what it does not know.
-    return list(validator_class(schema)(schema, registry=Registry()).iter_errors(value))
+    validator = validator_class(schema)(
+        schema, registry=Registry(), format_checker=ANSWER_FORMATS if formats else None
+    )
+    return list(validator.iter_errors(value))
 
 
 def with_branches(errors: Iterable[ValidationError]) -> Iterator[ValidationError]:
@@ -100,25 +102,10 @@ def with_branches(errors: Iterable[ValidationError]) -> Iterator[ValidationError
 
 
 def worded(errors: Iterable[ValidationError]) -> str | None:
-    error = best_match(errors)
-    return f"at {error.json_path:.100}, {error.message:.200}" if error else None
-
-
-@time_limit()
-def read_json(reply: str, schema: Schema | None) -> str:
-    """Reads the JSON value that fits the schema, with or without {"answer": ...} around it."""
-    layers = [find_json(reply)]
-    while isinstance(outer := layers[-1], dict) and outer.keys() == {"answer"}:
-        layers.append(outer["answer"])
-    # The task's own schema may have a field named answer, so the schema says which layer is meant.
-    if isinstance(outer, dict) and "answer" in outer and misfit(outer, schema):
-        return read_json(json.dumps({"answer": outer["answer"]}), schema)
-    problems = []
-    for value in reversed(layers):
-        if not (problem := misfit(value, schema)):
-            return json.dumps(value, ensure_ascii=False)
-        problems.append(problem)
-    raise ValueError(f"The answer does not fit the schema: {problems[0]}.")
+    if not (error := best_match(errors)):
+        return None
+    advice = f"; {error.cause}" if error.cause else ""
+    return f"at {error.json_path:.100}, {error.message:.200}{advice}"
 
 
 def nested_as_answer(schema: Schema) -> Schema:
@@ -143,10 +130,16 @@ def nested_as_answer(schema: Schema) -> Schema:
     return {"type": "object", "properties": {"answer": answer}} | closed | root
 
 
-def misfit(value: JsonValue, schema: Schema | None) -> str | None:
-    """Says what the schema finds wrong with the value, if anything."""
+def misfit(value: JsonValue, schema: Schema | None, *, lenient: bool = False) -> str | None:
+    """Says what the schema finds wrong with the value, if anything.
+
+    To be `lenient` is to overlook `format`, which a value that is already stored may miss.
+    """
+    if schema is None:
+        return None
     try:
-        return None if schema is None else worded(errors_in(value, schema))
+        errors = errors_in(value, schema)
+        return worded(errors_in(value, schema, formats=False) if errors and lenient else errors)
     except UNCHECKABLE:
         return "it is too deep or too large to check in time"
 

@@ -66,7 +66,7 @@ def test_name_with_a_comma_does_not_match_a_pattern_of_words():
         ({"uniqueItems": True}, [{"n": n} for n in range(10_000)], None),
         ({"uniqueItems": True}, [{"n": n} for n in (*range(10_000), 7.0)], "non-unique"),
         ({"uniqueItems": True}, [1, True, "1", [1], [True]], None),
-        ({"multipleOf": 1e-300}, 10**4000, "too large"),
+        ({"multipleOf": 1e-300}, 10**4000, None),
     ],
     ids=lambda value: str(value)[:30],
 )
