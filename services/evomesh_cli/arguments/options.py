@@ -87,11 +87,13 @@ def layout_options(
     accounting: Annotated[
         bool, _layout("--accounting", help="In the references, (40) and 40- are -40.")
     ] = False,
+    date_order: Annotated[str | None, _layout(help="In the references' dates: dmy or mdy.")] = None,
 ) -> "Layout":
     from evomesh_cli.inputs.layout import Layout
 
     columns = (template, prompt_column, reference_column, reference_separator)
-    return Layout(*columns, tuple(ignore or ()), sheet, decimal_mark, encoding, (), accounting)
+    ignored = tuple(ignore or ())
+    return Layout(*columns, ignored, sheet, decimal_mark, encoding, (), accounting, date_order)
 
 
 def _act_for(tenant: str | None) -> None:

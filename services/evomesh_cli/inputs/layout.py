@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from evomesh.answers.schema.dates import DATE_ORDERS
 from evomesh.errors import UserError
 
 # A shell leaves \n as two characters.
@@ -25,10 +26,13 @@ class Layout:
     answer_fields: tuple[str, ...] = ()  # the properties of --schema
     # (40) and 40- are negative. Not in the repr, which names the unfinished runs of older versions.
     accounting: bool = field(default=False, repr=False)
+    date_order: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.decimal_mark not in (None, ",", "."):
             raise UserError("--decimal-mark must be ',' or '.'.")
+        if self.date_order not in (None, *DATE_ORDERS):
+            raise UserError("--date-order must be dmy or mdy.")
         if self.template is not None and self.prompt_column:
             raise UserError("Pass --template or --prompt-column, not both.")
         if self.template is not None and not self.prompt_columns:

@@ -2,8 +2,9 @@
 
 import re
 from contextlib import suppress
+from decimal import Decimal
 
-from evomesh.answers.parse.numbers import with_leading_minus
+from evomesh.answers.parse.numbers import plain_number, with_leading_minus
 from evomesh.errors import UserError
 from evomesh_cli.inputs.layout import Layout
 from evomesh_cli.inputs.record import InputRecord
@@ -14,6 +15,8 @@ _WITH_DECIMAL_COMMA = re.compile(
     r"(?P<unit>[Ee][-+]?\d+|\s?[%€$£]|)"
 )
 _WITH_THOUSANDS_COMMA = re.compile(r"[1-9]\d{0,2},\d{3}")
+_IN_LAKHS = re.compile(r"[-+]?\d\d?(?:,\d\d)+,\d{3}(?:\.\d+)?")
+_DRESS = re.compile(r"[$€£¥₹]\s?|(?<=\d)['\u2019](?=\d{3})")  # currency, and Swiss thousands
 
 
 def with_plain_number(text: str, record: InputRecord, layout: Layout) -> str:
@@ -38,11 +41,25 @@ def with_plain_number(text: str, record: InputRecord, layout: Layout) -> str:
         digits = re.sub(r"[.\s]", "", number).replace(",", ".")
         return sign + currency + digits + re.sub(r"\s", " ", unit)
     if layout.decimal_mark is None and record.from_table and _is_unclear(number, record.separator):
-        raise UserError(
-            f"cannot tell which decimal mark the number {text!r:.40} has; "
-            "pass --decimal-mark , for a comma, or --decimal-mark . to leave it as it is"
-        )
+        raise _unclear(text)
     return text
+
+
+def number_in(cell: str, record: InputRecord, layout: Layout) -> Decimal | None:
+    """Reads the cell of a field that takes a number, such as -$1,249.50."""
+    text = re.sub(r"[\u2010-\u2013\u2212]", "-", _DRESS.sub("", cell)).strip()
+    if layout.decimal_mark is None and _WITH_THOUSANDS_COMMA.fullmatch(text.strip("+-()")):
+        raise _unclear(cell)
+    if _IN_LAKHS.fullmatch(text):
+        text = text.replace(",", "")
+    return plain_number(with_plain_number(text, record, layout))
+
+
+def _unclear(text: str) -> UserError:
+    return UserError(
+        f"cannot tell which decimal mark the number {text!r:.40} has; "
+        "pass --decimal-mark , for a comma, or --decimal-mark . for a point"
+    )
 
 
 def reward_in(cell: str, layout: Layout) -> float | str:

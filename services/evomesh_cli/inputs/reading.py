@@ -13,11 +13,13 @@ from evomesh.task import Task
 from evomesh.validation import parse_task
 from evomesh_cli.inputs.cells import task_fields
 from evomesh_cli.inputs.columns import check_named_columns, match_columns, topic_columns
+from evomesh_cli.inputs.dates import with_dates_read
 from evomesh_cli.inputs.exports.nested import flattened
+from evomesh_cli.inputs.exports.prodigy import read_prodigy
 from evomesh_cli.inputs.files import PARQUET, WORKBOOKS, read_records
 from evomesh_cli.inputs.layout import Layout
 from evomesh_cli.inputs.record import BadLine, InputRecord
-from evomesh_cli.inputs.schema import reference_by_field
+from evomesh_cli.inputs.schema import reference_by_field, typed
 
 BAD_ROWS_SHOWN = 5
 UNITS = {".json": "item", **dict.fromkeys((*WORKBOOKS, *PARQUET), "row")}
@@ -52,20 +54,18 @@ def read_tasks(
             problems.setdefault(entry.line, str(error))
     columns = dict.fromkeys(column for record in records for column in record.values)
     topics = topic_columns(columns, layout)
-    match = cache(lambda own_columns: match_columns(own_columns, layout, topics))
     try:
         if records:
             check_named_columns(columns, layout)
+        annotated, layout = read_prodigy(records, layout, given)
     except UserError as error:
         raise UserError(f"{path}: {error}.") from error
+    match = cache(lambda own_columns: match_columns(own_columns, layout, topics))
     rows: list[Row] = []
     first_with_id: dict[str, Row] = {}
-    for record in records:
+    for record in annotated:
         try:
-            own = task_fields(record, match(tuple(record.values)), layout, given.get("choices"))
-            if layout.answer_fields and "reference" not in own:
-                own["reference"] = reference_by_field(record, schema, layout)
-            task = parse_task(given | own)
+            task = parse_task(_fields(record, match(tuple(record.values)), layout, given))
             check_grader(task.grader, webhooks)
             rows.append(Row(record.line, task, record.values))
             _claim_id(rows[-1], first_with_id)
@@ -76,6 +76,25 @@ def read_tasks(
     if not rows:
         raise UserError(f"{path} holds no tasks.")
     return rows
+
+
+def _fields(
+    record: InputRecord, columns: Mapping[str, str], layout: Layout, given: Mapping[str, Any]
+) -> dict[str, object]:
+    fields: dict[str, Any] = {**given, **task_fields(record, columns, layout, given.get("choices"))}
+    source, schema = columns.get("reference", ""), given.get("schema") or {}
+    if source in record.labels:
+        fields |= record.labels[source].as_fields(fields, f"the column {source!r}")
+    elif layout.answer_fields and "reference" not in fields:
+        fields["reference"] = reference_by_field(record, schema, layout)
+    elif record.from_table and isinstance(fields.get("reference"), str) and _is_scalar(schema):
+        fields["reference"] = typed(str(record.values[source]), (), schema, record, layout)
+    fields |= record.stated
+    return fields | {"reference": with_dates_read(fields.get("reference"), schema, layout)}
+
+
+def _is_scalar(schema: Mapping[str, Any]) -> bool:
+    return schema.get("type") in ("number", "integer") or "format" in schema
 
 
 def _claim_id(row: Row, first_with_id: dict[str, Row]) -> None:

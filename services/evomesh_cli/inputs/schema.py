@@ -8,14 +8,16 @@ from typing import Any
 from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import FieldPath, overlaid
+from evomesh.answers.compare.values import decimal_paths
 from evomesh.answers.parse.json_text import parse_json
 from evomesh.answers.spec.partial import partial_violation
 from evomesh.answers.spec.schemas import Schema, check_schema, declared_fields
 from evomesh.validation import decode_fields
+from evomesh_cli.inputs.dates import with_dates_read
 from evomesh_cli.inputs.files import read_bytes, text_lines
 from evomesh_cli.inputs.layout import Layout, plain
 from evomesh_cli.inputs.literals import parse_literal
-from evomesh_cli.inputs.numbers import with_plain_number
+from evomesh_cli.inputs.numbers import number_in
 from evomesh_cli.inputs.record import InputRecord
 
 
@@ -37,25 +39,30 @@ def reference_by_field(record: InputRecord, schema: Schema, layout: Layout) -> J
             continue
         path = (path[0], *(spelt.get(plain(key), key) for key in path[1:]))
         if record.from_table:
-            value = _typed(value, path, schema, record, layout)
+            value = typed(value, path, schema, record, layout)
         reference = overlaid(reference, _nested(path, value))
     return reference
 
 
-def _typed(
+def typed(
     cell: str, path: FieldPath, schema: Schema, record: InputRecord, layout: Layout
 ) -> JsonValue:
     """Reads a cell as text if its field takes text, so that 007 keeps its zeros; else as JSON."""
     if cell == "null":
         return None
-    if partial_violation(_nested(path, cell), schema):
-        if cell.lower() in ("true", "false"):  # spreadsheets write them in capitals
-            return cell.lower() == "true"
-        number = with_plain_number(cell, record, layout)
-        with suppress(ValueError):
-            return parse_json(number)
-        with suppress(ValueError):
-            return parse_literal(cell) if cell.startswith(("[", "{")) else cell
+    named = _nested(path, cell)
+    if any(map(str.isdigit, cell)) and path in decimal_paths(named, schema):
+        number = number_in(cell, record, layout)
+        return cell if number is None else f"{number:f}"
+    if not partial_violation(with_dates_read(named, schema, layout), schema):
+        return cell
+    if cell.lower() in ("true", "false"):  # spreadsheets write them in capitals
+        return cell.lower() == "true"
+    number = number_in(cell, record, layout)
+    with suppress(ValueError):
+        return parse_json(cell if number is None else str(number))
+    with suppress(ValueError):
+        return parse_literal(cell) if cell.startswith(("[", "{")) else cell
     return cell
 
 
