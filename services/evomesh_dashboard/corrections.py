@@ -1,44 +1,27 @@
 """Turns what a reviewer pressed and typed into feedback."""
 
-import json
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from functools import reduce
 
 from pydantic import JsonValue
 
-from evomesh.answers.compare.fields import FieldPath, field_name, leaves, overlaid
+from evomesh.answers.compare.fields import Fields, overlaid
 from evomesh.answers.parse.json_text import decoded
-from evomesh.answers.spec.schemas import misfit
+from evomesh.answers.spec.partial import partial_violation
+from evomesh.answers.spec.schemas import Schema
 from evomesh.api.review import TaskDetails
 from evomesh.errors import UserError
 from evomesh.task import Feedback
+from evomesh_dashboard.answer_fields import AnswerField, answer_fields, means_null
 from evomesh_dashboard.controls import Press
 
 
-class AnswerField(NamedTuple):
-    """One field of a JSON answer."""
-
-    path: FieldPath
-    value: JsonValue
-
-    @property
-    def name(self) -> str:
-        return field_name(self.path)
-
-    @property
-    def text(self) -> str:
-        if self.value is None or isinstance(self.value, str):
-            return self.value or ""
-        return json.dumps(self.value, ensure_ascii=False)
-
-
 def fields_of(task: TaskDetails) -> list[AnswerField]:
-    """Gives none unless the answer is an object. A field that it leaves out is there, as null."""
-    answer = decoded(task.result.answer)
-    if task.json_schema is None or not isinstance(answer, dict) or "tool_calls" in answer:
+    """Gives none unless the answer is an object. Earlier corrections are in them."""
+    answer, standing = decoded(task.result.answer), _standing(task)
+    if task.json_schema is None or not (isinstance(answer, dict) and isinstance(standing, dict)):
         return []
-    declared = task.json_schema.get("properties")
-    whole = (dict.fromkeys(declared) if isinstance(declared, dict) else {}) | answer
-    return [AnswerField(*leaf) for leaf in leaves(whole)]
+    return [] if "tool_calls" in answer | standing else answer_fields(standing, task.json_schema)
 
 
 def feedback_from(press: Press, task: TaskDetails) -> Feedback:
@@ -60,22 +43,59 @@ def feedback_from(press: Press, task: TaskDetails) -> Feedback:
     return Feedback(reference=typed, comment=comment)
 
 
+def _standing(task: TaskDetails) -> JsonValue:
+    standing = decoded(task.standing_answer)
+    is_label = task.standing_answer == task.label  # feedback may name only some fields
+    return standing if is_label else overlaid(decoded(task.result.answer), standing)
+
+
 def _typed_answer(press: Press, task: TaskDetails) -> JsonValue:
-    named: JsonValue = None
-    for number, field in enumerate(fields_of(task)):
-        if (text := press.typed.get(f"field{number}")) is not None:
-            named = overlaid(named, _read_field(field, text.strip(), task))
+    if edits := _edits(fields_of(task), press.typed, task.json_schema):
+        # New feedback replaces the old, so it must name again all that the old put right.
+        answer, wanted = decoded(task.result.answer), overlaid(_standing(task), edits)
+        lenders = (answer, *(overlaid(answer, decoded(one)) for one in task.references))
+        return reduce(overlaid, filter(None, (_changes(one, wanted) for one in lenders)), edits)
     whole = press.typed.get("answer", "").strip()
-    return named or (None if whole == task.result.answer else whole or None)
+    return None if whole == task.standing_answer else whole or None
 
 
-def _read_field(field: AnswerField, text: str, task: TaskDetails) -> JsonValue:
-    """Gives an object with just this field. The schema decides whether 12 is text or a number."""
-    readings: list[JsonValue] = [decoded(text), text] if text else [None, ""]
-    if text and isinstance(field.value, str):
+def _edits(
+    fields: Iterable[AnswerField], typed: Mapping[str, str], schema: Schema | None
+) -> Fields:
+    edits: Fields = {}
+    for field in fields:
+        if field.key in typed:
+            if (value := _read(field, typed[field.key].strip(), schema)) != field.value:
+                edits[field.path[-1]] = value
+        elif inner := _edits(field.inner, typed, schema):
+            edits[field.path[-1]] = inner
+    return edits
+
+
+def _read(field: AnswerField, text: str, schema: Schema | None) -> JsonValue:
+    """Reads what a field's control sent. The schema decides whether 12 is text or a number."""
+
+    def fits(value: JsonValue) -> bool:
+        for key in reversed(field.path):
+            value = {key: value}
+        return not partial_violation(value, schema)
+
+    if field.options:
+        return field.options[int(text)]
+    if field.inner or not text or means_null(text):  # an object's only control sets it to null
+        if text and not field.nullable:
+            raise UserError(f'{field.name} cannot be null. For the word, type "null" in quotes.')
+        return None if field.nullable or not fits("") else ""
+    readings = [decoded(text), text]
+    if isinstance(field.value, str) and not means_null(text.strip('"')):
         readings.reverse()
-    for key in reversed(field.path):
-        readings = [{key: value} for value in readings]
-    answer = decoded(task.result.answer)
-    fitting = (one for one in readings if not misfit(overlaid(answer, one), task.json_schema))
-    return next(fitting, readings[0])
+    return next(filter(fits, readings), readings[0])
+
+
+def _changes(old: JsonValue, new: JsonValue) -> JsonValue:
+    """Gives the fields that make `new` of `old`. One that is gone is null."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    changed = (key for key in old | new if old.get(key) != new.get(key))
+    changes = {key: _changes(old.get(key), new.get(key)) for key in changed}
+    return {key: one for key, one in changes.items() if one != {} or new[key] == {}}

@@ -44,7 +44,7 @@ class Frame:
     def __init__(self, sign_in: SignIn) -> None:
         self._sign_in, self._in_turn = sign_in, asyncio.Lock()
         self._gateway: Gateway | None = None
-        self._signed_in_with = ("", "")  # a secret, and the tenant that was asked for
+        self._signed_in_with = ("", "")  # a secret, and the tenant that it opened
         self._views: Views = {}
         ui.colors(
             primary=PALETTE["accent"],
@@ -65,14 +65,19 @@ class Frame:
     async def _go(self, event: GenericEventArguments) -> None:
         async with self._in_turn:
             self._view.clear()
-            refusal = await self._admit(event.args["secrets"], str(event.args["tenant"]))
+            tenant = str(event.args["tenant"])
+            refusal = await self._admit(event.args["secrets"], tenant)
             if self._gateway is None:
                 self._show_sign_in(refusal)
                 return
             if refusal:
                 ui.notify(f"{refusal} You stay signed in as before.", type="warning")
             address = Address.parse(str(event.args["path"]), int(event.args["visit"]))
-            if address.view not in self._views:
+            # Ids repeat from tenant to tenant, so the rest of the address would mislead.
+            if is_foreign := tenant not in ("", self._gateway.caller.tenant):
+                warning = f"That link is for the tenant {tenant:.64}, which you cannot open."
+                ui.notify(warning, type="warning")
+            if is_foreign or address.view not in self._views:
                 address = Address(next(iter(self._views)), "", {}, address.visit)
                 address.remember()
             self._tabs.content = render("frame/tabs", names=self._views, current=address.view)
@@ -91,8 +96,8 @@ class Frame:
                 refusal = refusal or str(error)
                 continue
             await self._disconnect()
-            self._gateway, self._signed_in_with = gateway, (secret, tenant)
-            ui.run_javascript(f"keepSecret({json.dumps(secret)})")
+            self._gateway, self._signed_in_with = gateway, (secret, gateway.caller.tenant)
+            ui.run_javascript(f"signedIn(...{json.dumps(self._signed_in_with)})")
             self._build_corner(gateway)
             return refusal
         await self._disconnect()

@@ -7,6 +7,7 @@ from evomesh.messages.work import PASSING_REWARD
 from evomesh.pages import html_templates
 from evomesh.savings import money
 from evomesh_dashboard.address import link
+from evomesh_dashboard.answer_fields import in_box, least_certain
 
 NONE = "\N{EN DASH}"
 PALETTE = {
@@ -61,6 +62,6 @@ def by_number(agent_id: str) -> tuple[int, str]:
 
 _templates = html_templates("evomesh_dashboard")
 _templates.filters |= {"whole": whole, "percent": percent, "counted": counted, "when": when}
-_templates.filters |= {"money": money, "remembered": remembered}
-_templates.globals |= {"link": link}
+_templates.filters |= {"money": money, "remembered": remembered, "in_box": in_box}
+_templates.globals |= {"link": link, "least_certain": least_certain}
 _templates.globals |= {"NONE": NONE, "PASSING": PASSING_REWARD, "colour": colour, **PALETTE}

@@ -26,6 +26,7 @@ HEAD = """
 <link rel="stylesheet" href="/static/phone.css">
 <script src="/static/address.js"></script>
 <script src="/static/forms.js"></script>
+<script src="/static/review.js"></script>
 """
 
 

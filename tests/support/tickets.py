@@ -19,8 +19,9 @@ EXAMPLES = [
 ]
 ORDER = {"item": "kettle", "count": 2, "customer": {"name": "Ada", "postcode": None}}
 _TEXT = {"type": ["string", "null"]}
-_CUSTOMER = {"type": "object", "properties": {"name": _TEXT, "postcode": _TEXT}}
+_CUSTOMER = {"type": ["object", "null"], "properties": {"name": _TEXT, "postcode": _TEXT}}
 _FIELDS = {"item": _TEXT, "count": {"type": "integer"}, "customer": _CUSTOMER}
+_FIELDS |= {"gift": {"type": "boolean"}}
 ORDERS = {"schema": {"type": "object", "properties": _FIELDS}, "niche": "orders"}
 
 

@@ -1,5 +1,5 @@
-// Tells the server who is signing in, and the view that the address names. The secret is kept in
-// local storage and not in a cookie, which would go to every other server on this host.
+// Tells the server who is signing in, and the tenant and view that the address names. The secret is
+// kept in local storage and not in a cookie, which would go to every other server on this host.
 
 const phone = matchMedia("(max-width: 700px)");
 let visit = 0;
@@ -8,7 +8,7 @@ function announce(typed) {
   const linked = location.hash.match(/^#key=(.*)/)?.[1];
   if (linked !== undefined) history.replaceState(null, "", "#/");
   const secrets = [typed ?? linked, localStorage.getItem("key")].filter(Boolean);
-  const tenant = sessionStorage.getItem("tenant") ?? "";
+  const tenant = new URLSearchParams(location.search).get("tenant") ?? "";
   emitEvent("seen", !document.hidden);
   emitEvent("narrow", phone.matches);
   emitEvent("address", { secrets, tenant, path: location.hash.slice(2), visit: ++visit });
@@ -16,20 +16,20 @@ function announce(typed) {
 }
 
 // Only a secret that has signed in is kept, so an old link signs nobody out.
-function keepSecret(secret) {
+// The tenant stands before the #, so that every link on the page has it too.
+function signedIn(secret, tenant) {
   localStorage.setItem("key", secret);
+  history.replaceState(null, "", `?tenant=${tenant}${location.hash}`);
 }
 
 function signOut() {
   localStorage.removeItem("key");
-  sessionStorage.removeItem("tenant");
+  history.replaceState(null, "", location.pathname);
   announce();
 }
 
 function actFor(tenant) {
-  sessionStorage.setItem("tenant", tenant);
-  history.replaceState(null, "", location.hash.match(/^#\/\w*/)[0]);
-  announce();
+  location.assign(`?tenant=${tenant}${location.hash.match(/^#\/\w*/)[0]}`);
 }
 
 // A view that has been left may still be heard from.

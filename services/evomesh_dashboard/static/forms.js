@@ -1,14 +1,19 @@
-// Buttons, keys and the list of labels in the templates' markup.
+// Buttons, fields and the list of labels in the templates' markup.
 //
 // data-act    a button, which the server handles     data-about  what the box around it shows
-// data-typed  a field, sent if it was changed        data-key    the key that presses or enters it
+// data-typed  a field, sent if it was changed
+
+function isChanged(field) {
+  if (field.matches("select")) return !field.selectedOptions[0].defaultSelected;
+  return field.type === "checkbox" ? field.checked : field.value !== field.defaultValue;
+}
 
 function reportPress(event, emit) {
   const button = event.target.closest("[data-act]");
-  if (!button || event.detail > 1) return;
+  if (!button || event.detail > 1 || button.closest(".unread")) return;
   const box = button.closest("[data-about]");
   const fields = [...(box?.querySelectorAll("[data-typed]") ?? [])];
-  const changed = fields.filter((field) => field.value !== field.defaultValue);
+  const changed = fields.filter(isChanged);
   const typed = Object.fromEntries(changed.map((field) => [field.dataset.typed, field.value]));
   emit({ ...button.dataset, about: box?.dataset.about, typed });
 }
@@ -32,8 +37,8 @@ function filterLabels(search) {
   activate(listed.find((label) => plain(label.textContent) === search) ?? listed[0]);
 }
 
-// Each of these two tells whether the key was its own.
-function keyInField({ key, shiftKey, target }) {
+// Tells whether the key was its own.
+function keyInField({ key, shiftKey, repeat, target }) {
   const step = { ArrowDown: 1, ArrowUp: -1 }[key];
   const isSearch = target.matches(".label-search");
   if (key === "Escape") target.blur();
@@ -41,26 +46,26 @@ function keyInField({ key, shiftKey, target }) {
     const listed = listedLabels();
     activate(listed[listed.indexOf(activeLabel()) + step] ?? activeLabel());
   } else if (key === "Enter" && !shiftKey) {
-    (isSearch ? activeLabel() : document.querySelector("[data-act=correct]"))?.click();
+    if (!repeat) (isSearch ? activeLabel() : document.querySelector("[data-act=correct]"))?.click();
   } else return false;
   return true;
 }
 
-function shortcut({ key }) {
-  const element = document.querySelector(`[data-key="${CSS.escape(key.toLowerCase())}"]`);
-  if (element?.matches("button")) element.click();
-  else element?.select(), element?.focus();
-  return Boolean(element);
-}
+const isPlainKey = (event) => !(event.ctrlKey || event.metaKey || event.altKey || event.isComposing);
+let isTabbing = false;
 
 document.addEventListener("input", ({ target }) => {
   if (target.matches(".label-search")) filterLabels(plain(target.value));
 });
 
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  const isTyping = event.target.matches("input, textarea");
-  if (isTyping && !event.target.closest(".judging")) return;
-  if (event.repeat && (!isTyping || event.key === "Enter")) return; // or it would judge unseen answers
-  if ((isTyping ? keyInField : shortcut)(event)) event.preventDefault();
+  isTabbing = event.key === "Tab";
+  const isInField = event.target.matches(".judging :is(input, textarea, select)");
+  if (isInField && isPlainKey(event) && keyInField(event)) event.preventDefault();
+});
+
+// Tab selects the text of an input, but not of a textarea.
+document.addEventListener("keyup", () => (isTabbing = false));
+document.addEventListener("focusin", ({ target }) => {
+  if (isTabbing && target.matches(".fields textarea")) target.select();
 });

@@ -67,6 +67,7 @@ class TaskView:
                 if earlier.references
                 else ""
             )
+            said += ", and its comment" if earlier.comment else ""
             if not await confirm(f"This replaces the feedback{giver}{said}.", "Replace it"):
                 return False
         await self._api.feedback(task.id, feedback)

@@ -53,6 +53,12 @@ class TaskDetails(PromptView):
         """Gives the piece that new feedback would replace."""
         return next((one for one in self.feedback if one.state != "undone"), None)
 
+    @property
+    def standing_answer(self) -> str | None:
+        """Gives the right answer as far as it is known, from which a further correction starts."""
+        latest = self.latest_feedback  # it may have yet to become the label
+        return next(iter(latest.references if latest else ()), self.label) or self.result.answer
+
 
 class TaskFilter(Data):
     model_config = ConfigDict(extra="forbid")

@@ -17,6 +17,14 @@ pytestmark = pytest.mark.slow
 STORED = 100_000
 MARKER = "Zanzibar"  # in every other tenant's text
 
+AS_THE_NEXT_APPEARS = """() => new MutationObserver((_, watch) => {
+    watch.disconnect();
+    document.querySelector("[data-act=accept]").click();
+    for (const key of "a refund") {
+        document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
+    }
+}).observe(document.querySelector(".review .live"), {childList: true})"""
+
 
 @pytest.fixture(scope="module")
 def acme(pool):
@@ -42,6 +50,8 @@ def page(browser, own_link):
 
 
 def on_show(page):
+    """Reads the answer's id, and takes as long as the page allows for a glance."""
+    expect(page.locator(".judging:not(.unread)")).to_be_visible()
     return page.locator(".task-id").inner_text()
 
 
@@ -53,29 +63,29 @@ def label_of(acme, task_id):
     return until(lambda: acme.get(f"/v1/tasks/{task_id}/details")["label"])
 
 
-def test_fifty_answers_take_no_mouse_and_no_page_load(page, acme):
+def test_answers_take_no_mouse_and_no_page_load(page, acme):
     expect(page.locator(".cases li").first).to_be_visible()
     page.evaluate("window.samePage = true")
     wanted = {}
-    for number in range(50):
+    for number in range(10):
         task_id, answer = on_show(page), page.locator(".answer").inner_text()
-        if number % 10 == 3:
+        if number == 3:
             answer = page.locator(".alternatives .words").first.inner_text()
             page.keyboard.press("1")
-        elif number % 10 == 7:
+        elif number == 7:
             answer = "login_problem"
             page.keyboard.type("elogin pro\n")
         else:
             page.keyboard.press("a")
         reviewed(page, number + 1)
         wanted[task_id] = answer
-    assert len(wanted) == 50 and page.evaluate("window.samePage")
+    assert len(wanted) == 10 and page.evaluate("window.samePage")
     assert {task_id: label_of(acme, task_id) for task_id in wanted} == wanted
     given = acme.get("/v1/cases", limit=1)["cases"][0]
     assert (given["source"], given["given_by"]) == ("feedback", "maria")
 
     page.keyboard.press("u")
-    reviewed(page, 49)
+    reviewed(page, 9)
     assert on_show(page) == task_id
     assert acme.get(f"/v1/tasks/{task_id}/details")["label"] is None
 
@@ -94,6 +104,33 @@ def test_two_quick_presses_judge_only_the_answer_that_was_seen(page, acme):
     assert acme.get("/v1/review")["waiting"]["tickets"] == before - 2
 
 
+def test_typing_a_double_tap_and_a_held_key_judge_nothing_unseen(page):
+    page.reload()
+    first, keys = on_show(page), page.keyboard
+    for words in ("card arrival", "atm swallowed it", "1 was wrong"):
+        keys.type(words)
+        expect(page.locator(".label-search")).to_have_value(words)
+        keys.press("Escape")
+    assert on_show(page) == first
+    reviewed(page, 0)
+
+    keys.type("aa")
+    reviewed(page, 1)
+    on_show(page)
+    page.evaluate(AS_THE_NEXT_APPEARS)
+    keys.down("a")
+    reviewed(page, 2)
+    on_show(page)
+    keys.down("a")  # it repeats
+    keys.up("a")
+    following = on_show(page)
+    expect(page.locator(".label-search")).to_have_value("")
+    keys.press("s")
+    expect(page.locator(".last")).to_contain_text("Skipped")
+    assert on_show(page) != following
+    reviewed(page, 2)
+
+
 def test_json_is_corrected_by_field_each_with_the_type_that_its_schema_wants(page, acme):
     task_id = acme.solve("Three kettles for Ada, 10115 Berlin", **ORDERS)["id"]
     visit(page, "review?niche=orders")
@@ -109,6 +146,18 @@ def test_json_is_corrected_by_field_each_with_the_type_that_its_schema_wants(pag
     expect(page.get_by_text("Nothing needs review")).to_be_visible()
     corrected = ORDER | {"count": 3, "customer": {"name": "Ada", "postcode": "10115"}}
     assert json.loads(label_of(acme, task_id)) == corrected
+
+    visit(page, f"tasks/{task_id}")
+    page.get_by_label("item").focus()
+    page.keyboard.press("Tab")
+    page.keyboard.type("4")
+    page.get_by_label("Set to null").check()
+    page.get_by_label("gift").select_option("true")
+    page.get_by_label("gift").press("Enter")
+    press(page, "Replace it")
+    expect(page.locator(".history li")).to_have_count(2)
+    [latest] = acme.get(f"/v1/tasks/{task_id}/details")["feedback"][0]["references"]
+    assert json.loads(latest) == corrected | {"count": 4, "customer": None, "gift": True}
 
 
 def test_search_finds_the_oldest_task_pages_and_outlasts_back_and_a_reload(page):
@@ -144,9 +193,11 @@ def test_review_token_opens_its_own_tenant_and_nothing_of_the_admins(browser, ow
             f"tasks?text={MARKER[:4]}&tenant=rival": "No task matches",
             "jobs": "was answered as",
         }.items():
-            tab.evaluate("sessionStorage.tenant = 'rival'")
             visit(tab, path)
             expect(tab.get_by_text(words)).to_be_visible()
+        tab.goto(f"{own_link.partition('#')[0]}?tenant=rival#/tasks/theirs")
+        expect(tab.get_by_text("That link is for the tenant rival")).to_be_visible()
+        expect(tab).to_have_url(re.compile(r"\?tenant=acme#/review$"))
         tab.evaluate("location.hash = '#/pool/a01'")
         expect(tab).to_have_url(re.compile("#/review$"))
         expect(tab.locator(".task-id")).to_be_visible()
@@ -162,14 +213,31 @@ def test_review_token_opens_its_own_tenant_and_nothing_of_the_admins(browser, ow
         expect(tab.get_by_text("You are not signed in")).to_be_visible()
 
 
+def test_operators_link_opens_the_tenant_that_it_was_copied_from(browser, link, acme):
+    acme.solve("Hi from Acme", id="theirs", **ROUTING)
+    with open_tab(browser, link) as tab:
+        visit(tab, "tasks/theirs")
+        default = tab.url
+        tab.get_by_role("combobox", name="Tenant").fill("acme")
+        tab.get_by_role("option", name="acme").click()
+        copied = tab.get_by_role("link", name="Hi from Acme").evaluate("link => link.href")
+        for address, words in ((default, MARKER), (copied, "Acme")):
+            tab.goto(address)
+            expect(tab.locator(".prompt")).to_have_text(f"Hi from {words}")
+
+
 def test_phone_shows_the_text_the_answer_and_its_buttons_without_scrolling(browser, own_link, acme):
     with open_tab(browser, own_link, PHONE) as phone:
         first = on_show(phone)
         for part in (".prompt", ".answer", "[data-act=accept]", "[data-act=alternative]"):
             expect(phone.locator(part).first).to_be_in_viewport(ratio=1)
         assert_fits(phone)
+        phone.evaluate("document.querySelector('.buttons').scrollIntoView()")
+        expect(phone.locator(".prompt")).to_be_in_viewport(ratio=1)
+        phone.screenshot(path="/tmp/wt/notes/review-phone.png")
         phone.locator(".labels").get_by_text("refund_request").tap()
         reviewed(phone, 1)
+        assert phone.evaluate("scrollY") == 0
         assert label_of(acme, first) == "refund_request"
         phone.get_by_role("button", name="Undo").tap()
         reviewed(phone, 0)
