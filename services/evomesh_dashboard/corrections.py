@@ -54,7 +54,8 @@ def _typed_answer(press: Press, task: TaskDetails) -> JsonValue:
         # New feedback replaces the old, so it must name again all that the old put right.
         answer, wanted = decoded(task.result.answer), overlaid(_standing(task), edits)
         lenders = (answer, *(overlaid(answer, decoded(one)) for one in task.references))
-        return reduce(overlaid, filter(None, (_changes(one, wanted) for one in lenders)), edits)
+        named: list[JsonValue] = [edits, *filter(None, (_changes(one, wanted) for one in lenders))]
+        return reduce(overlaid, named)
     whole = press.typed.get("answer", "").strip()
     return None if whole == task.standing_answer else whole or None
 

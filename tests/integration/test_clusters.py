@@ -7,11 +7,14 @@ from sqlalchemy import select
 from evomesh.api.lessons import Trial
 from evomesh.messages.dreams import ClusterQuery
 from evomesh.messages.learning import Span, Teaching
+from evomesh.messages.requests import Named
+from evomesh.messages.work import Scores
 from evomesh_memory.database.schema import grades, lessons
 from evomesh_memory.database.transaction import Writer
 from evomesh_memory.grades.feed import new_grades
 from evomesh_memory.lessons.clusters import find_cluster
 from evomesh_memory.lessons.teaching import teach
+from evomesh_memory.lessons.views import delete_lesson
 
 PROSE = {"choices": (), "grader": "exact"}
 
@@ -98,6 +101,32 @@ def test_mistakes_of_a_rejected_lesson_are_not_dreamt_about_again(evidence):
     assert [mistake.prompt for mistake in cluster.mistakes] == ["t9", "t5", "t4"]
     assert [one.text for one in cluster.earlier] == ["Say y."]
     assert evidence.shown_to("a", near(8)).advice == ()
+
+
+def delete_the_lesson(evidence):
+    [uid] = evidence.read(lambda db: db.column(select(lessons.c.uid)))
+    evidence.write(delete_lesson, Named(tenant="default", name=f"p{uid}"))
+
+
+def test_deleted_dream_leaves_its_grades_and_is_not_dreamt_again(evidence):
+    fail(evidence, range(9))
+    dream(evidence, "passed")
+    delete_the_lesson(evidence)
+    fail(evidence, [9])
+    assert len(all_grades(evidence)) == 10
+    assert [mistake.prompt for mistake in cluster_of(evidence).mistakes] == ["t9", "t5", "t4"]
+
+
+def test_no_dream_reads_a_deleted_comment(evidence):
+    fail(evidence, range(9))
+    grade, words = latest(evidence).grade, "Always say y."
+    scores = Scores(reward=0, own_rewards=dict.fromkeys("abc", 0), correction="y", critique=words)
+    evidence.write(Writer.update, grades, {grade: {"scores": scores}})
+    comment = Teaching(grade=grade, kind="principle", text=words, recipients=None)
+    evidence.write(teach, comment, None, {})
+    assert cluster_of(evidence).mistakes[0].critique == words
+    delete_the_lesson(evidence)
+    assert cluster_of(evidence).mistakes[0].critique == ""
 
 
 def test_failures_of_the_same_field_are_alike_and_only_that_field_is_shown(evidence):

@@ -77,7 +77,16 @@ def add(
 @lessons_app.command()
 @by_tenant
 def delete(lesson_id: LessonId, as_json: AsJson = False) -> None:
-    """Delete a lesson from every agent, with all else that came from its task."""
+    """Delete a lesson from every agent, and send the answers that drew on it to review."""
     from evomesh_cli.commands import lessons
 
     lessons.delete_lesson(lesson_id, as_json)
+
+
+@lessons_app.command()
+@by_tenant
+def answers(lesson_id: LessonId, as_json: AsJson = False) -> None:
+    """List the answers that drew on a lesson, even a deleted one."""
+    from evomesh_cli.commands import lessons
+
+    lessons.list_answers(lesson_id, as_json)

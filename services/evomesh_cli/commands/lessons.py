@@ -4,12 +4,13 @@ import time
 from pathlib import Path
 
 from evomesh.api.lessons import LessonView
+from evomesh.api.review import FoundTask, TaskFilter
 from evomesh.client import Client
 from evomesh.export_formats import read_export
 from evomesh.identities import SERVICES
 from evomesh.local_files.cache_dir import announce
 from evomesh.text import clipped
-from evomesh_cli.output.terminal import print_json, print_outcome, say
+from evomesh_cli.output.terminal import print_json, print_outcome, print_table, say
 from evomesh_cli.output.whole_files import read_whole, write_whole
 from evomesh_launcher.attach import consult
 
@@ -62,7 +63,29 @@ def add_lesson(text: str, niche: str | None, as_json: bool) -> None:
 
 def delete_lesson(lesson_id: str, as_json: bool) -> None:
     gone = consult(lambda client: client.delete_lesson(lesson_id))
-    print_outcome(gone, as_json, f"Deleted from every agent: {', '.join(gone)}.")
+    readers = f"`evomesh lessons answers {lesson_id}` lists the answers that drew on it."
+    print_outcome(gone, as_json, f"Deleted from every agent: {', '.join(gone)}.\n{readers}")
+
+
+def list_answers(lesson_id: str, as_json: bool) -> None:
+    async def read(client: Client) -> list[FoundTask]:
+        wanted = TaskFilter(lesson=lesson_id, limit=200)
+        pages = [await client.search(wanted)]
+        while pages[-1].next:
+            pages.append(await client.search(wanted.replace(before=pages[-1].next)))
+        return [task for page in pages for task in page.tasks]
+
+    def row(task: FoundTask) -> tuple[str, ...]:
+        result = task.result
+        standing = "needs review" if result.needs_review else "trusted"
+        standing = standing if result.reward is None else f"reward {result.reward:.2g}"
+        return result.id, clipped(task.prompt, 60), clipped(result.answer or "", 60), standing
+
+    found = consult(read)
+    if as_json:
+        print_json(found)
+    else:
+        print_table(("task", "prompt", "answer", "standing"), map(row, found))
 
 
 def export(file: Path) -> None:
@@ -88,7 +111,9 @@ def _print_lesson(lesson: LessonView, width: int) -> None:
     if lesson.trial:
         say(f"  trial   {lesson.trial}")
     source, record = lesson.source, lesson.record
-    origin = f"task {source.task}, by {', '.join(source.agents)}" if source.task else "the operator"
+    authors = source.given_by if source.comment else ", ".join(source.agents)
+    origin = f"{'a comment on ' if source.comment else ''}task {source.task}"
+    origin = ", by ".join(filter(None, (origin, authors))) if source.task else "the operator"
     say(f"  source  {origin}, {time.strftime('%Y-%m-%d %H:%M', time.localtime(source.time))}")
     earned = f", mean reward {record.earned / record.uses:.2f}" if record.uses else ""
     say(f"  record  held by {len(lesson.holders)}, used in {record.uses} tasks{earned}")

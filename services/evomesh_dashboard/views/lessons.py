@@ -23,7 +23,9 @@ def show(gateway: Gateway, address: Address) -> None:
         return render("learning/lessons", items=found[:length], caller=gateway.caller), len(found)
 
     async def delete(press: Press) -> str | None:
-        question = "Delete this lesson from every agent, with all else that came from its task?"
+        lesson = await api.lesson(press.about)
+        what = "this lesson" if lesson.text else "this case, with its task's grade and lessons"
+        question = f"Delete {what}? The ungraded answers that drew on it will need review."
         if not await confirm(question, "Delete it"):
             return None
         gone = await api.delete_lesson(press.about)

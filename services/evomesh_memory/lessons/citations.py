@@ -1,9 +1,9 @@
-"""Counts the answers that a case or a lesson was behind, whether or not they were graded."""
+"""Finds the answers that a case or a lesson was behind, whether or not they were graded."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import BigInteger, bindparam, func, select
+from sqlalchemy import BigInteger, ColumnElement, bindparam, func, select
 
 from evomesh.task import Result
 from evomesh_memory.database.schema import cases, citations, shown
@@ -40,3 +40,11 @@ def store_citations(db: Writer, ends: Sequence[tuple[Row, Result]]) -> None:
 def count_answers(db: Reader, uids: Collection[str]) -> Counter[str]:
     in_prompts = Counter(dict(db.among(_SHOWN, shown.c.item, uids)))
     return in_prompts + Counter(dict(db.among(_CITED, cases.c.uid, uids)))
+
+
+def drew_on(uids: Collection[str]) -> ColumnElement[bool]:
+    """Matches the tasks whose answers any of these cases or lessons was behind."""
+    source = cases.alias()
+    cited = select(citations.c.case).join(source, citations.c.source == source.c.pk)
+    in_prompts = select(shown.c.case).where(shown.c.item.in_(uids))
+    return cases.c.pk.in_(in_prompts.union(cited.where(source.c.uid.in_(uids))))

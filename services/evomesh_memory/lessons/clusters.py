@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
-from sqlalchemy import select
+from sqlalchemy import exists, select, true
 
 from evomesh.answers.compare.fields import field_name, leaves
 from evomesh.answers.parse.json_text import decoded
@@ -42,6 +42,10 @@ CLUSTER_WIDTH = 0.15
 _CASES = select(
     *(*SPEC, *VECTOR, grades.c.seq, grades.c.scores, grades.c.feedback),
     *(cases.c[name] for name in ("uid", "label", "key", "teamwork", "scrubbed")),
+    # Or a dream would teach the words of a deleted comment again.
+    exists()
+    .where(lessons.c.grade == grades.c.seq, lessons.c.void == true(), lessons.c.trial.is_(None))
+    .label("is_unsaid"),
 ).join_from(cases, grades, cases.c.grade == grades.c.seq)
 _TRIED = LIVE.with_only_columns(lessons.c.text, lessons.c.trial).where(lessons.c.trial.is_not(None))
 
@@ -148,7 +152,11 @@ def _was_asked(case: IndexedCase) -> bool:
 
 def _is_telling(row: Row) -> bool:
     """Tells whether a failure shows what was wrong with it."""
-    return bool(row.teamwork and not row.scrubbed and (row.label or row.scores.critique))
+    return bool(row.teamwork and not row.scrubbed and (row.label or _critique(row)))
+
+
+def _critique(row: Row) -> str:
+    return "" if row.is_unsaid else row.scores.critique
 
 
 def _mistake(row: Row, field: str | None) -> Mistake:
@@ -160,7 +168,7 @@ def _mistake(row: Row, field: str | None) -> Mistake:
         prompt=clipped(row.prompt, MISTAKE_CHARACTERS),
         wrong=shown(row.teamwork.answer),
         right=shown(row.label),
-        critique=clipped(row.scores.critique, MISTAKE_CHARACTERS),
+        critique=clipped(_critique(row), MISTAKE_CHARACTERS),
     )
 
 

@@ -15,6 +15,7 @@ from evomesh_memory.database.transaction import Reader, Row, Writer
 from evomesh_memory.grades.feed import GRADED, graded_of
 from evomesh_memory.lessons.live import advice_for, by_closeness, give, uid_of
 from evomesh_memory.retrieval.privacy import Audience
+from evomesh_memory.review.marking import mark_readers
 
 JUDGED_USES = 200
 
@@ -28,6 +29,8 @@ def review_failure(db: Writer, ref: GradeRef) -> tuple[bool, dict[str, Record]]:
     failed = [member for member, reward in graded.rewards.items() if reward < PASSING_REWARD]
     tried = {one for member in failed for one in graded.answered.lessons_used.get(member, ())}
     dropped = _drop_harmful(db, (one for one in tried if one[0] in "pi"))
+    for lesson_id in dropped:
+        mark_readers(db, lesson_id)
     spec, rules, covered = graded.answered.spec, db.settings.memory, False
     if failed and (vector := vector_of(row)):
         readable = advice_for(db, spec.tenant, spec.niche, Audience.of(spec, db.settings))

@@ -67,8 +67,8 @@ def advice_for(db: Reader, tenant: str, niche: str | None, audience: Audience) -
 
 
 def lessons_made_from(db: Reader, uids: Collection[str], *, dreamt: bool = False) -> set[str]:
-    """Gives the uids of the lessons that came from these cases' present grades."""
-    only = (lessons.c.trial.is_not(None), lessons.c.void == false()) if dreamt else ()
+    """Gives the uids of the lessons that came from these cases' present grades, even void ones."""
+    only = (lessons.c.trial.is_not(None),) if dreamt else ()
     return {r.uid for made in _MADE_FROM for r in db.among(made.where(*only), cases.c.uid, uids)}
 
 

@@ -14,17 +14,20 @@ from evomesh_memory.admin.rollback import set_void
 from evomesh_memory.cases.browsing import holds_words
 from evomesh_memory.database.schema import cases, grades, lessons
 from evomesh_memory.database.transaction import Reader, Row, Writer
-from evomesh_memory.lessons.citations import count_answers
-from evomesh_memory.lessons.live import WRITTEN, holders_of, lesson_id, uid_of
+from evomesh_memory.lessons.citations import count_answers, drew_on
+from evomesh_memory.lessons.live import WRITTEN, holders_of, lesson_id, lessons_made_from, uid_of
 from evomesh_memory.lessons.uses import uses_of
 from evomesh_memory.retrieval.examples import SHOWN_CASES, example_of
+from evomesh_memory.review.marking import mark_readers
 
 _IS_CORRECTION = and_(cases.c.credit < PASSING_REWARD, cases.c.label.is_not(None))
 _CASES = SHOWN_CASES.add_columns(
     case((_IS_CORRECTION, "correction"), else_="experience").label("kind"),
     *(cases.c.id, cases.c.niche, grades.c.given, grades.c.source, grades.c.given_by),
 )
-_WRITTEN = WRITTEN.add_columns(lessons.c.time, cases.c.id, cases.c.uid.label("case"))
+_WRITTEN = WRITTEN.add_columns(
+    lessons.c.time, cases.c.id, cases.c.uid.label("case"), grades.c.source, grades.c.given_by
+)
 
 
 def list_lessons(db: Reader, query: LessonQuery, living: Collection[str]) -> Many[LessonView]:
@@ -53,7 +56,15 @@ def list_lessons(db: Reader, query: LessonQuery, living: Collection[str]) -> Man
 
     views = []
     for row in written:
-        source = Source(task=row.id, agents=row.authors, dreamt=bool(row.authors), time=row.time)
+        source = Source(
+            task=row.id,
+            agents=row.authors,
+            dreamt=bool(row.authors),
+            comment=row.source == "feedback" and row.for_all and not row.authors,
+            grade=row.source,
+            given_by=row.given_by,
+            time=row.time,
+        )
         one = view(row, row.for_all, source, row.niche and sources.get(row.case), row.text)
         views.append(one.replace(trial=row.trial))
     for row in graded:
@@ -71,19 +82,34 @@ def list_lessons(db: Reader, query: LessonQuery, living: Collection[str]) -> Man
 
 
 def delete_lesson(db: Writer, wanted: Named) -> Many[str]:
-    """Voids a lesson with all else that came from its task, and gives their ids."""
+    """Voids a lesson, or a case's grades with its lessons, and gives the ids of all that went."""
     written, graded = _find(db, LessonQuery(tenant=wanted.tenant, id=wanted.name))
     if not (written or graded):
-        raise NotFound(f"No lesson has the id {wanted.name[:128]!r}.")
-    if written and written[0].case:
-        graded = db.all(_CASES.where(cases.c.uid == written[0].case))
-    for case_row in graded:
-        written = db.all(_WRITTEN.where(cases.c.uid == case_row.uid))
-        of_case = select(grades.c.seq).join(cases, grades.c.case == cases.c.pk)
-        live = of_case.where(cases.c.uid == case_row.uid, grades.c.void == false())
-        set_void(db, grades, dict.fromkeys(db.column(live), True))
+        raise _unknown(wanted)
+    of_cases = [row.uid for row in graded]
+    written = [*written, *db.among(_WRITTEN, lessons.c.uid, lessons_made_from(db, of_cases))]
+    live = select(grades.c.seq).join(cases, grades.c.case == cases.c.pk)
+    live = live.where(cases.c.uid.in_(of_cases), grades.c.void == false())
+    set_void(db, grades, dict.fromkeys(db.column(live), True))
     set_void(db, lessons, {row.seq: True for row in written})
-    return Many[str](items=tuple(lesson_id(row.kind, row.uid) for row in (*graded, *written)))
+    gone = tuple(lesson_id(row.kind, row.uid) for row in (*graded, *written))
+    for lesson in gone:
+        mark_readers(db, lesson)
+    return Many[str](items=gone)
+
+
+def is_reader_of(db: Reader, lesson: Named) -> ColumnElement[bool]:
+    """Matches the tasks that drew on a lesson, which may since have been deleted."""
+    uid = uid_of(lesson.name.replace("\0", " "))
+    written = select(lessons.c.uid).where(lessons.c.tenant == lesson.tenant, lessons.c.uid == uid)
+    graded = select(cases.c.uid).where(cases.c.tenant == lesson.tenant, _is_case(lesson.name))
+    if uids := [*db.column(written), *db.column(graded)]:
+        return drew_on(uids)
+    raise _unknown(lesson)
+
+
+def _unknown(lesson: Named) -> NotFound:
+    return NotFound(f"No lesson has the id {lesson.name[:128]!r}.")
 
 
 def _find(db: Reader, query: LessonQuery) -> tuple[Sequence[Row], Sequence[Row]]:

@@ -5,11 +5,12 @@ from datetime import UTC, datetime
 from sqlalchemy import ColumnElement, or_, select, true, tuple_
 
 from evomesh.api.review import FoundTask, TaskFilter, TaskPage
-from evomesh.messages.requests import SearchQuery
+from evomesh.messages.requests import Named, SearchQuery
 from evomesh.text import clipped
 from evomesh_memory.cases.browsing import holds_words
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader, Row
+from evomesh_memory.lessons.views import is_reader_of
 
 SHOWN_CHARACTERS = 300
 _COLUMNS = ("pk", "uid", "current", "submitted", "prompt", "result", "label")
@@ -24,6 +25,8 @@ def search_tasks(db: Reader, request: SearchQuery) -> TaskPage:
     """Finds graded tasks also once their ids have expired."""
     wanted = request.filter
     query = _TASKS.where(cases.c.tenant == request.tenant, *_conditions(wanted))
+    if wanted.lesson is not None:
+        query = query.where(is_reader_of(db, Named(tenant=request.tenant, name=wanted.lesson)))
     rows = db.all(query.limit(wanted.limit + 1))
     page = rows[: wanted.limit]
     following = f"{page[-1].submitted!r}_{page[-1].pk}" if len(rows) > len(page) else None

@@ -36,7 +36,8 @@ class Source(Data):
     task: str | None = None  # None: the operator added it
     agents: tuple[str, ...] = ()
     dreamt: bool = False  # its text is those agents' own
-    grade: GradeSource | None = None  # how a case got its right answer
+    comment: bool = False  # its text is the comment that came with feedback
+    grade: GradeSource | None = None  # how its task was graded
     given_by: str | None = None  # the name of the token that gave it
     time: float = Field(default_factory=time.time)
 

@@ -66,6 +66,7 @@ class TaskFilter(Data):
     text: str = ""  # words that the prompt or the id must hold
     niche: str | None = None
     label: str | None = None  # the choice that was answered, or the right answer
+    lesson: str | None = None  # the id of one that the answer drew on, even if it is deleted
     status: Literal["open", "done", "failed"] | None = None
     since: datetime | None = None  # when it was submitted; in UTC unless it names a zone
     until: datetime | None = None

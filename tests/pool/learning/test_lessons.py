@@ -1,7 +1,6 @@
-import pytest
-
 from tests.support.learned import cases
-from tests.support.scripts import COLOURS, agreeable, filled
+from tests.support.pools import until
+from tests.support.scripts import COLOURS, Gate, agreeable, filled
 
 
 def answering(model):
@@ -36,14 +35,51 @@ def test_added_lesson_reaches_every_prompt_until_it_is_deleted(pool, model):
     assert not any("Mind the gap." in request.text for request in model.requests[3:])
 
 
-@pytest.mark.parametrize("kind", ["correction", "principle"])
-def test_deleted_lesson_takes_all_else_from_its_task_out_of_memory(pool, kind):
-    task_id = pool.solve("A secret colour?", niche="deleted", **COLOURS)["id"]
+def commented(pool, niche):
+    """Gives a task that was corrected with a comment, and its lessons by kind."""
+    task_id = pool.solve("A secret colour?", niche=niche, **COLOURS)["id"]
     pool.tell(task_id, reference="blue", comment="Secrets are blue.")
     pool.settle()
-    ids = {lesson["kind"]: lesson["id"] for lesson in pool.get("/v1/lessons", niche="deleted")}
-    gone = pool.http.delete(f"/v1/lessons/{ids[kind]}").raise_for_status().json()
-    assert (gone, cases(pool, "deleted")) == ([ids["correction"], ids["principle"]], set())
+    return task_id, {one["kind"]: one for one in pool.get("/v1/lessons", niche=niche)}
+
+
+def delete(pool, lesson):
+    return pool.http.delete(f"/v1/lessons/{lesson['id']}").raise_for_status().json()
+
+
+def test_deleted_case_takes_its_lessons_out_of_memory_and_its_readers_to_review(pool):
+    _, lessons = commented(pool, "deleted")
+    reader = pool.solve("Another secret colour?", niche="deleted", **COLOURS)["id"]
+    ids = [lessons[kind]["id"] for kind in ("correction", "principle")]
+    assert (delete(pool, lessons["correction"]), cases(pool, "deleted")) == (ids, set())
+    assert ids[0] in pool.result(reader)["review_reason"]
+    assert [t["result"]["id"] for t in pool.get("/v1/search", lesson=ids[0])["tasks"]] == [reader]
+
+
+def test_deleted_comment_leaves_its_verdict_and_its_answers_are_distrusted_and_listed(pool, model):
+    job = {"niche": "unsaid", "structure": "voting", **COLOURS}
+    task_id, lessons = commented(pool, "unsaid")
+    lesson = lessons["principle"]
+    assert f"a comment on task {task_id}, by admin" in pool.place.output(
+        "lessons", "show", lesson["id"]
+    )
+    ended = pool.solve("A hidden colour?", **job)["id"]
+    graded = pool.learn("A buried colour?", reference="red", **job)["id"]
+    model.script = gate = Gate()
+    running = pool.submit("A covert colour?", **job)
+    until(lambda: gate.held)
+    assert delete(pool, lesson) == [lesson["id"]]
+    gate.open()
+
+    for result in map(pool.result, (ended, running)):
+        assert result["needs_review"] and lesson["id"] in result["review_reason"]
+    for result in (pool.result(graded), pool.solve("A later colour?", **job)):
+        assert "review_reason" not in result
+    details = pool.get(f"/v1/tasks/{task_id}/details")
+    assert (details["label"], details["feedback"][0]["state"]) == ("blue", "stands")
+    listed = pool.place.json("lessons", "answers", lesson["id"])
+    assert [one["result"]["id"] for one in listed] == [running, graded, ended]
+    assert pool.http.get("/v1/search?lesson=pnone").status_code == 404
 
 
 def test_harmful_lesson_is_dropped(pool, model):

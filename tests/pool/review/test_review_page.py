@@ -234,7 +234,6 @@ def test_phone_shows_the_text_the_answer_and_its_buttons_without_scrolling(brows
         assert_fits(phone)
         phone.evaluate("document.querySelector('.buttons').scrollIntoView()")
         expect(phone.locator(".prompt")).to_be_in_viewport(ratio=1)
-        phone.screenshot(path="/tmp/wt/notes/review-phone.png")
         phone.locator(".labels").get_by_text("refund_request").tap()
         reviewed(phone, 1)
         assert phone.evaluate("scrollY") == 0
