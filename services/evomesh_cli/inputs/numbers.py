@@ -27,9 +27,7 @@ def with_plain_number(text: str, record: InputRecord, layout: Layout) -> str:
             record.separator == ";" and not layout.decimal_mark
         )
         if has_comma and text.startswith("("):  # or (40,5) would pass for a point
-            raise UserError(
-                f"cannot tell whether {text!r:.40} is negative; if so, pass --accounting"
-            )
+            raise _unsigned(text)
         return text
     text = negative or text
     if not (found := _WITH_DECIMAL_COMMA.fullmatch(text)):
@@ -48,11 +46,17 @@ def with_plain_number(text: str, record: InputRecord, layout: Layout) -> str:
 def number_in(cell: str, record: InputRecord, layout: Layout) -> Decimal | None:
     """Reads the cell of a field that takes a number, such as -$1,249.50."""
     text = re.sub(r"[\u2010-\u2013\u2212]", "-", _DRESS.sub("", cell)).strip()
+    if with_leading_minus(text) and not layout.accounting:
+        raise _unsigned(cell)
     if layout.decimal_mark is None and _WITH_THOUSANDS_COMMA.fullmatch(text.strip("+-()")):
         raise _unclear(cell)
     if _IN_LAKHS.fullmatch(text):
         text = text.replace(",", "")
     return plain_number(with_plain_number(text, record, layout))
+
+
+def _unsigned(text: str) -> UserError:
+    return UserError(f"cannot tell whether {text!r:.40} is negative; if so, pass --accounting")
 
 
 def _unclear(text: str) -> UserError:

@@ -67,3 +67,13 @@ def test_run_reports_accuracy_by_field(trio, model, tmp_path):
         "a": {"accuracy": 1, "graded": 2},
         "b": {"accuracy": 0.5, "graded": 2},
     }
+
+
+def test_a_date_is_repaired_or_asked_for_again(trio, model):
+    schema = {"type": "object", "properties": {"due": {"type": "string", "format": "date"}}}
+    for first in ("14 March 2025", "next Friday"):
+        model.script = answering(
+            lambda r, first=first: {"due": "2025-03-14" if "not a 'date'" in str(r.body) else first}
+        )
+        result = trio.solve(f"Pay by {first}.", schema=schema, reference={"due": "14/03/2025"})
+        assert (json.loads(result["answer"]), result["reward"]) == ({"due": "2025-03-14"}, 1)

@@ -161,6 +161,7 @@ def test_a_cell_is_read_as_its_field_means_it(tmp_path, field, cell, flags, valu
         ("due", "14/03/2024", {"date_order": "mdy"}, "'14/03/2024' is not mdy"),
         ("due", "2024", {}, "due"),
         ("total", "15,000", {}, "--decimal-mark"),
+        ("price", "(40.25)", {}, "--accounting"),
         ("total", "1,5", {"decimal_mark": "."}, "total"),
     ],
 )
