@@ -12,9 +12,11 @@ from evomesh.messages.memory import PromptMemory
 from evomesh.messages.work import TaskSpec
 from evomesh.prompts import Prompts
 from evomesh.task import Turn
-from evomesh.text import CASE_CHARACTERS, clipped
+from evomesh.text import CASE_CHARACTERS, clipped, sha256_hex
 
 prompts = Prompts("evomesh_agents")
+# Servers refuse a conversation that ends with the assistant's turn, or take it for a reply's start.
+GO_ON = "Go on: give the assistant's next turn."
 
 
 def compose(
@@ -38,7 +40,7 @@ def compose(
     system = _system(
         spec.instruction,
         form.kind,
-        memory.shortlist or form.choices,
+        () if memory.shortlist else form.choices,
         schema_text,
         answering,
         has_tools,
@@ -53,15 +55,20 @@ def compose(
         if memory.advice or notes
         else ""
     )
+    shortlist = prompts.render("choices", choices=memory.shortlist) if memory.shortlist else ""
+    ends_with_assistant = spec.later_turns and spec.later_turns[-1].role == "assistant"
+    movable = memory.as_examples  # the paper has an agent's experiences in its system prompt
     messages = [
         system,
-        Message(role="system", content=memory.persona),
-        Message(role="system", content=remembered, optional=True),
+        Message(role="system", content=shortlist, movable=movable),
+        Message(role="system", content=memory.persona, movable=movable),
+        Message(role="system", content=remembered, movable=movable, optional=True),
         *(turn for case in reversed(examples) for turn in _as_turns(case, spec)),
         *map(_as_message, spec.earlier_turns),
         Message(role="user", content=f"Context:\n{spec.context}" if spec.context else ""),
-        Message(role="user", content=spec.prompt),
+        Message(role="user", content=spec.prompt, conversation=_digest(spec)),
         *map(_as_message, spec.later_turns),
+        Message(role="user", content=GO_ON if ends_with_assistant else ""),
         *(_as_message(result).replace(optional=True) for result in results),
         *(Message(role="user", content=text, optional=True) for text in shown),
         Message(role="user", content=request),
@@ -70,7 +77,13 @@ def compose(
 
 
 def _as_message(turn: Turn) -> Message:
-    return Message(role=turn.role, content=turn.content, call=turn.call)
+    return Message(**dict(turn))
+
+
+def _digest(spec: TaskSpec) -> str:
+    """Is the same for each round of one user's conversation with tools, and for no other."""
+    said = (spec.instruction, spec.earlier_turns, spec.context, spec.prompt)
+    return sha256_hex(repr((spec.tenant, spec.user, said)))
 
 
 @lru_cache(maxsize=64)

@@ -15,6 +15,7 @@ from openai.types.responses.response_usage import InputTokensDetails, OutputToke
 from evomesh.task import Result, Sampling
 from evomesh_gateway.openai.call_ids import calls_by_id
 from evomesh_gateway.openai.errors import failure_body, is_error
+from evomesh_gateway.openai.references import call_item_id, message_item_id
 from evomesh_gateway.openai.request import ApiCall
 
 Item = api.ResponseOutputMessage | api.ResponseFunctionToolCall
@@ -89,18 +90,18 @@ class ResponsesReply:
         calls: list[Item] = [
             api.ResponseFunctionToolCall(
                 type="function_call",
-                id=f"fc_{call_id}",
+                id=call_item_id(result, place),
                 call_id=call_id,
                 name=call.name,
                 arguments=json.dumps(call.arguments, ensure_ascii=False),
                 status="completed",
             )
-            for call_id, call in calls_by_id(self._task, result).items()
+            for place, (call_id, call) in enumerate(calls_by_id(self._task, result).items())
         ]
         return calls or [
             api.ResponseOutputMessage(
                 type="message",
-                id=f"msg_{result.id}",
+                id=message_item_id(result),
                 role="assistant",
                 content=[_text(_said(result))],
                 status=_status(result),

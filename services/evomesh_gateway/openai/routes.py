@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import AsyncIterator
+from functools import partial
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
@@ -14,7 +15,7 @@ from evomesh.bus.consumer import OUTAGES
 from evomesh.errors import NotFound
 from evomesh.openai_format.conversation import Fields
 from evomesh.task import Result
-from evomesh.validation import decode_fields
+from evomesh.validation import decode_fields, parse_task
 from evomesh_gateway.access.requests import tenant_of_task
 from evomesh_gateway.access.roles import APP
 from evomesh_gateway.openai.chat_reply import ChatReply
@@ -26,6 +27,7 @@ from evomesh_gateway.openai.errors import (
     failure_body,
     is_error,
 )
+from evomesh_gateway.openai.references import with_items_in_full
 from evomesh_gateway.openai.request import MODEL, ApiCall, read_chat, read_responses
 from evomesh_gateway.openai.responses_reply import ResponsesReply
 from evomesh_gateway.tasks import TaskService
@@ -52,7 +54,9 @@ def openai_routes(tasks: TaskService) -> APIRouter:
 
     @routes.post("/responses", openapi_extra=APP)
     async def create_response(request: Request) -> Response:
-        call = read_responses(await _fields(request))
+        body = await _fields(request)
+        tenant = tenant_of_task(request, parse_task({"prompt": "?", "tenant": body.get("tenant")}))
+        call = read_responses(await with_items_in_full(body, partial(tasks.result, tenant)))
         return await _serve(tasks, request, call, ResponsesReply)
 
     @routes.api_route(

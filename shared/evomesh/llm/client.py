@@ -18,6 +18,7 @@ from evomesh.llm.sending.concurrency import Slots
 from evomesh.llm.sending.retry import RetryPolicy
 from evomesh.llm.sending.sender import Sender
 from evomesh.llm.sending.transport import Connection
+from evomesh.llm.thoughts import Thoughts
 from evomesh.llm.types import Call, Message, OutageError, ReplyError
 from evomesh.task import Sampling
 from evomesh.tools import Toolset
@@ -31,6 +32,7 @@ class ModelClient:
         self._connection = Connection(endpoint)
         self._sender = Sender(endpoint, self._connection.chat)
         self.availability = Availability(endpoint, self._sender)
+        self._thoughts = Thoughts()
         self._share = 0
         self.share_among(1)
 
@@ -78,9 +80,10 @@ class ModelClient:
         since = since or time.monotonic()
         limit = max_tokens or self.endpoint.max_tokens
         schema_text = None if schema is None else json.dumps(schema, ensure_ascii=False)
-        request = ChatRequest(tuple(messages), schema_text, limit, sampling=sampling, tools=tools)
+        messages = self._thoughts.restored(messages)
+        request = ChatRequest(messages, schema_text, limit, sampling=sampling, tools=tools)
         if tools and await self._connection.drops_tools():
-            request = request.lacking({"tools"})
+            request = self._sender.compatibility.do_without(request, "tools")
         request, text = await self._finished_reply(request, limit, calls, since)
         try:
             return read(text)
@@ -115,6 +118,7 @@ class ModelClient:
     async def _finished_reply(
         self, request: ChatRequest, limit: int | None, calls: list[Call], since: float
     ) -> tuple[ChatRequest, str]:
+        asked = request.messages
         try:
             request, reply = await self._reply(request, calls, since)
         except TimeoutError:
@@ -125,6 +129,7 @@ class ModelClient:
             raise error_messages.cut_off(self.endpoint, limit, reply)
         if reply.declined:
             raise ReplyError(f"Model '{self.endpoint.name}' declined to answer this prompt.")
+        self._thoughts.keep(asked, reply.thoughts)
         return request, reply.text
 
     async def _reply(

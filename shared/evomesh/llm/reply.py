@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from evomesh.llm.reasoning import is_past_reasoning, is_whole_json, without_reasoning
 from evomesh.llm.request import ChatRequest
+from evomesh.llm.thoughts import Calls, thoughts_in
 from evomesh.llm.usage import read_usage
 from evomesh.task import Tokens
 
@@ -32,6 +33,7 @@ class Reply:
     declined: bool = False
     broke_off: bool = False
     finish_reason: str = ""
+    thoughts: Calls = ()
 
 
 def read_reply(body: object, request: ChatRequest) -> Reply | None:
@@ -65,6 +67,7 @@ def read_reply(body: object, request: ChatRequest) -> Reply | None:
         declined=declined or bool(message.get("refusal") and not text),
         broke_off=broke_off,
         finish_reason=finish,
+        thoughts=thoughts_in(message),
     )
 
 

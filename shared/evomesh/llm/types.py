@@ -2,9 +2,18 @@
 
 from typing import Literal
 
+from pydantic import JsonValue
+
 from evomesh.data import Data
 from evomesh.task import Tokens
 from evomesh.tools import ToolCall
+
+
+class Thought(Data):
+    """What came with a tool call, unread, which its server wants back with the result."""
+
+    of_call: dict[str, JsonValue]
+    of_turn: dict[str, JsonValue] | None  # None: it was made in one turn with the call before it
 
 
 class Message(Data):
@@ -13,6 +22,10 @@ class Message(Data):
     # Memory, lookups or teammates' words, which alone are cut when the prompt is too long.
     optional: bool = False
     call: ToolCall | None = None  # the call whose result a tool's message holds
+    thought: Thought | None = None  # behind that call
+    name: str | None = None  # the speaker's
+    movable: bool = False  # a system message that may leave the system turn, so that it is cached
+    conversation: str = ""  # on a task's prompt: a digest of whose it is, and of all that it says
 
 
 class Call(Data):

@@ -30,7 +30,7 @@ def _conversation(messages: object) -> Fields:
             }:
                 conversation.add_result(key, message.get("content"), where)
             case {"role": role}:
-                conversation.add_message(role, message.get("content"), where)
+                conversation.add_message(role, message.get("content"), where, message.get("name"))
                 for key, call in _calls(message, where):
                     conversation.add_call(key, call, where)
             case _:

@@ -19,15 +19,22 @@ class Conversation:
         self._turns: list[Turn] = []
         self._open_calls: dict[str, ToolCall] = {}
 
-    def add_message(self, role: object, content: object, where: str) -> None:
+    def add_message(self, role: object, content: object, where: str, name: object = None) -> None:
+        if not isinstance(name := name or "", str) or len(name) > 200:
+            raise UserError(f"{where}.name: must be text of at most 200 characters")
+        # Many servers ignore the field. Only the assistant's stays one, or a model would copy it.
+        speaker = f"{name}: " if name else ""
         match role:
             case "system" | "developer":
-                self._instructions.append(_text(content, where))
+                self._instructions.append(speaker + _text(content, where))
             case "user":
-                self._turns.append(Turn(role="user", content=_text(content, where)))
+                text = _text(content, where)
+                self._turns.append(Turn(role="user", content=text.strip() and speaker + text))
             case "assistant":
                 if text := _text(content or "", where):
-                    self._turns.append(Turn(role="assistant", content=text))
+                    self._turns.append(
+                        Turn(role="assistant", content=text, name=name.strip() or None)
+                    )
             case _:
                 raise UserError(f"{where}: its role must be system, developer, user or assistant")
 
@@ -47,10 +54,9 @@ class Conversation:
         turns, instruction = self._turns, "\n\n".join(self._instructions)
         if self._open_calls:
             raise UserError(f"{where}: the call {min(self._open_calls)!r:.80} has no result")
-        if turns and turns[-1].role == "assistant":
-            raise UserError(f"{where}: the last turn must be the user's or a tool's")
         if all(turn.role != "user" for turn in turns):  # the system prompt is the whole request
-            turns, instruction = [Turn(role="user", content=instruction), *turns], ""
+            prompt = instruction or ("Begin." if turns else "")
+            turns, instruction = [Turn(role="user", content=prompt), *turns], ""
         last = max(index for index, turn in enumerate(turns) if turn.role == "user")
         if not turns[last].content.strip():
             raise UserError(f"{where}: the user's last turn must not be blank")

@@ -44,7 +44,7 @@ def _conversation(instructions: object, items: object) -> Fields:
             case {"type": "function_call_output", "call_id": str(call_id), "output": output}:
                 conversation.add_result(call_id, output, where)
             case {"role": role, "content": content}:
-                conversation.add_message(role, content, where)
+                conversation.add_message(role, content, where, item.get("name"))
             case {"type": "reasoning"}:
                 pass  # only the model that wrote it could read it
             case {"type": "item_reference"}:

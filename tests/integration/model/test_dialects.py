@@ -1,6 +1,7 @@
 import pytest
 
 from evomesh.llm.types import EndpointError, Message, ReplyError
+from evomesh.task import Sampling
 from tests.support.scripted_model import Raw, error
 
 CLOSED = {
@@ -37,7 +38,6 @@ async def test_adjacent_turns_of_one_role_are_merged(model):
         (CLOSED, True),
         (CLOSED | {"properties": {"answer": {"type": "array", "items": CLOSED}}}, True),
         (CLOSED | {"required": []}, False),
-        (CLOSED | {"properties": {"answer": {"type": "object"}}}, False),
         (CLOSED | {"properties": {"answer": True}}, False),
         (CLOSED | {"properties": 3}, False),
         ({"type": "array", "items": CLOSED}, False),
@@ -117,3 +117,74 @@ async def test_bad_request_to_a_working_endpoint_is_the_prompts_fault(model):
     local = model(lambda request: error(400, "Cannot tokenize") if "6" in request.text else "Hi")
     with pytest.raises(ReplyError, match="Cannot tokenize"):
         await local.ask()
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"type": "object"},
+        {"type": "object", "properties": {}, "additionalProperties": True},
+        {"type": "array", "items": {"type": ["object", "null"]}},
+    ],
+)
+async def test_object_with_any_fields_is_asked_for_as_a_json_object(model, answer):
+    no_schemas = error(400, "This response_format type is unavailable now")
+    local = model(lambda request: no_schemas if request.schema else "{}")
+    await local.ask(schema=CLOSED)
+    await local.ask(schema=CLOSED | {"properties": {"answer": answer}})
+    last = local.server.requests[-1]
+    assert last.body["response_format"] == {"type": "json_object"}
+    assert "JSON" in last.text and '"answer"' in last.text
+
+
+async def test_refused_json_object_leaves_schemas_on(model):
+    refusal = error(400, "'response_format.type' must be 'json_schema' or 'text'")
+    local = model(lambda r: refusal if "response_format" in r.body and not r.schema else "{}")
+    for schema in ({"type": "object"}, {"type": "object"}, CLOSED):
+        await local.ask(schema=schema)
+    formats = [r.body.get("response_format", {}).get("type") for r in local.server.requests]
+    assert formats == ["json_object", None, None, "json_schema"]
+
+
+@pytest.mark.parametrize(
+    ("field", "said", "options"),
+    [
+        ("max_tokens", "Use 'max_completion_tokens' instead.", {"max_tokens": 9}),
+        ("seed", "Unknown field: seed", {"sampling": Sampling(seed=1)}),
+        ("response_format", "Invalid schema", {"schema": ODD}),
+        (
+            "presence_penalty",
+            "presence_penalty is not supported",
+            {"sampling": Sampling(presence_penalty=1, frequency_penalty=1)},
+        ),
+    ],
+)
+async def test_each_refusal_is_met_once_and_logged_once(model, caplog, field, said, options):
+    local = model(refusing(field, error(400, said)))
+    for _ in range(3):
+        await local.ask(**options)
+    first, *later = (request.body.keys() for request in local.server.requests)
+    assert [first - keys for keys in later] == [{field}] * 3
+    [line] = caplog.messages
+    assert field in line and "local" in line
+
+
+async def test_temperature_refused_beside_an_effort_is_still_sent_without_one(model):
+    refusal = error(400, "Unsupported parameter: 'temperature'")
+    both = {"temperature", "reasoning_effort"}
+    local = model(lambda r: refusal if both <= r.body.keys() else "42", temperature=0.5)
+    for effort in ("high", "high", None):
+        await local.ask(sampling=Sampling(reasoning_effort=effort))
+    assert [r.body.get("temperature") for r in local.server.requests] == [0.5, None, None, 0.5]
+
+
+async def test_names_go_into_the_text_where_a_field_cannot_hold_them(model):
+    refusal = error(422, "messages.1.name: Extra inputs are not permitted")
+    local = model("42", lambda r: refusal if any("name" in m for m in r.messages) else "42")
+    hello = Message(role="user", content="Hello")
+    ann, bob = (Message(role="assistant", content="Hi", name=name) for name in ("ann", "bob"))
+    for said in ([ann], [ann, bob], [ann]):
+        await local.ask([hello, *said, hello])
+    named, joined, _, plain = (request.messages[1] for request in local.server.requests)
+    assert named == {"role": "assistant", "content": "Hi", "name": "ann"}
+    assert (joined["content"], plain["content"]) == ("ann: Hi\n\nbob: Hi", "ann: Hi")

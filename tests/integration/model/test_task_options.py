@@ -66,7 +66,7 @@ async def test_tools_and_their_results_go_in_the_servers_own_form(model):
         error(500, "tools param requires --jinja flag"),
     ],
 )
-async def test_server_that_takes_no_tools_is_told_of_them_in_words(model, refusal):
+async def test_server_that_takes_no_tools_is_told_of_them_in_words(model, caplog, refusal):
     written = json.dumps({"tool_calls": [TRACK.model_dump()]})
     local = model(lambda request: refusal if request.tools else written)
     for _ in range(2):
@@ -75,6 +75,7 @@ async def test_server_that_takes_no_tools_is_told_of_them_in_words(model, refusa
     assert [m["role"] for m in request.messages] == ["system", "user", "assistant", "user"]
     assert "Finds a parcel." in request.text and request.last_user.endswith("\nShipped")
     assert request.body.keys() == {"model", "messages"}
+    assert len(caplog.messages) == 1 and "'tools'" in caplog.text
 
 
 async def test_llama_cpp_that_would_drop_the_tools_is_held_to_a_call_by_a_schema(model):
@@ -90,3 +91,26 @@ async def test_llama_cpp_that_would_drop_the_tools_is_held_to_a_call_by_a_schema
     [request] = local.server.requests
     assert not request.tools and misfit(written, request.schema) is None
     assert misfit({"tool_calls": [{"name": "track", "arguments": {"id": "7"}}]}, request.schema)
+
+
+@pytest.mark.parametrize(
+    ("passes", "extra_body"), [(None, {}), ("none", {}), ("none", {"reasoning_effort": "low"})]
+)
+async def test_effort_refused_beside_tools_is_left_out_only_there(
+    model, caplog, passes, extra_body
+):
+    refusal = error(400, "Function tools with reasoning_effort are not supported for this model.")
+    local = model(
+        lambda r: refusal if r.tools and r.body.get("reasoning_effort") != passes else "42",
+        extra_body=extra_body,
+    )
+    high = Sampling(reasoning_effort="high")
+    await local.ask(sampling=high, tools=TOOLS)
+    local.server.requests.clear()
+    await local.ask(sampling=high, tools=TOOLS)
+    await local.ask(sampling=high)
+    await local.ask(tools=TOOLS)
+    first, second, *_, last = local.server.requests
+    assert first.tools and last.tools and second.body["reasoning_effort"] == "high"
+    [line] = caplog.messages
+    assert "reasoning_effort" in line

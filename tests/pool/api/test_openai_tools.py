@@ -7,6 +7,7 @@ import pytest
 from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import TypeAdapter
 
+from tests.support.scripted_model import completion as model_reply
 from tests.support.scripted_model import error, tool_call
 from tests.support.scripts import agreeable, calling
 
@@ -110,3 +111,43 @@ def test_failed_response_raises_in_the_client_streamed_or_not(pool, model):
             client.responses.create(model="o3", input="Hi")
         with pytest.raises(openai.APIError, match=r"failed: .*key"):
             list(client.responses.create(model="o3", input="Hi", stream=True))
+
+
+def test_later_request_may_name_earlier_items_by_their_ids(pool, model):
+    def script(request):
+        if not request.tool_results:
+            return tool_call("track", id=7)
+        return "Monday." if "Shipped." in request.text else "Shipped."
+
+    model.script = script
+    tools = [{"type": "function", **function} for function in FUNCTIONS]
+    items = [{"role": "user", "content": "Where is order 7?"}]
+    with client_of(pool) as client:
+
+        def reply(*more):
+            items.extend(more)
+            [item] = client.responses.create(model="o3", input=items, tools=tools).output
+            items.append({"type": "item_reference", "id": item.id})
+            return item
+
+        result = {"type": "function_call_output", "call_id": reply().call_id, "output": "Sent"}
+        assert reply(result).content[0].text == "Shipped."
+        assert reply({"role": "user", "content": "When?"}).content[0].text == "Monday."
+        with pytest.raises(openai.BadRequestError, match="keeps no item 'msg_gone'"):
+            reply({"type": "item_reference", "id": "msg_gone"})
+
+
+def test_cached_tokens_are_passed_on(pool, model):
+    reply = model_reply("Soon.", usage=(100, 5))
+    reply.body["usage"]["prompt_tokens_details"] = {"cached_tokens": 70, "cache_write_tokens": 20}
+    model.script = lambda _: reply
+    usage = chat(pool).usage
+    with client_of(pool) as client:
+        response = client.responses.create(model="o3", input="Hi")
+    for total, details in (
+        (usage.prompt_tokens, usage.prompt_tokens_details),
+        (response.usage.input_tokens, response.usage.input_tokens_details),
+    ):
+        assert (10 * details.cached_tokens, 5 * details.cache_write_tokens) == (7 * total, total)
+    [used] = pool.result(response.id)["usage"].values()
+    assert used["cached"] == 70 * used["calls"] > 0

@@ -147,7 +147,7 @@ def test_responses_api_refuses_by_its_own_names(fields, parameter):
         ({"max_tokens": 0}, "max_tokens"),
         ({"stream": "yes"}, "stream"),
         ({"messages": []}, "messages"),
-        ({"messages": [HELLO, {"role": "assistant", "content": "Well"}]}, "messages"),
+        ({"messages": [HELLO | {"name": 7}]}, "messages[0].name"),
         ({"messages": [{"role": "tool", "content": "4"}, HELLO]}, "messages[0]"),
         ({"messages": [{"role": [], "content": "4"}]}, "messages[0]"),
         ({"messages": [HELLO | {"content": [{"type": "image_url"}]}]}, "messages[0].content"),
@@ -170,3 +170,17 @@ def test_remembered_case_does_not_pass_for_a_turn_of_the_conversation():
     messages = compose(samples.spec(earlier_turns=turns), memory, (), "", answering=True)
     said = [message.content for message in messages if message.role != "system"]
     assert said == ["I am Ada.", "Hello.", "2 + 2?"]
+
+
+@pytest.mark.parametrize("before", [[HELLO], [HELLO, CALLING, RESULT], []])
+def test_conversation_may_end_with_the_assistants_turn(before):
+    task = task_of(messages=[*before, {"role": "assistant", "content": "Well", "name": "bot"}])
+    assert task.has_context  # its answer is no example of what its prompt alone should get
+    spec = samples.spec(prompt=task.prompt, later_turns=task.later_turns)
+    *_, said, last = compose(spec, PromptMemory(), (), "", answering=True)
+    assert (said.role, said.name, said.content, last.role) == ("assistant", "bot", "Well", "user")
+
+
+def test_users_names_reach_the_task():
+    task = task_of(messages=[HELLO | {"name": "ann"}, HELLO | {"name": "bob"}])
+    assert (task.earlier_turns[0].content, task.prompt) == ("ann: Hello", "bob: Hello")

@@ -9,7 +9,7 @@ from evomesh.config.endpoint import Endpoint
 from evomesh.llm.error_kinds import ApiError, Cause
 from evomesh.llm.reply import Reply, estimate_tokens
 from evomesh.llm.request import ChatRequest
-from evomesh.llm.sending.compat import Compatibility
+from evomesh.llm.sending.compat import Compatibility, Refusal
 from evomesh.llm.sending.concurrency import Slots
 from evomesh.llm.sending.retry import RetryPolicy
 from evomesh.llm.sending.telemetry import Chat, ObservedChat
@@ -25,7 +25,7 @@ class Sender:
         self.last_answer = 0.0  # by the monotonic clock; 0 until the first
         self._endpoint = endpoint
         self._chat = ObservedChat(endpoint, chat)
-        self._compatibility = Compatibility(endpoint)
+        self.compatibility = Compatibility(endpoint)
         self._states_endings = False
 
     async def send(
@@ -48,21 +48,21 @@ class Sender:
         retry: RetryPolicy,
         call: Callable[[ChatRequest], Awaitable[Outcome]],
     ) -> tuple[ChatRequest, Outcome]:
-        first = request = self._compatibility.fit(request)
-        refused_with: list[ApiError] = []
+        request = self.compatibility.fit(request)
+        refusals: list[Refusal] = []
         while isinstance(outcome := await call(request), ApiError):
             if self._may_pass(outcome):
                 pause = retry.pause_after(outcome, time.monotonic(), self.last_answer)
                 if pause is None:
                     return request, outcome
                 await asyncio.sleep(pause)
-            elif fallback := self._compatibility.fallback(request, outcome):
-                refused_with.append(outcome)
+            elif fallback := self.compatibility.fallback(request, outcome):
+                refusals.append((request, outcome))
                 request = fallback
             else:
                 return request, outcome
         self.last_answer = time.monotonic()
-        self._compatibility.learn(first, request, refused_with)
+        self.compatibility.learn(refusals, request, outcome)
         return request, outcome
 
     def _may_pass(self, error: ApiError) -> bool:
