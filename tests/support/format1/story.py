@@ -65,8 +65,8 @@ def reply(request):
     return agreeable(request, "5")
 
 
-def unpack(folder):
-    with tarfile.open(ARCHIVE) as archive:
+def unpack(folder, file=ARCHIVE):
+    with tarfile.open(file) as archive:
         archive.extractall(folder, filter="data")
     return folder
 
