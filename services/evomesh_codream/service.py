@@ -4,6 +4,7 @@ import logging
 
 from evomesh.bus import subjects
 from evomesh.bus.consumer import outlast_outages
+from evomesh.errors import RemoteError
 from evomesh.identities import TEAMS
 from evomesh.messages.agent import Dreaming, DreamResult
 from evomesh.messages.learning import Graded, GradeRef, Teaching
@@ -131,7 +132,11 @@ class CoDream:
     async def _end_dream(
         self, graded: Graded, team: Team, lesson: Teaching | None, tokens: int
     ) -> None:
-        await outlast_outages(lambda: self._teach(graded, lesson))
+        try:
+            await outlast_outages(lambda: self._teach(graded, lesson))
+        except RemoteError as error:  # another try would pay for the dream again
+            await self._service.record_dead_letter(subjects.TEACH.pattern, error)
+            return
         spec, count = graded.answered.spec, int(spreads(lesson))
         log.info("The dream about task %s left %d lessons", spec.id, count)
         await self._bus.emit(

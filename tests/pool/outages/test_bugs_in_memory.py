@@ -28,7 +28,6 @@ def test_answer_that_memory_cannot_weigh_is_returned_for_review(pool, monkeypatc
 def test_lesson_that_memory_cannot_store_stalls_no_follower(new_pool, monkeypatch):
     pool = new_pool(agents=3, preset="paper")
     monkeypatch.setattr(teaching, "teach", bug)
-    task = pool.learn("The sky?", reference="blue", **COLOURS)
-    pool.tell(task["id"], reference="blue", comment="Look up.")
+    pool.solve("The sky?", reference="blue", **COLOURS)
     pool.settle()
-    assert given_up(pool) >= {("structures", "learn.graded"), ("codream", "learn.graded")}
+    assert given_up(pool) == {("structures", "learn.graded"), ("codream", "memory.teach")}
