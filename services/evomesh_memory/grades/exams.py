@@ -39,6 +39,7 @@ def has_new_tasks(db: Reader, wanted: ExamQuery) -> bool:
 
 def _of_kind(wanted: ExamQuery) -> list[ColumnElement[bool]]:
     kind = [IS_DRILL if wanted.drill else ~IS_DRILL, cases.c.scrubbed == false()]
+    kind += [cases.c.tenant == wanted.tenant] if wanted.tenant else []
     return kind + ([cases.c.tenant != wanted.besides] if wanted.besides else [])
 
 

@@ -1,6 +1,7 @@
 """Holds examinations: has suspects and controls answer cases from memory."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -67,9 +68,15 @@ class Examiner:
             or len((await self._cases(suspect, since)).cases) >= LEAST_EXAM_CASES
         )
 
-    async def has_cases(self, tenant: str) -> bool:
-        query = ExamQuery(graded=True, drill=False, stored=LEAST_EXAM_CASES, tenant=tenant)
-        return bool((await self._bus.ask(subjects.EXAM_CASES, query, seconds=30)).cases)
+    async def has_cases(self, tenant: str, *, stored: bool) -> bool:
+        most = LEAST_EXAM_CASES if stored else 0
+        query = ExamQuery(graded=True, drill=False, stored=most, tenant=tenant)
+        found = await self._bus.ask(subjects.EXAM_CASES, query, seconds=30)
+        return len(found.cases) >= LEAST_EXAM_CASES
+
+    async def is_shared(self, suspect: Suspect) -> bool:
+        """Tells whether an examination leaves out the cases of the suspect's own tenant."""
+        return (await self._cases(suspect, since=time.time())).shared
 
     async def examine(
         self,
@@ -79,12 +86,16 @@ class Examiner:
         test: SequentialTest,
         *,
         on_probation: bool = False,
+        at_home: bool = False,
     ) -> tuple[SequentialTest, str]:
-        """Runs the test until it is decided or the cases run out. Gives it, and the last error."""
+        """Runs the test until it is decided or the cases run out. Gives it, and the last error.
+
+        `at_home` takes the cases of the suspect's own tenant, and not the others'.
+        """
         roster = (await tables.AGENTS.all(self._redis)).values()
         suspects = {agent.id for agent in roster if agent.model == suspect.name}
         suspects = suspects if suspect.kind == "endpoint" else {suspect.name}
-        found = await self._cases(suspect)
+        found = await self._cases(suspect, at_home=at_home)
         cases = list(found.cases) if suspect.stored else order_cases(found.cases, suspects)
         if _any_case_will_do(suspect) or (found.shared and suspect.fault == "malformed"):
             cases = list(islice(cycle(cases or [_easy_case()]), EXAM_CASES))
@@ -100,9 +111,8 @@ class Examiner:
         test: SequentialTest,
         most: int = LONGEST_EXAM,
     ) -> SequentialTest:
-        """Runs the test on the stored cases of the suspect's own tenant, with no control."""
-        query = ExamQuery(graded=True, drill=False, stored=most, tenant=suspect.tenant)
-        found = await self._bus.ask(subjects.EXAM_CASES, query, seconds=30)
+        """Runs the test on the cases of the suspect's own tenant, with no control."""
+        found = await self._cases(suspect, most=most, at_home=True)
         if len(found.cases) < LEAST_EXAM_CASES:
             return test
         test, _ = await self._run(
@@ -159,13 +169,16 @@ class Examiner:
         outages[control.model] += bool(other.error)
         return "void" if other.passed is False else "loss", own.error
 
-    async def _cases(self, suspect: Suspect, since: float = 0) -> ExamCases:
+    async def _cases(
+        self, suspect: Suspect, since: float = 0, most: int = LONGEST_EXAM, *, at_home: bool = False
+    ) -> ExamCases:
         query = ExamQuery(
             graded=suspect.fault == "wrong",
             drill=suspect.drill,
             since=since,
-            besides=None if suspect.drill else suspect.tenant,
-            stored=LONGEST_EXAM if suspect.stored else 0,
+            besides=None if suspect.drill or at_home else suspect.tenant,
+            tenant=suspect.tenant if at_home else None,
+            stored=most if suspect.stored else 0,
         )
         return await self._bus.ask(subjects.EXAM_CASES, query, seconds=30)
 

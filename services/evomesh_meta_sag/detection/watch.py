@@ -24,7 +24,11 @@ class Watch:
         for member in session.members.values():
             self.allowance.earn(member.tokens)
         models = {member.model for member in session.members.values() if member.fault is None}
-        return [check for model in sorted(models) for check in self._hear_model(model, session)]
+        checks = [check for model in sorted(models) for check in self._hear_model(model, session)]
+        # Teams avoid a failing model, so any of its tenant's sessions counts toward its next check.
+        failing = (who for who in self.alerts if who.tenant == session.spec.tenant)
+        due = [who for who in failing if self.is_failing(who) and self.allowance.is_due(who)]
+        return checks + [SpotCheck(**who._asdict(), cause="routine") for who in due]
 
     def hear_grade(self, spec: TaskSpec, model: str, seen: Agreement) -> SpotCheck | None:
         who = Pairing(spec.tenant, model)
@@ -58,17 +62,20 @@ class Watch:
         self.record(who, now).accept()
         self.agreement.start_over(who)
 
-    def failed_alone(self, who: Pairing, test: SequentialTest, since: float) -> ModelAlert:
-        """Raises the alert for a model that fails its cases, and that nobody can replace."""
+    def failed(
+        self, who: Pairing, test: SequentialTest, since: float, *, alone: bool
+    ) -> ModelAlert:
+        """Raises the alert for a model that fails a tenant's cases, and cannot be cut off."""
         asked = test.passes + test.losses
+        others = "no other model is known to do better" if alone else "other models take its tasks"
         self.allowance.write_off()
         self.agreement.forget(who.model)
-        self.records[who].pending = (0, 0)
+        self.record(who, since).pending = (0, 0)
         self.alerts[who] = ModelAlert(
             **who._asdict(),
             kind="wrong",
             reason=f"Model '{who.model}' was wrong on {test.losses} of {asked} graded cases that "
-            "it was asked again, and no other model is known to do better.",
+            f"it was asked again, and {others}.",
             since=since,
             accuracy=round((test.passes + 0.5) / (asked + 1), 3),
         )
@@ -89,17 +96,16 @@ class Watch:
         spec = session.spec
         who = Pairing(spec.tenant, model)
         self.record(who, spec.submitted)
+        if self.is_failing(who):
+            return
         in_doubt = False
-        for seen in () if self.is_failing(who) else session.agreements.get(model, ()):
+        for seen in session.agreements.get(model, ()):
             score = self.agreement.hear(who, niche_digest(spec), seen)
             in_doubt |= score >= self._rules.suspect_at and not seen.agrees
             if seen.source == "models":
                 self._follow_disagreement(who, seen, score)
         if in_doubt and (check := self._on_doubt(who)):
             yield check
-        elif self.is_failing(who):  # each tenant's alert ends by its own cases
-            if self.allowance.is_due(who):
-                yield SpotCheck(**who._asdict(), cause="routine")
         elif not spec.has_key and self.allowance.is_due(model):
             yield SpotCheck(**who._asdict(), cause="routine")
 

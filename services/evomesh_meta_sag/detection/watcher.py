@@ -5,12 +5,14 @@ import logging
 import secrets
 import time
 from collections import Counter
+from weakref import WeakValueDictionary
 
 from evomesh.answers.spec.luck import luck_of
 from evomesh.bus import subjects
 from evomesh.messages.learning import FaultyAgent, Graded
 from evomesh.messages.monitoring import Agreement, Observation, SpotCheck, Suspect
 from evomesh.messages.work import PASSING_REWARD
+from evomesh.records import Agent
 from evomesh.runtime.service import Service
 from evomesh.storage import store, tables
 from evomesh.storage.alerts import ALERTS, alert_key
@@ -33,6 +35,7 @@ class Watcher:
         self.watch = Watch(self._rules, examiner.allowance)
         self._told = dict(self.watch.alerts)
         self._telling = asyncio.Lock()
+        self._at_home: WeakValueDictionary[Pairing, asyncio.Lock] = WeakValueDictionary()
         self._relapses: Counter[Pairing] = Counter()
 
     async def resume(self) -> None:
@@ -93,10 +96,12 @@ class Watcher:
             tenant=who.tenant,
             stored=True,
         )
+        if is_failing and not await self._examiner.has_cases(who.tenant, stored=True):
+            suspect = suspect.replace(stored=False)  # a judge's cases can only be recent ones
+            if not await self._examiner.has_cases(who.tenant, stored=False):
+                self.watch.alerts.pop(who, None)  # its grounds were forgotten, or rolled back
         test = await self._examiner.examine_alone(suspect, agents, test, most)
         self.watch.hear_test(who, test, began)
-        if test.verdict is None and is_failing and not await self._examiner.has_cases(who.tenant):
-            self.watch.alerts.pop(who, None)  # its grounds were forgotten, or rolled back
         await self._tell()
         if test.verdict != "faulty":
             return None
@@ -107,27 +112,44 @@ class Watcher:
         return suspect.replace(since=alert.since if alert else record.last_good(test.luck))
 
     async def after_examination(self, suspect: Suspect, verdict: Verdict | None) -> None:
-        """Acts on a verdict. With none, no other model could be compared, so it is tested alone."""
+        """Acts on a verdict. A model that it leaves at work may still be wrong for this tenant."""
         if not (self._watches and suspect.tenant) or suspect.drill or suspect.fault != "wrong":
             return
-        who, began = Pairing(suspect.tenant, suspect.name), time.time()
-        if verdict == "faulty" and suspect.kind == "endpoint":
-            self.watch.was_cut(who.model)
-        elif suspect.stored and verdict is None and not self.watch.is_failing(who):
-            agents, test = await self._agents(who.model), examination_test(suspect, self._rules)
-            test = await self._examiner.examine_alone(suspect, agents, test)
-            self.watch.hear_test(who, test, began)
-            if test.verdict == "faulty":
-                reason = self.watch.failed_alone(who, test, suspect.since).reason
-                await self._tell()  # first, so that no answer falls between it and the marks
-                for agent in agents:
-                    faulty = FaultyAgent(
-                        agent=agent, since=suspect.since, review_reason=reason, tenant=who.tenant
-                    )
-                    await self._bus.enqueue(subjects.RETRACT, faulty, secrets.token_hex(8))
-        elif suspect.stored and verdict == "sound":
-            self.watch.cleared(who, began)
+        is_model = suspect.kind == "endpoint"
+        model = suspect.name if is_model else (await self._working()).get(suspect.name)
+        if verdict == "faulty" and is_model:
+            self.watch.was_cut(suspect.name)
+        elif verdict != "faulty" and model:
+            who = Pairing(suspect.tenant, model)
+            async with self._at_home.setdefault(who, asyncio.Lock()):
+                if not self.watch.is_failing(who):
+                    of_model = suspect.replace(kind="endpoint", name=model)
+                    await self._examine_at_home(who, of_model, verdict)
         await self._tell()
+
+    async def _examine_at_home(
+        self, who: Pairing, suspect: Suspect, verdict: Verdict | None
+    ) -> None:
+        """Lets the tenant's own cases decide for it: with controls if it can, or else alone."""
+        agents, began = await self._agents(who.model), time.time()
+        test = untaken = examination_test(suspect, self._rules)
+        controls = await self._controls(who)
+        if controls and await self._examiner.is_shared(suspect):
+            test, _ = await self._examiner.examine(suspect, agents, controls, test, at_home=True)
+            verdict = test.verdict
+        if suspect.stored and verdict == "sound":
+            self.watch.cleared(who, began)
+        elif suspect.stored and verdict is None:
+            test = await self._examiner.examine_alone(suspect, agents, untaken)
+            self.watch.hear_test(who, test, began)
+        if test.verdict == "faulty":
+            alert = self.watch.failed(who, test, suspect.since, alone=verdict is None)
+            await self._tell()  # first, so that no answer falls between it and the marks
+            for agent in agents:
+                faulty = FaultyAgent(
+                    agent=agent, since=alert.since, review_reason=alert.reason, tenant=who.tenant
+                )
+                await self._bus.enqueue(subjects.RETRACT, faulty, secrets.token_hex(8))
 
     async def sweep(self, failed: SpotCheck) -> list[SpotCheck]:
         """Gives a check for each other model that is at work."""
@@ -136,6 +158,10 @@ class Watcher:
 
     async def _agents(self, model: str) -> list[str]:
         return [agent for agent, its in (await self._working()).items() if its == model]
+
+    async def _controls(self, who: Pairing) -> list[Agent]:
+        others = [agent for agent, its in (await self._working()).items() if its != who.model]
+        return list((await tables.AGENTS.some(self._redis, others)).values())
 
     async def _working(self) -> dict[str, str]:
         roster, statuses = await store.read_together(
