@@ -10,7 +10,14 @@ from pydantic import JsonValue
 from evomesh.answers.parse.json_text import find_json
 from evomesh.answers.schema.formats import FORMATS
 from evomesh.answers.schema.time_limit import seconds_left, time_limit
-from evomesh.answers.spec.schemas import UNCHECKABLE, Schema, errors_in, misfit, with_branches
+from evomesh.answers.spec.schemas import (
+    UNCHECKABLE,
+    Schema,
+    declared_fields,
+    errors_in,
+    misfit,
+    with_branches,
+)
 
 JsonPath = tuple[str | int, ...]
 Value = TypeVar("Value", bound=JsonValue)
@@ -56,6 +63,9 @@ def read_json(reply: str, schema: Schema | None, *, lenient: bool = False) -> st
     # The task's own schema may have a field named answer, so the schema says which layer is meant.
     if isinstance(outer, dict) and "answer" in outer and misfit(outer, schema, lenient=True):
         return read_json(json.dumps({"answer": outer["answer"]}), schema, lenient=lenient)
+    # Where no field is required, the wrapper around a wrong answer would fit in its place.
+    if layers[1:] and not lenient and "answer" not in (declared_fields(schema) or {"answer"}):
+        del layers[0]
     problems = []
     for value in (mended(layer, schema) for layer in reversed(layers)):
         if not (problem := misfit(value, schema, lenient=lenient)):
