@@ -22,6 +22,7 @@ from evomesh_agents.outage_reporter import REPORT_SECONDS, OutageReporter
 from evomesh_agents.sharding import host_of
 
 JOIN_SECONDS = 3
+WATCH_SECONDS = 3  # between looks at a model that seems well
 HOSTING_SECONDS = 6  # how long its word holds that it is alive, and that it runs an agent
 HOSTS_KEY = store.HOSTED.key("hosts")
 
@@ -51,7 +52,8 @@ class Host:
         for model in self.models.values():
             reporter, availability = OutageReporter(self._service.redis, model), model.availability
             for work in (reporter.report, availability.probe_if_due):
-                self._service.every(None, work, availability.notices(), while_busy=REPORT_SECONDS)
+                sooner = availability.notices()
+                self._service.every(WATCH_SECONDS, work, sooner, while_busy=REPORT_SECONDS)
 
     async def close(self) -> None:
         with contextlib.suppress(*OUTAGES):

@@ -5,7 +5,7 @@ import logging
 from redis.asyncio import Redis
 
 from evomesh.llm.client import ModelClient
-from evomesh.storage.outages import outage_key
+from evomesh.storage.outages import fault_key, outage_key
 
 REPORT_SECONDS = 0.5
 LAPSE_SECONDS = 10  # so that a host which dies leaves no outage on record
@@ -17,16 +17,18 @@ class OutageReporter:
     def __init__(self, redis: Redis, model: ModelClient) -> None:
         self._redis = redis
         self._model = model
-        self._reported = False
+        self._reported: dict[str, str] = {}  # by key
 
     async def report(self) -> bool:
         """Records whether the model is down, and returns that."""
-        name, outage = self._model.endpoint.name, self._model.availability.outage
-        if outage:
-            await self._redis.set(outage_key(name), str(outage), ex=LAPSE_SECONDS)
-        elif self._reported:
-            await self._redis.delete(outage_key(name))
-        if bool(outage) != self._reported:
-            log.warning("Model %r is %s.", name, "down" if outage else "back")
-        self._reported = bool(outage)
-        return self._reported
+        name, availability = self._model.endpoint.name, self._model.availability
+        errors = {fault_key(name): availability.fault, outage_key(name): availability.outage}
+        reasons = {key: str(error) for key, error in errors.items() if error}
+        for key in reasons:
+            await self._redis.set(key, reasons[key], ex=LAPSE_SECONDS)
+        if over := self._reported.keys() - reasons:
+            await self._redis.delete(*over)
+        if bool(reasons) != bool(self._reported):
+            log.warning("Model %r is %s.", name, "down" if reasons else "back")
+        self._reported = reasons
+        return bool(reasons)

@@ -6,8 +6,16 @@ from typing import Literal, NamedTuple
 
 from evomesh.api.agents import AgentView
 from evomesh.api.graph import Decision
-from evomesh.api.status import PoolStatus
+from evomesh.api.status import PoolStatus, ProblemKind
 from evomesh_dashboard.rendering import counted
+
+PROBLEMS: dict[ProblemKind, str] = {
+    "models": "No model answers",
+    "agents": "Every agent is isolated",
+    "day_tokens": "Today's tokens are spent",
+    "embedder": "Down: embedding model",
+    "disk": "The disk is full",
+}
 
 
 class Alarm(NamedTuple):
@@ -21,6 +29,7 @@ def alarms(status: PoolStatus, agents: Sequence[AgentView]) -> list[Alarm]:
     found = []
     if down := [*status.unhealthy, *(f"model {name}" for name in status.outages)]:
         found.append(Alarm("bad", f"Down: {', '.join(down)}", "services"))
+    found += [Alarm("bad", PROBLEMS[kind], "services") for kind in status.problems]
     if cut := cut_models(agents):
         found.append(Alarm("bad", f"Cut off: model {', '.join(cut)}", "changes"))
     if wrong := sorted({alert.model for alert in status.alerts if alert.kind == "wrong"}):

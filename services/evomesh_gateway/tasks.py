@@ -6,7 +6,15 @@ import time
 
 from evomesh.api.tasks import TraceEntry
 from evomesh.bus import subjects
-from evomesh.messages.requests import FeedbackRequest, Named, Submission, TaskQuery, TaskState
+from evomesh.errors import Unconfirmed
+from evomesh.messages.requests import (
+    TURN_SECONDS,
+    FeedbackRequest,
+    Named,
+    Submission,
+    TaskQuery,
+    TaskState,
+)
 from evomesh.records import qualified_id
 from evomesh.runtime.service import Service
 from evomesh.storage import store
@@ -15,7 +23,7 @@ from evomesh.storage.traces import Started, started_key
 from evomesh.task import Feedback, Result, Status, Task
 from evomesh.telemetry.task_context import current_task
 from evomesh_gateway.http.broadcast import Broadcast
-from evomesh_gateway.memory import MemoryClient
+from evomesh_gateway.memory import TRY_SECONDS, MemoryClient
 
 RECHECK_SECONDS = 2  # an announcement is lost if the broker restarts at that moment
 WAITING_POLL_SECONDS = 5  # how soon an open call hears that its task waits for a model
@@ -50,7 +58,10 @@ class TaskService:
             drill=drill,
             sent=sent or time.time(),
         )
-        return await self._memory.ask(subjects.ACCEPT, submission)
+        try:
+            return await self._memory.ask(subjects.ACCEPT, submission, TURN_SECONDS + TRY_SECONDS)
+        except Unconfirmed as doubt:
+            raise doubt.of_task(task_id) from doubt
 
     async def retry(self, tenant: str, task_id: str) -> Result:
         return await self._memory.order(subjects.RETRY, Named(tenant=tenant, name=task_id))

@@ -86,7 +86,7 @@ async def _join(settings: Settings, services: Sequence[str]) -> Client | None:
     with contextlib.suppress(Unavailable):
         status = await client.status()
         # A task waits on disk for a service that is down. A question cannot.
-        serves_it = set(status.unhealthy).isdisjoint(services)
+        serves_it = all(one.ready for one in status.services if one.name in services)
         if (serves_it or not status.dormant) if settings.dormant else not status.dormant:
             return client
     await client.close()

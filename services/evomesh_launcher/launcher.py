@@ -92,7 +92,8 @@ async def _wait_until_healthy(
     while time.monotonic() < deadline:
         supervisor.require_alive()
         with contextlib.suppress(Unavailable):
-            waiting_for = [name for name in (await client.status()).unhealthy if name in services]
+            known = (await client.status()).services
+            waiting_for = [one.name for one in known if one.name in services and not one.ready]
             if not waiting_for:
                 return
         await asyncio.sleep(0.1)

@@ -30,6 +30,7 @@ from evomesh_memory.upgrade.home import upgrade_home
 
 BACKSTOP_SECONDS = 30
 RESTORE_SECONDS = 5
+PROBE_SECONDS = 5
 
 
 async def start(service: Service) -> None:
@@ -50,6 +51,7 @@ async def start(service: Service) -> None:
     if settings.learning and not settings.dormant:
         await memory.embedder.embed(["Ready?"])  # loads it, or fails before any task can
         await memory.search(lambda *_: None)
+        service.every(PROBE_SECONDS, memory.embedder.probe_if_down)
     confidence = Confidence(memory)
     service.closing.callback(memory.index.jobs.fitter.shutdown, wait=False, cancel_futures=True)
     await _serve_tasks(memory, confidence)
@@ -133,7 +135,8 @@ async def _serve_reviewers(memory: Memory) -> None:
 
 async def _serve_operator(memory: Memory) -> None:
     service, settings, admin = memory.service, memory.service.settings, Admin(memory)
-    await memory.answer_by_reading(subjects.MEMORY_STATUS, status.read_status)
+    read_status = partial(status.read_status, embedder=memory.embedder)
+    await memory.answer_by_reading(subjects.MEMORY_STATUS, read_status)
     await memory.answer_by_writing(subjects.FREEZE, thawing.set_frozen)
     await memory.answer_by_reading(subjects.SNAPSHOTS, snapshots.list_snapshots)
     await memory.answer_by_writing(subjects.DELETE_SNAPSHOT, snapshots.delete_snapshot)

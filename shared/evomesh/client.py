@@ -38,12 +38,13 @@ from evomesh.api.tokens import Caller, IssuedToken, NewToken, TokenView
 from evomesh.config.paths import TOKEN
 from evomesh.config.settings import Settings, load_settings
 from evomesh.data import Data
-from evomesh.errors import HTTP_STATUSES, NotFound, QueueFull, Unavailable, UserError
+from evomesh.errors import HTTP_STATUSES, NotFound, QueueFull, Unavailable, Unconfirmed, UserError
 from evomesh.identities import GATEWAY
 from evomesh.task import MAX_TASK_BYTES, Feedback, Result, Status, Task
 
 T = TypeVar("T")
 POLL_SECONDS = 30
+SUBMIT_SECONDS = 90  # the gateway gives up first, since only it can tell what became of the task
 _REFUSALS = {status: refusal for refusal, status in HTTP_STATUSES.items()}
 
 
@@ -103,7 +104,10 @@ class Client:
         """
         path = f"/v1/tasks?unhurried={unhurried}&wait_for_model={wait_for_model}"
         body = task.model_dump_json(exclude_defaults=True)
-        return Result.model_validate_json(await self._call("POST", path, body))
+        try:
+            return Result.model_validate_json(await self._call("POST", path, body, SUBMIT_SECONDS))
+        except Unconfirmed as doubt:
+            raise doubt.of_task(task.id) from doubt
 
     async def result(self, task_id: str, wait: float = 0) -> Result:
         path = f"/v1/tasks/{_segment(task_id)}?wait={wait}"
@@ -374,7 +378,9 @@ class Client:
                 timeout=wait + POLL_SECONDS,
             )
         except httpx2.TransportError as error:
-            raise Unavailable(f"The gateway at {self.url} does not answer.") from error
+            is_unsent = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
+            kind = Unavailable if is_unsent else Unconfirmed
+            raise kind(f"The gateway at {self.url} does not answer.") from error
 
 
 def find_gateway(settings: Settings | None = None) -> tuple[str, str]:

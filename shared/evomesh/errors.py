@@ -47,7 +47,19 @@ class Unavailable(Exception):
 
 
 class NoAnswer(Unavailable):
-    """A service did not reply to a request, which it may or may not have carried out."""
+    """A service did not reply to a request."""
+
+
+class Unconfirmed(NoAnswer):
+    """The request may have reached it, and so may have been carried out."""
+
+    def of_task(self, task_id: str | None) -> "Unconfirmed":
+        if task_id is None:
+            return Unconfirmed(f"{self} The task may have been accepted.")
+        return Unconfirmed(
+            f"{self} Task {task_id} may have been accepted: to be sure of one run, send it again "
+            "with that id."
+        )
 
 
 class RemoteError(Exception):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from evomesh.client import Client
-from evomesh.errors import QueueFull, UserError
+from evomesh.errors import QueueFull, Unconfirmed, UserError
 from evomesh.sync_client import SyncClient
 from evomesh.task import Task
 from evomesh_cli.batch.runner import solve_in_order
@@ -42,6 +42,18 @@ def test_client_that_must_not_wait_is_told_that_the_queue_is_full():
         pytest.raises(QueueFull, match="queue is full"),
     ):
         pool.submit(Task(prompt="Hi"))
+
+
+def test_task_whose_connection_broke_is_said_to_be_in_doubt():
+    def hang_up(_):
+        raise ConnectionAbortedError
+
+    with (
+        WebServer(hang_up) as gateway,
+        SyncClient(gateway.url, "key") as pool,
+        pytest.raises(Unconfirmed, match="Task t may have been accepted"),
+    ):
+        pool.submit(Task(id="t", prompt="Hi"))
 
 
 async def test_task_too_large_for_the_pool_fails_alone():

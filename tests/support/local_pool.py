@@ -137,7 +137,8 @@ class LocalPool(Pool):
         def all_are_up():
             with contextlib.suppress(httpx2.TransportError):
                 status = self.http.get("/v1/status")
-                return status.is_success and all(s["healthy"] for s in status.json()["services"])
+                services = status.json()["services"] if status.is_success else ()
+                return services and all(s["healthy"] and not s["loading"] for s in services)
 
         until(all_are_up)
 

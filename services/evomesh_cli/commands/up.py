@@ -55,8 +55,10 @@ def status(as_json: bool) -> None:
         say("rollback under way: the agents are being restored")
     if pool.waiting:
         say(f"waiting  {pool.waiting:,} tasks, for a model")
+    for reason in pool.problems.values():
+        say(f"problem  {reason}", "red")
     for reason in pool.outages.values():
-        say(f"outage   {reason}")
+        say(f"outage   {reason}", "red")
     for alert in pool.alerts:
         whose = "" if alert.tenant == DEFAULT_TENANT else f" (tenant {alert.tenant})"
         say(f"alert    {alert.reason}{whose}", "yellow")
@@ -69,6 +71,8 @@ def status(as_json: bool) -> None:
     print_table(("service", "pid", "state", "/healthz and /metrics"), rows)
     if pool.unhealthy or not all(one.healthy for one in processes):
         raise SystemExit(1)
+    if pool.problems:
+        raise SystemExit(3)  # apart from 1, since a restart would not help
 
 
 def dashboard(as_json: bool) -> None:

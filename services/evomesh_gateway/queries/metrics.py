@@ -12,7 +12,7 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from evomesh.api.agents import State
-from evomesh.api.status import AlertKind
+from evomesh.api.status import AlertKind, ProblemKind
 from evomesh.bus import subjects
 from evomesh.bus.consumer import UNANSWERED
 from evomesh.messages.admin import Ping
@@ -92,6 +92,8 @@ async def _members(gateway: Service) -> list[Metric]:
     agents = {state: states[state] for state in get_args(State)}
     status = await view_status(gateway)
     services = {one.name: one.healthy for one in status.services}
+    models = {model: model not in status.outages for model in gateway.settings.founders()}
+    problems = {kind: kind in status.problems for kind in get_args(ProblemKind)}
     alerts = GaugeMetricFamily(
         "evomesh_model_alerts", "Tenants with such an alert.", labels=["model", "kind"]
     )
@@ -101,6 +103,8 @@ async def _members(gateway: Service) -> list[Metric]:
     return [
         _gauge("evomesh_agents", "Agents by state.", "state", agents),
         _gauge("evomesh_service_up", "1 if it says that it is healthy.", "name", services),
+        _gauge("evomesh_model_up", "0 while it answers no call.", "model", models),
+        _gauge("evomesh_problem", "1 while it keeps tasks from an answer.", "kind", problems),
         alerts,
     ]
 

@@ -21,11 +21,12 @@ from evomesh.storage import pool, store, tables
 from evomesh.storage.alerts import read_alerts
 from evomesh.storage.cursors import read_cursors
 from evomesh.storage.dead_letters import read_dead_letters
-from evomesh.storage.outages import count_waiting, read_outages
+from evomesh.storage.outages import count_waiting, read_faults
 from evomesh.storage.pool import DECISIONS_KEY, ROUTINE_KEY
 from evomesh.storage.tenant_roster import roster_for
 from evomesh.storage.token_budget import spent_today
 from evomesh_gateway.queries.learning import count_all_backlog, lags_of, memory_status
+from evomesh_gateway.queries.problems import find_problems
 
 
 async def view_agents(gateway: Service, who: Caller) -> list[AgentView]:
@@ -93,17 +94,20 @@ async def view_status(gateway: Service, tenant: str = DEFAULT_TENANT) -> PoolSta
     redis = Health(name="redis", healthy=await gateway.store_is_up())
     waiting = tokens_today = 0
     outages = {}
+    problems = dict(memory.problems) if memory else {}
     alerts: tuple[ModelAlert, ...] = ()
     dead_letters: tuple[DeadLetter, ...] = ()
     if redis.healthy:
         dead_letters = await read_dead_letters(gateway.redis)
-        outages = await read_outages(gateway.redis, gateway.settings.founders())
+        outages = await read_faults(gateway.redis, gateway.settings.founders())
         alerts = await read_alerts(gateway.redis, gateway.settings.founders())
         waiting = await count_waiting(gateway.redis)
         tokens_today = await spent_today(gateway.redis, tenant)
+        problems |= await find_problems(gateway, tenant, outages, tokens_today)
     return PoolStatus(
         backlog=None if backlog is None else backlog + waiting,
         outages=outages,
+        problems=problems,
         alerts=alerts,
         waiting=waiting,
         tokens_today=tokens_today,
@@ -122,7 +126,11 @@ async def view_status(gateway: Service, tenant: str = DEFAULT_TENANT) -> PoolSta
 def without_pool_details(status: PoolStatus, tenant: str) -> PoolStatus:
     """Gives what a tenant may see. A model's error can quote any tenant's task."""
     return status.replace(
-        outages=dict.fromkeys(status.outages, "It is down."),
+        outages={model: f"Model '{model}' is down." for model in status.outages},
+        problems={
+            kind: "The embedding model is down." if kind == "embedder" else reason
+            for kind, reason in status.problems.items()
+        },
         alerts=tuple(alert for alert in status.alerts if alert.tenant == tenant),
         dead_letters=(),
         services=tuple(Health(name=one.name, healthy=one.healthy) for one in status.services),

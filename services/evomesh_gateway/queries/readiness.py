@@ -32,8 +32,8 @@ class Readiness:
     async def _check(self) -> list[str]:
         servers = {"nats": self._gateway.bus.client.is_connected, "redis": await self._can_write()}
         services = await asyncio.gather(*(health_of(name, self._gateway) for name in SERVING))
-        healthy = servers | {service.name: service.healthy for service in services}
-        return [name for name in healthy if not healthy[name]]
+        ready = servers | {service.name: service.ready for service in services}
+        return [name for name in ready if not ready[name]]
 
     async def _can_write(self) -> bool:
         """Tells whether Redis takes writes.

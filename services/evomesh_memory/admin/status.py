@@ -2,11 +2,15 @@
 
 from sqlalchemy import func, select, true
 
+from evomesh.api.status import ProblemKind
+from evomesh.errors import DiskFull
 from evomesh.messages.memory import ForTenant
 from evomesh.messages.requests import MemoryStatus
 from evomesh_memory.admin.freezing import count_held, is_frozen
 from evomesh_memory.database.schema import cases, changes, grades, state
 from evomesh_memory.database.transaction import Reader
+from evomesh_memory.niches.embedder import Embedder
+from evomesh_memory.tasks.admission import check_disk
 
 _STATUS = select(
     select(func.coalesce(func.max(changes.c.seq), 0)).scalar_subquery().label("seq"),
@@ -16,10 +20,16 @@ _STATUS = select(
 )
 
 
-def read_status(db: Reader, whose: ForTenant) -> MemoryStatus:
+def read_status(db: Reader, whose: ForTenant, embedder: Embedder) -> MemoryStatus:
+    problems: dict[ProblemKind, str] = {"embedder": embedder.fault} if embedder.fault else {}
+    try:
+        check_disk(db.settings)
+    except DiskFull as full:
+        problems["disk"] = str(full)
     [(seq, unsent_tasks, unsent_grades, restoring, erasure)] = db.all(_STATUS)
     return MemoryStatus(
         seq=seq,
+        problems=problems,
         unsent=unsent_tasks + unsent_grades,
         frozen=is_frozen(db, whose.tenant),
         held_feedback=count_held(db, whose.tenant),

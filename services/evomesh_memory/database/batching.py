@@ -27,8 +27,8 @@ class Batcher(Generic[T, R]):
         return await outcome
 
     async def _drain(self) -> None:
-        while batch := self._waiting[:MOST_IN_BATCH]:
-            del self._waiting[:MOST_IN_BATCH]
+        while wanted := [waiting for waiting in self._waiting if not waiting[1].cancelled()]:
+            batch, self._waiting = wanted[:MOST_IN_BATCH], wanted[MOST_IN_BATCH:]
             outcomes = await self._try([item for item, _ in batch])
             for (_, future), outcome in zip(batch, outcomes, strict=True):
                 if future.cancelled():

@@ -75,7 +75,8 @@ class GradeFlow:
         if self._database.settings.learning:
             known = await self._database.read(known_uids, examples)
             prompts = list({text_of(one.spec) for one in examples if one.spec.case not in known})
-            vectors = dict(zip(prompts, await self._memory.embedder.embed(prompts), strict=True))
+            embedded = await self._memory.embedder.embed(prompts, request.tenant)
+            vectors = dict(zip(prompts, embedded, strict=True))
             examples = [
                 replace(one, spec=one.spec.replace(vector=vectors.get(text_of(one.spec))))
                 for one in examples

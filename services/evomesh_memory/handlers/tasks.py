@@ -13,8 +13,8 @@ from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
 from evomesh.bus.results import announce_result
 from evomesh.config.custom_graders import check_grader
-from evomesh.errors import UserError
-from evomesh.messages.requests import Named, Submission
+from evomesh.errors import Unavailable, UserError
+from evomesh.messages.requests import TURN_SECONDS, Named, Submission
 from evomesh.messages.work import Accepted, Finished, TaskSpec, recalled_answer
 from evomesh.records import DEFAULT_TENANT
 from evomesh.storage import token_budget
@@ -59,7 +59,10 @@ class TaskFlow:
     async def accept(self, submission: Submission) -> Result:
         """Stores the task and starts it on its way. It returns once the task is on disk."""
         check_grader(submission.task.grader, self._settings.graders)
-        return self._start(await self._store(prepare(submission)))
+        task = prepare(submission)
+        if self._settings.learning and not task.spec.drill:
+            task = replace(task, spec=await self._embedded(task.spec))
+        return self._start(await self._store(task))
 
     async def retry(self, task: Named) -> Result:
         spent = await token_budget.spent_today(self._service.redis, task.tenant)
@@ -149,16 +152,19 @@ class TaskFlow:
             return
         self._sent.add(spec.case)
 
+    async def _embedded(self, spec: TaskSpec) -> TaskSpec:
+        """Embeds the task in its tenant's turn, or refuses it while its sender still listens."""
+        try:
+            async with asyncio.timeout(TURN_SECONDS):
+                [vector] = await self._memory.embedder.embed([text_of(spec)], spec.tenant)
+        except TimeoutError:
+            raise Unavailable("The pool is too busy to take this task; send it again.") from None
+        return spec.replace(vector=vector)
+
     async def _store_tasks(self, new: Sequence[NewTask]) -> Sequence[Stored | UserError]:
         redis, tenants = self._service.redis, {task.spec.tenant for task in new}
         counts = await asyncio.gather(*(token_budget.spent_today(redis, t) for t in tenants))
         spent = dict(zip(tenants, counts, strict=True))
-        if self._settings.learning:
-            vectors = await self._memory.embedder.embed([text_of(task.spec) for task in new])
-            new = [
-                task if task.spec.drill else replace(task, spec=task.spec.replace(vector=vector))
-                for task, vector in zip(new, vectors, strict=True)
-            ]
         return await self._database.write(store_tasks, new, spent)
 
     async def _store_results(self, batch: Sequence[Finished]) -> list[Ended | None]:

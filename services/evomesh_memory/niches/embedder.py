@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from evomesh.messages.work import TaskSpec
 from evomesh.records import Vector
 from evomesh.text import CASE_CHARACTERS, clipped
 from evomesh_memory.classifier.features import passages
+from evomesh_memory.database.batching import Batcher
 from evomesh_memory.database.transaction import chunks
 
 if TYPE_CHECKING:
@@ -31,18 +33,22 @@ SHORTEST_CHARACTERS = 100
 
 
 class Embedder:
-    """The embedder. It works in small batches of like length, so a task never waits long."""
+    """The embedder. It works in small batches, and tenants take turns, so no task waits long."""
 
     def __init__(self, model: "LocalModel | EndpointModel") -> None:
         self._model = model
         self.close = model.close
+        self.fault: str | None = None  # why the model gives no embeddings now
+        # A line gives the model one batch at a time, and then goes behind the others.
+        self._lines: WeakValueDictionary[str | None, Batcher[str, Vector]] = WeakValueDictionary()
 
-    async def embed(self, texts: Sequence[str]) -> list[Vector]:
+    async def embed(self, texts: Sequence[str], tenant: str | None = None) -> list[Vector]:
         """Embeds the texts. A long one's vector is the mean of its passages'."""
         parts = [passages(text) for text in texts]
+        line = self._lines.setdefault(tenant, Batcher(self._embed_passages))
         vectors: dict[str, Vector] = {}
         for batch in chunks(sorted({one for some in parts for one in some}, key=len), BATCH):
-            vectors.update(zip(batch, await self._model.embed(batch), strict=True))
+            vectors.update(zip(batch, await asyncio.gather(*map(line, batch)), strict=True))
 
         def mean(some: Sequence[str]) -> Vector:
             total = np.sum([len(one) * unpack(vectors[one]) for one in some], axis=0)
@@ -57,6 +63,22 @@ class Embedder:
         except UserError:
             return [None] if len(texts) == 1 else [(await self.embed_each([t]))[0] for t in texts]
 
+    async def probe_if_down(self) -> None:
+        if self.fault:
+            await self.embed_each(["Ready?"])
+
+    async def _embed_passages(self, texts: Sequence[str]) -> list[Vector]:
+        vectors: dict[str, Vector] = {}
+        try:
+            # A batch is padded to its longest text, so those of like length go together.
+            for batch in chunks(sorted(dict.fromkeys(texts), key=len), self._model.at_once):
+                vectors.update(zip(batch, await self._model.embed(batch), strict=True))
+        except Unavailable as outage:
+            self.fault = str(outage)
+            raise
+        self.fault = None
+        return [vectors[text] for text in texts]
+
 
 def text_of(spec: TaskSpec) -> str:
     """Gives what to embed. Memory must read the whole of a task that it may answer."""
@@ -68,6 +90,8 @@ def open_embedder(settings: Settings) -> Embedder:
 
 
 class LocalModel:
+    at_once = 8
+
     def __init__(self) -> None:
         self._worker = ThreadPoolExecutor(1)
 
@@ -78,9 +102,7 @@ class LocalModel:
         self._worker.shutdown(cancel_futures=True)
 
     def _embed(self, texts: Sequence[str]) -> tuple[Vector, ...]:
-        # A batch is padded to its longest text, so only a few go together.
-        rows = self._model().embed(texts, batch_size=8)
-        return tuple(pack(REPOSITORY, row) for row in rows)
+        return tuple(pack(REPOSITORY, row) for row in self._model().embed(texts))
 
     @staticmethod
     @cache  # fastembed lets a process register a model only once
@@ -100,6 +122,8 @@ class LocalModel:
 
 
 class EndpointModel:
+    at_once = BATCH
+
     def __init__(self, endpoint: Endpoint) -> None:
         from evomesh.llm.sending.transport import Connection  # slow to import
 

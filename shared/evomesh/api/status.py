@@ -9,13 +9,19 @@ from pydantic import Field, JsonValue
 from evomesh.data import Data
 
 AlertKind = Literal["wrong", "disagrees"]  # it fails graded cases, or differs from other models
+ProblemKind = Literal["models", "agents", "day_tokens", "embedder", "disk"]
 
 
 class Health(Data):
     name: str
     pid: int | None = None
     healthy: bool
+    loading: bool = False  # it is sound, but has yet to bring its records up to date
     url: str | None = None  # of its own /healthz and /metrics
+
+    @property
+    def ready(self) -> bool:
+        return self.healthy and not self.loading
 
 
 class LogLine(Data):
@@ -71,6 +77,8 @@ class PoolStatus(Data):
     held_feedback: int = 0  # pieces that wait for the thaw
     forgetting: bool = False
     outages: dict[str, str] = Field(default_factory=dict)  # each model that is down, and why
+    # What keeps tasks from an answer though every service may be healthy, and what to do.
+    problems: dict[ProblemKind, str] = Field(default_factory=dict)
     alerts: tuple[ModelAlert, ...] = ()
     waiting: int = 0  # tasks that wait for a model; the backlog counts them too
     tokens_today: int = 0  # the tenant's, since midnight UTC

@@ -16,10 +16,19 @@ from pydantic import JsonValue, ValidationError
 
 from evomesh.api.status import Event
 from evomesh.bus import subjects
+from evomesh.bus.in_hand import request_while_in_hand
 from evomesh.bus.large_bodies import LargeBodies
 from evomesh.bus.subjects import M, Queue, R, Rpc, Subject
 from evomesh.config.tls import Tls
-from evomesh.errors import HTTP_STATUSES, NoAnswer, RemoteError, Unavailable, UserError, explain
+from evomesh.errors import (
+    HTTP_STATUSES,
+    NoAnswer,
+    RemoteError,
+    Unavailable,
+    Unconfirmed,
+    UserError,
+    explain,
+)
 
 ERROR_HEADER = "Evomesh-Error"  # names the class that the asker is to raise
 _ERRORS = {kind.__name__: kind for kind in (*HTTP_STATUSES, RemoteError, Unavailable, UserError)}
@@ -143,12 +152,16 @@ class Bus:
 
     async def ask(self, rpc: Rpc[M, R], message: M, *tokens: str, seconds: float) -> R:
         body, headers = await self.large.pack(message.model_dump_json().encode())
+        asked, reply = tokens[0] if tokens else rpc.subscribers[0], None
         try:
-            reply = await self.client.request(rpc.at(*tokens), body, seconds, headers=headers)
+            reply = await request_while_in_hand(
+                self.client, asked, rpc.at(*tokens), body, seconds, headers or {}
+            )
             content = await self.large.unpack(reply)
         except (nats.errors.NoRespondersError, TimeoutError) as error:
-            asked = tokens[0] if tokens else rpc.subscribers[0]
-            raise NoAnswer(f"The {asked} service does not answer.") from error
+            is_unsent = reply is None and isinstance(error, nats.errors.NoRespondersError)
+            kind = NoAnswer if is_unsent else Unconfirmed
+            raise kind(f"The {asked} service does not answer.") from error
         if reply.headers and ERROR_HEADER in reply.headers:
             raise _ERRORS[reply.headers[ERROR_HEADER]](reply.data.decode())
         return rpc.reply.model_validate_json(content)

@@ -31,7 +31,7 @@ from evomesh.identities import (
 )
 from evomesh.messages import agent as talk
 from evomesh.messages import dreams, learning, memory, monitoring, requests
-from evomesh.messages.admin import Backup, Erasure, Ping, Receipt
+from evomesh.messages.admin import Backup, Erasure, InHand, Ping, Receipt, RequestId
 from evomesh.messages.graph import Grant, Lease, Order
 from evomesh.messages.learning import FaultyAgent
 from evomesh.messages.requests import Many, Named
@@ -204,9 +204,21 @@ HEALTH = Rpc("health.<service>", Ping, (GATEWAY,), SERVICES, Health)
 EVENT = Subject("events.<kind>", Event, SERVICES, (OBSERVER, GATEWAY))
 LOG_WANTED = Subject("logs.<service>.wanted", Ping, (GATEWAY,), SERVICES)
 LOG = Subject("logs.<service>.line", LogLine, SERVICES, (GATEWAY,))
+_DECLARED = [value for value in list(globals().values()) if isinstance(value, Subject)]
+
+
+def _in_hand_at(service: str) -> Rpc[RequestId, InHand]:
+    requests = [s for s in _DECLARED if isinstance(s, Rpc) and service in s.subscribers]
+    askers = sorted({asker for request in requests for asker in request.publishers})
+    return Rpc(f"in-hand.{service}", RequestId, tuple(askers), (service,), InHand)
+
+
+# Whoever waits long for a reply asks all the service's replicas whether one still works on it.
+IN_HAND = {service: _in_hand_at(service) for service in SERVICES}
 
 ALL: tuple[Subject[Any], ...] = (
-    *(value for value in list(globals().values()) if isinstance(value, Subject)),
+    *_DECLARED,
+    *IN_HAND.values(),
     *REPORTS.values(),
     *ADVANCED.values(),
 )

@@ -19,7 +19,7 @@ from evomesh.llm.sending.retry import RetryPolicy
 from evomesh.llm.sending.sender import Sender
 from evomesh.llm.sending.transport import Connection
 from evomesh.llm.thoughts import Thoughts
-from evomesh.llm.types import Call, Message, OutageError, ReplyError
+from evomesh.llm.types import Call, Message, ReplyError
 from evomesh.task import Sampling
 from evomesh.tools import Toolset
 
@@ -150,8 +150,7 @@ class ModelClient:
             raise error_messages.prompt_fault(self.endpoint, outcome)
         has_answered = bool(self._sender.last_answer)
         fault = error_messages.endpoint_fault(self.endpoint, outcome, has_answered=has_answered)
-        if isinstance(fault, OutageError):
-            # Other tasks are told of it, and a server's words may quote this one's prompt.
-            told = error_messages.without_quote(fault, self.endpoint, outcome)
-            self.availability.note_outage(told, outcome.retry_after)
+        # Others are told of it, and a server's words may quote this task's prompt.
+        told = error_messages.without_quote(fault, self.endpoint, outcome)
+        self.availability.note_fault(told, outcome.retry_after)
         raise fault

@@ -54,11 +54,11 @@ def endpoint_fault(
     return OutageError(f"{who} refuses even a minimal request ({said}).")
 
 
-def without_quote(outage: OutageError, endpoint: Endpoint, error: ApiError) -> OutageError:
+def without_quote(fault: EndpointError, endpoint: Endpoint, error: ApiError) -> EndpointError:
     """Gives the same sentence with the status in place of the server's own words."""
     if error.status is None:
-        return outage
-    return OutageError(str(outage).replace(_quote(endpoint, error), f"HTTP {error.status}"))
+        return fault
+    return type(fault)(str(fault).replace(_quote(endpoint, error), f"HTTP {error.status}"))
 
 
 def prompt_fault(endpoint: Endpoint, error: ApiError) -> ModelError:

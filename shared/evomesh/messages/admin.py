@@ -26,3 +26,11 @@ class Receipt(Data):
 
 class Ping(Data):
     pass
+
+
+class RequestId(Data):
+    id: str
+
+
+class InHand(Data):
+    is_in_hand: bool

@@ -9,6 +9,7 @@ from evomesh.api.cases import CaseFilter, LabelChange, NewCases
 from evomesh.api.control import ToForget
 from evomesh.api.lessons import NewLesson
 from evomesh.api.review import QueueFilter, TaskFilter
+from evomesh.api.status import ProblemKind
 from evomesh.data import Data
 from evomesh.messages.admin import Erasure
 from evomesh.messages.memory import ForTenant
@@ -26,6 +27,9 @@ class Named(ForTenant):
     """A request that names a task, a case, a lesson, a snapshot or a batch."""
 
     name: str
+
+
+TURN_SECONDS = 50  # that a submission may wait in memory, before it is refused
 
 
 class Submission(ForTenant):
@@ -128,6 +132,7 @@ class MemoryStatus(Data):
     held_feedback: int
     restoring: bool
     erasure: Erasure | None  # of the `forget` that is under way
+    problems: dict[ProblemKind, str]  # for which no task is taken
 
     def is_forgetting(self, tenant: str) -> bool:
         return self.erasure is not None and tenant in self.erasure.tenants

@@ -11,6 +11,7 @@ from redis.asyncio.client import Pipeline
 
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES, outlast_outages
+from evomesh.identities import TEAMS
 from evomesh.messages.learning import Cursor, Graded, Span
 from evomesh.runtime.leader_election import take_turn
 from evomesh.runtime.service import Service
@@ -77,12 +78,14 @@ async def follow(
         async with take_turn(redis, turns) if turns else contextlib.nullcontext():
             while await advance():
                 pass
+        service.is_loading = False
         if has_news.is_set():  # grades overlap, so a wait makes the next batch larger
             await asyncio.sleep(LINGER_SECONDS)
 
     await service.bus.subscribe(subjects.ADVANCED[behind], on_notice, shared=True)
     service.bus.set_on_reconnect(has_news)
     await tell_followers(0)  # the last notice may have been lost as this service stopped
+    service.is_loading = name == TEAMS  # only its records are needed to serve
     service.every(BACKSTOP_SECONDS, catch_up, has_news)
 
 

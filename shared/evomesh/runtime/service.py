@@ -15,6 +15,7 @@ from evomesh.api.status import DeadLetter, Health
 from evomesh.bus import subjects
 from evomesh.bus.connection import Bus
 from evomesh.bus.consumer import OUTAGES, TRIES, UNANSWERED, Consumer
+from evomesh.bus.in_hand import RequestsInHand
 from evomesh.bus.subjects import M, Queue, R, Rpc
 from evomesh.config.paths import BUS_SEED, STORE_PASSWORD
 from evomesh.config.settings import Settings
@@ -48,10 +49,11 @@ class Service:
         )
         self.closing = contextlib.AsyncExitStack()
         self.health_endpoint = HealthEndpoint(self.healthy)
-        self.standing_by = self.started = False
+        self.standing_by = self.started = self.is_loading = False
         self.ready: Callable[[], bool] = lambda: True
         # Each raises an outage while something that this service needs is away.
         self.checks: list[Callable[[], Awaitable[object]]] = [self.redis.ping]
+        self._in_hand = RequestsInHand(self.bus.client)
         self._tasks = tasks
         self._main = main
         self._loops: list[asyncio.Task[None]] = []
@@ -167,10 +169,22 @@ class Service:
                 cause = f"The {self.name} service failed ({type(error).__name__}); see its log."
                 await self.bus.refuse(received, RemoteError(cause))
 
-        async def deliver(received: Msg) -> None:
-            self.spawn(reply_to(received))
+        async def hold(received: Msg) -> None:
+            with self._in_hand.holding(received):
+                await reply_to(received)
 
-        await self.bus.client.subscribe(rpc.at(*tokens), queue=self.name, cb=deliver)
+        await self._serve(rpc.at(*tokens), hold, group=self.name)
+
+    async def vouch_for_requests(self) -> None:
+        await self._serve(subjects.IN_HAND[self.name].at(), self._in_hand.tell, group="")
+
+    async def _serve(
+        self, subject: str, handle: Callable[[Msg], Coroutine[Any, Any, None]], group: str
+    ) -> None:
+        async def deliver(received: Msg) -> None:
+            self.spawn(handle(received))
+
+        await self.bus.client.subscribe(subject, queue=group, cb=deliver)
 
     async def store_is_up(self) -> bool:
         with contextlib.suppress(*OUTAGES):
@@ -190,7 +204,8 @@ class Service:
 
     async def report_health(self, _: Ping) -> Health:
         url = f"http://{self.health_endpoint.address}"
-        return Health(name=self.name, pid=os.getpid(), healthy=await self.healthy(), url=url)
+        healthy, loading = await self.healthy(), self.is_loading
+        return Health(name=self.name, pid=os.getpid(), healthy=healthy, loading=loading, url=url)
 
     @contextlib.asynccontextmanager
     async def own_endpoint(self) -> AsyncIterator[None]:
@@ -268,6 +283,7 @@ async def run_until_cancelled(
                 election = await connections.enter_async_context(lead(service.redis, name))
                 service.standing_by = False
                 service.keep_running(election.keep())
+            await service.vouch_for_requests()
             await start(service)
             service.started = True
             await service.answer(subjects.HEALTH, service.report_health, name)

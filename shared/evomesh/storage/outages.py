@@ -9,7 +9,13 @@ from evomesh.storage import store
 WAIT_REASONS_KEY = store.WAITING.key("reasons")  # a hash, by `TaskSpec.key`
 
 
+def fault_key(model: str) -> str:
+    """Names the key that says why a model is down, whatever the cause."""
+    return store.HOSTED.key("fault", model)
+
+
 def outage_key(model: str) -> str:
+    """Names the key that says the same, but only if it may pass, so that tasks wait."""
     return store.HOSTED.key("outage", model)
 
 
@@ -18,8 +24,11 @@ def outages_from(models: Collection[str], stored: Collection[str | bytes | None]
     return {model: str(reason) for model, reason in zip(models, stored, strict=True) if reason}
 
 
+async def read_faults(redis: Redis, models: Collection[str]) -> dict[str, str]:
+    return outages_from(models, await redis.mget(map(fault_key, models)))
+
+
 async def read_outages(redis: Redis, models: Collection[str]) -> dict[str, str]:
-    """Gives the reason for each of these models that is down."""
     return outages_from(models, await redis.mget(map(outage_key, models)))
 
 

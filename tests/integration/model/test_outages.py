@@ -90,6 +90,28 @@ async def test_outage_lasts_until_a_probe_is_answered(model, monkeypatch):
     assert len(local.server.requests) == 4
 
 
+async def test_quiet_model_is_probed_but_holds_back_no_task(model, stall, monkeypatch):
+    monkeypatch.setattr("evomesh.llm.sending.availability.FIRST_TIMEOUT_SECONDS", 0.2)
+    local = model(stall)
+    availability, asking = local.client.availability, asyncio.create_task(local.ask())
+    await asyncio.to_thread(stall.reached.wait)
+    assert not await availability.probe_if_due()
+    monkeypatch.setattr("evomesh.llm.sending.availability.QUIET_SECONDS", 0)
+    assert await availability.probe_if_due()
+    assert ("gives no reply" in str(availability.fault), availability.outage) == (True, None)
+    asking.cancel()
+
+
+async def test_model_that_thinks_long_but_answers_a_probe_is_up(model, stall, monkeypatch):
+    monkeypatch.setattr("evomesh.llm.sending.availability.QUIET_SECONDS", 0)
+    local = model(stall, "Hello")
+    asking = asyncio.create_task(local.ask())
+    await asyncio.to_thread(stall.reached.wait)
+    assert [await local.client.availability.probe_if_due() for _ in range(2)] == [False, False]
+    assert len(local.server.requests) == 2
+    asking.cancel()
+
+
 def test_dead_endpoint_is_given_a_few_seconds():
     assert 6 < sum(pauses_until_giving_up(ApiError(None))) < 8
 

@@ -23,6 +23,7 @@ class Sender:
     def __init__(self, endpoint: Endpoint, chat: Chat) -> None:
         self.slots = Slots(endpoint.calls_at_once, endpoint.call_seconds)
         self.last_answer = 0.0  # by the monotonic clock; 0 until the first
+        self.unanswered_since: float | None = None  # the first call since the last response
         self._endpoint = endpoint
         self._chat = ObservedChat(endpoint, chat)
         self.compatibility = Compatibility(endpoint)
@@ -91,6 +92,7 @@ class Sender:
 
     async def _call(self, request: ChatRequest, calls: list[Call]) -> Outcome:
         began = time.monotonic()
+        self.unanswered_since = self.unanswered_since or began
         try:
             async with asyncio.timeout(self._endpoint.call_seconds):
                 outcome = await self._chat(request)
@@ -99,6 +101,7 @@ class Sender:
             tokens = Tokens(prompt=estimate_tokens(request.prompt_characters), estimated=True)
             calls.append(Call(reply="", tokens=tokens, seconds=time.monotonic() - began))
             raise
+        self.unanswered_since = None
         if isinstance(outcome, ApiError):
             return outcome
         # No ending counts as a whole one only from a server that never states any.
