@@ -19,7 +19,8 @@ async def solve(session: AgentSession, work: Solving) -> Report:
     seat = AgentSeat(session, work.spec, work.rounds, memory)
     structure = structure_named(work.structure) if work.path == "team" else ALONE
     report = session.report(await structure.protocol(seat))
-    return report.replace(own=seat.own, used_tools=bool(seat.toolbox.results))
+    box = seat.toolbox
+    return report.replace(own=seat.own, used_tools=bool(box.results), proposal=box.proposal)
 
 
 async def dream(session: AgentSession, work: Dreaming) -> Report:

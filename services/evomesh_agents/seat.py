@@ -94,6 +94,9 @@ class AgentSeat:
                 case Note() as note:
                     note = await self._held_to_checks(note, messages, sampling)
                     return note.replace(witness=witness_of(self._session.model, messages, sampling))
+                case calls if proposal := box.proposal_in(calls):
+                    witness = witness_of(self._session.model, messages, sampling)
+                    return proposal.replace(witness=witness)
                 case calls:
                     await box.run(calls)
 

@@ -3,15 +3,16 @@
 import json
 import re
 import secrets
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, count
 
 from evomesh.answers.parse.tool_calls import read_calls
-from evomesh.messages.tools import ToolReply, ToolRequest
+from evomesh.messages.agent import PROPOSAL, Note
+from evomesh.messages.tools import ListedTool, ToolReply, ToolRequest, full_name
 from evomesh.messages.work import TaskSpec
 from evomesh.task import Turn
-from evomesh.tools import Tool, ToolCall, Toolset
+from evomesh.tools import Tool, ToolCall, ToolCalls, Toolset
 from evomesh_agents.session import AgentSession
 
 NO_MORE_CALLS = "You can look nothing more up. Answer with what you have."
@@ -21,17 +22,24 @@ NO_MORE_CALLS = "You can look nothing more up. Answer with what you have."
 class PoolTool:
     server: str
     name: str  # on its server
+    read_only: bool
     offered: Tool
+
+    @property
+    def full_name(self) -> str:
+        return full_name(self.server, self.name)
 
 
 class Toolbox:
     def __init__(self, session: AgentSession, spec: TaskSpec, servers: Sequence[str]) -> None:
         self.results: list[Turn] = []
+        self.proposal: Note | None = None  # its latest
         self._session = session
         self._spec = spec
         self._unlisted = list(servers)
         self._tools: dict[str, PoolTool] = {}
-        self._calls: Counter[str] = Counter()
+        self._asked = frozenset[str]()
+        self._is_alone = len(session.assignment.team) == 1
 
     @property
     def is_spent(self) -> bool:
@@ -55,6 +63,17 @@ class Toolbox:
             raise ValueError(NO_MORE_CALLS)
         return own
 
+    def proposal_in(self, calls: Iterable[ToolCall]) -> Note | None:
+        """Turns changes into an answer for the team to weigh, if this member can be outvoted."""
+        changes = [call for call in calls if not self._tools[call.name].read_only]
+        if self._is_alone or not changes:
+            return None
+        names = ", ".join(sorted({self._tools[call.name].full_name for call in changes}))
+        text = f"I propose these calls, not yet made: {ToolCalls(tool_calls=tuple(changes)).text}"
+        self.proposal = Note(text=text, answer=PROPOSAL + names)
+        self._session.remark(f"Proposes to call {names}.")
+        return self.proposal
+
     async def run(self, calls: Iterable[ToolCall]) -> None:
         """Makes the calls in order. After a failure the session lets the member do no more."""
         for call in calls:
@@ -65,18 +84,15 @@ class Toolbox:
             self.results.append(Turn(role="tool", call=call, content=reply.text))
 
     async def _call(self, tool: PoolTool, call: ToolCall) -> ToolReply | None:
-        earlier = self._calls[call.name]
-        self._calls[call.name] += 1
         arguments = json.dumps(call.arguments, ensure_ascii=False)
-        self._session.note_tool(f"Calls {tool.name} on {tool.server} with {arguments}.")
-        reply = await self._ask(tool.server, call.replace(name=tool.name), earlier)
+        self._session.note_tool(f"Calls {tool.full_name} with {arguments}.")
+        reply = await self._ask(tool.server, call.replace(name=tool.name))
+        self._asked |= {tool.full_name}
         if reply:
             self._session.note_tool(f"{tool.name} returned {len(reply.text):,} characters.")
         return reply
 
-    async def _ask(
-        self, server: str, call: ToolCall | None = None, earlier_calls: int = 0
-    ) -> ToolReply | None:
+    async def _ask(self, server: str, call: ToolCall | None = None) -> ToolReply | None:
         spec = self._spec
         request = ToolRequest(
             id=secrets.token_hex(8),
@@ -84,15 +100,18 @@ class Toolbox:
             niche=spec.niche,
             task=spec.id,
             run=spec.run,
+            session=self._session.assignment.session,
             call=call,
-            earlier_calls=earlier_calls,
+            may_change=self._is_alone,
+            asked=self._asked,
         )
         return await self._session.ask_tools(server, request)
 
-    def _add(self, server: str, tool: Tool) -> None:
+    def _add(self, server: str, tool: ListedTool) -> None:
         callers = self._spec.form.tools.functions if self._spec.form.tools else ()
         name = free_name(tool.name, server, {*self._tools, *(one.name for one in callers)})
-        self._tools[name] = PoolTool(server, tool.name, tool.replace(name=name))
+        offered = Tool(name=name, description=tool.description, parameters=tool.parameters)
+        self._tools[name] = PoolTool(server, tool.name, tool.read_only, offered)
 
     def _with(self, callers: Toolset | None) -> Toolset | None:
         own = tuple(tool.offered for tool in self._tools.values())
@@ -104,7 +123,7 @@ class Toolbox:
 
 def free_name(name: str, server: str, taken: Collection[str]) -> str:
     """Gives a tool a name that model servers accept, and that no other tool on offer has."""
-    name = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64]
-    while name in taken:
-        name = f"{server}_{name}"
-    return name
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", name) or server
+    numbered = (f"{name[:60]}_{number}" for number in count(2))
+    names = chain((name[:64], f"{server}_{name}"[:64]), numbered)
+    return next(one for one in names if one not in taken)

@@ -9,7 +9,13 @@ from evomesh.config.settings import EMBEDDED, Settings
 from evomesh.identities import AGENTS
 from evomesh_compare.arms import Arm
 
-SCRATCH = {"preset": "default", "learning": True, "frozen": False, "host": "127.0.0.1"}
+SCRATCH = {
+    "preset": "default",
+    "learning": True,
+    "frozen": False,
+    "host": "127.0.0.1",
+    "read_only": True,
+}
 
 
 def variables_for(arm: Arm, seed: int, settings: Settings) -> dict[str, str]:

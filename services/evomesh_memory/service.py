@@ -24,7 +24,7 @@ from evomesh_memory.lessons import inheritance, views
 from evomesh_memory.niches.embedder import open_embedder
 from evomesh_memory.niches.reembedding import reembed
 from evomesh_memory.review import details, figures, queue, search, undoing
-from evomesh_memory.tasks import progress, queries
+from evomesh_memory.tasks import intents, progress, queries
 from evomesh_memory.tasks.expiry import expire
 from evomesh_memory.upgrade.home import upgrade_home
 
@@ -75,6 +75,8 @@ async def _serve_tasks(memory: Memory, confidence: Confidence) -> None:
     await memory.answer_by_reading(subjects.PROMPTS, queries.read_prompts)
     await memory.answer_by_reading(subjects.TOTALS, queries.read_totals)
     await memory.answer_by_reading(subjects.PROGRESS, progress.read_progress)
+    await memory.answer_by_writing(subjects.INTEND, intents.store_intent)
+    await memory.answer_by_writing(subjects.SETTLE, intents.store_outcome)
     service.consume(subjects.FINISHED, flow.finish, at_once=MOST_IN_BATCH)
 
     async def expire_all() -> None:

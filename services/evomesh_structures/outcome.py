@@ -1,8 +1,9 @@
 """What a team's reports come to: an answer for the grader, or a new team."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
-from evomesh.messages.agent import Fault, Report
+from evomesh.messages.agent import Fault, Note, Report
 from evomesh.messages.memory import Retrieved
 from evomesh.messages.monitoring import CallOutcome, Observation
 from evomesh.messages.work import Accepted, Answered, Attempt, TaskSpec, Team, Teamed
@@ -23,6 +24,8 @@ async def conclude(
     used = {m: reports[m] for m in task.team if m in reports and m not in lost}
     faults = {member: report.fault for member, report in used.items() if report.fault}
     answer = await _answer_of(task, used)
+    if len(task.team) > 1 and Note(answer=answer).proposes:
+        return _for_actor(task, used, answer).replace(tokens=tokens)
     if answer is None and (again := _second_try(task, used, lost)):
         return again.replace(tokens=tokens)
 
@@ -50,11 +53,12 @@ async def conclude(
         structure=structure if task.path == "team" else task.path,
         answer=answer,
         error=" ".join(["No member gave an answer.", *causes]) if answer is None else None,
+        session=next((report.session for report in used.values()), ""),
         tool_failed=answer is None and any(fault.kind == "tool" for fault in faults.values()),
         partial=_partial(task.spec, faults.values()) if answer is None else None,
         attempts={
             member: Attempt(
-                answer=report.own.answer,
+                answer=None if report.own.proposes else report.own.answer,
                 reply=clipped(report.own.text, CASE_CHARACTERS),
                 model=report.model,
                 tokens=report.tokens,
@@ -97,6 +101,16 @@ def observe(
         and not (report.fault and report.fault.may_pass and not task.may_move)
     }
     return Observation(spec=task.spec.without_text(), members=members, crowded=crowded)
+
+
+def _for_actor(task: Teamed, used: Mapping[str, Report], answer: str | None) -> Accepted:
+    """Hands the task to those whose proposal won, the one with the commonest arguments first."""
+    calls = {
+        m: r.proposal.text for m, r in used.items() if r.proposal and r.proposal.answer == answer
+    }
+    votes = Counter(calls.values())
+    actors = tuple(sorted(calls, key=lambda member: -votes[calls[member]]))
+    return for_new_team(task).replace(actors=actors, collapses=task.collapses + (not actors))
 
 
 def _second_try(task: Teamed, used: Mapping[str, Report], lost: Collection[str]) -> Accepted | None:

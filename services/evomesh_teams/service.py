@@ -157,6 +157,9 @@ class Teams:
             if task.must_fit:
                 raise Unavailable("A drill waits for the meta_sag service.")
             return drill_team(spec.drill, agents), Plan(structures=("voting",))
+        if actor := next((agent for agent in task.actors if agent in agents), None):
+            model = self._router.tags.get(pool_state.roster[actor].model, "gone")
+            return (actor,), Plan(structures=("cascade",), models=(model,))
         rng = Random(f"{settings.seed} {pool_state.draw}")
         plan = self._router.plan(spec, agents, pool_state, rng)
         staff = self._candidates(spec, agents, pool_state)

@@ -4,11 +4,13 @@ import json
 from collections.abc import Collection, Iterable
 
 import mcp_types
+from pydantic_core import from_json
 
 from evomesh.answers.spec.schemas import check_schema
 from evomesh.errors import UserError
+from evomesh.messages.tools import ListedTool
 from evomesh.task import MAX_TASK_BYTES
-from evomesh.tools import MAX_TOOLS, Tool, ToolFailure
+from evomesh.tools import MAX_TOOLS, ToolFailure
 
 
 def is_read_only(tool: mcp_types.Tool) -> bool:
@@ -20,9 +22,17 @@ def on_offer(listed: Iterable[mcp_types.Tool], allow: Collection[str]) -> list[m
     return [tool for tool in listed if is_read_only(tool) or tool.name in allow]
 
 
-def definitions(offered: Iterable[mcp_types.Tool]) -> tuple[Tool, ...]:
-    """Describes the tools for a model."""
-    tools = tuple(map(_definition, offered))
+def is_usable(tool: mcp_types.Tool) -> bool:
+    try:
+        check_schema(tool.input_schema)
+    except (UserError, ValueError):
+        return False
+    return True
+
+
+def definitions(offered: Iterable[mcp_types.Tool]) -> tuple[ListedTool, ...]:
+    """Describes the tools for a model. One with an invalid schema costs the others nothing."""
+    tools = tuple(map(_definition, filter(is_usable, offered)))
     size = sum(len(tool.model_dump_json().encode()) for tool in tools)
     if len(tools) > MAX_TOOLS or size > MAX_TASK_BYTES:
         raise ToolFailure(f"offers more than {MAX_TOOLS} tools or {MAX_TASK_BYTES // 1024} KiB")
@@ -31,9 +41,10 @@ def definitions(offered: Iterable[mcp_types.Tool]) -> tuple[Tool, ...]:
 
 def result_text(result: mcp_types.CallToolResult, most_characters: int) -> str:
     """Returns the result as text. An error that the tool reports is for the model to read too."""
-    text = "\n".join(map(_block_text, result.content))
-    if not text and result.structured_content is not None:
-        text = json.dumps(result.structured_content, ensure_ascii=False)
+    blocks, data = list(map(_block_text, result.content)), result.structured_content
+    if data is not None and not _is_spelled_out(data, blocks):
+        blocks.append(json.dumps(data, ensure_ascii=False))
+    text = "\n".join(blocks)
     if len(text) > most_characters:
         raise ToolFailure(
             f"returned {len(text):,} characters, and limits.tool_characters is {most_characters:,}"
@@ -41,14 +52,28 @@ def result_text(result: mcp_types.CallToolResult, most_characters: int) -> str:
     return f"Error: {text}" if result.is_error else text
 
 
-def _definition(tool: mcp_types.Tool) -> Tool:
+def _is_spelled_out(data: object, blocks: list[str]) -> bool:
+    """Tells whether the text is this data, in one block or item by item, and no mere summary."""
+    values = list(map(_value_of, blocks))
+    spellings = [blocks, values, *blocks, *values]
+    # Python's SDK puts whatever is no object under "result".
+    return any(data in (spelling, {"result": spelling}) for spelling in spellings)
+
+
+def _value_of(text: str) -> object:
     try:
-        check_schema(tool.input_schema)
-        return Tool(
-            name=tool.name, description=tool.description or "", parameters=tool.input_schema
-        )
-    except (UserError, ValueError) as error:
-        raise ToolFailure(f"gives the tool {tool.name!r:.80} an invalid name or schema") from error
+        return from_json(text)
+    except ValueError:
+        return text
+
+
+def _definition(tool: mcp_types.Tool) -> ListedTool:
+    return ListedTool(
+        name=tool.name,
+        description=tool.description or "",
+        parameters=tool.input_schema,
+        read_only=is_read_only(tool),
+    )
 
 
 def _block_text(block: mcp_types.ContentBlock) -> str:

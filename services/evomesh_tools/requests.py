@@ -1,15 +1,16 @@
 """Answers agents' requests for one server. Whether an agent may ask is for the broker to say."""
 
-import json
 import logging
+from functools import partial
 
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
-from evomesh.messages.tools import ToolReply, ToolRequest
+from evomesh.messages.tools import ToolReply, ToolRequest, full_name
 from evomesh.runtime.service import Service
 from evomesh.tools import ToolCall, ToolFailure
 from evomesh_tools.call_log import CallLog, CallResult
-from evomesh_tools.offer import definitions, is_read_only
+from evomesh_tools.changes import change_once
+from evomesh_tools.offer import definitions, is_read_only, is_usable, result_text
 from evomesh_tools.server import Server
 
 log = logging.getLogger(__name__)
@@ -25,12 +26,15 @@ class ToolRequests:
     async def announce(self) -> None:
         """Logs what the server offers, so that a wrong setting shows before a task meets it."""
         try:
-            names = [tool.name for tool in definitions(await self._server.tools())]
+            listed = await self._server.tools()
+            names = [tool.name for tool in definitions(listed)]
         except ToolFailure as failure:
             log.warning("The tool server %r %s.", self._name, failure)
         else:
             offer = ", ".join(names) or "nothing: no tool is read-only or named in `allow`"
             log.info("The tool server %r offers %s", self._name, offer)
+            for name in (tool.name for tool in listed if not is_usable(tool)):
+                log.warning("The tool %.128r of %r has an invalid schema.", name, self._name)
 
     async def on_request(self, request: ToolRequest, agent: str) -> None:
         if (agent, request.id) not in self._in_hand:
@@ -63,32 +67,30 @@ class ToolRequests:
     async def _result(self, request: ToolRequest, call: ToolCall) -> str:
         calls = CallLog(self._service.redis, self._service.settings, request)
         key = calls.key_of(self._name, call)
-        result = await calls.stored(key) or await self._run(calls, key, call, request.earlier_calls)
+        result = await calls.stored(key) or await self._run(calls, key, request, call)
         if result.failure:
             raise ToolFailure(result.failure)
-        if result.call == call:
-            return result.text
-        return (
-            "Not run. A teammate has already called this tool with "
-            f"{json.dumps(result.call.arguments, ensure_ascii=False):.2000}. Call it again only if "
-            f"that did not do what you meant. It returned:\n{result.text}"
-        )
+        return result.text
 
-    async def _run(self, calls: CallLog, key: str, call: ToolCall, earlier: int) -> CallResult:
+    async def _run(
+        self, calls: CallLog, key: str, request: ToolRequest, call: ToolCall
+    ) -> CallResult:
         tool = next((tool for tool in await self._server.tools() if tool.name == call.name), None)
         if tool is None:
             raise ToolFailure("does not offer that tool")
-        read_only = is_read_only(tool)
-
-        async def run() -> CallResult:
-            try:
-                return CallResult(
-                    call=call, text=await self._server.call(call, read_only=read_only)
-                )
-            except ToolFailure as failure:
-                return CallResult(call=call, failure=str(failure))
-
         await calls.count(key)
-        if not read_only and (rival := await calls.rival_of(key, self._name, call.name, earlier)):
-            return await calls.result_of(rival)
-        return await calls.run_once(key, run, read_only=read_only)
+        run = partial(self._call, call, read_only=is_read_only(tool))
+        if is_read_only(tool):
+            return await calls.look_up_once(key, run)
+        name = full_name(self._name, call.name)
+        return await change_once(self._service.bus, calls, key, request, name, run)
+
+    async def _call(self, call: ToolCall, *, read_only: bool) -> CallResult:
+        result = CallResult()
+        try:
+            reply = await self._server.call(call, read_only=read_only)
+            result = result.replace(outcome="reported an error" if reply.is_error else "succeeded")
+            most = self._service.settings.limits.tool_characters
+            return result.replace(text=result_text(reply, most))
+        except ToolFailure as failure:
+            return result.replace(failure=str(failure))

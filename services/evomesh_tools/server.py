@@ -10,8 +10,8 @@ from mcp import Client, MCPError
 from evomesh.config.tool_servers import ToolServer
 from evomesh.runtime.service import Service
 from evomesh.tools import ToolCall, ToolFailure
-from evomesh_tools.connection import ToolConnection, cause_of
-from evomesh_tools.offer import on_offer, result_text
+from evomesh_tools.connection import ToolConnection, is_tools_own
+from evomesh_tools.offer import on_offer
 
 T = TypeVar("T")
 
@@ -28,26 +28,24 @@ class Server:
     async def tools(self) -> list[mcp_types.Tool]:
         """Lists the tools on offer. This also finds out a session that has died while idle."""
         listed = await self._in_time(_all_tools, again_on=self._shared)
-        return on_offer(listed, self.settings.allow)
+        return on_offer(listed, () if self._service.settings.read_only else self.settings.allow)
 
-    async def call(self, call: ToolCall, *, read_only: bool) -> str:
+    async def call(self, call: ToolCall, *, read_only: bool) -> mcp_types.CallToolResult:
         """Calls a tool. If the server dies under a read-only call, that gets a session of its own.
 
         So a call that kills its server does not take other tasks' lookups with it.
         """
 
-        async def send(client: Client) -> str | mcp_types.CallToolResult:
+        async def send(client: Client) -> mcp_types.CallToolResult:
             try:
                 return await client.call_tool(call.name, call.arguments)
             except MCPError as error:
-                if error.code != mcp_types.INVALID_PARAMS:
+                if not is_tools_own(error):
                     raise
-                return f"Error: {cause_of(error)}"
+                said = mcp_types.TextContent(type="text", text=error.message)
+                return mcp_types.CallToolResult(content=[said], is_error=True)
 
-        result = await self._in_time(send, again_on=self._private if read_only else None)
-        return (
-            result if isinstance(result, str) else result_text(result, self._limits.tool_characters)
-        )
+        return await self._in_time(send, again_on=self._private if read_only else None)
 
     async def _in_time(
         self, use: Callable[[Client], Awaitable[T]], again_on: Callable[[], ToolConnection] | None
@@ -71,7 +69,7 @@ class Server:
         except ToolFailure:
             raise
         except Exception as error:  # whatever a server sends, only this call fails
-            raise ToolFailure(f"failed ({cause_of(error)})") from error
+            raise ToolFailure(f"failed ({connection.cause_of(error)})") from error
         finally:
             if connection is not self._connection:
                 connection.retire()

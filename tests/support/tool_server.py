@@ -6,9 +6,11 @@ import socket
 import threading
 
 import uvicorn
+from mcp import MCPError
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, TextContent, ToolAnnotations
+from starlette.responses import Response
 
 READ_ONLY = ToolAnnotations(read_only_hint=True)
 
@@ -29,6 +31,8 @@ def shop(calls):
                 return "x" * 10_000_000
             case "nothing":
                 raise ToolError("There is no such thing.")
+            case "broken":
+                raise MCPError(-32603, "The order is locked.")
         return f"Record {what[::-1]}"
 
     @server.tool()
@@ -39,6 +43,16 @@ def shop(calls):
         return "Refunded."
 
     @server.tool()
+    def notify(text: str) -> str:
+        calls.append(("notify", text))
+        return "Sent."
+
+    @server.tool(name="orders/list")
+    def list_orders() -> CallToolResult:
+        summary = TextContent(type="text", text="1 order.")
+        return CallToolResult(content=[summary], structured_content={"orders": [1042]})
+
+    @server.tool()
     def wipe() -> str:
         calls.append(("wipe", ""))
         return "Wiped."
@@ -47,17 +61,19 @@ def shop(calls):
 
 
 class HttpToolServer:
-    def __init__(self):
+    def __init__(self, **options):
+        self.status, self._options = None, options  # with a status, it refuses every request
         self.calls, self.keys = [], set()
         self._socket = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/mcp"
 
     def __enter__(self):
-        app = shop(self.calls).streamable_http_app()
+        app = shop(self.calls).streamable_http_app(**self._options)
 
         async def noting_keys(scope, receive, send):
             self.keys.add(dict(scope.get("headers", ())).get(b"authorization"))
-            await app(scope, receive, send)
+            refuses = self.status and scope["type"] == "http"
+            await (Response(status_code=self.status) if refuses else app)(scope, receive, send)
 
         config = uvicorn.Config(noting_keys, log_config=None, timeout_graceful_shutdown=0)
         self._server = uvicorn.Server(config)

@@ -5,9 +5,10 @@ from sqlalchemy import exists, false, func, select
 from evomesh.backups import BackupHeader, open_backup
 from evomesh.errors import Conflict
 from evomesh_memory.backup.rows import write_rows
-from evomesh_memory.database.schema import cases, changes, grades, lessons, metadata, state
+from evomesh_memory.database.schema import cases, changes, grades, intents, lessons, metadata, state
 from evomesh_memory.database.transaction import Writer
 from evomesh_memory.grades.storing import grade_again
+from evomesh_memory.tasks.intents import doubt_restored_tasks
 
 THEIR_STATE = 0  # the row in which the backup's state lies beside this pool's, for a moment
 SCORING_SECONDS = 3600  # far longer than a result ever comes before its members' scores
@@ -16,6 +17,7 @@ SCORING_SECONDS = 3600  # far longer than a result ever comes before its members
 def restore_backup(db: Writer, content: bytes) -> None:
     if any(db.first(select(table.c.tenant).limit(1)) for table in (cases, lessons)):
         raise Conflict("This pool already holds tasks or lessons; restore into an empty home.")
+    known_intents = db.all(select(intents))
     with open_backup(content) as (header, parts):
         for table in reversed(metadata.sorted_tables):
             if table is not state:  # other replicas wait for the lock on its row
@@ -25,6 +27,7 @@ def restore_backup(db: Writer, content: bytes) -> None:
                 write_rows(db, state, [part["rows"][0] | {"id": THEIR_STATE}])
             else:
                 write_rows(db, metadata.tables[part["table"]], part["rows"])
+    doubt_restored_tasks(db, known_intents)
     _continue_counters(db)
     _take_state(db, header)
     _reopen_work(db, header.time)

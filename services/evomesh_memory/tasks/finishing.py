@@ -19,6 +19,7 @@ from evomesh_memory.database.transaction import Row, Writer
 from evomesh_memory.grades.storing import store_references
 from evomesh_memory.lessons.citations import store_citations
 from evomesh_memory.review.marking import with_late_readers_marked
+from evomesh_memory.tasks.intents import with_changes_told
 
 _COLUMNS = ("pk", "uid", "tenant", "niche", "status", "spec", "result")
 _KNOWN = select(*(cases.c[name] for name in _COLUMNS)).where(
@@ -62,6 +63,7 @@ class Ended:
 def store_results(db: Writer, batch: Sequence[Finished]) -> list[Ended | None]:
     """Stores the results. It gives None for a task that has been forgotten."""
     batch = with_late_readers_marked(db, without_forgotten(db, batch))
+    batch = with_changes_told(db, batch)
     known = {row.uid: row for row in db.all(_KNOWN, uids=[one.case for one in batch])}
     firsts: dict[str, Finished] = {}
     for one in batch:

@@ -35,7 +35,7 @@ from evomesh.messages.admin import Backup, Erasure, InHand, Ping, Receipt, Reque
 from evomesh.messages.graph import Grant, Lease, Order
 from evomesh.messages.learning import FaultyAgent
 from evomesh.messages.requests import Many, Named
-from evomesh.messages.tools import ToolReply, ToolRequest
+from evomesh.messages.tools import Intent, Intention, Permit, ToolReply, ToolRequest
 from evomesh.messages.work import Accepted, Answered, Assessed, Finished, TaskSpec, Teamed
 from evomesh.records import DEFAULT_TENANT, Operation, Roster
 from evomesh.task import Feedback, Result, Task
@@ -158,6 +158,8 @@ OVERVIEW = _to_memory("overview", memory.ForTenant, memory.Overview, LIFECYCLE, 
 LESSON_PAIRS = _to_memory("pairs", Operation, memory.LessonPairs, LIFECYCLE)
 INHERIT = _to_memory("inherit", memory.Inheritance, learning.Cursor, LIFECYCLE)
 
+INTEND = _to_memory("intend", Intention, Permit, TOOLS)
+SETTLE = _to_memory("settle", Intent, Receipt, TOOLS)
 ACCEPT = _to_memory("tasks.accept", requests.Submission, Result)
 RETRY = _to_memory("tasks.retry", Named, Result)
 TASK = _to_memory("tasks.get", Named, requests.TaskState)

@@ -44,6 +44,7 @@ class Settings(BaseSettings):
     graders: dict[GraderName, Webhook] = Field(default_factory=dict)
     grader_seconds: float = Field(default=30, gt=0, le=3600)
     tools: dict[ServerName, ToolServer] = Field(default_factory=dict)
+    read_only: bool = False  # no tool that changes anything is offered, whatever `allow` names
 
     preset: Preset = "default"
     seed: int = 0
@@ -208,6 +209,10 @@ class Settings(BaseSettings):
     def tool_servers(self, tenant: str, niche: str) -> tuple[str, ...]:
         """Names the servers whose tools a task is offered."""
         return tuple(name for name, server in self.tools.items() if server.serves(tenant, niche))
+
+    def offers_changes(self, tenant: str, niche: str) -> bool:
+        servers = self.tool_servers(tenant, niche)
+        return not self.read_only and any(self.tools[name].allow for name in servers)
 
     def founders(self) -> dict[str, int]:
         """Counts the first agents of each model. Entries with no count share the rest."""

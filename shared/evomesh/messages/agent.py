@@ -13,6 +13,7 @@ from evomesh.messages.work import TaskSpec, Team
 from evomesh.task import Route, Tokens
 
 HEARTBEAT_SECONDS = 1.0
+PROPOSAL = "[Proposed call] "  # begins an answer that asks for a change, which no team makes itself
 
 
 class Note(Data):
@@ -22,6 +23,10 @@ class Note(Data):
     answer: str | None = None
     accepts: bool = False
     witness: str | None = None  # equal for identical calls to a model that samples no differently
+
+    @property
+    def proposes(self) -> bool:
+        return self.answer is not None and self.answer.startswith(PROPOSAL)
 
 
 class Envelope(Data):
@@ -116,6 +121,7 @@ class Report(Data):
     session: str
     answer: str | None = None  # the team's, from the anchor
     own: Note | None = None  # its answer before it read a teammate, if its role gives one
+    proposal: Note | None = None  # the last change that it proposed
     used_tools: bool = False  # its model has read a result of the pool's tools
     model: str
     model_seconds: float = 0

@@ -116,6 +116,7 @@ class Accepted(Step):
     waits: int = 0
     hung: tuple[str, ...] = ()  # models that seemed to hang on it
     passed_over: Team = ()  # agents whose reply to it was of no use
+    actors: Team = ()  # those whose proposal of a change won; the first that can works it alone
     collapses: int = 0  # teams that were lost with it
     must_fit: bool = False  # no edge can be added for it
 
@@ -156,6 +157,7 @@ class Teamwork(Data):
 
 
 class Answered(Step, Teamwork):
+    session: str = ""  # the try that gave it
     tool_failed: bool = False  # that is why there is no answer, so there is nothing to grade
     partial: str | None = None
 
@@ -164,7 +166,7 @@ class Answered(Step, Teamwork):
         return Teamwork.model_construct(**{f: getattr(self, f) for f in Teamwork.model_fields})
 
     def finished(self, result: Result) -> "Finished":
-        return super().finished(result).replace(teamwork=self.teamwork)
+        return super().finished(result).replace(teamwork=self.teamwork, session=self.session)
 
     @property
     def ungraded(self) -> Result:
@@ -235,6 +237,7 @@ class Finished(Data):
     result: Result
     has_context: bool = False  # a member may have called one of the pool's tools
     teamwork: Teamwork | None = None
+    session: str = ""
     scores: Scores | None = None
     is_sequel: bool = False
     trace: tuple[TraceEntry, ...] = ()

@@ -23,7 +23,12 @@ async def vote_groups(notes: Sequence[Note], form: AnswerForm) -> list[list[Note
     found: dict[str, list[Note]] = {}
     for note in notes:
         if note.answer is not None:
-            like = [answer for answer in found if await same_answer(answer, note.answer, form)]
+            like = [
+                answer
+                for answer, (first, *_) in found.items()
+                if not (note.proposes or first.proposes)
+                and await same_answer(answer, note.answer, form)
+            ]
             found.setdefault(like[0] if like else note.answer, []).append(note)
     return sorted(found.values(), key=len, reverse=True)
 
@@ -64,7 +69,7 @@ async def decide(seat: Seat, notes: Sequence[Note]) -> str | None:
 
 def _merged(notes: Sequence[Note], favourite: Note, form: AnswerForm) -> str | None:
     """Merges JSON objects by each field's majority, if the outcome fits the schema."""
-    if form.kind != "json" or any(calls_in(note.answer, form.tools) for note in notes):
+    if form.kind != "json" or any(n.proposes or calls_in(n.answer, form.tools) for n in notes):
         return None
     values = [parse_json(note.answer) for note in (favourite, *notes) if note.answer is not None]
     objects = [with_sets_sorted(one, form.json_schema) for one in values if isinstance(one, dict)]

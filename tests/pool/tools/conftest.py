@@ -14,6 +14,7 @@ def shop_and_pool(tmp_path_factory, shared_model):
         served = {"url": shop.url, "api_key_env": "SHOP_KEY"}
         tools = {
             "shop": served | {"niches": ["shop"], "allow": ["refund"]},
+            "desk": served | {"niches": ["desk"], "allow": ["refund", "notify", "orders/list"]},
             "foreign": served | {"tenant": "other"},
         }
         toml = models_toml(shared_model.url, a01=1, a02=1, a03=1)

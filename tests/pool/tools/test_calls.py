@@ -38,25 +38,15 @@ def test_tool_that_is_not_on_offer_is_not_run(pool, shop, model):
     assert shop.calls == []
 
 
-def test_members_that_word_one_change_differently_make_it_once(pool, shop, model):
-    model.script = lambda request: calling("refund", reason=request.model)(request)
-    assert pool.solve("Refund me.", **VOTE)["status"] == "done"
-    [(_, reason)] = shop.calls
-    heard = {r.model: r.tool_results[0] for r in model.requests if r.tool_results}
-    assert heard.pop(reason) == "Refunded."
-    assert [f'{{"reason": "{reason}"}}' in text for text in heard.values()] == [True, True]
+def test_tool_with_an_odd_name_is_called_and_its_data_read_beside_its_summary(pool, model):
+    model.script = calling("orders_list")
+    assert pool.solve("Which orders?", niche="desk")["answer"] == '1 order.\n{"orders": [1042]}'
 
 
-def test_task_that_is_delivered_again_repeats_no_change(pool, shop, model):
-    script = calling("refund", reason="late")
-    model.script = gate = Gate(script, holds=lambda request: request.tool_results)
-    task_id = pool.submit("Refund me, please.", **VOTE)
-    until(lambda: len(gate.held) == 3)
-    pool.kill("tools", "structures")
-    until(lambda: len(gate.held) == 6)
-    gate.open()
-    assert pool.result(task_id)["answer"] == "Refunded."
-    assert shop.calls == [("refund", "late")]
+def test_error_that_comes_as_a_json_rpc_error_is_read_and_not_asked_for_again(pool, shop, model):
+    model.script = calling("look_up", what="broken")
+    assert pool.solve("And that?", **VOTE)["answer"] == "Error: The order is locked."
+    assert shop.calls == [("look_up", "broken")]
 
 
 def test_error_that_a_tool_reports_is_for_the_model_to_read(pool, model):
@@ -160,7 +150,7 @@ async def test_broker_refuses_an_isolated_agents_call(pool, shop):
     assert (await ask_as_a01("before"))["text"] == "Record cba"
     assert "does not serve this task's tenant" in (await ask_as_a01("x", "foreign"))["failure"]
     graph = pool.post("/v1/agents/a01/isolate")
-    assert graph["tools"] == {"a02": ["shop", "foreign"], "a03": ["shop", "foreign"]}
+    assert graph["tools"] == {agent: ["shop", "desk", "foreign"] for agent in ("a02", "a03")}
     [refusal] = await ask_as_a01("isolated")
     assert 'permissions violation for publish to "tools.a01.shop"' in refusal
     assert len(shop.calls) == 1

@@ -3,6 +3,7 @@
 import sys
 
 import pytest
+from mcp.server.transport_security import TransportSecuritySettings
 
 from tests.support import tool_server
 from tests.support.learned import seats
@@ -58,8 +59,37 @@ def test_change_whose_outcome_is_lost_is_not_made_again(new_pool, own_model):
         task_id = pool.submit("Refund me.")
         until(lambda: shop.calls)
         pool.kill("tools")
-        assert pool.result(task_id)["failure"] == "tool"
-        assert shop.calls == [("refund", "slow")]
+        lost = pool.result(task_id)
+        late = pool.solve("Refund me too.")
+        own_model.script = calling("refund", reason="in other words")
+        pool.post(f"/v1/tasks/{late['id']}/retry")
+        for result in (lost, late, pool.result(late["id"])):
+            assert result["failure"] == "tool"
+            assert result["error"].count("refund on shop, whose outcome is unknown") == 1
+        assert shop.calls == [("refund", "slow")] * 2
+
+
+def test_proxy_is_not_asked_for_loopback_and_a_refusals_status_is_told(
+    new_pool, own_model, monkeypatch
+):
+    own_model.script = looking_up
+    guard = TransportSecuritySettings(allowed_hosts=["orders.example:*"])
+    with HttpToolServer() as shop, HttpToolServer(transport_security=guard) as strict:
+        tools = {
+            "shop": {"url": shop.url, "niches": ["shop"]},
+            "strict": {"url": strict.url, "niches": ["strict"]},
+        }
+        pool = new_pool(agents=3, tools=tools)
+        error = pool.solve("abc", niche="strict")["error"]
+        assert f"HTTP 421 Misdirected Request: add {strict.url.split('/')[2]} to" in error
+        shop.status = 502
+        assert_fails_without_blame(pool, "abc", "HTTP 502 Bad Gateway")
+        shop.status, strict.status = None, 500  # it now plays a proxy that reaches nothing
+        monkeypatch.setenv("HTTP_PROXY", strict.url.removesuffix("/mcp"))
+        for name in ("http_proxy", "no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        pool.kill("tools")
+        assert pool.solve("abc", **GRADED)["reward"] == 1
 
 
 def test_server_that_cannot_be_reached_fails_only_the_tasks_that_it_serves(new_pool):

@@ -35,6 +35,8 @@ def test_tool_is_renamed_only_if_its_name_is_taken_or_odd():
     assert free_name("search", "docs", {"get"}) == "search"
     assert free_name("search", "docs", {"search"}) == "docs_search"
     assert free_name("files.read", "docs", ()) == "files_read"
+    assert free_name("orders/list", "docs", {"orders_list"}) == "docs_orders_list"
+    assert len(free_name("x" * 200, "docs", {"x" * 64, "docs_" + "x" * 59})) <= 64
 
 
 @pytest.mark.parametrize(
