@@ -23,8 +23,12 @@ def find_eligible(
     roster: Mapping[str, Agent],
     statuses: Mapping[str, AgentStatus],
     hosted: Collection[str],
+    wrong: Collection[str] = (),
 ) -> Eligible:
-    """Finds the agents that are active and running, on a model that has not failed this task."""
+    """Finds the agents that are active and running, on a model that has not failed this task.
+
+    The models that are `wrong` on this tenant's cases take it only if no other can.
+    """
     able = [agent for agent in active_agents(roster, statuses) if agent.model not in task.outages]
     ready = [agent for agent in able if agent.id in hosted and statuses[agent.id].takes_work]
     if not statuses or (able and not ready):
@@ -32,11 +36,13 @@ def find_eligible(
     responsive = [agent for agent in ready if agent.model not in task.hung]
     # If every model has seemed to hang, the task is a long one and gets its full time.
     may_move = len({agent.model for agent in responsive}) > 1
-    fresh = [agent for agent in responsive or ready if agent.id not in task.passed_over]
+    willing = responsive or ready
+    trusted = [agent for agent in willing if agent.model not in wrong] or willing
+    fresh = [agent for agent in trusted if agent.id not in task.passed_over]
     # Another agent of the same model would most likely garble this task too.
     garbling = {agent.model for agent in able if agent.id in task.passed_over}
     elsewhere = [agent for agent in fresh if agent.model not in garbling]
-    return Eligible([agent.id for agent in elsewhere or fresh or responsive or ready], may_move)
+    return Eligible([agent.id for agent in elsewhere or fresh or trusted], may_move)
 
 
 def drill_team(target: str, eligible: Collection[str]) -> Team:

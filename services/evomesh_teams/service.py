@@ -115,7 +115,10 @@ class Teams:
         seconds = 3600 * self._settings.limits.outage_hours
         if wait := wait_for_model(task, models, pool_state.outages, seconds, time.time()):
             return wait
-        eligible = find_eligible(task, pool_state.roster, pool_state.statuses, pool_state.hosted)
+        wrong = () if task.spec.drill else pool_state.wrong
+        eligible = find_eligible(
+            task, pool_state.roster, pool_state.statuses, pool_state.hosted, wrong
+        )
         if not eligible.agents:
             outages = " ".join(task.outages.values())
             return task.failed("endpoint" if outages else "no_agents", outages or ALL_ISOLATED)

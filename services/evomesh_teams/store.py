@@ -12,6 +12,7 @@ from evomesh.identities import TEAMS
 from evomesh.messages.work import TaskSpec
 from evomesh.records import Agent, AgentStatus, NicheRecord
 from evomesh.storage import pool, store, token_budget
+from evomesh.storage.alerts import ALERTS, alert_key
 from evomesh.storage.cursors import CURSOR_KEYS
 from evomesh.storage.outages import outage_key, outages_from
 from evomesh.storage.tables import AGENT_STATUSES, AGENTS, niche_key
@@ -34,6 +35,7 @@ class FormationState:
     draw: int
     seen: Seen
     outages: Mapping[str, str]
+    wrong: set[str]  # the models that fail the tenant's graded cases
 
 
 class TeamStore:
@@ -52,8 +54,10 @@ class TeamStore:
         reads.zrangebyscore(pool.HOSTED_KEY, time.time(), "+inf")
         reads.mget(CURSOR_KEYS[TEAMS], *token_budget.day_keys(spec.tenant))
         reads.mget(map(outage_key, models))
+        reads.hmget(ALERTS.key, [alert_key(spec.tenant, model) for model in models])
         self._count(reads, spec, 1)
-        roster, statuses, hosted, (cursor, *tokens), outages, draw, *seen = await reads.execute()
+        replies = await reads.execute()
+        roster, statuses, hosted, (cursor, *tokens), outages, alerts, draw, *seen = replies
         return FormationState(
             roster=AGENTS.rows(roster),
             statuses=AGENT_STATUSES.rows(statuses),
@@ -64,6 +68,7 @@ class TeamStore:
             draw=draw,
             seen=Seen(*seen),
             outages=outages_from(models, outages),
+            wrong={a.model for a in map(ALERTS.parse, filter(None, alerts)) if a.kind == "wrong"},
         )
 
     async def return_draw(self, spec: TaskSpec) -> None:

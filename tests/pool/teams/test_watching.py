@@ -1,11 +1,13 @@
 """Wrong answers in a stream that has no references."""
 
+import itertools
+
 import pytest
 
 from tests.support.fault_world import POISON, FaultWorld, sums
 from tests.support.learned import knowledge
 from tests.support.pools import until
-from tests.support.scripts import models_toml
+from tests.support.scripts import agreeable, models_toml
 from tests.support.tenants import as_tenant
 from tests.support.watch_world import WatchWorld
 
@@ -186,3 +188,65 @@ def test_one_tenants_cases_cut_no_shared_model_and_their_alert_is_that_tenants_a
     asked = world.asked_again
     work_until(acme, world, lambda: not alerts(acme))
     assert world.asked_again == asked
+
+
+@pytest.mark.parametrize("second", ["unused", "in use"])
+@pytest.mark.parametrize("references", [True, False])
+def test_tenants_teams_leave_a_model_that_only_its_cases_show_wrong_until_it_recovers(
+    start, world, own_model, second, references
+):
+    def solve(tenant, many):
+        tasks = world.tasks("free", many, graded=references)
+        results = [tenant.result(one) for one in [tenant.submit(**task) for task in tasks]]
+        tenant.settle()
+        return results
+
+    def takes_part(results):
+        return any("leading" in result["usage"] for result in results)
+
+    pool = start({"leading": 3, "other": 3})
+    zeta, sound_for_zeta = as_tenant(pool, "zeta"), FaultWorld()
+    own_model.script = lambda r: world(r) if "subject0" in r.text else sound_for_zeta(r)
+    if second == "in use":
+        for task_id in [zeta.submit(**task) for task in sums(range(20))]:
+            zeta.result(task_id)
+    if not references:
+        learn(pool, world)
+    solve(pool, 40)
+    world.wrong = {"leading"}
+    until(lambda: solve(pool, 4) and ("leading", "wrong") in alerts(pool))
+    results = solve(pool, 12)
+    assert not takes_part(results)
+    assert not any("-" in result["answer"] for result in results)
+    assert (models_out(pool), alerts(zeta)) == ([], set())
+    assert takes_part([zeta.solve(**task) for task in sums(range(20, 26))])
+    world.wrong = set()
+    until(lambda: solve(pool, 4) and not alerts(pool))
+    until(lambda: takes_part(solve(pool, 4)))
+
+
+def test_tenant_whose_prose_cannot_be_spot_checked_leaves_a_wrong_model_too(start, own_model):
+    apology = "We are very sorry for all the trouble"
+
+    def script(request):
+        if request.fields:
+            return agreeable(request)
+        return f"Answer: {'Go away' if request.model in rude else apology}"
+
+    def solve(many):
+        tasks = (f"Reply to complaint {next(numbers)}." for _ in range(many))
+        ids = [pool.submit(task, grader="f1", reference=apology) for task in tasks]
+        results = [pool.result(one) for one in ids]
+        pool.settle()
+        return results
+
+    own_model.script, rude, numbers = script, set(), itertools.count()
+    pool = start({"leading": 2, "other": 2})
+    as_tenant(pool, "zeta")
+    solve(12)
+    rude.add("leading")
+    until(lambda: solve(4) and alerts(pool))
+    assert {result["reward"] for _ in range(3) for result in solve(4)} == {1}
+    assert alerts(pool) == {("leading", "wrong")}
+    rude.clear()
+    until(lambda: solve(4) and not alerts(pool))
