@@ -317,13 +317,16 @@ class Client:
         reply = await self._call("POST", "/v1/labels/rename", change.model_dump_json(), wait=1200)
         return Renamed.model_validate_json(reply)
 
-    async def forget(self, ids: Iterable[str] = (), tags: Iterable[str] = ()) -> Forgotten:
-        """Erases the tasks with these ids or tags.
+    async def forget(
+        self, ids: Iterable[str] = (), tags: Iterable[str] = (), users: Iterable[str] = ()
+    ) -> Forgotten:
+        """Erases the tasks with these ids, tags or users. It raises NotFound if there is none.
 
         If the result is not `done`, the pool goes on with it for as long as `status` says so.
         """
-        ids, tags = ([given] if isinstance(given, str) else list(given) for given in (ids, tags))
-        reply = await self._call("POST", "/v1/forget", json.dumps({"ids": ids, "tags": tags}), 1200)
+        given = {"ids": ids, "tags": tags, "users": users}
+        wanted = {name: [one] if isinstance(one, str) else list(one) for name, one in given.items()}
+        reply = await self._call("POST", "/v1/forget", json.dumps(wanted), 1200)
         return Forgotten.model_validate_json(reply)
 
     async def me(self) -> Caller:

@@ -215,6 +215,8 @@ class Result(Data):
     id: str
     status: Status
     answer: str | None = None
+    # `forget` has emptied the answer, which quoted a forgotten task.
+    erased: bool = Field(default=False, exclude_if=lambda erased: not erased)
     confidence: float | None = None  # the chance that it is right; None while there is no evidence
     needs_review: bool = True
     # Set if the answer was found wrong, or its agents to be giving wrong ones.
@@ -253,6 +255,11 @@ class Result(Data):
     @property
     def final(self) -> bool:
         return self.status in ("done", "failed")
+
+    @property
+    def problem(self) -> str | None:
+        """Says what went wrong, or that the answer was erased."""
+        return self.review_reason if self.erased else self.error
 
     @property
     def score(self) -> float:

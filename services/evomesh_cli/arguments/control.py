@@ -153,10 +153,11 @@ def rollback(
 def forget(
     ids: Annotated[list[str] | None, Argument(metavar="[ID]...")] = None,
     tag: Annotated[list[str] | None, Option(help="Every task with this tag.")] = None,
+    user: Annotated[list[str] | None, Option(help="Every task of this user.")] = None,
     exact: ExactId = False,
     as_json: AsJson = False,
 ) -> None:
     """Erase tasks for good, with all that was made from them."""
     from evomesh_cli.commands import control
 
-    control.forget(ids or [], tag or [], exact, as_json)
+    control.forget(ids or [], tag or [], user or [], exact, as_json)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evomesh.api.cases import CaseFilter, CaseView, LabelChange
+from evomesh.api.control import Forgotten
 from evomesh.client import Client
 from evomesh.errors import UserError
 from evomesh.local_files.cache_dir import announce
@@ -12,7 +13,7 @@ from evomesh.text import clipped
 from evomesh.validation import validated
 from evomesh_cli.batch.names import find_batch
 from evomesh_cli.batch.runner import wait_for_learning
-from evomesh_cli.commands.control import consult_all, wait_until_forgotten
+from evomesh_cli.commands.control import consult_all, erased_answers, wait_until_forgotten
 from evomesh_cli.inputs.cells import task_id
 from evomesh_cli.output.cases_file import check_target, write_cases
 from evomesh_cli.output.terminal import aside, out, print_json, print_outcome, print_table, say
@@ -73,13 +74,12 @@ def relabel(case_id: str, label: str, as_json: bool) -> None:
 def delete(case_ids: Sequence[str], as_json: bool) -> None:
     """Erases cases for good, once every id is known to name one."""
 
-    async def request(client: Client) -> list[str]:
+    async def request(client: Client) -> tuple[list[str], Forgotten]:
         uids = dict.fromkeys([(await client.case(task_id(one))).uid for one in case_ids])
-        await wait_until_forgotten(client, await client.forget(uids))
-        return list(uids)
+        return list(uids), await wait_until_forgotten(client, await client.forget(uids))
 
-    deleted = consult_all(request)
-    print_outcome(deleted, as_json, f"Cases deleted: {len(deleted)}.")
+    deleted, forgotten = consult_all(request)
+    print_outcome(deleted, as_json, f"Cases deleted: {len(deleted)}.{erased_answers(forgotten)}")
 
 
 def export(file: Path, wanted: CaseFilter) -> None:

@@ -14,7 +14,6 @@ from evomesh.local_files.cache_dir import announce
 from evomesh_cli.batch.ids import resolve_id
 from evomesh_cli.batch.names import find_batch
 from evomesh_cli.batch.runner import LEARNING_SECONDS, wait_for_learning
-from evomesh_cli.inputs.cells import task_id
 from evomesh_cli.output.terminal import print_json, print_outcome, print_table
 from evomesh_launcher.attach import consult, reach_pool
 from evomesh_launcher.interrupts import run_until_stopped
@@ -89,19 +88,26 @@ def rollback_batch(wanted: str, as_json: bool) -> None:
     print_outcome(done, as_json, news)
 
 
-def forget(ids: Sequence[str], tags: Sequence[str], exact: bool, as_json: bool) -> None:
-    if not (ids or tags):
-        raise UserError("Name a task's id, or pass --tag.")
+def forget(
+    ids: Sequence[str], tags: Sequence[str], users: Sequence[str], exact: bool, as_json: bool
+) -> None:
+    if not (ids or tags or users):
+        raise UserError("Name a task's id, or pass --tag or --user.")
 
     async def request(client: Client) -> Forgotten:
         resolved = [await resolve_id(client, one, exact=exact) for one in ids]
-        return await wait_until_forgotten(client, await client.forget(resolved, tags))
+        return await wait_until_forgotten(client, await client.forget(resolved, tags, users))
 
     forgotten = consult_all(request)
-    news = f"Tasks forgotten: {len(forgotten.tasks)}."
-    if unknown := [one for one in ids if task_id(one) not in forgotten.tasks]:
-        news += f" Nothing was held of {', '.join(unknown[:10])}."
+    news = f"Tasks forgotten: {len(forgotten.tasks)}.{erased_answers(forgotten)}"
+    if forgotten.unmatched:
+        news += f" Nothing was held of {', '.join(forgotten.unmatched[:10])}."
     print_outcome(forgotten, as_json, news)
+
+
+def erased_answers(forgotten: Forgotten) -> str:
+    count = forgotten.erased_answers
+    return f" Other tasks' answers erased for quoting them: {count:,}." if count else ""
 
 
 async def wait_until_forgotten(client: Client, forgotten: Forgotten) -> Forgotten:

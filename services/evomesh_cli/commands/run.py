@@ -35,13 +35,13 @@ def ask(fields: Mapping[str, object], as_json: bool) -> None:
             result = await solve_with_retries(client, task, wait_for_model=False)
             if as_json:
                 print_json(result)
-            elif result.answer is not None:
+            elif result.answer is not None and not result.erased:
                 say(result.answer)
                 say(_summary_line(result), "dim", aside)
             await wait_for_learning(client)
             return result
 
-    if error := run_until_stopped(solve()).error:
+    if error := run_until_stopped(solve()).problem:
         raise UserError(error)
 
 

@@ -80,6 +80,7 @@ class _Table:
 
     def line(self, row: Row, result: Result) -> str:
         fields = result.model_dump() | {
+            "error": result.problem,
             "team": " ".join(result.team),
             "alternatives": " | ".join(one.answer for one in result.alternatives),
             "cases": " ".join(result.cases),

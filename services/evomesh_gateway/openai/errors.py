@@ -50,11 +50,12 @@ def error_body(status: int, message: str, code: str | None = None) -> OpenAIErro
 
 def is_error(result: Result) -> bool:
     """For OpenAI's clients, a reply that their own limit cut off is no error."""
-    return result.status == "failed" and result.partial is None
+    return result.erased or (result.status == "failed" and result.partial is None)
 
 
 def failure_body(result: Result) -> OpenAIError:
-    return error_body(FAILED, f"Task {result.id} failed: {result.error}", result.failure)
+    code = "erased" if result.erased else result.failure
+    return error_body(FAILED, f"Task {result.id} failed: {result.problem}", code)
 
 
 class OpenAIRoute(APIRoute):

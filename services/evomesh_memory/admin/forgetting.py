@@ -1,10 +1,12 @@
 """`forget`: deletes cases with all that rests on them, and records what is left to clear."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from sqlalchemy import select
 
-from evomesh.errors import Conflict
+from evomesh.api.control import Forgotten
+from evomesh.errors import Conflict, NotFound
 from evomesh.exports import salted
 from evomesh.messages.admin import Erasure
 from evomesh.messages.requests import ForgetRequest
@@ -12,13 +14,17 @@ from evomesh.records import qualified_id
 from evomesh.storage.erasing import erased_roster
 from evomesh.storage.tables import niche_key
 from evomesh.task import Result
+from evomesh_memory.admin.exposure import follow
 from evomesh_memory.admin.mentions import drop_mentions
-from evomesh_memory.admin.scrubbing import delete_lessons_of, scrub_readers
+from evomesh_memory.admin.particulars import Particulars, digest_of, inputs_of
+from evomesh_memory.admin.scrubbing import delete_lessons_of, scrub_exposed
+from evomesh_memory.admin.terms import terms_of
 from evomesh_memory.database import schema
 from evomesh_memory.database.rows import ERASURE, unsalted
 from evomesh_memory.database.schema import (
     cases,
     changes,
+    citations,
     decisions,
     lessons,
     snapshots,
@@ -33,20 +39,34 @@ TO_ERASE = select(
 )
 
 
-def forget(db: Writer, request: ForgetRequest) -> tuple[list[str], list[Result]]:
-    """Deletes the tasks. Gives the ids that it found, and the results of those still open."""
+def forget(db: Writer, request: ForgetRequest) -> tuple[Forgotten, list[Result]]:
+    """Deletes the tasks. Gives what it found, and the results of those still open."""
     own, wanted = TO_ERASE.where(cases.c.tenant == request.tenant), request.wanted
     salts = db.column(select(tags.c.salt).distinct()) if wanted.tags else ()
-    digests = [salted(salt, unsalted(tag)) for salt in salts for tag in wanted.tags]
-    tagged = db.among(own.join(tags), tags.c.digest, digests)
+    digests = {salted(salt, unsalted(tag)): tag for salt in salts for tag in wanted.tags}
+    tagged = db.among(own.join(tags).add_columns(tags.c.digest), tags.c.digest, digests)
+    sent = db.among(own.add_columns(cases.c.user), cases.c.user, wanted.users)
     by_uid = db.among(own, cases.c.uid, wanted.ids)
     ids = set(wanted.ids) - {row.uid for row in by_uid}
     by_id = db.among(own.add_columns(cases.c.prompt, cases.c.status), cases.c.id, ids)
     _refuse_shared_ids(by_id)
-    found = list({row.pk: row for row in (*by_id, *by_uid, *tagged)}.values())
-    erase_cases(db, request.tenant, found)
+    found = list({row.pk: row for row in (*by_id, *by_uid, *tagged, *sent)}.values())
+    if not found:  # this may be logged, so it repeats no tag or user
+        raise NotFound("No task has any of these ids, tags or users, so nothing was forgotten.")
+    unmatched = (
+        *sorted(ids - {row.id for row in by_id}),
+        *sorted({*wanted.tags} - {digests[row.digest] for row in tagged}),
+        *sorted({*wanted.users} - {row.user for row in sent}),
+    )
+    names = {row.id for row in (*by_id, *tagged, *sent)} | {row.uid for row in by_uid}
+    forgotten = Forgotten(
+        tasks=tuple(sorted(names)),
+        done=False,
+        erased_answers=erase_cases(db, request.tenant, found),
+        unmatched=unmatched,
+    )
     unfinished = [row.result for row in found if row.result and not row.result.final]
-    return sorted({row.id for row in (*by_id, *tagged)} | {row.uid for row in by_uid}), unfinished
+    return forgotten, unfinished
 
 
 def _refuse_shared_ids(found: Sequence[Row]) -> None:
@@ -68,14 +88,21 @@ def shared_id(name: str, rows: Sequence[Row]) -> Conflict:
     )
 
 
-def erase_cases(db: Writer, tenant: str, found: Sequence[Row]) -> None:
+def erase_cases(db: Writer, tenant: str, found: Sequence[Row]) -> int:
+    """Deletes these cases, and gives the number of other tasks' answers that went with them."""
     if not found:
-        return
+        return 0
     keys, uids = [row.pk for row in found], tuple(row.uid for row in found)
-    their_lessons = delete_lessons_of(db, keys)
+    by_case = {key: terms_of(text) for key, text in inputs_of(db, keys)}
+    items, cited = {row.uid: by_case[row.pk] for row in found}, defaultdict[int, set[str]](set)
+    for lesson in delete_lessons_of(db, keys):
+        items.setdefault(lesson.uid, set()).update(by_case[lesson.case])
+    for citation in db.among(select(citations), citations.c.source, keys):
+        cited[citation.case] |= by_case[citation.source]
     db.delete(cases.c.pk, keys)
     db.delete(schema.holdings.c.item, uids)
-    scrub_readers(db, {*uids, *their_lessons})
+    particulars = Particulars(db, tenant)
+    erased = scrub_exposed(db, particulars, follow(db, particulars, items, cited))
     drop_mentions(db, tenant, {row.id for row in found})
     db.log_change(tenant, removed=uids)
     emptied = set()
@@ -87,7 +114,9 @@ def erase_cases(db: Writer, tenant: str, found: Sequence[Row]) -> None:
         positions = recount(db, tenant, niche, [row.place for row in here if row.place is not None])
         positions += [row.position for row in here if row.counts]
         db.log_change(tenant, niche, min(positions, default=None))
-    record_erasure(db, tenant, {qualified_id(tenant, row.id) for row in found}, emptied)
+    tasks = {qualified_id(tenant, row.id) for row in found}
+    record_erasure(db, tenant, tasks, emptied, set().union(*by_case.values()))
+    return erased
 
 
 def begin_scrub(db: Writer, erasure: Erasure) -> bool:
@@ -120,7 +149,11 @@ def erase_niche_if_empty(db: Writer, tenant: str, niche: str) -> bool:
 
 
 def record_erasure(
-    db: Writer, tenant: str, tasks: Collection[str], niches: Collection[str]
+    db: Writer,
+    tenant: str,
+    tasks: Collection[str],
+    niches: Collection[str],
+    terms: Collection[str] = (),
 ) -> None:
     [now] = db.all(select(state))
     earlier = now.erasure or Erasure()
@@ -129,6 +162,7 @@ def record_erasure(
         tenants=earlier.tenants | {tenant},
         tasks=earlier.tasks.union(tasks),
         niches=earlier.niches.union(niches),
+        terms=earlier.terms.union(map(digest_of, terms)),
     )
     restoring = now.restoring and erased_roster(now.restoring, erasure)
     db.run(state.update().values(erasure=erasure, restoring=restoring))

@@ -1,24 +1,39 @@
-"""Clears what models wrote after they were shown a case that is forgotten, as it may quote it."""
+"""Clears what models wrote after they were shown a case that is forgotten.
 
-from collections.abc import Collection
+Traces and lessons always go. An answer goes only if it quotes something particular to that case.
+"""
+
+from collections.abc import Callable, Collection, Sequence, Set
 from typing import Any
 
 from sqlalchemy import BindParameter, bindparam, exists, select, union_all
 
-from evomesh.messages.work import Scores, Teamwork
-from evomesh.task import Alternative
+from evomesh.distrust import distrusted
+from evomesh.messages.admin import Erasure
+from evomesh.messages.work import Teamwork
+from evomesh.task import Result
+from evomesh_memory.admin.exposure import (
+    AnsweredCase,
+    Exposure,
+    lessons_of,
+    note_borrowed,
+    read_readers,
+)
+from evomesh_memory.admin.particulars import Particulars, digest_of, stated
+from evomesh_memory.admin.terms import terms_among
+from evomesh_memory.database.rows import ERASURE, result_columns
 from evomesh_memory.database.schema import (
     cases,
     grades,
     holdings,
-    lesson_sources,
     lessons,
-    shown,
     state,
     traces,
 )
 from evomesh_memory.database.transaction import Reader, Row, Writer
 from evomesh_memory.grades.effective import refresh
+
+Quotes = Callable[[str | None], bool]
 
 _UIDS: BindParameter[Any] = bindparam("uids", expanding=True)
 _IS_FORGETTING = exists().where(state.c.erasure.is_not(None))
@@ -27,6 +42,7 @@ _INTACT = union_all(
     select(lessons.c.uid).where(lessons.c.uid.in_(_UIDS)),
 )
 SCRUBBED_ERROR = "Its cause was erased, since it could quote a task that has been forgotten."
+ERASED_ANSWER = "Its answer was erased, since it quoted a task that has been forgotten."
 
 
 def forgotten_among(db: Reader, uids: Collection[str]) -> set[str]:
@@ -34,94 +50,94 @@ def forgotten_among(db: Reader, uids: Collection[str]) -> set[str]:
     return set(uids) - set(db.column(_INTACT, uids=list(uids))) if uids else set()
 
 
-def scrub_readers(db: Writer, uids: Collection[str]) -> None:
-    """Scrubs the tasks that were shown these, and in turn those that were shown their words."""
-    seen: set[int] = set()
-    while (
-        readers := {row.case for row in db.among(select(shown.c.case), shown.c.item, uids)} - seen
-    ):
-        seen |= readers
-        uids = scrub(db, readers)
+def scrub(db: Writer, keys: Collection[int]) -> None:
+    """Scrubs readers whose results or scores have come since the `forget`."""
+    if not keys:
+        return
+    digests, readers = (db.value(ERASURE) or Erasure()).terms, read_readers(db, keys)
+    for tenant in {one.case.tenant for one in readers}:
+        exposure = {
+            one.case.pk: {term for term in one.terms if digest_of(term) in digests}
+            for one in readers
+            if one.case.tenant == tenant
+        }
+        scrub_exposed(db, Particulars(db, tenant), exposure)
 
 
-def scrub(db: Writer, keys: Collection[int]) -> set[str]:
-    """Scrubs these cases. Gives the uids of deleted lessons, and of cases that lost an answer."""
-    lost = delete_lessons_of(db, keys)
-    db.delete(traces.c.case, keys)
-    columns = ("pk", "uid", "spec", "key", "result", "teamwork")
-    for case in db.among(select(*(cases.c[name] for name in columns)), cases.c.pk, keys):
-        own_grades = db.all(select(grades).where(grades.c.case == case.pk))
-        kept = _not_the_models(case, own_grades)
-        for grade in (one for one in own_grades if one.scores):
-            scores = _scrubbed_scores(grade, kept)
-            db.update(grades, {grade.seq: {"scores": scores}})
-            if scores.correction != grade.scores.correction:
-                lost.add(case.uid)
-        if case.teamwork and not kept.issuperset(_answers(case.teamwork)):
-            lost.add(case.uid)  # a case with no label is shown with these
-        result = case.result
-        if result and result.error:
-            result = result.replace(error=SCRUBBED_ERROR, partial=result.partial and "")
-        if result and result.answer not in kept:
-            result = result.replace(answer="", field_confidence={})
-        if result:
-            result = result.replace(alternatives=_scrubbed_alternatives(result.alternatives, kept))
-        work = case.teamwork and _scrubbed_work(case.teamwork, kept)
-        db.update(cases, {case.pk: {"scrubbed": True, "result": result, "teamwork": work}})
-    refresh(db, keys)
-    return lost
+def scrub_exposed(db: Writer, particulars: Particulars, exposure: Exposure) -> int:
+    """Scrubs these cases, and gives the number of answers that it erased."""
+    readers = read_readers(db, exposure)
+    said = {one.case.pk: one.terms & exposure[one.case.pk] for one in readers}
+    particular = particulars.among(set().union(*said.values()))
+    delete_lessons_of(db, exposure)
+    db.delete(traces.c.case, exposure)
+    erased = sum(_clear(db, one, said[one.case.pk] & particular) for one in readers)
+    note_borrowed(db, {key: terms - particular for key, terms in said.items()})
+    refresh(db, exposure)
+    return erased
 
 
-def delete_lessons_of(db: Writer, keys: Collection[int]) -> set[str]:
-    """Deletes what was made from these cases, and gives its uids."""
-    named = select(lessons.c.seq, lessons.c.uid)
-    first = named.join_from(lessons, grades, lessons.c.grade == grades.c.seq)
-    others = named.join_from(lessons, lesson_sources).join(
-        grades, lesson_sources.c.grade == grades.c.seq
-    )
-    found = [row for made in (first, others) for row in db.among(made, grades.c.case, keys)]
+def delete_lessons_of(db: Writer, keys: Collection[int]) -> Sequence[Row]:
+    """Deletes what was made from these cases, and gives it."""
+    found = lessons_of(db, keys)
     db.delete(lessons.c.seq, [row.seq for row in found])
-    db.delete(holdings.c.item, uids := {row.uid for row in found})
-    return uids
+    db.delete(holdings.c.item, {row.uid for row in found})
+    return found
 
 
-def _not_the_models(case: Row, own_grades: Collection[Row]) -> set[str | None]:
-    """Gives the answers that cannot quote another task: the choices, and the user's references."""
-    keys = [case.key, *(grade.feedback.key for grade in own_grades if grade.feedback)]
-    labels = (g.scores.correction for g in own_grades if g.scores and g.scores.had_key)
-    stated = {reference for key in keys if key for reference in key.references}
-    if case.spec.form.kind == "json":  # a reference is completed before it is a label
-        stated.update(labels)
-    return {None, *case.spec.form.choices, *stated}
+def _clear(db: Writer, reader: AnsweredCase, quoted: Set[str]) -> bool:
+    def quotes(answer: str | None) -> bool:
+        return bool(quoted and answer and terms_among(answer, quoted))
+
+    case = reader.case
+    db.update(grades, {grade.seq: _scrubbed_grade(grade, quotes) for grade in reader.grades})
+    result = case.result and _scrubbed_result(case.result, quotes)
+    values = result_columns(result, case.spec.form) if result else {}
+    if loses_answer := quotes(case.result and case.result.answer):
+        # Silence does not accept it, and no reviewer is asked about it.
+        values |= {"accept_at": None} | ({} if reader.grades else {"place": None, "audit": None})
+    work = case.teamwork and _scrubbed_work(case.teamwork, quotes)
+    db.update(cases, {case.pk: values | {"scrubbed": True, "teamwork": work}})
+    return loses_answer
 
 
-def _answers(work: Teamwork) -> list[str | None]:
-    return [work.answer, *(own.answer for own in work.attempts.values())]
+def _scrubbed_grade(grade: Row, quotes: Quotes) -> dict[str, object]:
+    feedback, scores = grade.feedback, grade.scores
+    if feedback and (key := feedback.key) and any(map(quotes, key.references)):
+        feedback = feedback.replace(key=key.replace(references=stated(key)))
+    if scores:
+        correction = None if quotes(scores.correction) else scores.correction
+        comment = (feedback and feedback.comment) or ""
+        scores = scores.replace(critique=comment, correction=correction)
+    return {"feedback": feedback, "scores": scores}
 
 
-def _scrubbed_scores(grade: Row, kept: Collection[str | None]) -> Scores:
-    scores: Scores = grade.scores
-    comment = (grade.feedback and grade.feedback.comment) or ""
-    correction = scores.correction if scores.correction in kept else None
-    return scores.replace(critique=comment, correction=correction)
+def _scrubbed_result(result: Result, quotes: Quotes) -> Result:
+    result = result.replace(
+        error=result.error and SCRUBBED_ERROR,
+        partial=None if quotes(result.partial) else result.partial,
+        alternatives=tuple(one for one in result.alternatives if not quotes(one.answer)),
+    )
+    if not quotes(result.answer):
+        return result
+    return distrusted(result, ERASED_ANSWER).replace(answer="", erased=True, audit=False)
 
 
-def _scrubbed_work(work: Teamwork, kept: Collection[str | None]) -> Teamwork:
-    def closed(answer: str | None) -> str | None:
-        return answer if answer in kept else ""
+def _scrubbed_work(work: Teamwork, quotes: Quotes) -> Teamwork:
+    def kept(answer: str | None) -> str | None:
+        return "" if quotes(answer) else answer
 
-    work = work.replace(error=work.error and SCRUBBED_ERROR)
     attempts = {
-        m: own.replace(reply="", answer=closed(own.answer)) for m, own in work.attempts.items()
+        m: own.replace(reply="", answer=kept(own.answer)) for m, own in work.attempts.items()
     }
     assessment = work.assessment and work.assessment.replace(
-        alternatives=_scrubbed_alternatives(work.assessment.alternatives, kept),
-        field_confidence=work.assessment.field_confidence if work.answer in kept else {},
+        overruled=kept(work.assessment.overruled),
+        alternatives=tuple(one for one in work.assessment.alternatives if not quotes(one.answer)),
+        field_confidence={} if quotes(work.answer) else work.assessment.field_confidence,
     )
-    return work.replace(answer=closed(work.answer), attempts=attempts, assessment=assessment)
-
-
-def _scrubbed_alternatives(
-    alternatives: Collection[Alternative], kept: Collection[str | None]
-) -> tuple[Alternative, ...]:
-    return tuple(one for one in alternatives if one.answer in kept)
+    return work.replace(
+        answer=kept(work.answer),
+        error=work.error and SCRUBBED_ERROR,
+        attempts=attempts,
+        assessment=assessment,
+    )

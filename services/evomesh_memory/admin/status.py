@@ -34,5 +34,5 @@ def read_status(db: Reader, whose: ForTenant, embedder: Embedder) -> MemoryStatu
         frozen=is_frozen(db, whose.tenant),
         held_feedback=count_held(db, whose.tenant),
         restoring=restoring,
-        erasure=erasure,
+        erasure=erasure and erasure.replace(terms=frozenset()),
     )

@@ -6,8 +6,9 @@ from sqlalchemy import ColumnElement, Select, func, or_, select
 
 from evomesh.answers.parse.json_text import parse_json
 from evomesh.api.cases import CasePage, CaseView
+from evomesh.api.control import Forgotten
 from evomesh.errors import NotFound
-from evomesh.messages.requests import CaseQuery, Many, Named
+from evomesh.messages.requests import CaseQuery, Named
 from evomesh.task import Task
 from evomesh_memory.admin.forgetting import TO_ERASE, erase_cases, shared_id
 from evomesh_memory.database.rows import SPEC, spec_of
@@ -51,10 +52,10 @@ def read_case(db: Reader, wanted: Named) -> CaseView:
     return _view(find_case(db, wanted))
 
 
-def delete_case(db: Writer, wanted: Named) -> Many[str]:
+def delete_case(db: Writer, wanted: Named) -> Forgotten:
     [case] = db.all(TO_ERASE.where(cases.c.pk == find_case(db, wanted).pk))
-    erase_cases(db, wanted.tenant, [case])
-    return Many[str](items=(case.id,))
+    erased = erase_cases(db, wanted.tenant, [case])
+    return Forgotten(tasks=(case.id,), done=False, erased_answers=erased)
 
 
 def find_case(db: Reader, wanted: Named) -> Row:

@@ -64,5 +64,7 @@ def _read(db: Reader, request: FeedbackRequest) -> tuple[Row, CheckedFeedback]:
     case = current_case(db, request.tenant, request.id, *_NEEDED)
     if (status := case.result.status) != "done":
         raise Conflict(f"Task {request.id} is {status}, so it has no answer to judge.")
+    if case.result.erased:
+        raise Conflict(f"Task {request.id} has no answer to judge, since `forget` erased it.")
     answer = case.result.answer
     return case, read_feedback(request.feedback, spec_of(case), answer, case.grader, case.key)

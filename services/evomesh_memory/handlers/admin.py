@@ -6,7 +6,7 @@ import logging
 from sqlalchemy import select
 
 from evomesh.api.cases import Renamed
-from evomesh.api.control import BatchRollback, Rollback, Snapshot
+from evomesh.api.control import BatchRollback, Forgotten, Rollback, Snapshot
 from evomesh.bus import subjects
 from evomesh.bus.results import announce_result
 from evomesh.errors import Conflict, RemoteError, Unavailable
@@ -17,7 +17,6 @@ from evomesh.messages.memory import ForTenant
 from evomesh.messages.requests import (
     Document,
     ForgetRequest,
-    Many,
     Named,
     RenameRequest,
     SnapshotRequest,
@@ -78,13 +77,13 @@ class Admin:
                     await self._bus.ask(subjects.RESTORE, roster, owner, seconds=120)
                 await self._database.write(_end_restore, roster)
 
-    async def forget(self, request: ForgetRequest) -> Many[str]:
+    async def forget(self, request: ForgetRequest) -> Forgotten:
         found, unfinished = await self._database.write(forgetting.forget, request)
-        log.info("Forgetting %d tasks", len(found))
+        log.info("Forgetting %d tasks", len(found.tasks))
         for result in unfinished:
             ended = result.replace(status="failed", error="It was forgotten.", failure="invalid")
             await announce_result(self._bus, request.tenant, ended)
-        return Many[str](items=tuple(found))
+        return found
 
     async def scrub(self, erasure: Erasure) -> Receipt:
         """Ends a `forget`, by clearing the database's files."""

@@ -21,10 +21,11 @@ from evomesh_memory.lessons.citations import store_citations
 from evomesh_memory.review.marking import with_late_readers_marked
 from evomesh_memory.tasks.intents import with_changes_told
 
-_COLUMNS = ("pk", "uid", "tenant", "niche", "status", "spec", "result")
+_COLUMNS = ("pk", "uid", "tenant", "niche", "status", "spec", "result", "scrubbed")
 _KNOWN = select(*(cases.c[name] for name in _COLUMNS)).where(
     cases.c.uid.in_(bindparam("uids", expanding=True))
 )
+_RESULTS = select(cases.c.uid, cases.c.result)
 _LAST = {
     name: select(cases.c[name])
     .where(
@@ -72,12 +73,15 @@ def store_results(db: Writer, batch: Sequence[Finished]) -> list[Ended | None]:
     _close(db, [(known[uid], one) for uid, one in firsts.items()])
     scored = {one.case: one.scores for one in batch if one.scores and one.case in known}
     store_references(db, [(known[uid], scores) for uid, scores in scored.items()])
-    if gone := forgotten_among(db, {item for one in firsts.values() for item in one.shown}):
-        scrub(db, [known[uid].pk for uid, one in firsts.items() if not gone.isdisjoint(one.shown)])
+    gone = forgotten_among(db, {item for one in firsts.values() for item in one.shown})
+    readers = [uid for uid, one in firsts.items() if not gone.isdisjoint(one.shown)]
+    scrub(db, {known[uid].pk for uid in (*readers, *(u for u in scored if known[u].scrubbed))})
+    results = {uid: one.result for uid, one in firsts.items()}
+    results |= {row.uid: row.result for row in db.among(_RESULTS, cases.c.uid, readers)}
 
     def ended(one: Finished) -> Ended:
-        row, first = known[one.case], firsts.get(one.case)
-        return Ended(row.spec, first.result if first else row.result, first is one)
+        row = known[one.case]
+        return Ended(row.spec, results.get(one.case, row.result), firsts.get(one.case) is one)
 
     return [ended(one) if one.case in known else None for one in batch]
 

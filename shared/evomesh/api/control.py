@@ -38,17 +38,22 @@ class ToForget(Data):
 
     ids: tuple[Annotated[str, Field(pattern=ID_PATTERN)], ...] = ()
     tags: tuple[Label, ...] = ()
+    users: tuple[Annotated[str, Field(min_length=1, max_length=256)], ...] = ()
 
     @model_validator(mode="after")
     def _names_something(self) -> Self:
-        if not (self.ids or self.tags):
-            raise ValueError("name a task's id, or a tag")
+        if not (self.ids or self.tags or self.users):
+            raise ValueError("name a task's id, a tag or a user")
         return self
 
 
 class Forgotten(Data):
     tasks: tuple[str, ...]  # those of which something was found
     done: bool  # False: work in flight has yet to end, and the stores' files to be cleared
+    # How many other tasks lost their answers, which quoted these.
+    erased_answers: int = Field(default=0, exclude_if=lambda count: not count)
+    # The ids, tags and users that matched nothing.
+    unmatched: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
 
 
 class BatchRollback(Data):

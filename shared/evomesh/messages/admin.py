@@ -12,6 +12,7 @@ class Erasure(Data):
     tenants: frozenset[str] = frozenset()
     tasks: frozenset[str] = frozenset()  # by `qualified_id`
     niches: frozenset[str] = frozenset()  # the keys of those of which nothing is left
+    terms: frozenset[str] = frozenset()  # digests of the tasks' words, which only memory reads
 
 
 class Backup(Data):

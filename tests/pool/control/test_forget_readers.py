@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.learned import load_trial_cases, seats
-from tests.support.pools import until
+from tests.support.pools import assert_one_sentence, until
 from tests.support.scripts import Gate, agreeable, filled
 from tests.support.ticket_world import DESKS
 
@@ -35,10 +35,8 @@ def pool(request, new_pool, own_model):
 
 
 def forget_source(pool, own_model):
-    assert pool.post("/v1/forget", {"ids": ["source"]}, wait=60) == {
-        "tasks": ["source"],
-        "done": True,
-    }
+    forgotten = pool.post("/v1/forget", {"ids": ["source"]}, wait=60)
+    assert (forgotten["tasks"], forgotten["done"]) == (["source"], True)
     assert pool.files_with(MARKER) == []
     own_model.requests.clear()
     pool.learn("invoice at last", choices=DESKS, reference="billing", niche="after")
@@ -106,6 +104,38 @@ def test_task_in_flight_keeps_nothing_of_what_is_forgotten_meanwhile(pool, own_m
     gate.open()
     until(lambda: not pool.get("/v1/status")["forgetting"])
     assert (pool.result(reader)["status"], pool.files_with(MARKER)) == ("done", [])
+    assert pool.result(reader)["erased"]
+
+
+def test_only_a_quotation_is_erased_and_every_door_says_so(new_pool, own_model):
+    def reply(request):
+        said = MARKER if MARKER in request.text and "mine" in request.text else "It leaves soon."
+        return {"answer": said} if "answer" in request.fields else said
+
+    own_model.script, pool = reply, new_pool(agents=3, recall=False)
+    for name in (MARKER, "Bo", "Cy"):
+        pool.learn(f"Where is the parcel of {name}?", id=name[0], niche="n")
+        pool.tell(name[0], reward=1)
+        pool.settle()
+    task = {"id": "quoter", "prompt": "Where is the parcel of mine?", "niche": "n"}
+    assert MARKER in pool.learn(**task)["answer"]
+    kept = [pool.result(name)["answer"] for name in "BC"]
+
+    assert "erased for quoting them: 1." in pool.place.output("cases", "delete", MARKER[0])
+    assert pool.files_with(MARKER) == []
+    assert [pool.result(name)["answer"] for name in "BC"] == kept
+    assert [pool.get(f"/v1/cases/{name}")["label"] for name in "BC"] == kept
+    assert "erased" in pool.place.output("show", "quoter")
+    pool.place.call("run", pool.place.write_tasks([task]), "--out", "results.csv")
+    assert "was erased" in (pool.place.folder / "results.csv").read_text()
+    chat = {"id": "quoter", "niche": "n", "messages": [{"role": "user", "content": task["prompt"]}]}
+    refusal = pool.http.post("/v1/chat/completions", json=chat)
+    assert (refusal.status_code, refusal.json()["error"]["code"]) == (502, "erased")
+
+    pool.solve("Hello", id="anns", user="ann")
+    assert_one_sentence(pool.place.call("forget", "--tag", "ann"), "No task has")
+    assert pool.place.json("forget", "--user", "ann")["tasks"] == ["anns"]
+    assert pool.http.post("/v1/forget", json={"users": ["ann"]}).status_code == 404
 
 
 def test_no_result_names_a_forgotten_task_even_if_it_was_being_graded(new_pool):

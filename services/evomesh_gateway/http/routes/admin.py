@@ -93,24 +93,24 @@ def snapshot_routes(service: Service, memory: MemoryClient) -> APIRouter:
 def forget_routes(service: Service, memory: MemoryClient, forgetter: Forgetter) -> APIRouter:
     routes = api_router()
 
-    async def wait_until_done(tenant: str, tasks: tuple[str, ...], wait: float) -> Forgotten:
+    async def wait_until_done(tenant: str, found: Forgotten, wait: float) -> Forgotten:
         forgetter.has_work.set()
         with contextlib.suppress(*OUTAGES):
             async with asyncio.timeout(wait):
                 while not await forgetter.is_done(tenant):
                     await asyncio.sleep(0.05)
-        return Forgotten(tasks=tasks, done=await forgetter.is_done(tenant))
+        return found.replace(done=await forgetter.is_done(tenant))
 
     @routes.post("/forget", openapi_extra=ADMIN)
     async def forget(who: Who, order: ToForget, wait: Wait = 20) -> Forgotten:
         await wait_for_intake(service)
         found = await memory.order(subjects.FORGET, ForgetRequest(tenant=who.tenant, wanted=order))
-        return await wait_until_done(who.tenant, found.items, wait)
+        return await wait_until_done(who.tenant, found, wait)
 
     @routes.delete("/cases/{case_id}", openapi_extra=ADMIN)
     async def delete_case(who: Who, case_id: str, wait: Wait = 20) -> Forgotten:
         found = await memory.order(subjects.DELETE_CASE, Named(tenant=who.tenant, name=case_id))
-        return await wait_until_done(who.tenant, found.items, wait)
+        return await wait_until_done(who.tenant, found, wait)
 
     return routes
 
