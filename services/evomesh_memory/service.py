@@ -10,6 +10,7 @@ from evomesh_memory.admin import rollback, snapshots, status, thawing
 from evomesh_memory.cases import browsing, labels
 from evomesh_memory.database.batching import MOST_IN_BATCH, Batcher
 from evomesh_memory.database.engine import Database
+from evomesh_memory.database.identity import require_own_database
 from evomesh_memory.grades import feed
 from evomesh_memory.grades.storing import store_scores
 from evomesh_memory.handlers.admin import Admin
@@ -38,6 +39,7 @@ async def start(service: Service) -> None:
     database = Database(settings)
     service.closing.callback(database.close)
     await asyncio.to_thread(database.upgrade)
+    await require_own_database(service.redis, database)
     service.checks.append(database.ping)
     await upgrade_home(service, database)
     memory = Memory(service, database, open_embedder(settings))

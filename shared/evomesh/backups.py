@@ -27,6 +27,7 @@ class BackupHeader(Data):
     taught: int  # the grades up to here have been dreamt and reflected on
     tokens: dict[str, TokenView] = Field(default_factory=dict)  # by the secret's digest
     bus_keys: dict[str, TokenView] = Field(default_factory=dict)  # by the public key
+    revoked: dict[str, TokenView] = Field(default_factory=dict)  # by either
 
 
 @contextlib.contextmanager

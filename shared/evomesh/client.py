@@ -34,7 +34,7 @@ from evomesh.api.review import (
 )
 from evomesh.api.status import Learning, PoolStatus, Progress
 from evomesh.api.tasks import PromptView, TraceEntry
-from evomesh.api.tokens import Caller, IssuedToken, NewToken, TokenView
+from evomesh.api.tokens import Caller, IssuedToken, NewToken, RestoredTokens, TokenView
 from evomesh.config.paths import TOKEN
 from evomesh.config.settings import Settings, load_settings
 from evomesh.data import Data
@@ -248,8 +248,9 @@ class Client:
     async def backup(self) -> bytes:
         return await self._call("GET", "/v1/backup", wait=1200)
 
-    async def restore_backup(self, backup: bytes) -> None:
-        await self._call("POST", "/v1/backup", backup, wait=1200)
+    async def restore_backup(self, backup: bytes) -> RestoredTokens:
+        reply = await self._call("POST", "/v1/backup", backup, wait=1200)
+        return RestoredTokens.model_validate_json(reply)
 
     async def check_feedback(self, task_id: str, feedback: Feedback) -> None:
         """Raises what `feedback` would, and changes nothing."""

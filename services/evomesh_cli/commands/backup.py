@@ -1,5 +1,6 @@
 """Carries out `backup`."""
 
+import os
 import sys
 import time
 from pathlib import Path
@@ -8,6 +9,7 @@ from evomesh.backups import read_header
 from evomesh.client import Client
 from evomesh.errors import UserError
 from evomesh.identities import SERVICES
+from evomesh_cli.commands.tokens import print_tokens
 from evomesh_cli.output.terminal import say
 from evomesh_cli.output.whole_files import read_whole, write_whole
 from evomesh_launcher.attach import consult
@@ -22,5 +24,11 @@ def back_up(file: Path) -> None:
 
 def restore(file: Path) -> None:
     header = read_header(content := read_whole(file))  # before any process starts
-    consult(lambda client: client.restore_backup(content), SERVICES, new_home=True)
+    os.environ["EVOMESH_MOVING"] = "true"  # for the services that this command starts
+    brought = consult(lambda client: client.restore_backup(content), SERVICES, new_home=True)
     say(f"Restored the pool as of {time.strftime('%Y-%m-%d %H:%M', time.localtime(header.time))}.")
+    if brought.revoked:
+        say(f"These tokens stay revoked: {', '.join(one.name for one in brought.revoked)}.")
+    if brought.tokens:
+        say("It brought these tokens, which work now. Revoke any that should not.")
+        print_tokens(brought.tokens)

@@ -1,9 +1,9 @@
 """Carries out `token create`, `token list` and `token revoke`."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from evomesh.api.tokens import NewToken
+from evomesh.api.tokens import NewToken, TokenView
 from evomesh.client import Client
 from evomesh.validation import validated
 from evomesh_cli.output.terminal import print_json, print_outcome, print_table
@@ -23,7 +23,11 @@ def list_tokens(as_json: bool) -> None:
     tokens = consult(Client.tokens)
     if as_json:
         print_json(tokens)
-        return
+    else:
+        print_tokens(tokens)
+
+
+def print_tokens(tokens: Iterable[TokenView]) -> None:
     rows = [
         (
             *(one.name, one.role, one.tenant or "(all)", "bus" if one.bus else "HTTP"),

@@ -3,11 +3,11 @@
 import hmac
 import secrets
 import time
-from collections.abc import Mapping
 
 from redis.asyncio.client import Pipeline
 
-from evomesh.api.tokens import IssuedToken, NewToken, TokenView
+from evomesh.api.tokens import IssuedToken, NewToken, RestoredTokens, TokenView
+from evomesh.backups import BackupHeader
 from evomesh.bus import subjects
 from evomesh.bus.consumer import UNANSWERED
 from evomesh.bus.nkeys import new_seed, public_key
@@ -17,7 +17,7 @@ from evomesh.messages.admin import Ping
 from evomesh.records import DEFAULT_TENANT
 from evomesh.runtime.service import Service
 from evomesh.storage import store
-from evomesh.storage.tokens import BUS_KEYS, TOKENS, read_tokens
+from evomesh.storage.tokens import BUS_KEYS, REVOKED, TOKENS, read_tokens
 from evomesh.text import sha256_hex
 
 HOME_TOKEN = TokenView(name="admin", role="admin", tenant=None, bus=False, created=0)
@@ -64,24 +64,36 @@ class TokenStore:
             raise Unavailable("The key is revoked, but works until the meta_sag service is back.")
         return token
 
-    async def restore(
-        self, tokens: Mapping[str, TokenView], bus_keys: Mapping[str, TokenView]
-    ) -> None:
-        """Takes a backup's, in place of any that have the same names."""
-        redis, names = self._service.redis, {t.name for t in (*tokens.values(), *bus_keys.values())}
-        async with redis.pipeline() as transaction:
-            for table, rows in ((TOKENS, tokens), (BUS_KEYS, bus_keys)):
-                here = await table.all(redis)
-                table.remove(transaction, (field for field in here if here[field].name in names))
-                table.put(transaction, rows)
-            await transaction.execute()
+    async def restore(self, backup: BackupHeader) -> RestoredTokens:
+        """Takes a backup's that are not revoked, in place of any that have the same names."""
+        redis, theirs = self._service.redis, backup.tokens | backup.bus_keys
+
+        async def take(transaction: Pipeline) -> RestoredTokens:
+            revoked = await REVOKED.all(redis) | backup.revoked
+            live = {field: token for field, token in theirs.items() if field not in revoked}
+            names = {token.name for token in live.values()}
+            here = {table: await table.all(redis) for table in (TOKENS, BUS_KEYS)}
+            store.begin_writes(transaction)
+            for table, rows in ((TOKENS, backup.tokens), (BUS_KEYS, backup.bus_keys)):
+                replaced = (field for field, token in here[table].items() if token.name in names)
+                table.remove(transaction, (*replaced, *backup.revoked))
+                table.put(transaction, {field: rows[field] for field in rows.keys() & live})
+            REVOKED.put(transaction, backup.revoked)
+            refused = tuple(token for field, token in theirs.items() if field in revoked)
+            return RestoredTokens(tokens=tuple(live.values()), revoked=refused)
+
+        restored = await store.transact(redis, take, TOKENS.key, BUS_KEYS.key, REVOKED.key)
         await self._broker_has_followed()  # or it will, once meta_sag is back
+        return restored
 
     async def _remove(self, name: str) -> TokenView:
         for table in (TOKENS, BUS_KEYS):
             for field, token in (await table.all(self._service.redis)).items():
                 if token.name == name:
-                    await self._service.redis.hdel(table.key, field)
+                    async with self._service.redis.pipeline() as transaction:
+                        table.remove(transaction, [field])
+                        REVOKED.put(transaction, {field: token})
+                        await transaction.execute()
                     return token
         raise NotFound(f"No token is named {name[:64]!r}; `evomesh token list` shows them.")
 

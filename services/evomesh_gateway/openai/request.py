@@ -9,6 +9,7 @@ from evomesh.openai_format.conversation import Fields
 from evomesh.openai_format.responses import responses_task_fields, section
 from evomesh.task import Sampling, Task
 from evomesh.validation import parse_task, validated
+from evomesh_gateway.access.privacy import as_private
 
 MODEL = "evomesh"
 # The official client sends these through `extra_body`.
@@ -18,7 +19,7 @@ TASK_FIELDS = (
 )
 HONOURED = (
     *("model", "stream", "stream_options", "tools", "tool_choice", "parallel_tool_calls"),
-    *("user", "safety_identifier", *Sampling.model_fields, *TASK_FIELDS),
+    *("user", "safety_identifier", "store", *Sampling.model_fields, *TASK_FIELDS),
 )
 CHAT = (
     *("messages", "response_format", "max_tokens", "max_completion_tokens"),
@@ -30,7 +31,7 @@ RESPONSES = (
 )
 # These say how OpenAI should file, cache or schedule a call, and do not change its answer.
 NO_BEARING = (
-    *("metadata", "store", "service_tier", "storage_routing"),
+    *("metadata", "service_tier", "storage_routing"),
     *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
 )
 # Many libraries spell out OpenAI's defaults, which is to ask for nothing.
@@ -106,6 +107,8 @@ def _api_call(given: Fields, task_fields: Fields, spelt: Mapping[str, str]) -> A
         if field in spelt:
             raise UserError(f"{spelt[field]}: {problem}") from error
         raise
+    if given.get("store", True) is not True:
+        task = as_private(task)
     return ApiCall(task, model, stream, stream_usage)
 
 

@@ -2,12 +2,14 @@
 
 import gzip
 import io
+from typing import Any
 
 from pydantic_core import to_json
 
 from evomesh.backups import BackupHeader
+from evomesh.messages.work import TaskSpec
 from evomesh_memory.backup.rows import read_rows
-from evomesh_memory.database.schema import metadata
+from evomesh_memory.database.schema import cases, metadata
 from evomesh_memory.database.transaction import Reader
 
 
@@ -17,5 +19,14 @@ def make_backup(db: Reader, header: BackupHeader) -> bytes:
         file.write(header.model_dump_json().encode() + b"\n")
         for table in metadata.sorted_tables:  # a row comes after those that it refers to
             for rows in read_rows(db, table):
-                file.write(to_json({"table": table.name, "rows": rows}) + b"\n")
+                kept = list(map(_without_context, rows)) if table is cases else rows
+                file.write(to_json({"table": table.name, "rows": kept}) + b"\n")
     return content.getvalue()
+
+
+def _without_context(case: dict[str, Any]) -> dict[str, Any]:
+    """An open task still has its context, which must not outlast it."""
+    if case["status"] != "queued":
+        return case
+    spec = TaskSpec.model_validate_json(case["spec"])
+    return case | {"spec": spec.without_context().model_dump_json()}

@@ -4,18 +4,22 @@ from sqlalchemy import exists, false, func, select
 
 from evomesh.backups import BackupHeader, open_backup
 from evomesh.errors import Conflict
+from evomesh.messages.work import Step
 from evomesh_memory.backup.rows import write_rows
-from evomesh_memory.database.schema import cases, changes, grades, intents, lessons, metadata, state
+from evomesh_memory.database.identity import holds_anything
+from evomesh_memory.database.schema import cases, changes, grades, intents, metadata, state
 from evomesh_memory.database.transaction import Writer
 from evomesh_memory.grades.storing import grade_again
+from evomesh_memory.tasks.finishing import store_results
 from evomesh_memory.tasks.intents import doubt_restored_tasks
 
 THEIR_STATE = 0  # the row in which the backup's state lies beside this pool's, for a moment
 SCORING_SECONDS = 3600  # far longer than a result ever comes before its members' scores
+NO_CONTEXT = "It was open when the backup was made, and a backup holds no context; send it again."
 
 
 def restore_backup(db: Writer, content: bytes) -> None:
-    if any(db.first(select(table.c.tenant).limit(1)) for table in (cases, lessons)):
+    if holds_anything(db):
         raise Conflict("This pool already holds tasks or lessons; restore into an empty home.")
     known_intents = db.all(select(intents))
     with open_backup(content) as (header, parts):
@@ -54,7 +58,6 @@ def _take_state(db: Writer, header: BackupHeader) -> None:
         roster = then.restoring.replace(statuses=roster.statuses | then.restoring.statuses)
     db.run(
         state.update().values(
-            salt=then.salt,
             erasure=then.erasure,
             restoring=roster if roster.agents else None,
             taught=max(header.taught, then.taught or 0),
@@ -68,6 +71,8 @@ def _reopen_work(db: Writer, made: float) -> None:
     # Under the same run, a broker that has just seen the task would drop it as a repeat.
     again = {pk: {"spec": spec.replace(run=spec.run + 1), "unsent": True} for pk, spec in queued}
     db.update(cases, again)
+    bare = (spec for _, spec in queued if spec.has_context and spec == spec.without_context())
+    store_results(db, [Step(spec=spec).failed("internal", NO_CONTEXT) for spec in bare])
     unscored = (grades.c.scores.is_(None), grades.c.void == false())
     db.run(grades.update().where(*unscored).values(unsent=True))
     ungraded = select(cases).where(

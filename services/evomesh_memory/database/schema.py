@@ -58,7 +58,7 @@ state = Table(
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("seq", BigInteger, nullable=False),
-    Column("salt", Text, nullable=False),  # of the tags' digests
+    Column("salt", Text, nullable=False),  # of new tags' digests; it also identifies the database
     Column("restoring", Json(Roster)),  # until lifecycle and meta_sag have taken it
     Column("erasure", Json(Erasure)),  # until `forget` has cleared the disk
     Column("upgrade", Text),  # of a home of format 1: null, then "stored", then "done"

@@ -9,9 +9,10 @@ from evomesh.identities import CODREAM, STRUCTURES
 from evomesh.messages.admin import Backup, Ping, Receipt
 from evomesh.storage import store, token_budget
 from evomesh.storage.cursors import read_cursors
-from evomesh.storage.tokens import BUS_KEYS, TOKENS
+from evomesh.storage.tokens import BUS_KEYS, REVOKED, TOKENS
 from evomesh_memory.backup.making import make_backup
 from evomesh_memory.backup.restoring import restore_backup
+from evomesh_memory.database.identity import adopt_database
 from evomesh_memory.database.schema import totals
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.handlers.admin import Admin
@@ -27,18 +28,20 @@ class Backups:
     async def make(self, _: Ping) -> Backup:
         """Redis is read first. What the database has gained since is then learned from again."""
         cursors = await read_cursors(self._redis)
-        tokens, bus_keys = await store.read_together(self._redis, TOKENS, BUS_KEYS)
+        tokens, keys, revoked = await store.read_together(self._redis, TOKENS, BUS_KEYS, REVOKED)
         header = BackupHeader(
             time=time.time(),
             taught=min(cursors[CODREAM], cursors[STRUCTURES]),
             tokens=tokens,
-            bus_keys=bus_keys,
+            bus_keys=keys,
+            revoked=revoked,
             roster=await self._admin.roster(),
         )
         return Backup(content=await self._database.read(make_backup, header))
 
     async def restore(self, backup: Backup) -> Receipt:
         await self._database.write(restore_backup, backup.content)
+        await adopt_database(self._redis, self._database)
         await self._admin.after_import()
         for outbox in self._outboxes:
             outbox.set()

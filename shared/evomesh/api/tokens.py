@@ -37,6 +37,13 @@ class IssuedToken(TokenView):
     secret: str  # shown this once, and stored only as a hash
 
 
+class RestoredTokens(Data):
+    """A backup's tokens and bus keys."""
+
+    tokens: tuple[TokenView, ...]  # these work now
+    revoked: tuple[TokenView, ...]  # these were revoked here, and stay so
+
+
 class Caller(Data):
     """Who sent a request, and the tenant that it is for."""
 

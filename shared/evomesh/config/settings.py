@@ -88,6 +88,7 @@ class Settings(BaseSettings):
     gateway_url: str | None = None
     nats_url: str | None = None
     database_url: str | None = Field(default=None, repr=False)  # None: SQLite
+    moving: bool = False  # it may start on another, empty database, for a restore into that
     redis_url: str | None = None
     model_url: str | None = None
     dashboard_url: str | None = None

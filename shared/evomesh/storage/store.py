@@ -42,6 +42,7 @@ class Prefix:
 
 
 SPENDING = Prefix("spending", MEMORY, SERVICES)
+DATABASE = Prefix("database", MEMORY)
 ACCESS = Prefix("access", GATEWAY, (MEMORY, META_SAG))
 PROBES = Prefix("probe", GATEWAY)
 COMPETENCE = Prefix(

@@ -9,6 +9,7 @@ from evomesh.storage.store import Table
 
 TOKENS = Table(store.ACCESS, "tokens", TokenView, cached=True)  # by the secret's SHA-256
 BUS_KEYS = Table(store.ACCESS, "bus-keys", TokenView, cached=True)  # by the public key
+REVOKED = Table(store.ACCESS, "revoked", TokenView)  # by either, so that no restore revives one
 
 
 async def read_tokens(redis: Redis) -> list[TokenView]:

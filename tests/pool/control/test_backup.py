@@ -8,7 +8,7 @@ from tests.support.format1.story import reply, ticket
 from tests.support.learned import knowledge, load_trial_cases, seats
 from tests.support.pools import assert_one_sentence, until
 from tests.support.scripts import Gate
-from tests.support.tenants import as_tenant
+from tests.support.tenants import as_tenant, make_token, with_token
 
 SETTINGS = {"agents": 4, "meta": {"evaluate": False, "every": 0}, "lifecycle": {"every": 0}}
 
@@ -86,3 +86,47 @@ def test_a_backup_that_cannot_be_restored_changes_nothing(taught, new_pool):
         assert_one_sentence(pool.place.call("backup", "--restore", "bad.gz"), cause)
         assert knowledge(pool) == before
     assert as_tenant(taught, "acme", "admin").http.get("/v1/backup").status_code == 403
+
+
+def test_a_restore_keeps_revoked_tokens_revoked_and_lists_the_others(new_pool):
+    pool = new_pool(**SETTINGS)
+    leaked, kept = (make_token(pool, name, "admin") for name in ("leaked", "kept"))
+    make_token(pool, "feed", "app", bus=True)
+    pool.place.output("backup", "pool.gz")
+    for name in ("leaked", "feed"):
+        pool.place.output("token", "revoke", name)
+    renewed = make_token(pool, "leaked", "admin")
+    revoked, brought = pool.place.output("backup", "--restore", "pool.gz").split("It brought")
+    assert "stay revoked: leaked, feed." in revoked
+    assert "kept" in brought and "leaked" not in brought
+    replies = [with_token(pool, one).http.get("/v1/me") for one in (leaked, kept, renewed)]
+    assert [one.status_code for one in replies] == [401, 200, 200]
+    assert {one["name"] for one in pool.get("/v1/tokens")} == {"leaked", "kept"}
+
+
+def test_a_backup_holds_no_context_and_its_open_task_can_be_sent_again(new_pool, own_model):
+    source, target = new_pool(**SETTINGS), new_pool(**SETTINGS)
+    own_model.script = gate = Gate()
+    result = {"role": "tool", "content": "zqresult", "call": {"name": "look", "arguments": {}}}
+    tasks = [
+        {"id": "record", "prompt": "Who?", "context": "zqcontext"},
+        {"id": "tool", "prompt": "Who?", "earlier_turns": [result]},
+    ]
+    for task in tasks:
+        source.post("/v1/tasks", task)
+    until(lambda: gate.held)
+    backup = source.http.get("/v1/backup").content
+    gate.open()
+    assert b"zqcontext" not in gzip.decompress(backup)
+    assert b"zqresult" not in gzip.decompress(backup)
+    target.http.post("/v1/backup", content=backup).raise_for_status()
+    for task in tasks:
+        ended = target.result(task["id"])
+        assert ended["status"] == "failed" and "send it again" in ended["error"]
+        assert target.solve(**task)["status"] == "done"
+
+
+def test_a_home_that_has_only_been_started_takes_another_database(new_pool, new_database):
+    pool = new_pool(**SETTINGS, database_url=None)
+    pool.restart(database_url=new_database())
+    assert pool.solve("Who?")["status"] == "done"

@@ -104,3 +104,15 @@ def test_result_names_no_case_of_another_user(pool, own_model):
     assert pool.solve("Where is my parcel?", user="bo", **CLOSED)["cases"] == []
     assert any("MARKann" in request.text for request in own_model.requests)
     assert pool.solve("Where is my parcel?", user="ann", **CLOSED)["cases"] == ["anns"]
+
+
+@pytest.mark.parametrize("door", ["chat/completions", "responses"])
+def test_call_that_is_not_to_be_stored_is_private(pool, read_by, door):
+    said = [{"role": "user", "content": "Where is my parcel, MARKann?"}]
+    call = {"messages" if "chat" in door else "input": said, "store": False, "id": "hers", **OPEN}
+    for _ in range(2):  # it can be sent again
+        pool.post(f"/v1/{door}", call)
+    pool.tell("hers", reward=1)
+    pool.settle()
+    assert read_by(user="bo", **OPEN) == read_by(**OPEN) == set()
+    assert read_by(user="bo", **CLOSED) == {"ann"}

@@ -4,6 +4,7 @@ import sys
 
 from fastapi import APIRouter, Request, Response
 
+from evomesh.api.tokens import RestoredTokens
 from evomesh.backups import read_header
 from evomesh.bus import subjects
 from evomesh.messages.admin import Backup, Ping
@@ -31,11 +32,12 @@ def backup_routes(service: Service, memory: MemoryClient) -> APIRouter:
         await wait_for_intake(service)
         return Response((await memory.order(subjects.BACK_UP, Ping())).content, media_type=GZIP)
 
-    @routes.post("/backup", status_code=204, max_body_size=sys.maxsize, openapi_extra=OPERATOR)
-    async def restore_backup(request: Request) -> None:
+    @routes.post("/backup", max_body_size=sys.maxsize, openapi_extra=OPERATOR)
+    async def restore_backup(request: Request) -> RestoredTokens:
         header = read_header(content := await request.body())
         await memory.order(subjects.RESTORE_BACKUP, Backup(content=content))
-        await TokenStore(service).restore(header.tokens, header.bus_keys)
+        tokens = await TokenStore(service).restore(header)
         await learn_within(service, FOLD_SECONDS, cases_only=True)
+        return tokens
 
     return routes
