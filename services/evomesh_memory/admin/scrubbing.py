@@ -120,7 +120,8 @@ def _scrubbed_result(result: Result, quotes: Quotes) -> Result:
     )
     if not quotes(result.answer):
         return result
-    return distrusted(result, ERASED_ANSWER).replace(answer="", erased=True, audit=False)
+    reason = " ".join(filter(None, (ERASED_ANSWER, result.review_reason)))
+    return distrusted(result, reason).replace(answer="", erased=True, audit=False)
 
 
 def _scrubbed_work(work: Teamwork, quotes: Quotes) -> Teamwork:
