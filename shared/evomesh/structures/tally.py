@@ -9,7 +9,7 @@ from pydantic import BaseModel, create_model
 
 from evomesh.answers.compare.fields import majority_by_field
 from evomesh.answers.compare.sameness import same_answer
-from evomesh.answers.compare.sets import with_sets_sorted
+from evomesh.answers.compare.values import spelt_alike
 from evomesh.answers.parse.json_text import parse_json
 from evomesh.answers.parse.tool_calls import calls_in
 from evomesh.answers.spec.form import AnswerForm
@@ -72,7 +72,7 @@ def _merged(notes: Sequence[Note], favourite: Note, form: AnswerForm) -> str | N
     if form.kind != "json" or any(n.proposes or calls_in(n.answer, form.tools) for n in notes):
         return None
     values = [parse_json(note.answer) for note in (favourite, *notes) if note.answer is not None]
-    objects = [with_sets_sorted(one, form.json_schema) for one in values if isinstance(one, dict)]
+    objects = spelt_alike([one for one in values if isinstance(one, dict)], form.json_schema)
     if len(objects) < len(values):
         return None
     merged = majority_by_field(objects[1:], objects[0])

@@ -19,6 +19,8 @@ from evomesh.answers.spec.key import AnswerKey
 from evomesh.answers.spec.schemas import misfit
 from evomesh.errors import UserError
 from evomesh.llm.strict_schema import can_be_strict
+from evomesh.messages.agent import Note
+from evomesh.structures.tally import _merged
 from evomesh.task import Task
 from evomesh_grader.graders.builtin import grade
 from tests.support.grading import reward
@@ -101,7 +103,7 @@ def test_the_model_is_told_of_any_other_miss(name, written):
     field = {"anyOf": [{"type": "string", "format": name}, {"type": "null"}]}
     form = AnswerForm(kind="json", json_schema={"properties": {"x": field}})
     with pytest.raises(ValueError, match=rf"at \$\.x, .* '{name}'; write it in the form"):
-        read_answer(json.dumps({"x": written}), form)
+        read_answer(json.dumps({"answer": {"x": written}}), form)
 
 
 def test_tool_calls_references_and_tagged_values_are_held_to_formats():
@@ -158,3 +160,10 @@ async def test_values_compare_by_what_they_stand_for(kind, one, other, same):
     one, other = json.dumps({"x": one}), json.dumps({"x": other})
     assert await reward(one, schema=schema, reference=other) == same
     assert await same_answer(one, other, AnswerForm(kind="json", json_schema=schema)) == same
+
+
+def test_two_spellings_of_a_decimal_outvote_a_third_value():
+    votes = [(7, "a"), ("1249.50", "a"), (1249.5, "b")]
+    notes = [Note(answer=json.dumps({"due": None, "total": t, "code": c})) for t, c in votes]
+    merged = json.loads(_merged(notes, notes[0], FORM))
+    assert merged == {"due": None, "total": "1249.50", "code": "a"}
