@@ -52,10 +52,10 @@ class Server:
         self._process.send_signal(signal.SIGQUIT)
         self._process.wait()
 
-    def new_database(self):
+    def new_database(self, options=""):
         name = f"pool{next(self._numbers)}"
         with psycopg.connect(self._url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return self._url(name)
 
     @contextlib.contextmanager

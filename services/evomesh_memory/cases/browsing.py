@@ -11,10 +11,12 @@ from evomesh.errors import NotFound
 from evomesh.messages.requests import CaseQuery, Named
 from evomesh.task import Task
 from evomesh_memory.admin.forgetting import TO_ERASE, erase_cases, shared_id
+from evomesh_memory.database.caseless import caseless_pattern
 from evomesh_memory.database.rows import SPEC, spec_of
 from evomesh_memory.database.schema import cases, grades
 from evomesh_memory.database.transaction import Reader, Row, Writer
 
+LONGEST_WORD = 200  # PostgreSQL refuses a pattern that is too complex
 _GRADED = select(
     *(cases.c[n] for n in ("pk", "uid", "tenant", "label", "result", "credit", "grader", "key")),
     *(*SPEC, grades.c.source, grades.c.batch, grades.c.given, grades.c.given_by),
@@ -42,10 +44,9 @@ def list_cases(db: Reader, request: CaseQuery) -> CasePage:
 
 def holds_words(search: str, *columns: ColumnElement[Any]) -> list[ColumnElement[bool]]:
     """Gives the conditions that each word is in one of the columns, whatever its case."""
-    return [
-        or_(*(func.lower(func.coalesce(c, "")).contains(word, autoescape=True) for c in columns))
-        for word in search.replace("\0", " ").lower().split()[:20]
-    ]
+    words = search.replace("\0", " ").split()[:20]
+    patterns = (caseless_pattern(word[:LONGEST_WORD]) for word in words)
+    return [or_(*(column.regexp_match(pattern) for column in columns)) for pattern in patterns]
 
 
 def read_case(db: Reader, wanted: Named) -> CaseView:

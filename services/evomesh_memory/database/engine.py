@@ -148,7 +148,6 @@ def _sqlite(settings: Settings) -> Engine:
     def configure(connection: Any, _: object) -> None:
         for pragma in PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
-        connection.create_function("lower", 1, str.lower, deterministic=True)  # beyond ASCII
 
     return engine
 
