@@ -1,7 +1,9 @@
 """The manual's tables against the declarations that they describe."""
 
+import os
 import re
 import tomllib
+from unittest.mock import patch
 
 import pytest
 import typer
@@ -79,7 +81,8 @@ def test_command_in_a_snippet_has_only_options_that_exist(arguments):
     while words and words[0] in getattr(command, "commands", ()):
         command = command.commands[words.pop(0)]
     assert words != arguments
-    command.make_context("evomesh", words)
+    with patch.dict(os.environ):  # `--tenant` sets a variable
+        command.make_context("evomesh", words)
 
 
 def test_settings_in_a_snippet_are_valid(tmp_path):
