@@ -146,3 +146,20 @@ def test_names_that_match_nothing_are_told(evidence):
     forgotten = forget(evidence, "nobody", tags=["ann"], users=["ann", "cy"])
     assert (forgotten.tasks, forgotten.unmatched) == (("ann",), ("nobody", "ann", "cy"))
     assert results(evidence).keys() == {"bo"}
+
+
+@pytest.mark.parametrize(
+    ("prompt", "quotation"),
+    [
+        (r"CORP\nakamura cannot log in.", "Ask Nakamura."),
+        (r"I lost C:\Users\tanaka.", "As with Tanaka."),
+        ("Robertson cannot log in.", json.dumps({"a": r"Look in D:\robertson."})),
+        (r"The log says hello\nQuill.", "Ask Quill."),
+    ],
+)
+def test_name_after_a_backslash_is_known_in_a_quotation(evidence, prompt, quotation):
+    first = ask(evidence, "first", prompt, reference=json.dumps({"note": "Done.\nThanks"}))
+    ask(evidence, "quoter", "Help me, thanks.", quotation, [first])
+    ask(evidence, "polite", "Help me too.", json.dumps({"a": "Yes.\nThanks"}), [first])
+    forget(evidence, "first")
+    assert erased(evidence) == {"quoter"}

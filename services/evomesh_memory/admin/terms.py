@@ -4,9 +4,11 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator, Set
+from contextlib import suppress
 
 import regex
 
+_JSON_STRING = re.compile(r'"((?:[^"\\\n]|\\.)*)"?')  # a reply that was cut off leaves one open
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\[nrt])+")
 _ACCENTS = regex.compile(r"[\u0300-\u036f\p{Cf}]")
 _FOREIGN_DIGIT = re.compile(r"(?![0-9])\d")
@@ -38,12 +40,21 @@ def terms_among(text: str, wanted: Set[str]) -> set[str]:
 
 def _spellings(text: str) -> str:
     """Drops case, accents and JSON's escapes, and adds the numbers without their marks."""
-    text = _ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text.replace("\\\\", "\\"))
+    if "\\" in text:
+        text = _JSON_STRING.sub(_decoded, text)
+        # A backslash that is left may begin an escape, or come before a name, as in CORP\tanaka.
+        text = "\n".join({text, _ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text)})
     if not text.isascii():
         text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
         text = _FOREIGN_DIGIT.sub(lambda digit: str(int(digit[0])), text)
     text = text.casefold()
     return "\n".join({text, _THOUSANDS_MARK.sub("", text), _DIGIT_MARK.sub("", text)})
+
+
+def _decoded(string: re.Match[str]) -> str:
+    with suppress(ValueError):
+        return '"' + str(json.loads(f'"{string[1]}"', strict=False)) + '"'
+    return string[0]
 
 
 def _split(text: str) -> Iterator[str]:
