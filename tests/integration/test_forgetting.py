@@ -153,7 +153,7 @@ def test_names_that_match_nothing_are_told(evidence):
     [
         (r"CORP\nakamura cannot log in.", "Ask Nakamura."),
         (r"I lost C:\Users\tanaka.", "As with Tanaka."),
-        ("Robertson cannot log in.", json.dumps({"a": r"Look in D:\robertson."})),
+        ("Robertson cannot log in.", json.dumps({"a": r"See D:\robertson."})),
         (r"The log says hello\nQuill.", "Ask Quill."),
     ],
 )
