@@ -15,6 +15,7 @@ from tests.support.scripts import agreeable
 RUN_HERE = ("run", "lessons", "export", "status")
 COMMANDS = {tuple(one) for one in commands() if one not in commands("tutorial.md")}
 TICKET = {"answer": {"team": "billing", "product": "lamp", "order": "1234", "refund": True}}
+LESSON_ID = "p3f9c2a71d04be856"
 TASKS = "question,answer\nI was charged twice.,billing\n"
 
 
@@ -48,5 +49,7 @@ def test_command_runs(pool, model, arguments):
         (folder / name).write_text(TASKS)
     pool.place.write_tasks([{"prompt": "2 + 2?"}])
     model.script = lambda request: TICKET if "refund" in str(request.schema) else agreeable(request)
+    if arguments[-1] == LESSON_ID:
+        arguments = (*arguments[:-1], pool.post("/v1/lessons", {"text": "Be brief."})["id"])
     done = pool.place.call(*arguments)
     assert done.returncode == 0, done.stderr
