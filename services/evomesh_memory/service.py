@@ -6,27 +6,29 @@ from functools import partial
 from evomesh.bus import subjects
 from evomesh.messages.learning import Cursor, Regraded
 from evomesh.runtime.service import Service
-from evomesh_memory.admin import rollback, snapshots, status, thawing
-from evomesh_memory.cases import browsing, labels
+from evomesh_memory.admin import labels, rollback, snapshots, status, thawing, undoing
+from evomesh_memory.advisor.embedder import open_embedder
 from evomesh_memory.database.batching import MOST_IN_BATCH, Batcher
 from evomesh_memory.database.engine import Database
 from evomesh_memory.database.identity import require_own_database
-from evomesh_memory.grades import feed
-from evomesh_memory.grades.storing import store_scores
 from evomesh_memory.handlers.admin import Admin
 from evomesh_memory.handlers.backup import Backups
 from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.handlers.grades import GradeFlow
 from evomesh_memory.handlers.lessons import LessonFlow
+from evomesh_memory.handlers.reembedding import reembed
 from evomesh_memory.handlers.retrieval import Retrieval
 from evomesh_memory.handlers.tasks import TaskFlow
-from evomesh_memory.lessons import inheritance, views
-from evomesh_memory.niches.embedder import open_embedder
-from evomesh_memory.niches.reembedding import reembed
-from evomesh_memory.review import details, figures, queue, search, undoing
-from evomesh_memory.tasks import intents, progress, queries
-from evomesh_memory.tasks.expiry import expire
+from evomesh_memory.ledger import queries
+from evomesh_memory.ledger.feedback.storing import store_scores
+from evomesh_memory.ledger.grades import feed
+from evomesh_memory.ledger.lessons import inheritance
+from evomesh_memory.ledger.tasks import intents
+from evomesh_memory.ledger.tasks.expiry import expire
+from evomesh_memory.reports import cases as browsing
+from evomesh_memory.reports import details, figures, progress, queue, search
+from evomesh_memory.reports import lessons as views
 from evomesh_memory.upgrade.home import upgrade_home
 
 BACKSTOP_SECONDS = 30

@@ -18,7 +18,7 @@ from statistics import fmean
 
 from evomesh.config.settings import Settings
 from evomesh.task import Feedback, Task
-from evomesh_memory.niches.embedder import open_embedder
+from evomesh_memory.advisor.embedder import open_embedder
 from tests.benchmarks import bank_messages as bank
 from tests.benchmarks.comparing import report
 from tests.benchmarks.doors import DOORS, by_http, client_of, each, pool_ms

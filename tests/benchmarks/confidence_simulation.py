@@ -16,15 +16,15 @@ import numpy as np
 
 from evomesh.config.settings import Settings
 from evomesh.embeddings.vectors import unpack
-from evomesh_memory.classifier.cases import Case
-from evomesh_memory.classifier.model import Job, spoken
-from evomesh_memory.classifier.wording import Wording
-from evomesh_memory.confidence.audits import is_audited
-from evomesh_memory.confidence.calibration import GradedAnswer
-from evomesh_memory.confidence.signals import Support, TeamAnswer
-from evomesh_memory.confidence.verdict import is_sure, judge, rank
-from evomesh_memory.jobs.record import GradedCase, JobModel
-from evomesh_memory.niches.embedder import open_embedder
+from evomesh_memory.advisor.confidence.audits import is_audited
+from evomesh_memory.advisor.confidence.calibration import GradedAnswer
+from evomesh_memory.advisor.confidence.signals import Support, TeamAnswer
+from evomesh_memory.advisor.confidence.verdict import is_sure, judge, rank
+from evomesh_memory.advisor.embedder import open_embedder
+from evomesh_memory.advisor.jobs.record import GradedCase, JobModel
+from evomesh_memory.advisor.learners.classifier.cases import Case
+from evomesh_memory.advisor.learners.classifier.model import Job, spoken
+from evomesh_memory.advisor.learners.classifier.wording import Wording
 from tests.benchmarks import bank_messages as bank
 from tests.benchmarks.comparing import report
 

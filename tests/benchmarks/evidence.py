@@ -16,9 +16,9 @@ from evomesh.config.settings import Settings
 from evomesh.embeddings.default_model import REPOSITORY
 from evomesh.embeddings.vectors import pack
 from evomesh.task import Task
-from evomesh_memory.cases.loading import read_examples, store_examples
+from evomesh_memory.advisor.embedder import open_embedder
 from evomesh_memory.database.engine import Database
-from evomesh_memory.niches.embedder import open_embedder
+from evomesh_memory.ledger.tasks.loading import read_examples, store_examples
 from tests.benchmarks import speed_peers
 from tests.benchmarks.speed import cpu_seconds, drive, measure, over_the_bus, pool_on, report
 from tests.benchmarks.speed_endpoint import endpoint

@@ -23,18 +23,18 @@ from evomesh.api.review import QueueFilter
 from evomesh.config.settings import Settings
 from evomesh.embeddings.vectors import unpack
 from evomesh.messages.assessment import Guess
-from evomesh_memory.classifier.cases import Case
-from evomesh_memory.classifier.model import Job, spoken
-from evomesh_memory.classifier.wording import Wording
-from evomesh_memory.confidence.audits import is_audited
-from evomesh_memory.confidence.calibration import GradedAnswer
-from evomesh_memory.confidence.signals import Support, TeamAnswer
-from evomesh_memory.confidence.verdict import Verdict, is_sure, judge
-from evomesh_memory.grades.fairness import LateGrade, fairly_sampled
-from evomesh_memory.jobs.record import GradedCase, JobModel
-from evomesh_memory.niches.embedder import open_embedder
-from evomesh_memory.review import usefulness
-from evomesh_memory.review.usefulness import Item
+from evomesh_memory.advisor.confidence.audits import is_audited
+from evomesh_memory.advisor.confidence.calibration import GradedAnswer
+from evomesh_memory.advisor.confidence.signals import Support, TeamAnswer
+from evomesh_memory.advisor.confidence.verdict import Verdict, is_sure, judge
+from evomesh_memory.advisor.embedder import open_embedder
+from evomesh_memory.advisor.jobs.record import GradedCase, JobModel
+from evomesh_memory.advisor.learners.classifier.cases import Case
+from evomesh_memory.advisor.learners.classifier.model import Job, spoken
+from evomesh_memory.advisor.learners.classifier.wording import Wording
+from evomesh_memory.ledger.grades.fairness import LateGrade, fairly_sampled
+from evomesh_memory.reports import usefulness
+from evomesh_memory.reports.usefulness import Item
 from tests.support.datasets import FOLDER
 
 REVIEWS, TAUGHT, TESTED = 300, 2000, 1000

@@ -9,12 +9,12 @@ from evomesh.messages.dreams import ClusterQuery
 from evomesh.messages.learning import Span, Teaching
 from evomesh.messages.requests import Named
 from evomesh.messages.work import Scores
+from evomesh_memory.advisor.trials.clusters import find_cluster
 from evomesh_memory.database.schema import grades, lessons
 from evomesh_memory.database.transaction import Writer
-from evomesh_memory.grades.feed import new_grades
-from evomesh_memory.lessons.clusters import find_cluster
-from evomesh_memory.lessons.teaching import teach
-from evomesh_memory.lessons.views import delete_lesson
+from evomesh_memory.ledger.grades.feed import new_grades
+from evomesh_memory.ledger.lessons.teaching import teach
+from evomesh_memory.reports.lessons import delete_lesson
 
 PROSE = {"choices": (), "grader": "exact"}
 

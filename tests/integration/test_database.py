@@ -11,7 +11,7 @@ from sqlalchemy import column, inspect, select, table
 
 from evomesh.config.settings import Settings
 from evomesh.errors import Unavailable, UserError, explain
-from evomesh_memory.backup.restoring import restore_backup
+from evomesh_memory.admin.backup.restoring import restore_backup
 from evomesh_memory.database.engine import Database
 from evomesh_memory.database.migrating import alembic_config
 from evomesh_memory.database.schema import lessons, metadata

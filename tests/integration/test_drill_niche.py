@@ -1,7 +1,7 @@
 from evomesh.messages.memory import ExamQuery, ForTenant
-from evomesh_memory.grades.exams import exam_cases
-from evomesh_memory.review.figures import read_jobs
-from evomesh_memory.tasks.progress import read_progress
+from evomesh_memory.advisor.trials.exams import exam_cases
+from evomesh_memory.reports.figures import read_jobs
+from evomesh_memory.reports.progress import read_progress
 
 
 def test_a_users_niche_named_drill_is_a_niche_like_any_other(evidence):

@@ -9,10 +9,10 @@ from evomesh.api.control import ToForget
 from evomesh.api.review import QueueFilter
 from evomesh.errors import Conflict, NotFound
 from evomesh.messages.requests import ForgetRequest, QueueQuery
-from evomesh_memory.admin import forgetting
 from evomesh_memory.database.rows import ERASURE
 from evomesh_memory.database.schema import cases, metadata
-from evomesh_memory.review.queue import read_queue
+from evomesh_memory.ledger.forgetting import erasing as forgetting
+from evomesh_memory.reports.queue import read_queue
 
 STOCK = "Your parcel leaves tomorrow."
 NOTE = {"type": "object", "properties": {"note": {"type": "string"}, "n": {"type": "integer"}}}

@@ -12,10 +12,11 @@ from evomesh.errors import NotFound
 from evomesh.messages.learning import MemberOutcome, Outcome, Span
 from evomesh.messages.requests import ForgetRequest, FreezeRequest, Named
 from evomesh.records import NicheRecord
-from evomesh_memory.admin import forgetting, rollback, snapshots, thawing
-from evomesh_memory.grades.fairness import LateGrade, fairly_sampled
-from evomesh_memory.grades.storing import store_scores
-from evomesh_memory.tasks.finishing import store_results
+from evomesh_memory.admin import rollback, snapshots, thawing
+from evomesh_memory.ledger.feedback.storing import store_scores
+from evomesh_memory.ledger.forgetting import erasing as forgetting
+from evomesh_memory.ledger.grades.fairness import LateGrade, fairly_sampled
+from evomesh_memory.ledger.tasks.finishing import store_results
 from evomesh_teams import records
 from evomesh_teams.fold import count_outcome
 from tests.support.database import ROSTER, open_evidence

@@ -5,12 +5,12 @@ from evomesh.embeddings.vectors import pack
 from evomesh.messages.learning import Span, Teaching
 from evomesh.messages.requests import ForgetRequest, Named
 from evomesh.task import Turn
-from evomesh_memory.admin.forgetting import forget
-from evomesh_memory.grades.feed import new_grades
-from evomesh_memory.lessons.teaching import teach
-from evomesh_memory.niches.embedder import text_of
-from evomesh_memory.niches.reembedding import reembed
-from evomesh_memory.tasks.queries import read_task
+from evomesh_memory.advisor.embedder import text_of
+from evomesh_memory.handlers.reembedding import reembed
+from evomesh_memory.ledger.forgetting.erasing import forget
+from evomesh_memory.ledger.grades.feed import new_grades
+from evomesh_memory.ledger.lessons.teaching import teach
+from evomesh_memory.ledger.queries import read_task
 from tests.support.database import open_evidence
 
 PROSE = {"choices": (), "grader": "exact"}

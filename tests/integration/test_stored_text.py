@@ -9,7 +9,7 @@ from evomesh.api.review import TaskFilter
 from evomesh.messages.requests import SearchQuery
 from evomesh_memory.database.columns import UserText
 from evomesh_memory.database.schema import cases
-from evomesh_memory.review.search import search_tasks
+from evomesh_memory.reports.search import search_tasks
 from tests.support.database import open_evidence
 
 FOUND_BY = {

@@ -12,16 +12,16 @@ from evomesh.messages.requests import FeedbackRequest, Submission
 from evomesh.messages.work import Answered, Attempt, Scores
 from evomesh.records import Agent, Roster
 from evomesh.task import Feedback, Task
+from evomesh_memory.advisor.retrieval.index import CaseIndex
+from evomesh_memory.advisor.retrieval.members import retrieve
 from evomesh_memory.database.engine import Database
 from evomesh_memory.database.schema import grades
 from evomesh_memory.database.transaction import Writer
-from evomesh_memory.grades import feed
-from evomesh_memory.grades.feedback import take_feedback
-from evomesh_memory.grades.storing import store_scores, unsent_grades
-from evomesh_memory.retrieval.index import CaseIndex
-from evomesh_memory.retrieval.members import retrieve
-from evomesh_memory.tasks.finishing import store_results
-from evomesh_memory.tasks.submitting import NewTask, prepare, store_tasks
+from evomesh_memory.ledger.feedback.reading import take_feedback
+from evomesh_memory.ledger.feedback.storing import store_scores, unsent_grades
+from evomesh_memory.ledger.grades import feed
+from evomesh_memory.ledger.tasks.finishing import store_results
+from evomesh_memory.ledger.tasks.submitting import NewTask, prepare, store_tasks
 
 ROSTER = Roster(agents={name: Agent(id=name, model="m") for name in "abcd"})
 CHOICES = ("x", "y")

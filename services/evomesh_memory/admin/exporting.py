@@ -17,8 +17,8 @@ from evomesh_memory.database.schema import (
     tags,
 )
 from evomesh_memory.database.transaction import Reader
-from evomesh_memory.lessons.live import LIVE, holders_of
-from evomesh_memory.lessons.uses import uses_of
+from evomesh_memory.ledger.lessons.live import LIVE, holders_of
+from evomesh_memory.ledger.lessons.uses import uses_of
 
 _CASES = select(
     *(cases.c[name] for name in ("pk", "uid", "grader", "key", "label", "teamwork")),

@@ -22,9 +22,9 @@ from evomesh_memory.database.schema import (
     tags,
 )
 from evomesh_memory.database.transaction import Writer
-from evomesh_memory.grades.effective import refresh
-from evomesh_memory.niches.jobs import job_of
-from evomesh_memory.niches.placing import store_centre
+from evomesh_memory.ledger.grades.effective import refresh
+from evomesh_memory.ledger.jobs import job_of
+from evomesh_memory.ledger.niches.placing import store_centre
 
 
 def import_export(db: Writer, tenant: str, export: Export, *, shared: bool = False) -> None:

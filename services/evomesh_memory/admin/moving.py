@@ -6,7 +6,7 @@ from evomesh.exports import Export, ExportedCase
 from evomesh.records import DEFAULT_TENANT, Agent, NicheRecord
 from evomesh.storage.tenant_roster import roster_for
 from evomesh.text import sha256_hex
-from evomesh_memory.lessons.live import lesson_id, uid_of
+from evomesh_memory.ledger.lessons.live import lesson_id, uid_of
 
 
 def for_tenant(export: Export, tenant: str) -> Export:

@@ -1,9 +1,8 @@
 """A rollback voids facts, in one transaction. The roster follows as soon as its owners can."""
 
 from bisect import bisect_right
-from collections.abc import Mapping
 
-from sqlalchemy import Integer, Table, cast, false, func, select
+from sqlalchemy import Integer, cast, false, func, select
 
 from evomesh.api.cases import Batch
 from evomesh.api.control import BatchRollback, Rollback
@@ -13,10 +12,9 @@ from evomesh.messages.requests import Many, Named
 from evomesh.records import AgentStatus, Roster
 from evomesh_memory.admin.snapshots import find_snapshot, take_snapshot
 from evomesh_memory.database.documents import Ranges
-from evomesh_memory.database.schema import FACTS, cases, decisions, grades, snapshots, state
+from evomesh_memory.database.schema import FACTS, decisions, grades, snapshots, state
 from evomesh_memory.database.transaction import Reader, Writer
-from evomesh_memory.grades.effective import refresh
-from evomesh_memory.grades.results import show_standing_grades
+from evomesh_memory.ledger.grades.voiding import set_void
 
 
 def roll_back(db: Writer, wanted: Named, present: Roster, *, shared: bool = False) -> Rollback:
@@ -58,25 +56,6 @@ def list_batches(db: Reader, whose: ForTenant) -> Many[Batch]:
     return Many[Batch](
         items=tuple(Batch(name=n, time=t, grades=g, undone=u) for n, t, g, u in rows)
     )
-
-
-def set_void(
-    db: Writer, table: Table, voids: Mapping[int, bool], *, keep_results: bool = False
-) -> None:
-    """Voids facts or brings them back, and derives again all that rests on them."""
-    db.update(table, {seq: {"void": void} for seq, void in voids.items()})
-    if table is grades:
-        changed = db.among(select(grades.c.case, grades.c.source), grades.c.seq, voids)
-        refresh(db, {row.case for row in changed})
-        if not keep_results:
-            show_standing_grades(db, {row.case for row in changed if row.source != "reference"})
-    elif table is decisions:
-        for row in db.among(select(decisions), decisions.c.seq, voids):
-            if row.kind == "renaming":
-                here = (cases.c.tenant == row.tenant, cases.c.niche == row.niche)
-                refresh(db, db.column(select(cases.c.pk).where(*here)))
-            else:
-                db.log_change(row.tenant, row.niche, row.position)
 
 
 def _holds(ranges: Ranges, seq: int) -> bool:

@@ -10,10 +10,10 @@ from evomesh.errors import Conflict, NotFound
 from evomesh.messages.memory import ForTenant
 from evomesh.messages.requests import Many, Named
 from evomesh.records import Roster
-from evomesh_memory.admin.freezing import set_tenant
 from evomesh_memory.database.documents import Ranges
 from evomesh_memory.database.schema import FACTS, grades, snapshots, state, tenants
 from evomesh_memory.database.transaction import Reader, Writer
+from evomesh_memory.ledger.freezing import set_tenant
 
 _SIZE = func.length(cast(snapshots.c.live, Text)) + func.length(cast(snapshots.c.roster, Text))
 _VIEWS = select(snapshots.c.name, snapshots.c.kind, snapshots.c.time, _SIZE.label("size"))

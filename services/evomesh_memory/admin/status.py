@@ -6,11 +6,11 @@ from evomesh.api.status import ProblemKind
 from evomesh.errors import DiskFull
 from evomesh.messages.memory import ForTenant
 from evomesh.messages.requests import MemoryStatus
-from evomesh_memory.admin.freezing import count_held, is_frozen
+from evomesh_memory.advisor.embedder import Embedder
 from evomesh_memory.database.schema import cases, changes, grades, state
 from evomesh_memory.database.transaction import Reader
-from evomesh_memory.niches.embedder import Embedder
-from evomesh_memory.tasks.admission import check_disk
+from evomesh_memory.ledger.freezing import count_held, is_frozen
+from evomesh_memory.ledger.tasks.admission import check_disk
 
 _STATUS = select(
     select(func.coalesce(func.max(changes.c.seq), 0)).scalar_subquery().label("seq"),

@@ -5,10 +5,10 @@ from sqlalchemy import select
 from evomesh.api.control import Freeze
 from evomesh.errors import Conflict
 from evomesh.messages.requests import FreezeRequest
-from evomesh_memory.admin.freezing import WAITS_FOR_THAW, count_held, is_frozen, set_tenant
 from evomesh_memory.database.schema import decisions, grades
 from evomesh_memory.database.transaction import Writer
-from evomesh_memory.grades.effective import refresh
+from evomesh_memory.ledger.freezing import WAITS_FOR_THAW, count_held, is_frozen, set_tenant
+from evomesh_memory.ledger.grades.effective import refresh
 
 
 def set_frozen(db: Writer, request: FreezeRequest) -> Freeze:

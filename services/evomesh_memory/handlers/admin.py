@@ -25,15 +25,15 @@ from evomesh.records import Roster
 from evomesh.storage import tables
 from evomesh.storage.erasing import erased_roster
 from evomesh.storage.tenant_roster import roster_for
-from evomesh_memory.admin import forgetting, rollback, snapshots
+from evomesh_memory.admin import labels, rollback, snapshots
 from evomesh_memory.admin.exporting import export
 from evomesh_memory.admin.importing import import_export
 from evomesh_memory.admin.moving import for_agents, for_tenant
-from evomesh_memory.cases import labels
 from evomesh_memory.database.rows import ERASURE
 from evomesh_memory.database.schema import state
 from evomesh_memory.database.transaction import Reader, Writer
 from evomesh_memory.handlers.context import Memory
+from evomesh_memory.ledger.forgetting import erasing as forgetting
 
 log = logging.getLogger(__name__)
 

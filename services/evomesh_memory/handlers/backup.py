@@ -10,14 +10,14 @@ from evomesh.messages.admin import Backup, Ping, Receipt
 from evomesh.storage import store, token_budget
 from evomesh.storage.cursors import read_cursors
 from evomesh.storage.tokens import BUS_KEYS, REVOKED, TOKENS
-from evomesh_memory.backup.making import make_backup
-from evomesh_memory.backup.restoring import restore_backup
+from evomesh_memory.admin.backup.making import make_backup
+from evomesh_memory.admin.backup.restoring import restore_backup
 from evomesh_memory.database.identity import adopt_database
 from evomesh_memory.database.schema import totals
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.handlers.admin import Admin
 from evomesh_memory.handlers.context import Memory
-from evomesh_memory.tasks.queries import tokens_today
+from evomesh_memory.ledger.queries import tokens_today
 
 
 class Backups:

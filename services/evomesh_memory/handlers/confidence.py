@@ -15,16 +15,22 @@ from evomesh.embeddings.vectors import unpack
 from evomesh.errors import Unavailable, UserError
 from evomesh.messages.memory import AssessmentQuery
 from evomesh.messages.work import Assessed, TaskSpec
-from evomesh_memory.classifier.model import spoken
+from evomesh_memory.advisor.jobs.answering import (
+    Consulted,
+    assess,
+    consult,
+    job_of_task,
+    may_classify,
+)
+from evomesh_memory.advisor.jobs.extracting import is_extraction, look_up
+from evomesh_memory.advisor.jobs.grades import GradeReader
+from evomesh_memory.advisor.jobs.record import JobModel
+from evomesh_memory.advisor.jobs.registry import JobKey, OpenJob, key_of
+from evomesh_memory.advisor.learners.classifier.model import spoken
+from evomesh_memory.advisor.retrieval.index import CaseIndex
 from evomesh_memory.database.batching import Batcher
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.handlers.context import Memory
-from evomesh_memory.jobs.answering import Consulted, assess, consult, job_of_task, may_classify
-from evomesh_memory.jobs.extracting import is_extraction, look_up
-from evomesh_memory.jobs.grades import GradeReader
-from evomesh_memory.jobs.record import JobModel
-from evomesh_memory.jobs.registry import JobKey, OpenJob, key_of
-from evomesh_memory.retrieval.index import CaseIndex
 
 T = TypeVar("T")
 NOT_READY, READING = object(), object()

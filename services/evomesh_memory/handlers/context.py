@@ -10,11 +10,11 @@ from evomesh.bus.subjects import M, R, Rpc
 from evomesh.records import DEFAULT_TENANT
 from evomesh.runtime.service import Service
 from evomesh.storage.tokens import other_tenants_have_tokens
-from evomesh_memory.admin.sharing import other_tenants_have_cases
+from evomesh_memory.advisor.embedder import Embedder
+from evomesh_memory.advisor.retrieval.index import CaseIndex
 from evomesh_memory.database.engine import Database
 from evomesh_memory.database.transaction import Reader, Writer
-from evomesh_memory.niches.embedder import Embedder
-from evomesh_memory.retrieval.index import CaseIndex
+from evomesh_memory.ledger.sharing import other_tenants_have_cases
 
 T = TypeVar("T")
 

@@ -12,16 +12,16 @@ from evomesh.messages.admin import Ping, Receipt
 from evomesh.messages.memory import ExamCases, ExamQuery
 from evomesh.messages.requests import FeedbackRequest, LoadRequest
 from evomesh.task import Result
-from evomesh_memory.cases.loading import known_uids, main_jobs, read_examples, store_examples
+from evomesh_memory.advisor.embedder import text_of
+from evomesh_memory.advisor.trials.exams import exam_cases
+from evomesh_memory.advisor.trials.stored_exams import stored_cases
 from evomesh_memory.database.schema import grades
 from evomesh_memory.database.transaction import Writer
-from evomesh_memory.grades.exams import exam_cases
-from evomesh_memory.grades.feedback import check_feedback, take_feedback
-from evomesh_memory.grades.stored_exams import stored_cases
-from evomesh_memory.grades.storing import accept_silent, unsent_grades
 from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
-from evomesh_memory.niches.embedder import text_of
+from evomesh_memory.ledger.feedback.reading import check_feedback, take_feedback
+from evomesh_memory.ledger.feedback.storing import accept_silent, unsent_grades
+from evomesh_memory.ledger.tasks.loading import known_uids, main_jobs, read_examples, store_examples
 
 SENT_AT_ONCE = 200
 

@@ -9,14 +9,14 @@ from evomesh.messages.learning import Covered, FaultyAgent, GradeRef, Teaching
 from evomesh.messages.memory import ForTenant, Overview
 from evomesh.messages.requests import LessonQuery, LessonRequest, Many
 from evomesh.storage import tables
+from evomesh_memory.advisor.trials.clusters import find_cluster
 from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
-from evomesh_memory.lessons import teaching
-from evomesh_memory.lessons.clusters import find_cluster
-from evomesh_memory.lessons.failures import review_failure
-from evomesh_memory.lessons.inheritance import overview
-from evomesh_memory.lessons.views import list_lessons
-from evomesh_memory.review.marking import mark_for_review
+from evomesh_memory.ledger.lessons import teaching
+from evomesh_memory.ledger.lessons.failures import review_failure
+from evomesh_memory.ledger.lessons.inheritance import overview
+from evomesh_memory.ledger.lessons.marking import mark_for_review
+from evomesh_memory.reports.lessons import list_lessons
 
 log = logging.getLogger(__name__)
 

@@ -7,14 +7,14 @@ from sqlalchemy import bindparam, select
 from evomesh.messages.memory import LeadLearnRecords, RetrievalQuery, Retrieved
 from evomesh.messages.work import TaskSpec
 from evomesh.storage import tables
+from evomesh_memory.advisor.retrieval.bank import similar_records
+from evomesh_memory.advisor.retrieval.index import CaseIndex
+from evomesh_memory.advisor.retrieval.members import retrieve
 from evomesh_memory.database.batching import Batcher
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
-from evomesh_memory.retrieval.bank import similar_records
-from evomesh_memory.retrieval.index import CaseIndex
-from evomesh_memory.retrieval.members import retrieve
 
 _STATUSES = select(cases.c.uid, cases.c.status).where(
     cases.c.uid.in_(bindparam("uids", expanding=True))

@@ -20,17 +20,17 @@ from evomesh.records import DEFAULT_TENANT
 from evomesh.storage import token_budget
 from evomesh.task import Result
 from evomesh.telemetry.steps import record_result
+from evomesh_memory.advisor.embedder import text_of
 from evomesh_memory.database.batching import Batcher
 from evomesh_memory.database.rows import SPEC, VECTOR, spec_of, vector_of
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader, Writer, chunks
 from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
-from evomesh_memory.niches.embedder import text_of
-from evomesh_memory.tasks import queries
-from evomesh_memory.tasks.fair_queue import FairQueue
-from evomesh_memory.tasks.finishing import Ended, store_results
-from evomesh_memory.tasks.submitting import NewTask, Stored, prepare, retry_task, store_tasks
+from evomesh_memory.ledger import queries
+from evomesh_memory.ledger.tasks.fair_queue import FairQueue
+from evomesh_memory.ledger.tasks.finishing import Ended, store_results
+from evomesh_memory.ledger.tasks.submitting import NewTask, Stored, prepare, retry_task, store_tasks
 
 RESEND_SECONDS = 3
 CLEAR_LOG_SECONDS = 2

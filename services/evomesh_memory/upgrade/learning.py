@@ -12,7 +12,7 @@ from evomesh_memory.admin.importing import store_export
 from evomesh_memory.database.rows import keys_of
 from evomesh_memory.database.schema import grades
 from evomesh_memory.database.transaction import Writer
-from evomesh_memory.grades.effective import refresh
+from evomesh_memory.ledger.grades.effective import refresh
 from evomesh_memory.upgrade.records import Histories, OldTask
 from evomesh_memory.upgrade.tasks import spec_of
 

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Writer
-from evomesh_memory.grades.storing import grade_again, store_feedback
+from evomesh_memory.ledger.feedback.storing import grade_again, store_feedback
 from evomesh_memory.upgrade.old_queues import Waiting
 from evomesh_memory.upgrade.old_store import OldStore
 from evomesh_memory.upgrade.records import Histories, OldFeedback, OldTask, Rewind

@@ -6,16 +6,16 @@ from evomesh.exports import salted
 from evomesh.format1.archive import Archive
 from evomesh.records import DEFAULT_TENANT, Roster
 from evomesh.storage.tables import niche_key
-from evomesh_memory.admin.forgetting import (
+from evomesh_memory.database.rows import unsalted
+from evomesh_memory.database.schema import cases, niches, state, tags
+from evomesh_memory.database.transaction import Writer
+from evomesh_memory.ledger.forgetting.erasing import (
     TO_ERASE,
     erase_cases,
     erase_niche_if_empty,
     record_erasure,
 )
-from evomesh_memory.admin.freezing import set_tenant
-from evomesh_memory.database.rows import unsalted
-from evomesh_memory.database.schema import cases, niches, state, tags
-from evomesh_memory.database.transaction import Writer
+from evomesh_memory.ledger.freezing import set_tenant
 from evomesh_memory.upgrade.old_store import OldStore
 from evomesh_memory.upgrade.records import Forgetting
 

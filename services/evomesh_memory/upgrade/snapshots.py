@@ -14,11 +14,11 @@ from evomesh.exports import Export
 from evomesh.format1.archive import Archive
 from evomesh.records import DEFAULT_TENANT
 from evomesh_memory.admin.importing import store_export, with_job
-from evomesh_memory.admin.rollback import set_void
 from evomesh_memory.database.documents import Ranges
 from evomesh_memory.database.rows import vector_columns
 from evomesh_memory.database.schema import FACTS, cases, niches, snapshots
 from evomesh_memory.database.transaction import Writer
+from evomesh_memory.ledger.grades.voiding import set_void
 
 _NAME = re.compile(r"(\d+)\.(scheduled|manual|undo)\.([\w-]+)\.json")
 

@@ -11,8 +11,8 @@ from evomesh.format1.uids import CaseUids
 from evomesh.task import Result
 from evomesh_memory.database.schema import state
 from evomesh_memory.database.transaction import Writer
-from evomesh_memory.lessons.teaching import retract_lessons
-from evomesh_memory.niches.placing import Placer
+from evomesh_memory.ledger.lessons.teaching import retract_lessons
+from evomesh_memory.ledger.niches.placing import Placer
 from evomesh_memory.upgrade import orders
 from evomesh_memory.upgrade.learning import OldLearning
 from evomesh_memory.upgrade.old_queues import Waiting

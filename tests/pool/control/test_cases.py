@@ -4,8 +4,8 @@ import csv
 
 import pytest
 
+from evomesh_memory.advisor.jobs.registry import key_of
 from evomesh_memory.handlers.confidence import Confidence
-from evomesh_memory.jobs.registry import key_of
 from tests.support.pools import assert_one_sentence
 
 CHOICES = ("--choices", "billing|shipping|login")

@@ -3,7 +3,7 @@
 import pytest
 
 from evomesh_memory.handlers import confidence
-from evomesh_memory.lessons import teaching
+from evomesh_memory.ledger.lessons import teaching
 from tests.support.scripts import COLOURS
 
 

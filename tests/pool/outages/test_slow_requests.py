@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from evomesh.bus import in_hand
+from evomesh_memory.advisor.embedder import EndpointModel
 from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.tasks import TaskFlow
-from evomesh_memory.niches.embedder import EndpointModel
 from evomesh_teams.records import NicheRecords
 from tests.support.local_pool import LocalPool
 from tests.support.pools import until

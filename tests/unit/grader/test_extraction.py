@@ -19,7 +19,7 @@ from evomesh.task import Feedback, Result, Task
 from evomesh_codream.transfer import recipients
 from evomesh_grader.credit import credit_members, grade_team
 from evomesh_grader.graders.builtin import grade
-from evomesh_memory.grades.feedback import read_feedback
+from evomesh_memory.ledger.feedback.reading import read_feedback
 from tests.support.grading import graded
 
 TEXT = {"type": "string"}

@@ -9,15 +9,15 @@ from evomesh.answers.spec.labels import choices_of, labels_in
 from evomesh.messages.assessment import Candidate, Guess
 from evomesh.messages.work import Attempt, TaskSpec, Teamwork
 from evomesh_cli.doctor.language import MULTILINGUAL, judge_language
-from evomesh_memory.classifier.cases import Case, Cases
-from evomesh_memory.classifier.features import PASSAGE_CHARACTERS, passages
-from evomesh_memory.classifier.wording import Wording
-from evomesh_memory.confidence.agreement import team_answer
-from evomesh_memory.confidence.audits import is_audited
-from evomesh_memory.confidence.calibration import GradedAnswer, calibrate
-from evomesh_memory.confidence.signals import Support, TeamAnswer
-from evomesh_memory.confidence.verdict import is_sure, judge
-from evomesh_memory.grades.fairness import LateGrade, is_fair
+from evomesh_memory.advisor.confidence.agreement import team_answer
+from evomesh_memory.advisor.confidence.audits import is_audited
+from evomesh_memory.advisor.confidence.calibration import GradedAnswer, calibrate
+from evomesh_memory.advisor.confidence.signals import Support, TeamAnswer
+from evomesh_memory.advisor.confidence.verdict import is_sure, judge
+from evomesh_memory.advisor.learners.classifier.cases import Case, Cases
+from evomesh_memory.advisor.learners.classifier.features import PASSAGE_CHARACTERS, passages
+from evomesh_memory.advisor.learners.classifier.wording import Wording
+from evomesh_memory.ledger.grades.fairness import LateGrade, is_fair
 
 AGREED, SPLIT = TeamAnswer(Support(("m", "m"))), TeamAnswer(Support(("m",), ("m",)))
 

@@ -4,7 +4,7 @@ from evomesh.config.endpoint import Endpoint
 from evomesh.errors import Unavailable, UserError
 from evomesh.llm.error_kinds import ApiError
 from evomesh.llm.sending.transport import Connection
-from evomesh_memory.niches.embedder import EndpointModel
+from evomesh_memory.advisor.embedder import EndpointModel
 
 
 async def embed_long_text(monkeypatch, refusal):

@@ -6,8 +6,8 @@ from evomesh.errors import UserError
 from evomesh.task import Feedback
 from evomesh_cli.inputs.feedback_file import read_feedback
 from evomesh_cli.inputs.layout import Layout
-from evomesh_memory.grades.effective import precedence
-from evomesh_memory.grades.fairness import LateGrade, is_fair
+from evomesh_memory.ledger.grades.effective import precedence
+from evomesh_memory.ledger.grades.fairness import LateGrade, is_fair
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,11 @@ from pebble import ProcessExpired
 from evomesh.answers.spec.checks import FieldCheck, complaints, with_values
 from evomesh.answers.spec.form import AnswerForm
 from evomesh_agents.holding import as_written, passing_values, second_try_schema
-from evomesh_memory.fields.checks import common_form, learn_checks
-from evomesh_memory.fields.extraction import Extraction, TeamValues, checked_values
-from evomesh_memory.fields.model import FieldModel
-from evomesh_memory.fields.tagger import Tokenized
-from evomesh_memory.fields.training import train
+from evomesh_memory.advisor.learners.fields.checks import common_form, learn_checks
+from evomesh_memory.advisor.learners.fields.extraction import Extraction, TeamValues, checked_values
+from evomesh_memory.advisor.learners.fields.model import FieldModel
+from evomesh_memory.advisor.learners.fields.tagger import Tokenized
+from evomesh_memory.advisor.learners.fields.training import train
 from tests.support.parcels import parcel
 
 ORDER, TOWN = ("order",), ("town",)
@@ -119,7 +119,7 @@ def test_failed_training_leaves_the_checks_and_no_tagger(monkeypatch, error):
     def fail(*_):
         raise error
 
-    monkeypatch.setattr("evomesh_memory.fields.model.train_apart", fail)
+    monkeypatch.setattr("evomesh_memory.advisor.learners.fields.model.train_apart", fail)
     model = fitted([case(n) for n in range(60)])
     assert (len(model.fitted.checks), model.fitted.tagger) == (2, None)
 

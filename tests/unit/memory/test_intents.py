@@ -10,13 +10,13 @@ from evomesh.errors import Conflict
 from evomesh.messages.requests import ForgetRequest
 from evomesh.messages.tools import Intent, Intention
 from evomesh.messages.work import Accepted
-from evomesh_memory.admin.forgetting import end_scrub, forget
-from evomesh_memory.backup.making import make_backup
-from evomesh_memory.backup.restoring import restore_backup
+from evomesh_memory.admin.backup.making import make_backup
+from evomesh_memory.admin.backup.restoring import restore_backup
 from evomesh_memory.database.rows import ERASURE, new_uid
 from evomesh_memory.database.transaction import Reader
-from evomesh_memory.tasks.finishing import store_results
-from evomesh_memory.tasks.intents import store_intent, store_outcome
+from evomesh_memory.ledger.forgetting.erasing import end_scrub, forget
+from evomesh_memory.ledger.tasks.finishing import store_results
+from evomesh_memory.ledger.tasks.intents import store_intent, store_outcome
 from tests.support.database import ROSTER, open_evidence
 
 

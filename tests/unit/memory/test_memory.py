@@ -8,10 +8,10 @@ from evomesh.api.lessons import Case, Record
 from evomesh.config.method import MemorySettings
 from evomesh.config.settings import Settings
 from evomesh_agents.prompting import compose
-from evomesh_memory.lessons.failures import is_harmful
-from evomesh_memory.niches.jobs import job_of
-from evomesh_memory.retrieval.selection import Advice, Match, select_memory
-from evomesh_memory.retrieval.vectors import EXACT_UP_TO, VectorMatrix
+from evomesh_memory.advisor.retrieval.selection import Advice, Match, select_memory
+from evomesh_memory.advisor.vectors import EXACT_UP_TO, VectorMatrix
+from evomesh_memory.ledger.jobs import job_of
+from evomesh_memory.ledger.lessons.failures import is_harmful
 from tests.support.samples import spec
 
 CHOICE = spec(form=AnswerForm(kind="choice", choices=("x", "y")))

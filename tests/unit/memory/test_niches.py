@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from evomesh.config.method import NicheSettings
 from evomesh.embeddings.vectors import cosine, pack
-from evomesh_memory.niches.assign import absorb, assign_niche
+from evomesh_memory.ledger.niches.assign import absorb, assign_niche
 
 EAST, NORTH = pack("m", [1, 0]), pack("m", [0, 1])
 KNOWN = {"east": absorb(None, EAST, "shape", named=True)}

@@ -1,4 +1,4 @@
-from evomesh_memory.tasks.progress import MOST_PERIODS, EndedTask, summarise
+from evomesh_memory.reports.progress import MOST_PERIODS, EndedTask, summarise
 
 
 def outcome(reward=None, *, niche="sums", failed=False):

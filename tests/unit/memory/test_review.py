@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from evomesh_memory.review.fair_sample import fair_sample
-from evomesh_memory.review.usefulness import Item, most_useful, with_audits
-from evomesh_memory.tasks.progress import EndedTask, summarise
+from evomesh_memory.reports.fair_sample import fair_sample
+from evomesh_memory.reports.progress import EndedTask, summarise
+from evomesh_memory.reports.usefulness import Item, most_useful, with_audits
 
 JOB = ("niche", "job")
 EAST, NORTH, UP = np.eye(3, dtype=np.float32)

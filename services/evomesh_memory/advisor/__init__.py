@@ -1,0 +1,1 @@
+"""What follows the ledger and can be rebuilt from it: vectors, learners and confidence."""

@@ -1,0 +1,74 @@
+"""Learns what a program can check of a field: that it quotes the text, or keeps to one form."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import islice
+
+from evomesh.answers.compare.fields import FieldPath
+from evomesh.answers.spec.checks import FieldCheck
+from evomesh_memory.advisor.learners.fields.extraction import Extraction
+
+LEAST_VALUES = 20  # after so many without an exception, the next is one less than a time in twenty
+LEAST_DISTINCT = 10  # fewer are a list of choices
+LATEST_VALUES = 500
+SLIPS = 0.01  # the share of values that may be a labeller's mistakes
+MOST_FIELDS = 50
+MOST_RUNS = 20
+_RUN = re.compile(r"([0-9]+)|([A-Z]+)|([a-z]+)|(.)", re.DOTALL)
+_CLASSES = ("[0-9]", "[A-Z]", "[a-z]")
+
+
+def learn_checks(cases: Sequence[Extraction]) -> tuple[FieldCheck, ...]:
+    """Gives the checks that the cases bear out. They come oldest first."""
+    seen: dict[FieldPath, list[tuple[object, str]]] = defaultdict(list)
+    for case in cases:
+        for path, value in case.truth.items():
+            if value not in (None, ""):
+                seen[path].append((value, case.text))
+    checks = (_check(path, found[-LATEST_VALUES:]) for path, found in seen.items())
+    return tuple(check for check in checks if check)[:MOST_FIELDS]
+
+
+def _check(path: FieldPath, found: Sequence[tuple[object, str]]) -> FieldCheck | None:
+    texts = [(value, text) for value, text in found if isinstance(value, str)]
+    values = [value for value, _ in texts]
+    if len(texts) < max(len(found), LEAST_VALUES) or len(set(values)) < LEAST_DISTINCT:
+        return None
+    quoted = _always([value in text for value, text in texts])
+    pattern = common_form(values)
+    return FieldCheck(path=path, quoted=quoted, pattern=pattern) if quoted or pattern else None
+
+
+def common_form(values: Sequence[str]) -> str | None:
+    """Gives the pattern of values such as AB-1234. It holds no letter or digit of theirs."""
+    runs = [_runs(value) for value in values]
+    shapes = [tuple(kind for kind, _ in one) for one in runs]
+    shape = Counter(shapes).most_common(1)[0][0]
+    # Mere words have no form: the next name may well have a hyphen.
+    has_form = _CLASSES[0] in shape or shape == (_CLASSES[1],)
+    is_private = any(kind.isalnum() for kind in shape)  # a letter of another script
+    if not has_form or is_private or len(shape) > MOST_RUNS:
+        return None
+    if not _always([one == shape for one in shapes]):
+        return None
+    alike = (one for one, theirs in zip(runs, shapes, strict=True) if theirs == shape)
+    lengths = [{length for _, length in column} for column in zip(*alike, strict=True)]
+    return "".join(kind + _repeat(known) for kind, known in zip(shape, lengths, strict=True))
+
+
+def _runs(value: str) -> list[tuple[str, int]]:
+    """Cuts a value into runs of one class of character, each with its length, until too many."""
+    return [
+        ((*_CLASSES, re.escape(run[0]))[(run.lastindex or 0) - 1], len(run[0]))
+        for run in islice(_RUN.finditer(value), MOST_RUNS + 1)
+    ]
+
+
+def _repeat(lengths: set[int]) -> str:
+    return "+" if len(lengths) > 1 else "" if lengths == {1} else f"{{{min(lengths)}}}"
+
+
+def _always(held: Sequence[bool]) -> bool:
+    """Forgives a few slips, but not two among the latest values: the rule may have changed."""
+    return held[-LEAST_VALUES:].count(False) < 2 and held.count(False) <= SLIPS * len(held)

@@ -1,0 +1,1 @@
+"""Picks the stored cases that examinations and lessons' trials ask again."""

@@ -1,1 +1,0 @@
-"""Graded cases as their owner sees them: loading, listing and relabelling."""

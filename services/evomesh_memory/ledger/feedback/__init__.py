@@ -1,0 +1,1 @@
+"""Takes in references and feedback, and their scores."""

@@ -1,0 +1,1 @@
+"""Erases tasks, and what later ones repeated of them."""

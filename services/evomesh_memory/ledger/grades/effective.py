@@ -1,0 +1,120 @@
+"""Derives from the facts which grade holds for a case, and tells the folds what has changed.
+
+Every change of a grade, a rollback and a thaw included, ends in `refresh`. Nothing is ever undone
+by hand.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import BindParameter, bindparam, false, select
+
+from evomesh_memory.database.documents import Renaming
+from evomesh_memory.database.schema import cases, decisions, grades, holdings
+from evomesh_memory.database.transaction import Row, Writer, chunks
+from evomesh_memory.ledger.grades.sampling import recount
+from evomesh_memory.ledger.jobs import job_of
+
+DERIVED = ("grade", "position", "credit", "label", "job", "form", "counts", "in_balance")
+_KEYS: BindParameter[Any] = bindparam("keys", expanding=True)
+_CASES = select(
+    *(cases.c[name] for name in (*DERIVED, "pk", "uid", "tenant", "niche", "spec", "place")),
+    cases.c.teamwork.is_not(None).label("answered"),
+).where(cases.c.pk.in_(_KEYS))
+_SURVIVING = select(
+    *(grades.c[name] for name in ("seq", "case", "source", "given", "position", "scores")),
+    grades.c.in_balance,
+).where(
+    grades.c.case.in_(_KEYS),
+    grades.c.void == false(),
+    grades.c.held.is_(None),
+    grades.c.scores.is_not(None),
+)
+_RENAMINGS = (
+    select(decisions.c.tenant, decisions.c.niche, decisions.c.seq, decisions.c.body)
+    .where(decisions.c.kind == "renaming", decisions.c.void == false())
+    .order_by(decisions.c.seq)
+)
+
+
+def precedence(grade: Row) -> tuple[bool, bool, float, int]:
+    """Ranks a case's grades: feedback outranks a reference, and silence outranks nothing."""
+    return grade.source != "silence", grade.source != "reference", grade.given, grade.seq
+
+
+def refresh(db: Writer, keys: Collection[int]) -> None:
+    if not keys:
+        return
+    renamings = db.all(_RENAMINGS)
+    earliest: dict[tuple[str, str], int | None] = {}
+    places: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for some in chunks(keys):
+        surviving: dict[int, list[Row]] = defaultdict(list)
+        for grade in db.all(_SURVIVING, keys=some):
+            surviving[grade.case].append(grade)
+        updates = {}
+        for case in db.all(_CASES, keys=some):
+            new = _derive(db, case, surviving[case.pk], renamings)
+            if any(new[name] != getattr(case, name) for name in DERIVED):
+                updates[case.pk] = new | {"changed": db.next_seq()}
+                niche = (case.tenant, case.niche)
+                counted = (case.counts and case.position, new["counts"] and new["position"])
+                earliest[niche] = _least(earliest.get(niche), *counted)
+                if case.place is not None and not new["in_balance"]:
+                    places[niche].append(case.place)
+        db.update(cases, updates)
+        if db.settings.paper:
+            _give_to_teams(db, [key for key, new in updates.items() if new["grade"]])
+    for niche, position in earliest.items():
+        db.log_change(*niche, _least(position, *recount(db, *niche, places[niche])))
+
+
+def _derive(
+    db: Writer, case: Row, surviving: Sequence[Row], renamings: Iterable[Row]
+) -> dict[str, Any]:
+    grade = max(surviving, key=precedence, default=None)
+    spec, label = case.spec, grade and grade.scores.correction
+    form = spec.form
+    for row in renamings:
+        renaming: Renaming = row.body
+        if (row.tenant, row.niche) == (case.tenant, case.niche) and case.pk <= renaming.last_case:
+            new_names = dict.fromkeys(renaming.old, renaming.new)
+            if grade and grade.seq < row.seq and label and form.kind in ("choice", "short"):
+                label = new_names.get(label, label)
+            choices = dict.fromkeys(new_names.get(one, one) for one in form.choices)
+            form = form.replace(choices=tuple(choices))
+    in_balance = any(one.in_balance for one in surviving)
+    can_count = grade is not None and case.answered and not in_balance
+    return {
+        "grade": grade and grade.seq,
+        "position": min((one.position for one in surviving), default=None),
+        "credit": grade and grade.scores.reward,
+        "label": label,
+        "job": spec.job if form == spec.form else job_of(spec.instruction, form),
+        "form": None if form == spec.form else form,
+        "in_balance": in_balance,
+        # Whether late feedback counts is for `recount` to say.
+        "counts": bool(can_count and (case.place is None or case.counts)),
+    }
+
+
+def _give_to_teams(db: Writer, keys: Collection[int]) -> None:
+    """Has the members who took a case remember it, as the paper preset asks."""
+    query = select(cases.c.tenant, cases.c.uid, cases.c.teamwork).where(
+        cases.c.teamwork.is_not(None)
+    )
+    taken = db.among(query, cases.c.pk, keys)
+    live = select(holdings.c.item).where(holdings.c.void == false())
+    held = {row.item for row in db.among(live, holdings.c.item, [case.uid for case in taken])}
+    rows = [
+        {"tenant": case.tenant, "agent": agent, "item": case.uid}
+        for case in taken
+        for agent in case.teamwork.team
+        if case.uid not in held and agent not in case.teamwork.unheard
+    ]
+    db.append(holdings, rows)
+
+
+def _least(*positions: int | None) -> int | None:
+    return min(filter(None, positions), default=None)

@@ -1,0 +1,106 @@
+"""Which lessons stand, and who holds them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+import numpy as np
+from sqlalchemy import Select, bindparam, exists, false, func, or_, select
+
+from evomesh.embeddings.vectors import from_bytes, unpack
+from evomesh.records import Vector
+from evomesh_memory.database.schema import cases, grades, holdings, lesson_sources, lessons
+from evomesh_memory.database.transaction import Reader, Row, Writer
+from evomesh_memory.ledger.privacy import Audience
+
+_OTHER_GRADE, _OTHER_CASE = grades.alias(), cases.alias()
+_LOST_A_SOURCE = exists().where(
+    lesson_sources.c.lesson == lessons.c.seq,
+    _OTHER_GRADE.c.seq == lesson_sources.c.grade,
+    _OTHER_CASE.c.pk == _OTHER_GRADE.c.case,
+    _OTHER_CASE.c.grade.is_distinct_from(lesson_sources.c.grade),
+)
+# A lesson that came from grades stands only while each of them holds for its case.
+LIVE = (
+    select(*(lessons.c[name] for name in ("seq", "uid", "kind", "niche", "text", "for_all")))
+    .outerjoin_from(lessons, grades, lessons.c.grade == grades.c.seq)
+    .outerjoin(cases, grades.c.case == cases.c.pk)
+    .where(
+        lessons.c.void == false(),
+        lessons.c.retracted == false(),
+        or_(lessons.c.grade.is_(None), lessons.c.grade == cases.c.grade),
+        ~_LOST_A_SOURCE,
+    )
+)
+WRITTEN = LIVE.where(lessons.c.kind != "reflection").add_columns(lessons.c.authors, lessons.c.trial)
+ADVICE = WRITTEN.where(lessons.c.withheld.is_(None))  # all that an agent may be shown
+# One that has no vector of its own is found by its case's.
+WITH_VECTORS = ADVICE.add_columns(
+    func.coalesce(lessons.c.embedder, cases.c.embedder).label("embedder"),
+    func.coalesce(lessons.c.vector, cases.c.vector).label("vector"),
+    *(cases.c.label, cases.c.user, cases.c.uid.label("case"), lessons.c.closed_only),
+)
+_FOR_NICHE = WITH_VECTORS.where(
+    lessons.c.tenant == bindparam("tenant"),
+    or_(lessons.c.niche == bindparam("niche"), lessons.c.niche.is_(None)),
+).order_by(lessons.c.seq)
+_MADE_FROM = (
+    select(lessons.c.uid).where(lessons.c.grade == cases.c.grade),
+    select(lessons.c.uid).where(
+        lessons.c.seq == lesson_sources.c.lesson, lesson_sources.c.grade == cases.c.grade
+    ),
+)
+_HOLDERS = select(holdings.c.item, holdings.c.agent).where(holdings.c.void == false())
+
+
+def lesson_id(kind: str, uid: str) -> str:
+    """Gives the id that users see, whose initial tells the kind."""
+    return kind[0] + uid
+
+
+def uid_of(lesson_id: str) -> str:
+    return lesson_id[1:]
+
+
+def advice_for(db: Reader, tenant: str, niche: str | None, audience: Audience) -> list[Row]:
+    """Gives the niche's lessons and those that hold everywhere, oldest first."""
+    return list(filter(audience.may_read, db.all(_FOR_NICHE, tenant=tenant, niche=niche)))
+
+
+def lessons_made_from(db: Reader, uids: Collection[str], *, dreamt: bool = False) -> set[str]:
+    """Gives the uids of the lessons that came from these cases' present grades, even void ones."""
+    only = (lessons.c.trial.is_not(None),) if dreamt else ()
+    return {r.uid for made in _MADE_FROM for r in db.among(made.where(*only), cases.c.uid, uids)}
+
+
+def by_closeness(rows: Iterable[Row], query: Vector) -> list[tuple[Row, float]]:
+    """Ranks lessons by cosine, and of two alike the later first, leaving out another embedder's."""
+    wanted = unpack(query)
+    usable = [r for r in rows if r.embedder == query.model and len(r.vector) == 2 * len(wanted)][
+        ::-1
+    ]
+    matrix = from_bytes(b"".join(row.vector for row in usable)).reshape(-1, len(wanted))
+    cosines = (matrix @ wanted).round(4)
+    return [(usable[n], float(cosines[n])) for n in np.argsort(-cosines, kind="stable")]
+
+
+def holders_of(
+    db: Reader, uids: Collection[str], among: Collection[str] | None = None
+) -> dict[str, set[str]]:
+    query: Select[tuple[str, str]] = (
+        _HOLDERS if among is None else _HOLDERS.where(holdings.c.agent.in_(among))
+    )
+    holders: dict[str, set[str]] = defaultdict(set)
+    for item, agent in db.among(query, holdings.c.item, uids):
+        holders[item].add(agent)
+    return holders
+
+
+def held_by(db: Reader, agent: str) -> dict[str, str]:
+    """Gives the uids of all that the agent holds, each with its tenant."""
+    query = select(holdings.c.item, holdings.c.tenant).where(holdings.c.agent == agent)
+    return dict(db.all(query.where(holdings.c.void == false())))
+
+
+def give(db: Writer, tenant: str, uid: str, agents: Collection[str]) -> None:
+    lacking = sorted(set(agents) - holders_of(db, [uid])[uid])
+    db.append(holdings, [{"tenant": tenant, "agent": agent, "item": uid} for agent in lacking])

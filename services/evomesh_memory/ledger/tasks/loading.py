@@ -1,0 +1,148 @@
+"""Stores labelled examples as graded cases, with no model call."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, false, func, select
+
+from evomesh.answers.spec.examples import example_key, stated_answer
+from evomesh.answers.spec.key import AnswerKey
+from evomesh.api.cases import Loaded
+from evomesh.errors import Conflict, UserError
+from evomesh.messages.learning import CheckedFeedback
+from evomesh.messages.work import WORKED, Scores, TaskSpec
+from evomesh.task import Task
+from evomesh.text import sha256_hex
+from evomesh.validation import check_task
+from evomesh_memory.database.rows import SPEC, case_row, keys_of, spec_of, store_tags
+from evomesh_memory.database.schema import cases, grades
+from evomesh_memory.database.transaction import Reader, Row, Writer
+from evomesh_memory.ledger.feedback.storing import store_feedback
+from evomesh_memory.ledger.freezing import is_frozen
+from evomesh_memory.ledger.grades.effective import refresh
+from evomesh_memory.ledger.niches.placing import Placer
+from evomesh_memory.ledger.tasks.admission import check_disk
+from evomesh_memory.ledger.tasks.submitting import digest_of, spec_for
+
+_STORED = select(
+    *(*SPEC, *(cases.c[name] for name in ("pk", "uid", "tenant", "job", "label", "grade"))),
+    cases.c.teamwork.is_not(None).label("answered"),
+)
+MANY = 10
+
+
+@dataclass(frozen=True)
+class NewExample:
+    task: Task
+    spec: TaskSpec
+    key: AnswerKey
+    scores: Scores
+
+
+def read_examples(tenant: str, tasks: Sequence[Task]) -> list[NewExample]:
+    examples = []
+    for place, task in enumerate(tasks):
+        try:
+            examples.append(_example(tenant, task))
+        except UserError as error:
+            raise type(error)(f"cases.{place}: {error}") from error
+    return examples
+
+
+def stated_scores(spec: TaskSpec, key: AnswerKey | None) -> Scores:
+    """Gives the scores of a right answer that the user has stated."""
+    label = stated_answer(key, spec.form)
+    return Scores(reward=1, correction=label, worked=spec.form.kind in WORKED)
+
+
+def known_uids(db: Reader, examples: Sequence[NewExample]) -> dict[str, Row]:
+    """Maps the uid of each example that is there already to its case.
+
+    That is the same row loaded before, or a graded case with the example's id and question, as
+    each row of an export has.
+    """
+    own = _STORED.where(cases.c.tenant == examples[0].spec.tenant)
+    ids = {one.task.id for one in examples if one.task.id}
+    by_uid = {r.uid: r for r in db.among(own, cases.c.uid, ids | {e.spec.case for e in examples})}
+    named = db.among(own.where(cases.c.grade.is_not(None)).order_by(cases.c.pk), cases.c.id, ids)
+    by_id = {(row.spec.id, _question(spec_of(row), row.job)): row for row in named}
+    by_id |= {(uid, _question(spec_of(row), row.job)): row for uid, row in by_uid.items()}
+    return {
+        spec.case: row
+        for spec in (one.spec for one in examples)
+        if (row := by_uid.get(spec.case) or by_id.get((spec.id, _question(spec, spec.job))))
+    }
+
+
+def main_jobs(db: Reader, examples: Sequence[NewExample], batch: str | None) -> list[TaskSpec]:
+    """Gives one stored example of each job that has many among these and the rest of the batch."""
+    is_new: ColumnElement[bool] = cases.c.uid.in_([one.spec.case for one in examples])
+    if batch:
+        is_new |= cases.c.pk.in_(select(grades.c.case).where(grades.c.batch == batch))
+    firsts = (
+        select(func.min(cases.c.pk))
+        .where(cases.c.tenant == examples[0].spec.tenant, is_new)
+        .group_by(cases.c.niche, cases.c.job)
+        .having(func.count() >= MANY)
+    )
+    return [spec_of(row) for row in db.among(select(*SPEC), cases.c.pk, db.column(firsts))]
+
+
+def store_examples(
+    db: Writer, examples: Sequence[NewExample], batch: str | None, given_by: str | None = None
+) -> Loaded:
+    """Stores new examples, and gives a known one a grade only if its label has been changed."""
+    tenant = examples[0].spec.tenant
+    if is_frozen(db, tenant):
+        raise Conflict("The pool is frozen, so it learns nothing; run `evomesh thaw` first.")
+    check_disk(db.settings)
+    known, placer = known_uids(db, examples), Placer(db)
+    new = {one.spec.case: one for one in examples if one.spec.case not in known}
+    db.insert(cases, [case_row(placer.place(e.spec), e.task.grader, None) for e in new.values()])
+    placer.save()
+    store_tags(db, {uid: one.task.tags for uid, one in new.items()})
+    keys = keys_of(db, new.keys()) | {uid: row.pk for uid, row in known.items()}
+    loaded = select(grades.c.case, grades.c.feedback).where(
+        grades.c.source == "import", grades.c.void == false()
+    )
+    # A file that is loaded again must not undo the relabelling that was done since.
+    earlier = db.among(loaded.order_by(grades.c.seq), grades.c.case, [keys[u] for u in known])
+    last_loaded = {row.case: row.feedback for row in earlier}
+    rows: list[dict[str, Any]] = []
+    now, stored = time.time(), 0
+    for uid, example in {one.spec.case: one for one in examples}.items():
+        case, stated = known.get(uid), CheckedFeedback(key=example.key)
+        if case and (case.label == example.scores.correction or last_loaded.get(case.pk) == stated):
+            continue
+        stored += 1
+        if case and case.answered:  # the pool's answer must be graded again
+            store_feedback(db, case, stated, now, batch, given_by)
+            continue
+        row = {
+            "tenant": tenant,
+            "case": keys[uid],
+            "source": "import",
+            "batch": batch,
+            "given": now,
+            "given_by": given_by,
+        }
+        rows.append(row | {"feedback": stated, "scores": example.scores, "position": db.next_seq()})
+    db.append(grades, rows)
+    refresh(db, {row["case"] for row in rows})
+    return Loaded(stored=stored, known=len(examples) - stored)
+
+
+def _question(spec: TaskSpec, job: str) -> tuple[object, ...]:
+    """Returns what a task asks, whatever a spreadsheet has done to its spacing."""
+    return (job, spec.user, spec.earlier_turns, *spec.prompt.split())
+
+
+def _example(tenant: str, task: Task) -> NewExample:
+    key = example_key(check_task(task))
+    # With an id of its own, a row whose reference has been mended is still the same case.
+    same = digest_of(task.replace(reference=None) if task.id else task)
+    uid = sha256_hex(f"{tenant} {task.id} {same}")[:16]
+    spec = spec_for(task, tenant, task.id or uid).replace(case=uid)
+    return NewExample(task, spec, key, stated_scores(spec, key))

@@ -1,0 +1,181 @@
+"""Stores new tasks. The same task under the same id is stored once."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import bindparam, func, select
+
+from evomesh.answers.spec.expectation import answer_form, answer_key
+from evomesh.answers.spec.key import AnswerKey
+from evomesh.errors import Conflict, UserError
+from evomesh.messages.admin import Erasure
+from evomesh.messages.requests import Named, Submission
+from evomesh.messages.work import TaskSpec
+from evomesh.records import qualified_id
+from evomesh.task import Result, Task
+from evomesh.text import sha256_hex
+from evomesh_memory.database.rows import (
+    ERASURE,
+    case_row,
+    keys_of,
+    new_uid,
+    spec_of,
+    store_tags,
+    vector_of,
+)
+from evomesh_memory.database.schema import cases, tags
+from evomesh_memory.database.transaction import Row, Writer
+from evomesh_memory.ledger.drills import DRILL_NICHE
+from evomesh_memory.ledger.feedback.storing import grade_again
+from evomesh_memory.ledger.jobs import job_of
+from evomesh_memory.ledger.niches.placing import Placer
+from evomesh_memory.ledger.queries import current_case, current_cases
+from evomesh_memory.ledger.tasks.admission import Load, admit
+
+_OPEN = select(func.count()).where(
+    cases.c.status == "queued", cases.c.tenant == bindparam("tenant")
+)
+
+
+@dataclass(frozen=True)
+class NewTask:
+    submission: Submission
+    spec: TaskSpec  # its niche is empty until it is placed, unless it named one
+    key: AnswerKey | None
+    digest: str
+
+
+@dataclass(frozen=True)
+class Stored:
+    result: Result
+    spec: TaskSpec | None = None  # set if it is to be run
+
+
+def prepare(submission: Submission) -> NewTask:
+    task, key = submission.task, answer_key(submission.task)
+    spec = spec_for(task, submission.tenant, submission.id).replace(
+        has_key=key is not None,
+        unhurried=submission.unhurried,
+        waits_for_model=submission.waits_for_model,
+        drill=submission.drill,
+    )
+    return NewTask(
+        submission, spec.replace(niche=DRILL_NICHE) if spec.drill else spec, key, digest_of(task)
+    )
+
+
+def spec_for(task: Task, tenant: str, task_id: str) -> TaskSpec:
+    form, now = answer_form(task), time.time()
+    shared = Task.model_fields.keys() & TaskSpec.model_fields.keys() - {"id", "niche", "tenant"}
+    return TaskSpec(
+        **{name: getattr(task, name) for name in shared},
+        id=task_id,
+        case=new_uid(),
+        tenant=tenant,
+        job=job_of(task.instruction, form),
+        run=int(1000 * now),
+        submitted=now,
+        niche=task.niche or "",
+        form=form,
+        has_context=task.has_context,
+    )
+
+
+def digest_of(task: Task) -> str:
+    content = task.model_dump(mode="json", exclude={"id"}, exclude_defaults=True)
+    return sha256_hex(json.dumps(content, sort_keys=True))
+
+
+def store_tasks(
+    db: Writer, new: Sequence[NewTask], tokens_today: Mapping[str, int]
+) -> list[Stored | UserError]:
+    known = current_cases(db, [(one.spec.tenant, one.spec.id) for one in new])
+    loads = {
+        tenant: Load(db.value(_OPEN, tenant=tenant), tokens_today.get(tenant, 0))
+        for tenant in {one.spec.tenant for one in new}
+    }
+    placer = Placer(db)
+    erasure = db.value(ERASURE) or Erasure()
+    fresh: dict[tuple[str, str], tuple[NewTask, TaskSpec]] = {}
+
+    def take(task: NewTask) -> Stored:
+        name = (task.spec.tenant, task.spec.id)
+        if qualified_id(*name) in erasure.tasks:
+            raise Conflict(f"id: {name[1]} is being forgotten, and is free again once that is done")
+        if name in fresh:
+            _require_same(task, fresh[name][0].digest)
+            return Stored(_queued(fresh[name][1]))
+        if earlier := known.get(name):
+            _require_same(task, earlier.digest)
+            if not _needs_a_run(db, task, earlier):
+                return Stored(earlier.result)
+        admit(task.spec, loads[task.spec.tenant], db.settings)
+        spec = placer.place(_succeeding(db, task.spec, earlier))
+        fresh[name] = task, spec
+        return Stored(_queued(spec), spec)
+
+    outcomes: list[Stored | UserError] = []
+    for task in new:
+        try:
+            outcomes.append(take(task))
+        except UserError as refusal:
+            outcomes.append(refusal)
+    placer.save()
+    db.insert(
+        cases, [_open_row(s, t.submission.task.grader, t.key, t.digest) for t, s in fresh.values()]
+    )
+    store_tags(db, {spec.case: task.submission.task.tags for task, spec in fresh.values()})
+    return outcomes
+
+
+def retry_task(db: Writer, task: Named, tokens_today: int) -> Stored:
+    failed = current_case(db, task.tenant, task.name, cases)
+    if failed.status != "failed":
+        raise Conflict(f"Task {failed.id} is {failed.status}; only a failed one is retried.")
+    if failed.spec.has_context:
+        raise Conflict(f"Task {failed.id} had context, which is not kept; send it again.")
+    spec = spec_of(failed).replace(
+        case=new_uid(), submitted=time.time(), waits_for_model=True, vector=vector_of(failed)
+    )
+    admit(spec, Load(db.value(_OPEN, tenant=task.tenant), tokens_today), db.settings)
+    spec = _succeeding(db, spec, failed)
+    db.insert(cases, [_open_row(spec, failed.grader, failed.key, failed.digest)])
+    key, old_tags = (
+        keys_of(db, [spec.case])[spec.case],
+        select(tags).where(tags.c.case == failed.pk),
+    )
+    db.insert(tags, [{"case": key, "salt": t.salt, "digest": t.digest} for t in db.all(old_tags)])
+    return Stored(_queued(spec), spec)
+
+
+def _require_same(task: NewTask, digest: str) -> None:
+    if task.digest != digest:
+        raise Conflict(f"id: {task.spec.id} already belongs to a different task")
+
+
+def _needs_a_run(db: Writer, task: NewTask, earlier: Row) -> bool:
+    """Tells whether to run it again: if it failed, and not after this very message was sent."""
+    if earlier.status == "done" and earlier.result.error:
+        grade_again(db, earlier)
+    return bool(earlier.status == "failed" and earlier.submitted < task.submission.sent)
+
+
+def _succeeding(db: Writer, spec: TaskSpec, earlier: Row | None) -> TaskSpec:
+    """Takes the id from an earlier run, which stays as evidence."""
+    if earlier is None:
+        return spec
+    db.update(cases, {earlier.pk: {"current": None}})
+    return spec.replace(run=max(int(1000 * spec.submitted), earlier.spec.run + 1))
+
+
+def _queued(spec: TaskSpec) -> Result:
+    return Result(id=spec.id, status="queued", niche=spec.niche)
+
+
+def _open_row(
+    spec: TaskSpec, grader: str | None, key: AnswerKey | None, digest: str
+) -> dict[str, object]:
+    opened = {"current": True, "status": "queued", "unsent": True, "result": _queued(spec)}
+    return case_row(spec, grader, key) | opened | {"digest": digest}

@@ -1,0 +1,66 @@
+"""Searches all tasks, the newest first."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import ColumnElement, or_, select, true, tuple_
+
+from evomesh.api.review import FoundTask, TaskFilter, TaskPage
+from evomesh.messages.requests import Named, SearchQuery
+from evomesh.text import clipped
+from evomesh_memory.database.schema import cases
+from evomesh_memory.database.transaction import Reader, Row
+from evomesh_memory.reports.cases import holds_words
+from evomesh_memory.reports.lessons import is_reader_of
+
+SHOWN_CHARACTERS = 300
+_COLUMNS = ("pk", "uid", "current", "submitted", "prompt", "result", "label")
+_TASKS = (
+    select(*(cases.c[name] for name in _COLUMNS))
+    .where(cases.c.result.is_not(None), or_(cases.c.current == true(), cases.c.grade.is_not(None)))
+    .order_by(cases.c.submitted.desc(), cases.c.pk.desc())
+)
+
+
+def search_tasks(db: Reader, request: SearchQuery) -> TaskPage:
+    """Finds graded tasks also once their ids have expired."""
+    wanted = request.filter
+    query = _TASKS.where(cases.c.tenant == request.tenant, *_conditions(wanted))
+    if wanted.lesson is not None:
+        query = query.where(is_reader_of(db, Named(tenant=request.tenant, name=wanted.lesson)))
+    rows = db.all(query.limit(wanted.limit + 1))
+    page = rows[: wanted.limit]
+    following = f"{page[-1].submitted!r}_{page[-1].pk}" if len(rows) > len(page) else None
+    return TaskPage(tasks=tuple(map(_found, page)), next=following)
+
+
+def _conditions(wanted: TaskFilter) -> list[ColumnElement[bool]]:
+    conditions = []
+    if wanted.niche is not None:
+        conditions.append(cases.c.niche == wanted.niche)
+    if wanted.label is not None:
+        conditions.append(or_(cases.c.label == wanted.label, cases.c.choice == wanted.label))
+    if wanted.status:
+        conditions.append(cases.c.status == wanted.status.replace("open", "queued"))
+    if wanted.since:
+        conditions.append(cases.c.submitted >= _seconds(wanted.since))
+    if wanted.until:
+        conditions.append(cases.c.submitted < _seconds(wanted.until))
+    if wanted.before:
+        submitted, key = wanted.before.split("_")
+        conditions.append(tuple_(cases.c.submitted, cases.c.pk) < (float(submitted), int(key)))
+    return conditions + holds_words(wanted.text, cases.c.prompt, cases.c.id)
+
+
+def _seconds(moment: datetime) -> float:
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _found(row: Row) -> FoundTask:
+    return FoundTask(
+        uid=row.uid,
+        expired=not row.current,
+        submitted=row.submitted,
+        prompt=clipped(row.prompt, SHOWN_CHARACTERS),
+        result=row.result,
+        label=row.label and clipped(row.label, SHOWN_CHARACTERS),
+    )
