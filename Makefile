@@ -9,7 +9,7 @@ DEMO_JOB := --choices 'billing|shipping|login|bug' \
 WORKERS ?= 3
 PYTEST := PATH="$(CURDIR)/$(dir $(UV)):$$PATH" .venv/bin/pytest -n $(WORKERS)
 
-.PHONY: demo test test-quick lint setup clients
+.PHONY: demo test test-all test-quick lint setup clients
 
 # A new home each time, so that the demo neither reads nor changes a pool of yours.
 demo: export EVOMESH_HOME := $(DEMO)/home
@@ -24,6 +24,9 @@ demo: setup
 	@echo "The results are in $(DEMO)/results.jsonl."
 
 test: setup
+	$(PYTEST) -m "not packaging" $(TESTS)
+
+test-all: setup
 	$(PYTEST) $(TESTS)
 
 test-quick: setup

@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, settings
 
 pytest_plugins = ["tests.support.fixtures"]
 
+PACKAGING = ("test_compose_", "test_installation")
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -40,5 +42,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "end_to_end" in item.path.parts:
             item.add_marker("slow")
+        if item.path.stem.startswith(PACKAGING):
+            item.add_marker("packaging")
     slow_files = {item.path for item in items if item.get_closest_marker("slow")}
     items.sort(key=lambda item: item.path not in slow_files)

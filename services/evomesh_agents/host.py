@@ -11,6 +11,7 @@ from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
 from evomesh.bus.nkeys import agent_seed
 from evomesh.config.paths import AGENT_SECRET
+from evomesh.config.timing import timing
 from evomesh.llm.client import ModelClient
 from evomesh.llm.types import EndpointError
 from evomesh.messages.agent import HEARTBEAT_SECONDS
@@ -18,7 +19,7 @@ from evomesh.runtime.service import Service
 from evomesh.storage import pool, store, tables
 from evomesh_agents.agent import HostedAgent
 from evomesh_agents.model_caller import TimedEndpoint
-from evomesh_agents.outage_reporter import REPORT_SECONDS, OutageReporter
+from evomesh_agents.outage_reporter import OutageReporter
 from evomesh_agents.sharding import host_of
 
 JOIN_SECONDS = 3
@@ -53,7 +54,7 @@ class Host:
             reporter, availability = OutageReporter(self._service.redis, model), model.availability
             for work in (reporter.report, availability.probe_if_due):
                 sooner = availability.notices()
-                self._service.every(WATCH_SECONDS, work, sooner, while_busy=REPORT_SECONDS)
+                self._service.every(WATCH_SECONDS, work, sooner, while_busy=timing.outage_report)
 
     async def close(self) -> None:
         with contextlib.suppress(*OUTAGES):

@@ -7,7 +7,6 @@ from redis.asyncio import Redis
 from evomesh.llm.client import ModelClient
 from evomesh.storage.outages import fault_key, outage_key
 
-REPORT_SECONDS = 0.5
 LAPSE_SECONDS = 10  # so that a host which dies leaves no outage on record
 
 log = logging.getLogger(__name__)

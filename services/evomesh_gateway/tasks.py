@@ -6,6 +6,7 @@ import time
 
 from evomesh.api.tasks import TraceEntry
 from evomesh.bus import subjects
+from evomesh.config.timing import timing
 from evomesh.errors import Unconfirmed
 from evomesh.messages.requests import (
     TURN_SECONDS,
@@ -26,7 +27,6 @@ from evomesh_gateway.http.broadcast import Broadcast
 from evomesh_gateway.memory import TRY_SECONDS, MemoryClient
 
 RECHECK_SECONDS = 2  # an announcement is lost if the broker restarts at that moment
-WAITING_POLL_SECONDS = 5  # how soon an open call hears that its task waits for a model
 
 
 class TaskService:
@@ -109,7 +109,7 @@ class TaskService:
         with self._results.listen(qualified_id(tenant, task_id)) as announced:
             while not (state := await self._state(tenant, task_id)).result.final:
                 left = began + wait - time.monotonic()
-                if left <= 0 or wait - left >= WAITING_POLL_SECONDS:
+                if left <= 0 or wait - left >= timing.waiting_notice:
                     so_far = await self._so_far(state)
                     if left <= 0 or so_far.error:
                         return so_far

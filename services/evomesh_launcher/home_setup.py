@@ -14,6 +14,7 @@ from evomesh.bus.nkeys import new_seed, public_key
 from evomesh.config import paths
 from evomesh.config.paths import Home
 from evomesh.config.settings import Settings
+from evomesh.config.timing import timing
 from evomesh.errors import UserError
 from evomesh.local_files.atomic import write_atomically
 from evomesh.storage import store
@@ -54,7 +55,8 @@ def seed_name(guest: str) -> str:
 
 def storage_block(folder: Home) -> str:
     """Writes JetStream's settings. It syncs each write, so a task survives a power cut."""
-    return f"jetstream {{ store_dir: {_quoted(str(folder.jetstream))}, sync_interval: always }}"
+    interval = "always" if timing.syncs else "1h"
+    return f"jetstream {{ store_dir: {_quoted(str(folder.jetstream))}, sync_interval: {interval} }}"
 
 
 def _stamp(folder: Home) -> None:
@@ -140,6 +142,7 @@ def _configure_redis(settings: Settings, host: str) -> None:
 
     configuration = _templates.get_template("redis.conf.jinja").render(
         host=host,
+        syncs=timing.syncs,
         port=urlsplit(settings.address("redis")).port or 6379,
         users=map(user, (*identities.SERVICES, identities.WARDEN)),
     )

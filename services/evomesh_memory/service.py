@@ -4,6 +4,7 @@ import asyncio
 from functools import partial
 
 from evomesh.bus import subjects
+from evomesh.config.timing import timing
 from evomesh.messages.learning import Cursor, Regraded
 from evomesh.runtime.service import Service
 from evomesh_memory.admin import labels, rollback, snapshots, status, thawing, undoing
@@ -33,7 +34,6 @@ from evomesh_memory.upgrade.home import upgrade_home
 
 BACKSTOP_SECONDS = 30
 RESTORE_SECONDS = 5
-PROBE_SECONDS = 5
 
 
 async def start(service: Service) -> None:
@@ -55,7 +55,7 @@ async def start(service: Service) -> None:
     if settings.learning and not settings.dormant:
         await memory.embedder.embed(["Ready?"])  # loads it, or fails before any task can
         await memory.search(lambda *_: None)
-        service.every(PROBE_SECONDS, memory.embedder.probe_if_down)
+        service.every(timing.embedder_probe, memory.embedder.probe_if_down)
     confidence = Confidence(memory)
     service.closing.callback(memory.index.jobs.fitter.shutdown, wait=False, cancel_futures=True)
     await _serve_tasks(memory, confidence)

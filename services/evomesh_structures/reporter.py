@@ -4,7 +4,8 @@ import asyncio
 import secrets
 
 from evomesh.bus import subjects
-from evomesh.messages.monitoring import REPORT_SECONDS, Observation, Observations
+from evomesh.config.timing import timing
+from evomesh.messages.monitoring import Observation, Observations
 from evomesh.runtime.service import Service
 
 MOST_UNTOLD = 500
@@ -26,7 +27,7 @@ class SessionReporter:
             await self._tell()
 
     async def _tell_soon(self) -> None:
-        await asyncio.sleep(REPORT_SECONDS)
+        await asyncio.sleep(timing.report)
         await self._tell()
 
     async def _tell(self) -> None:

@@ -8,6 +8,7 @@ from functools import partial
 from random import Random
 
 from evomesh.bus import subjects
+from evomesh.config.timing import timing
 from evomesh.errors import DaySpent, Unavailable
 from evomesh.identities import MEMORY
 from evomesh.messages.admin import Erasure, Receipt
@@ -35,7 +36,6 @@ from evomesh_teams.store import FormationState, TeamStore
 from evomesh_teams.topology_fit import TopologyFit
 from evomesh_teams.waiting_tasks import WaitingTasks
 
-RELEASE_SECONDS = 0.5
 ALL_ISOLATED = "Every agent is isolated; restore one with `evomesh restore AGENT`."
 
 NO_EDGES = Lease(members=(), edges=(), expires=0)  # asked for only to hear if meta_sag is there
@@ -56,7 +56,7 @@ async def start(service: Service) -> None:
         service.consume(queue, teams.on_task, at_once=min(8, service.settings.capacity))
     if not service.settings.dormant:
         service.every(
-            BACKSTOP_SECONDS, teams.release_waiting, teams.has_waiting, while_busy=RELEASE_SECONDS
+            BACKSTOP_SECONDS, teams.release_waiting, teams.has_waiting, while_busy=timing.release
         )
     await follow(service, records.advance, behind=MEMORY)
     await service.answer(subjects.ERASE, erase, service.name)

@@ -13,7 +13,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 
 pytestmark = [
     pytest.mark.skipif(
-        not shutil.which("uv"), reason="uv is not on PATH; `make test` puts it there"
+        not shutil.which("uv"), reason="uv is not on PATH; `make test-all` puts it there"
     ),
     pytest.mark.timeout(600),  # with a cold cache, uv downloads every dependency
 ]

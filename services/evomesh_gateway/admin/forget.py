@@ -3,8 +3,8 @@
 import asyncio
 
 from evomesh.bus import subjects
+from evomesh.config.timing import timing
 from evomesh.messages.admin import Erasure
-from evomesh.messages.monitoring import REPORT_SECONDS
 from evomesh.runtime.service import Service
 from evomesh_gateway.admin.compaction import rewrite_store_file, wait_for_stream_files
 from evomesh_gateway.nats.backlog import wait_for_queues
@@ -22,7 +22,7 @@ class Forgetter:
         while erasure := (await memory_status(self._service)).erasure:
             await self._erase(erasure)
             await wait_for_queues(self._bus.jetstream, WORK)
-            await asyncio.sleep(REPORT_SECONDS)
+            await asyncio.sleep(timing.report)
             if not self._service.settings.dormant:
                 await wait_for_learning(self._service)
             await self._erase(erasure)  # again, now that all which was on its way has landed

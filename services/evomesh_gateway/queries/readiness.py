@@ -5,12 +5,11 @@ import contextlib
 import time
 
 from evomesh.bus.consumer import OUTAGES
+from evomesh.config.timing import timing
 from evomesh.identities import SERVING
 from evomesh.runtime.service import Service
 from evomesh.storage import store
 from evomesh_gateway.queries.pool import health_of
-
-FRESH_SECONDS = 0.5
 
 
 class Readiness:
@@ -26,7 +25,7 @@ class Readiness:
         async with self._checking:
             if time.monotonic() >= self._fresh_until:
                 self._missing = await self._check()
-                self._fresh_until = time.monotonic() + FRESH_SECONDS
+                self._fresh_until = time.monotonic() + timing.readiness
             return self._missing
 
     async def _check(self) -> list[str]:

@@ -11,6 +11,7 @@ from sqlalchemy import URL, Connection, Engine, bindparam, create_engine, event,
 from sqlalchemy.exc import InterfaceError, OperationalError
 
 from evomesh.config.settings import Settings
+from evomesh.config.timing import timing
 from evomesh.errors import Unavailable
 from evomesh_memory.database.migrating import migrate
 from evomesh_memory.database.schema import metadata, state
@@ -20,7 +21,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 READERS = 3
 BUSY_SECONDS = 30
-PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
+PRAGMAS = ("journal_mode = WAL", "foreign_keys = ON", "secure_delete = ON")
 _LOCK = state.update().values(seq=state.c.seq).returning(state.c.seq)
 _ADVANCE = state.update().values(seq=bindparam("reached"))
 _TAKE_TURNS = "SELECT pg_advisory_xact_lock(8420)"
@@ -146,7 +147,7 @@ def _sqlite(settings: Settings) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
-        for pragma in PRAGMAS:
+        for pragma in (*PRAGMAS, "synchronous = FULL" if timing.syncs else "synchronous = OFF"):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine

@@ -13,6 +13,7 @@ from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
 from evomesh.bus.results import announce_result
 from evomesh.config.custom_graders import check_grader
+from evomesh.config.timing import timing
 from evomesh.errors import Unavailable, UserError
 from evomesh.messages.requests import TURN_SECONDS, Named, Submission
 from evomesh.messages.work import Accepted, Finished, TaskSpec, recalled_answer
@@ -32,8 +33,6 @@ from evomesh_memory.ledger.tasks.fair_queue import FairQueue
 from evomesh_memory.ledger.tasks.finishing import Ended, store_results
 from evomesh_memory.ledger.tasks.submitting import NewTask, Stored, prepare, retry_task, store_tasks
 
-RESEND_SECONDS = 3
-CLEAR_LOG_SECONDS = 2
 _IS_UNSENT = cases.c.unsent == true()
 _UNSENT_TASK = select(*SPEC, *VECTOR).where(_IS_UNSENT, cases.c.uid == bindparam("uid"))
 log = logging.getLogger(__name__)
@@ -84,18 +83,18 @@ class TaskFlow:
 
     async def clear_log(self) -> None:
         """Gets ended tasks' context out of the database's log, for many tasks at a time."""
-        await asyncio.sleep(CLEAR_LOG_SECONDS)
+        await asyncio.sleep(timing.clear_log)
         if not await self._database.clear_log():
             self.has_dropped_context.set()
 
     async def resend(self) -> None:
         """Picks up after a process that stopped between storing a task and passing it on."""
-        await asyncio.sleep(RESEND_SECONDS)
+        await asyncio.sleep(timing.resend)
         if sent := set(self._sent):
             await self._database.write(_record_sent, sent)
             self._sent -= sent
         self._is_shared = self._is_shared or await self._memory.is_shared()
-        for tenant, uid in await self._database.read(_unsent, time.time() - RESEND_SECONDS):
+        for tenant, uid in await self._database.read(_unsent, time.time() - timing.resend):
             if uid not in self._sending and uid not in self._sent:
                 self._add_to_waiting(tenant, uid)
 

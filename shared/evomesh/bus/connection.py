@@ -19,6 +19,7 @@ from evomesh.bus import subjects
 from evomesh.bus.in_hand import request_while_in_hand
 from evomesh.bus.large_bodies import LargeBodies
 from evomesh.bus.subjects import M, Queue, R, Rpc, Subject
+from evomesh.config.timing import timing
 from evomesh.config.tls import Tls
 from evomesh.errors import (
     HTTP_STATUSES,
@@ -67,7 +68,7 @@ class Bus:
             nkeys_seed_str=seed,
             inbox_prefix=subjects.inbox(self.name),
             max_reconnect_attempts=-1,
-            reconnect_time_wait=0.25,  # type: ignore[arg-type]
+            reconnect_time_wait=timing.reconnect,  # type: ignore[arg-type]
             pending_size=32 * 1024 * 1024,
             error_cb=self._on_error,
             disconnected_cb=self._on_disconnect,

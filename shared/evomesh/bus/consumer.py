@@ -16,6 +16,7 @@ from nats.aio.msg import Msg
 
 from evomesh.bus.connection import Bus
 from evomesh.bus.subjects import Queue
+from evomesh.config.timing import timing
 from evomesh.errors import RemoteError, Unavailable
 from evomesh.telemetry import metrics
 
@@ -23,7 +24,6 @@ ACK_WAIT_SECONDS = 10
 RENEW_SECONDS = 2  # a request for messages dies with the broker, and nobody says so
 IDLE_RENEW_SECONDS = 32
 TRIES = 10
-BACKOFF_SECONDS = 0.1  # times the square of the tries so far
 
 T = TypeVar("T")
 # These say nothing about the message, so it waits for as long as they last.
@@ -168,7 +168,7 @@ class Consumer:
                 with contextlib.suppress(*OUTAGES):
                     await self._give_up(message, error)
                     return "given_up", None
-            return "failed", min(BACKOFF_SECONDS * tries**2, 60)
+            return "failed", min(timing.backoff * tries**2, 60)
         return "handled", None
 
 

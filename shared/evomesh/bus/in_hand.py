@@ -14,10 +14,10 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from evomesh.bus import subjects
+from evomesh.config.timing import timing
 from evomesh.messages.admin import InHand, RequestId
 
 HEADER = "Evomesh-Request"
-CHECK_SECONDS = 1.0
 HEAD_START_SECONDS = 2.0  # for the replica that has the request, over those that have not
 ANSWER_SECONDS = 5.0
 DENIALS = 2  # in a row, since the service may be reconnecting to the broker
@@ -68,7 +68,7 @@ async def request_while_in_hand(
 async def _until_lost(client: Client, service: str, request_id: str) -> None:
     denials = 0
     while denials < DENIALS:
-        await asyncio.sleep(CHECK_SECONDS)
+        await asyncio.sleep(timing.request_check)
         denials = denials + 1 if await _is_denied(client, service, request_id) else 0
 
 

@@ -10,7 +10,6 @@ from evomesh.data import Data
 from evomesh.messages.work import TaskSpec, Team
 from evomesh.task import Task, Tokens
 
-REPORT_SECONDS = 0.25  # how long an uneventful session may wait to be told with others
 QUOTE = " The last error: "  # in evidence; what follows may repeat a task's words
 
 # Easy enough for the smallest model. The right answer is the first choice.

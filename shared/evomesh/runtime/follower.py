@@ -11,6 +11,7 @@ from redis.asyncio.client import Pipeline
 
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES, outlast_outages
+from evomesh.config.timing import timing
 from evomesh.identities import TEAMS
 from evomesh.messages.learning import Cursor, Graded, Span
 from evomesh.runtime.leader_election import take_turn
@@ -21,7 +22,6 @@ from evomesh.storage.token_budget import Budget
 from evomesh.telemetry.steps import taking_up
 
 BACKSTOP_SECONDS = 30  # for a notice that went to a replica as it died
-LINGER_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +80,7 @@ async def follow(
                 pass
         service.is_loading = False
         if has_news.is_set():  # grades overlap, so a wait makes the next batch larger
-            await asyncio.sleep(LINGER_SECONDS)
+            await asyncio.sleep(timing.linger)
 
     await service.bus.subscribe(subjects.ADVANCED[behind], on_notice, shared=True)
     service.bus.set_on_reconnect(has_news)

@@ -19,6 +19,7 @@ from evomesh.bus.in_hand import RequestsInHand
 from evomesh.bus.subjects import M, Queue, R, Rpc
 from evomesh.config.paths import BUS_SEED, STORE_PASSWORD
 from evomesh.config.settings import Settings
+from evomesh.config.timing import timing
 from evomesh.errors import RemoteError, Unavailable, UserError
 from evomesh.messages.admin import Ping
 from evomesh.messages.work import Finished, Step
@@ -31,7 +32,6 @@ from evomesh.storage.dead_letters import add_dead_letter
 from evomesh.task import Result
 from evomesh.telemetry.steps import taking_up
 
-RETRY_SECONDS = 0.5
 TRIES_IF_AWAITED = 5  # somebody waits for the result, and can send the task again
 
 log = logging.getLogger(__name__)
@@ -99,7 +99,7 @@ class Service:
                 except UNANSWERED as outage:  # another service's bug must not end this one
                     if repr(outage) != last_outage:
                         log.warning("Waiting: %s", str(outage) or repr(outage))
-                    last_outage, pause = repr(outage), min(seconds or RETRY_SECONDS, RETRY_SECONDS)
+                    last_outage, pause = repr(outage), min(seconds or timing.retry, timing.retry)
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(pause):
                         await due.wait()

@@ -37,8 +37,7 @@ def test_task_with_context_or_the_callers_tools_is_not_answered_from_memory(new_
     assert pool.solve("May Ann borrow?", tools=tools, **job)["path"] != "recall"
 
 
-def test_context_leaves_the_disk_soon_after_its_task_has_ended(new_pool, monkeypatch):
-    monkeypatch.setattr("evomesh_memory.handlers.tasks.CLEAR_LOG_SECONDS", 0)
+def test_context_leaves_the_disk_soon_after_its_task_has_ended(new_pool):
     pool = new_pool(agents=3)
     pool.learn("May Ann borrow?", reference="refuse", context=SECRET, **JOB)
     until(lambda: not pool.files_with(SECRET), 15)

@@ -4,6 +4,7 @@ import time
 import openai
 import pytest
 
+from evomesh.config.timing import timing
 from tests.support.pools import until
 from tests.support.scripted_model import error
 from tests.support.scripts import agreeable, models_toml
@@ -11,7 +12,7 @@ from tests.support.scripts import agreeable, models_toml
 
 def test_tasks_wait_out_an_outage_and_those_on_the_line_are_told(new_pool, own_model, monkeypatch):
     monkeypatch.setattr("evomesh.llm.sending.retry.OUTAGE_SECONDS", 0.3)
-    monkeypatch.setattr("evomesh_gateway.tasks.WAITING_POLL_SECONDS", 0.1)
+    monkeypatch.setattr(timing, "waiting_notice", 0.1)
     pool, model = new_pool(agents=3), own_model
     model.script = lambda _: error(503, "The server is restarting.")
     ids = [pool.submit(f"Task {n}: 2 + 2?", reference="4", niche="outage") for n in range(8)]

@@ -9,6 +9,7 @@ from evomesh.api.status import Health
 from evomesh.bus import consumer, subjects
 from evomesh.bus.connection import Bus
 from evomesh.config.paths import BUS_SEED
+from evomesh.config.timing import timing
 from evomesh.errors import NotFound, RemoteError, Unavailable
 from evomesh.messages.admin import Ping
 from evomesh.messages.learning import FaultyAgent
@@ -78,7 +79,7 @@ async def work_on_one_message(pool, errors):
 
 @pytest.mark.parametrize("kind", [ValueError, RemoteError])
 async def test_message_that_always_fails_becomes_a_dead_letter(pool, monkeypatch, kind):
-    monkeypatch.setattr(consumer, "BACKOFF_SECONDS", 0)
+    monkeypatch.setattr(timing, "backoff", 0)
     assert len(await work_on_one_message(pool, [kind("Alice")] * (consumer.TRIES + 3))) == 3
     letter = pool.get("/v1/status")["dead_letters"][0]
     assert letter.pop("time")
@@ -88,7 +89,7 @@ async def test_message_that_always_fails_becomes_a_dead_letter(pool, monkeypatch
 
 
 async def test_waits_for_an_outage_use_up_no_tries(pool, monkeypatch):
-    monkeypatch.setattr(consumer, "BACKOFF_SECONDS", 0)
+    monkeypatch.setattr(timing, "backoff", 0)
     before = pool.get("/v1/status")["dead_letters"]
     errors = [Unavailable("away"), *[ValueError()] * (consumer.TRIES - 1)]
     assert await work_on_one_message(pool, errors) == []

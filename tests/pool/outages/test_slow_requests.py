@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from evomesh.bus import in_hand
+from evomesh.config.timing import timing
 from evomesh_memory.advisor.embedder import EndpointModel
 from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.tasks import TaskFlow
@@ -93,7 +94,7 @@ def test_slow_request_is_waited_for_beside_a_replica_that_lacks_it(
         return denials[-1]
 
     monkeypatch.setattr(in_hand, "_is_denied", noted)
-    monkeypatch.setattr(in_hand, "CHECK_SECONDS", 0.05)
+    monkeypatch.setattr(timing, "request_check", 0.05)
     held = hold(EndpointModel, "embed", "Mind the gap")
     adding = background(pool.post, "/v1/lessons", {"text": "Mind the gap."})
     assert held.reached.wait(60)

@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 
 from evomesh.config.endpoint import Endpoint
+from evomesh.config.timing import timing
 from evomesh.llm import error_messages
 from evomesh.llm.error_kinds import ApiError, Cause
 from evomesh.llm.request import ChatRequest
@@ -12,7 +13,6 @@ from evomesh.llm.sending.sender import Sender
 from evomesh.llm.types import EndpointError, Message, OutageError
 
 GREETING = ChatRequest((Message(role="user", content="Hi"),), max_tokens=16)
-PROBE_SECONDS = 2.0  # between probes, at first
 LONGEST_PAUSE_SECONDS = 30.0
 LONGEST_RETRY_AFTER_SECONDS = 300.0
 FIRST_TIMEOUT_SECONDS = 10.0
@@ -44,7 +44,7 @@ class Availability:
     def note_fault(self, error: EndpointError, retry_after: float | None = None) -> None:
         now = time.monotonic()
         self._down_since = self._down_since if self.fault else now
-        pause = min(max(PROBE_SECONDS, (now - self._down_since) / 50), LONGEST_PAUSE_SECONDS)
+        pause = min(max(timing.model_probe, (now - self._down_since) / 50), LONGEST_PAUSE_SECONDS)
         told = min(retry_after or 0, LONGEST_RETRY_AFTER_SECONDS)
         self._fault, self._next_probe = error, now + max(pause, told)
         for listener in self._listeners:
