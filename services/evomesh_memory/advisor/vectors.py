@@ -8,6 +8,7 @@ from evomesh.embeddings.vectors import Array
 Places = NDArray[np.intp]
 EXACT_UP_TO = 5000
 CANDIDATES = 500
+STRIDE = 16
 
 
 class VectorMatrix:
@@ -29,15 +30,12 @@ class VectorMatrix:
         self.size = max(self.size, place + 1)
 
     def nearest(self, query: Array, among: Places, count: int) -> tuple[Places, Array]:
-        """Gives places and cosines, the most similar first, and of two alike the later."""
-        if (
-            len(among) > EXACT_UP_TO
-        ):  # the signs are a thirty-second of the size, and nearly as good
-            differing = np.bitwise_count(
-                self._signs[:, : self.size] ^ self._signs_of(query)[:, None]
-            )
-            distances = differing.sum(axis=0, dtype=np.uint16)[among]
-            among = among[np.argpartition(distances, CANDIDATES)[:CANDIDATES]]
+        """Gives places and cosines, the most similar first, and of two alike the later.
+
+        `among` is in rising order.
+        """
+        if len(among) > EXACT_UP_TO:
+            among = self._roughly_nearest(query, among)
         is_most = 4 * len(among) > self.size  # then a copy of their rows costs more than the rest
         cosines = ((self.rows @ query)[among] if is_most else self._rows[among] @ query).round(4)
         if 0 < count < len(among):
@@ -45,6 +43,18 @@ class VectorMatrix:
             among, cosines = among[kept], cosines[kept]
         order = np.lexsort((-among, -cosines))[:count]
         return among[order], cosines[order]
+
+    def _roughly_nearest(self, query: Array, among: Places) -> Places:
+        """Compares only signs, which are a thirty-second of the size and nearly as good."""
+        distances, differing = np.zeros(self.size, np.uint16), np.empty(self.size, np.uint64)
+        for theirs, own in zip(self._signs, self._signs_of(query), strict=True):
+            distances += np.bitwise_count(np.bitwise_xor(theirs[: self.size], own, out=differing))
+        distances = distances[among] if len(among) < self.size else distances
+        # Ranking all would cost more than comparing them, so a sample says which are worth it.
+        limit = np.partition(distances[::STRIDE], CANDIDATES // 4)[CANDIDATES // 4]
+        close = np.flatnonzero(distances <= limit)
+        close = close if len(close) > CANDIDATES else np.arange(len(among))
+        return among[np.sort(close[np.argpartition(distances[close], CANDIDATES)[:CANDIDATES]])]
 
     def _signs_of(self, vector: Array) -> NDArray[np.uint64]:
         bits = np.packbits(vector > 0).tobytes()

@@ -59,7 +59,7 @@ class JobRegistry:
     """The jobs' graded cases and open records. One thread at a time may use it."""
 
     def __init__(self) -> None:
-        self.fitter = ThreadPoolExecutor(1, "fitter")
+        self.fitter = ThreadPoolExecutor(JOBS_IN_RAM, "fitter")  # no job waits for another's
         self._graded: dict[JobKey, dict[str, None]] = defaultdict(dict)
         self._jobs: dict[str, JobKey] = {}
         self._open: LRUCache[JobKey, OpenJob] = LRUCache(JOBS_IN_RAM)

@@ -73,7 +73,7 @@ class NicheIndex:
     def places(self, job: str | None = None, users: Users = None) -> Places:
         """Gives the places of one job's cases, or of all; and of these users' cases, or of all."""
         found = np.flatnonzero(
-            self._jobs if job is None else self._jobs == self._job_numbers.get(job, -1)
+            self._jobs > 0 if job is None else self._jobs == self._job_numbers.get(job, -1)
         )
         if users is None or (len(self._user_numbers) == 1 and None in users):
             return found

@@ -20,7 +20,7 @@ from evomesh_memory.advisor.learners.fields.tagger import (
 LEAST_KNOWN = 0.9  # the share of cases that must say where a field stands, or that it is absent
 LEAST_FOUND = 0.5  # of a field's values. In a script without spaces, few are whole tokens.
 FOLDS = 3
-LONGEST_SECONDS = 600  # a fit takes seconds, and every job's refits wait behind it
+LONGEST_SECONDS = 600  # a fit takes seconds
 
 Labelled = Mapping[str, tuple[str, Values]]  # each case's text and right values, by its id
 Marks = dict[FieldPath, dict[str, Span | None]]
