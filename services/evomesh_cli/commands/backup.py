@@ -4,6 +4,9 @@ import os
 import sys
 import time
 from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
 
 from evomesh.backups import read_header
 from evomesh.client import Client
@@ -15,14 +18,21 @@ from evomesh_cli.output.whole_files import read_whole, write_whole
 from evomesh_launcher.attach import consult
 
 
-def back_up(file: Path) -> None:
+def backup(
+    file: Annotated[Path, Argument(help="The backup; - for standard output or input.")],
+    restore: Annotated[bool, Option("--restore", help="Load it into an empty pool.")] = False,
+) -> None:
+    (_restore if restore else _back_up)(file)
+
+
+def _back_up(file: Path) -> None:
     if str(file) == "-" and sys.stdout.isatty():
         raise UserError("A backup is no text for a terminal; redirect it to a file.")
     caution = "It holds no secret of the pool's, but it does hold every task's text."
     write_whole(file, consult(Client.backup), caution)
 
 
-def restore(file: Path) -> None:
+def _restore(file: Path) -> None:
     header = read_header(content := read_whole(file))  # before any process starts
     os.environ["EVOMESH_MOVING"] = "true"  # for the services that this command starts
     brought = consult(lambda client: client.restore_backup(content), SERVICES, new_home=True)

@@ -3,6 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
 
 from evomesh.api.cases import CaseFilter, CaseView, LabelChange
 from evomesh.api.control import Forgotten
@@ -15,15 +19,72 @@ from evomesh_cli.batch.names import find_batch
 from evomesh_cli.batch.runner import wait_for_learning
 from evomesh_cli.commands.control import consult_all, erased_answers, wait_until_forgotten
 from evomesh_cli.inputs.cells import task_id
+from evomesh_cli.options import AsJson, by_tenant, refuse_early_options
 from evomesh_cli.output.cases_file import check_target, write_cases
 from evomesh_cli.output.terminal import aside, out, print_json, print_outcome, print_table, say
 from evomesh_launcher.attach import consult, reach_pool, settings_of_existing_pool
 from evomesh_launcher.interrupts import run_until_stopped
 
+cases_app = typer.Typer()
+labels_app = typer.Typer(no_args_is_help=True)
+InNiche = Annotated[str | None, Option(help="Only this niche's.")]
+WithLabel = Annotated[str | None, Option(help="Only those with this right answer.")]
+OfBatch = Annotated[str | None, Option(help="Only those that this file or batch graded.")]
+Limit = Annotated[int | None, Option(min=1, help="How many to show (20; all with --json).")]
+CaseId = Annotated[str, Argument(metavar="ID", help="Its task's id, or its uid.")]
+WhichNiche = Annotated[str | None, Option(help="Needed if several niches have the label.")]
+
 PAGE, SHOWN = 1000, 20
 
 
-def list_cases(wanted: CaseFilter, limit: int | None, as_json: bool) -> None:
+@cases_app.callback(invoke_without_command=True)
+@by_tenant
+def cases(
+    context: typer.Context,
+    niche: InNiche = None,
+    label: WithLabel = None,
+    batch: OfBatch = None,
+    limit: Limit = None,
+    as_json: AsJson = False,
+) -> None:
+    if context.invoked_subcommand is None:
+        search("", niche, label, batch, limit, as_json)
+    else:
+        refuse_early_options(context)
+
+
+@labels_app.command()
+@by_tenant
+def rename(old: str, new: str, niche: WhichNiche = None, as_json: AsJson = False) -> None:
+    """Give a label a new name in every case that has it."""
+    rename_labels([old], new, niche, as_json, merge=False)
+
+
+@labels_app.command()
+@by_tenant
+def merge(
+    labels: Annotated[list[str], Argument(metavar="OLD... NEW")],
+    niche: WhichNiche = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make several labels one. The last is the one that stays, and may be a new name."""
+    if len(labels) < 2:
+        raise typer.BadParameter("name the labels to merge, and then the one that they become.")
+    rename_labels(labels[:-1], labels[-1], niche, as_json, merge=True)
+
+
+@cases_app.command()
+@by_tenant
+def search(
+    words: Annotated[str, Argument(help="Words of its prompt, or its task's id.")],
+    niche: InNiche = None,
+    label: WithLabel = None,
+    batch: OfBatch = None,
+    limit: Limit = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the cases that hold all of these words."""
+    wanted = CaseFilter(search=words, niche=niche, label=label, batch=batch)
     found, total = consult(lambda c: _matching(c, wanted, limit or (None if as_json else SHOWN)))
     if as_json:
         print_json(found)
@@ -38,7 +99,10 @@ def list_cases(wanted: CaseFilter, limit: int | None, as_json: bool) -> None:
     say(f"Cases: {total:,}{more}.", "dim")
 
 
-def show_case(case_id: str, as_json: bool) -> None:
+@cases_app.command()
+@by_tenant
+def show(case_id: CaseId, as_json: AsJson = False) -> None:
+    """Show one case in full."""
     case = consult(lambda client: client.case(task_id(case_id)))
     if as_json:
         print_json(case)
@@ -49,8 +113,14 @@ def show_case(case_id: str, as_json: bool) -> None:
             say(f"{name:13}{value}")
 
 
-def relabel(case_id: str, label: str, as_json: bool) -> None:
-    """Changes a case's right answer, and waits until the pool has learned from that."""
+@cases_app.command()
+@by_tenant
+def relabel(
+    case_id: CaseId,
+    label: Annotated[str, Argument(help="The right answer.")],
+    as_json: AsJson = False,
+) -> None:
+    """Change a case's right answer."""
 
     async def change(client: Client) -> CaseView | None:
         case, status = await client.case(task_id(case_id)), await client.status()
@@ -71,8 +141,12 @@ def relabel(case_id: str, label: str, as_json: bool) -> None:
         print_outcome(case, as_json, f"The case {case.id} has the label {case.label}.")
 
 
-def delete(case_ids: Sequence[str], as_json: bool) -> None:
-    """Erases cases for good, once every id is known to name one."""
+@cases_app.command()
+@by_tenant
+def delete(
+    case_ids: Annotated[list[str], Argument(metavar="ID...")], as_json: AsJson = False
+) -> None:
+    """Erase cases for good, with all that was made from them."""
 
     async def request(client: Client) -> tuple[list[str], Forgotten]:
         uids = dict.fromkeys([(await client.case(task_id(one))).uid for one in case_ids])
@@ -82,7 +156,17 @@ def delete(case_ids: Sequence[str], as_json: bool) -> None:
     print_outcome(deleted, as_json, f"Cases deleted: {len(deleted)}.{erased_answers(forgotten)}")
 
 
-def export(file: Path, wanted: CaseFilter) -> None:
+@cases_app.command()
+@by_tenant
+def export(
+    file: Annotated[Path, Argument(help="A .jsonl, .csv or .tsv; - for standard output.")],
+    search: Annotated[str, Option(help="Only those that hold all of these words.")] = "",
+    niche: InNiche = None,
+    label: WithLabel = None,
+    batch: OfBatch = None,
+) -> None:
+    """Write the cases as a task file, which learn and run read."""
+    wanted = CaseFilter(search=search, niche=niche, label=label, batch=batch)
     check_target(file)
     found = consult(lambda client: _matching(client, wanted, None))[0][::-1]
     if not found:

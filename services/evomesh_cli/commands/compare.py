@@ -6,15 +6,18 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import typer
 from filelock import FileLock, Timeout
+from typer import Argument, Option
 
 from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
 from evomesh.local_files.atomic import write_atomically
 from evomesh_cli.inputs.layout import Layout
 from evomesh_cli.inputs.reading import read_tasks
+from evomesh_cli.options import AsJson, layout_options, task_options, with_options
 from evomesh_cli.output.terminal import aside, print_json, say
 from evomesh_compare.estimate import estimate_tokens
 from evomesh_compare.findings.figures import Comparison, compare_trials
@@ -25,6 +28,16 @@ from evomesh_compare.streams import read_stream
 from evomesh_compare.trial import carry_out
 from evomesh_launcher.interrupts import run_until_stopped
 
+Arms = Annotated[str | None, Option(help="The arms, with commas, in place of the usual ones.")]
+Also = Annotated[str, Option(help="More arms, such as random-examples, ablations or graphs.")]
+Seeds = Annotated[str, Option(help="Such as 0,1,2. Each but 0 shuffles the tasks.")]
+Limit = Annotated[int | None, Option(min=1, help="Only this many tasks of each order.")]
+InFlight = Annotated[int | None, Option(min=1, max=1000, help="Tasks in flight.")]
+Folder = Annotated[Path | None, Option(help="The folder for the report, and to resume from.")]
+Estimate = Annotated[bool, Option("--estimate", help="Only estimate the cost.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before spending.")]
+Keep = Annotated[bool, Option("--keep", help="Keep each run's home, to look inside it.")]
+
 
 @dataclass(frozen=True)
 class Flags:
@@ -34,24 +47,54 @@ class Flags:
     as_json: bool
 
 
+@with_options(defaults=task_options, layout=layout_options)
 def compare(
-    file: Path,
-    defaults: Mapping[str, object],
+    file: Annotated[Path, Argument(help="Tasks with references or tests, as for run.")],
+    out: Folder = None,
+    arms: Arms = None,
+    also: Also = "",
+    seeds: Seeds = "0",
+    limit: Limit = None,
+    frozen: Annotated[Path | None, Option(help="An export, to try with learning stopped.")] = None,
+    candidate: Annotated[str | None, Option(help="A model to try the frozen pool on.")] = None,
+    concurrency: InFlight = None,
+    *,
+    defaults: dict[str, object],
     layout: Layout,
-    design: Design,
-    out: Path | None,
-    flags: Flags,
+    estimate: Estimate = False,
+    yes: Yes = False,
+    keep: Keep = False,
+    as_json: AsJson = False,
 ) -> None:
+    design = Design(arms, also, seeds, limit, concurrency, frozen, candidate)
+    flags = Flags(estimate, yes, keep, as_json)
     settings, folder = load_settings(), out or Path(f"{file.stem}-comparison")
     rows = read_tasks(file, defaults, layout, settings.graders)
     _work_through([make_plan(file.name, rows, design, settings, folder)], flags)
 
 
-def reproduce(data: Path, streams: str, design: Design, out: Path | None, flags: Flags) -> None:
-    settings, folder, plans = load_settings(), out or Path("reproduction"), []
+def reproduce(
+    folder: Annotated[Path, Argument(help="Holds the data sets' files.")],
+    streams: Annotated[
+        str, Option(help="The streams of tasks to run, with commas.")
+    ] = "math,code,aflow",
+    out: Folder = None,
+    arms: Arms = None,
+    also: Also = "",
+    seeds: Seeds = "0",
+    limit: Limit = None,
+    concurrency: InFlight = 1,
+    estimate: Estimate = False,
+    yes: Yes = False,
+    keep: Keep = False,
+    as_json: AsJson = False,
+) -> None:
+    design = Design(arms or "published", also, seeds, limit, concurrency)
+    flags = Flags(estimate, yes, keep, as_json)
+    settings, target, plans = load_settings(), out or Path("reproduction"), []
     for name in listed(streams):
-        file = folder / name / "tasks.jsonl"
-        tasks = "".join(json.dumps(task) + "\n" for task in read_stream(name, data))
+        file = target / name / "tasks.jsonl"
+        tasks = "".join(json.dumps(task) + "\n" for task in read_stream(name, folder))
         with _sole_use_of(file.parent):
             write_atomically(file, tasks)
         plans.append(make_plan(name, read_tasks(file, {}), design, settings, file.parent))

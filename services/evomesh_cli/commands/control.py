@@ -2,8 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
+from collections.abc import Awaitable, Callable
+from typing import Annotated, TypeVar
+
+import typer
+from typer import Argument, Option
 
 from evomesh.api.control import BatchRollback, Forgotten, Freeze
 from evomesh.client import Client
@@ -14,6 +17,7 @@ from evomesh.local_files.cache_dir import announce
 from evomesh_cli.batch.ids import resolve_id
 from evomesh_cli.batch.names import find_batch
 from evomesh_cli.batch.runner import LEARNING_SECONDS, wait_for_learning
+from evomesh_cli.options import AsJson, ExactId, by_tenant
 from evomesh_cli.output.terminal import print_json, print_outcome, print_table
 from evomesh_launcher.attach import consult, reach_pool
 from evomesh_launcher.interrupts import run_until_stopped
@@ -21,7 +25,37 @@ from evomesh_launcher.interrupts import run_until_stopped
 T = TypeVar("T")
 
 
-def freeze(as_json: bool) -> None:
+@by_tenant
+def snapshots(
+    delete: Annotated[
+        str | None, Option(metavar="NAME", help="Delete this snapshot. No case goes with it.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    if delete is None:
+        _list_snapshots(as_json)
+    else:
+        delete_snapshot(delete, as_json)
+
+
+@by_tenant
+def rollback(
+    name: Annotated[str | None, Argument(help="A snapshot's name.")] = None,
+    batch: Annotated[
+        str | None, Option(help="Undo only this file of feedback or examples, and keep the rest.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    if name is not None and batch is None:
+        _roll_back_to(name, as_json)
+    elif batch is not None and name is None:
+        rollback_batch(batch, as_json)
+    else:
+        raise typer.BadParameter("give either a snapshot's name, or --batch.")
+
+
+@by_tenant
+def freeze(as_json: AsJson = False) -> None:
     async def request(client: Client) -> Freeze:
         state = await client.freeze()
         if not (await client.status()).dormant:  # or nothing is learning, and the wait never ends
@@ -32,7 +66,8 @@ def freeze(as_json: bool) -> None:
     print_outcome(consult_all(request), as_json, news)
 
 
-def thaw(as_json: bool) -> None:
+@by_tenant
+def thaw(as_json: AsJson = False) -> None:
     async def request(client: Client) -> tuple[Freeze, str]:
         state = await client.thaw()
         if (await client.status()).dormant:
@@ -45,12 +80,16 @@ def thaw(as_json: bool) -> None:
     print_outcome(state, as_json, f"The pool learns again.{held}")
 
 
-def snapshot(name: str | None, as_json: bool) -> None:
+@by_tenant
+def snapshot(
+    name: Annotated[str | None, Argument(help="By default, the time.")] = None,
+    as_json: AsJson = False,
+) -> None:
     taken = consult(lambda client: client.snapshot(name))
     print_outcome(taken, as_json, f"Took the snapshot {taken.name}.")
 
 
-def snapshots(as_json: bool) -> None:
+def _list_snapshots(as_json: bool) -> None:
     kept = consult(Client.snapshots)
     if as_json:
         print_json(kept)
@@ -64,13 +103,14 @@ def delete_snapshot(name: str, as_json: bool) -> None:
     print_outcome(deleted, as_json, f"Deleted the snapshot {deleted.name}.")
 
 
-def rollback(name: str, as_json: bool) -> None:
+def _roll_back_to(name: str, as_json: bool) -> None:
     done = consult_all(lambda client: client.rollback(name))
     news = f"The pool knows what it knew at {_when(done.restored.time)}."
     print_outcome(done, as_json, f"{news} To undo that: evomesh rollback {done.undo.name}")
 
 
-def batches(as_json: bool) -> None:
+@by_tenant
+def batches(as_json: AsJson = False) -> None:
     loaded = consult(Client.batches)
     if as_json:
         print_json(loaded)
@@ -88,9 +128,15 @@ def rollback_batch(wanted: str, as_json: bool) -> None:
     print_outcome(done, as_json, news)
 
 
+@by_tenant
 def forget(
-    ids: Sequence[str], tags: Sequence[str], users: Sequence[str], exact: bool, as_json: bool
+    ids: Annotated[list[str] | None, Argument(metavar="[ID]...")] = None,
+    tag: Annotated[list[str] | None, Option(help="Every task with this tag.")] = None,
+    user: Annotated[list[str] | None, Option(help="Every task of this user.")] = None,
+    exact: ExactId = False,
+    as_json: AsJson = False,
 ) -> None:
+    ids, tags, users = ids or [], tag or [], user or []
     if not (ids or tags or users):
         raise UserError("Name a task's id, or pass --tag or --user.")
 

@@ -8,12 +8,13 @@ from evomesh.errors import UserError
 from evomesh.structures.registry import structure_named
 from evomesh_cli.doctor import language, machine, models
 from evomesh_cli.doctor.finding import DoctorFinding, wrong
+from evomesh_cli.options import AsJson
 from evomesh_cli.output.terminal import print_json, say
 
 STYLES = {"ok": "", "note": "yellow", "wrong": "bold red"}
 
 
-def doctor(as_json: bool) -> None:
+def doctor(as_json: AsJson = False) -> None:
     async def gather() -> list[DoctorFinding]:
         findings = []
         async for finding in examine():

@@ -2,7 +2,9 @@
 
 import asyncio
 import time
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
+
+from typer import Argument, Option
 
 from evomesh.api.agents import FaultKind
 from evomesh.api.graph import Change, Decision
@@ -10,6 +12,7 @@ from evomesh.client import Client
 from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
 from evomesh_cli.batch.runner import wait_for_learning
+from evomesh_cli.options import AsJson
 from evomesh_cli.output.terminal import aside, out, print_json, say
 from evomesh_launcher.attach import reach_pool
 from evomesh_launcher.interrupts import run_until_stopped
@@ -18,7 +21,11 @@ MOST_TASKS = 12
 RETRY_SECONDS = 600
 
 
-def drill(agent: str | None, fault: str, as_json: bool) -> None:
+def drill(
+    agent: Annotated[str | None, Argument(help="By default, the least used one.")] = None,
+    fault: Annotated[str, Option(help="errors, hangs, malformed or wrong.")] = "errors",
+    as_json: AsJson = False,
+) -> None:
     kinds: dict[str, FaultKind] = {kind: kind for kind in get_args(FaultKind)}
     if fault not in kinds:
         raise UserError(f"--fault must be one of {', '.join(kinds)}.")

@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
 
 from evomesh.client import Client
 from evomesh.errors import UserError
@@ -11,11 +14,67 @@ from evomesh.validation import validated
 from evomesh_cli.batch.ids import ambiguity, resolve_id, tasks_sharing
 from evomesh_cli.batch.names import batch_name
 from evomesh_cli.batch.runner import wait_for_learning
-from evomesh_cli.inputs.feedback_file import FeedbackFile
+from evomesh_cli.inputs.feedback_file import FeedbackFile, read_feedback
+from evomesh_cli.inputs.layout import Layout
 from evomesh_cli.inputs.reading import report_bad_rows
+from evomesh_cli.options import AsJson, BatchName, ExactId, by_tenant
 from evomesh_cli.output.terminal import aside, print_json, say
 from evomesh_launcher.attach import reach_pool, settings_of_existing_pool
 from evomesh_launcher.interrupts import run_until_stopped
+
+
+@by_tenant
+def feedback(
+    task_id: Annotated[str | None, Argument(metavar="[ID]")] = None,
+    reward: Annotated[float | None, Option(help="How good the answer was, from 0 to 1.")] = None,
+    reference: Annotated[str | None, Option(help="The right answer.")] = None,
+    comment: Annotated[str | None, Option(help="Why; the agents get to read it.")] = None,
+    file: Annotated[
+        Path | None,
+        Option(help="For many tasks: columns id, and reference or reward; comment is optional."),
+    ] = None,
+    reference_column: Annotated[
+        str | None, Option(help="The file's column of right answers.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(help="A column of the file that is not what its name suggests.")
+    ] = None,
+    sheet: Annotated[
+        str | None, Option(help="Which sheet of a workbook, or list in a JSON file.")
+    ] = None,
+    decimal_mark: Annotated[str | None, Option(help="In the file's numbers: , or .")] = None,
+    encoding: Annotated[
+        str | None, Option(help="Of the file, such as cp1252. Detected otherwise.")
+    ] = None,
+    accounting: Annotated[
+        bool, Option("--accounting", help="In the file's references, (40) and 40- are -40.")
+    ] = False,
+    skip_bad: Annotated[bool, Option("--skip-bad", help="Send the file's other rows.")] = False,
+    batch: BatchName = None,
+    exact: ExactId = False,
+    as_json: AsJson = False,
+) -> None:
+    fields = {"reward": reward, "reference": reference, "comment": comment}
+    layout = Layout(
+        reference_column=reference_column,
+        ignored=tuple(ignore or ()),
+        sheet=sheet,
+        decimal_mark=decimal_mark,
+        encoding=encoding,
+        accounting=accounting,
+    )
+    if task_id and not file:
+        if skip_bad or batch or layout != Layout():
+            raise UserError(
+                "With a task's id, give only --reward, --reference and --comment; "
+                "the options for reading a file need --file."
+            )
+        for_task(task_id, fields, exact, as_json)
+    elif file and not task_id and set(fields.values()) == {None}:
+        rows = read_feedback(file, layout)
+        from_file(file, rows, batch, skip_bad=skip_bad, exact=exact, as_json=as_json)
+    else:
+        raise UserError("Give either a task's id with its feedback, or --file.")
 
 
 def for_task(own_id: str, fields: Mapping[str, object], exact: bool, as_json: bool) -> None:

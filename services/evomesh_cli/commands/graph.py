@@ -2,6 +2,9 @@
 
 import time
 from itertools import groupby
+from typing import Annotated
+
+from typer import Argument, Option
 
 from evomesh.api.agents import AgentView
 from evomesh.api.graph import Decision, TopologyView
@@ -13,12 +16,16 @@ from evomesh.config.settings import load_settings
 from evomesh.errors import NotFound, UserError
 from evomesh.identities import AGENTS, GATEWAY, GUESTS
 from evomesh.records import DEFAULT_TENANT
+from evomesh_cli.options import AgentId, AsJson
 from evomesh_cli.output.terminal import print_json, print_outcome, say
 from evomesh_launcher.attach import GRAPH_SERVICES, consult
 from evomesh_launcher.home_setup import seed_name
 
 
-def topology(everything: bool, as_json: bool) -> None:
+def topology(
+    everything: Annotated[bool, Option("--all", help="The whole history, leases too.")] = False,
+    as_json: AsJson = False,
+) -> None:
     async def read(client: Client) -> tuple[TopologyView, list[AgentView]]:
         graph = await client.topology()
         if everything:
@@ -42,7 +49,7 @@ def topology(everything: bool, as_json: bool) -> None:
             say(f"{agent.id}: {agent.state}. {agent.reason}")
 
 
-def why(agent: str, as_json: bool) -> None:
+def why(agent: AgentId, as_json: AsJson = False) -> None:
     async def read(client: Client) -> tuple[list[AgentView], list[Decision]]:
         return await client.agents(), await client.history(agent)
 
@@ -63,7 +70,11 @@ def why(agent: str, as_json: bool) -> None:
     say(f"{agent}: {view.state}. {view.reason or left_by}", "bold")
 
 
-def isolate(agent: str, now: bool, as_json: bool) -> None:
+def isolate(
+    agent: AgentId,
+    now: Annotated[bool, Option("--now", help="Also cut the edges of running tasks.")] = False,
+    as_json: AsJson = False,
+) -> None:
     graph = consult(lambda client: client.isolate(agent, now=now), GRAPH_SERVICES)
     if as_json:
         print_json(graph)
@@ -73,12 +84,15 @@ def isolate(agent: str, now: bool, as_json: bool) -> None:
         say(f"{agent} is isolated: the broker refuses all that it sends to other agents.")
 
 
-def restore(agent: str, as_json: bool) -> None:
+def restore(agent: AgentId, as_json: AsJson = False) -> None:
     graph = consult(lambda client: client.restore(agent), GRAPH_SERVICES)
     print_outcome(graph, as_json, f"{agent} is active.")
 
 
-def key(name: str, as_json: bool) -> None:
+def key(
+    name: Annotated[str, Argument(help="client, observer, or an agent's id.")],
+    as_json: AsJson = False,
+) -> None:
     settings = load_settings()
     if settings.tenant not in (None, DEFAULT_TENANT):
         raise UserError("Make a tenant's key with `evomesh token create NAME --role app --bus`.")

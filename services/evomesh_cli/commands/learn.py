@@ -1,7 +1,10 @@
 """Stores a file's labelled examples as cases, with no model call."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
 
 from evomesh.answers.spec.examples import example_key
 from evomesh.client import Client
@@ -12,6 +15,14 @@ from evomesh_cli.batch.names import batch_name
 from evomesh_cli.batch.runner import with_retries
 from evomesh_cli.inputs.layout import Layout, listed
 from evomesh_cli.inputs.reading import Row, read_tasks, report_bad_rows
+from evomesh_cli.options import (
+    AsJson,
+    BatchName,
+    by_tenant,
+    layout_options,
+    task_options,
+    with_options,
+)
 from evomesh_cli.output.progress import progress_bar
 from evomesh_cli.output.terminal import print_outcome
 from evomesh_launcher.attach import consult
@@ -20,8 +31,15 @@ ROWS_AT_ONCE = 500
 CHARACTERS_AT_ONCE = 2_000_000
 
 
+@by_tenant
+@with_options(defaults=task_options, layout=layout_options)
 def learn(
-    file: Path, defaults: Mapping[str, object], layout: Layout, batch: str | None, as_json: bool
+    file: Annotated[Path, Argument(help="Tasks with references, in any form that run reads.")],
+    *,
+    defaults: dict[str, object],
+    layout: Layout,
+    batch: BatchName = None,
+    as_json: AsJson = False,
 ) -> None:
     """Checks the whole file, and then stores each row that has a reference."""
     rows = read_tasks(file, defaults, layout, load_settings().graders)

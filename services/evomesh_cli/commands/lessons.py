@@ -2,6 +2,10 @@
 
 import time
 from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
 
 from evomesh.api.lessons import LessonView
 from evomesh.api.review import FoundTask, TaskFilter
@@ -10,22 +14,51 @@ from evomesh.export_formats import read_export
 from evomesh.identities import SERVICES
 from evomesh.local_files.cache_dir import announce
 from evomesh.text import clipped
+from evomesh_cli.options import AsJson, by_tenant, refuse_early_options
 from evomesh_cli.output.terminal import print_json, print_outcome, print_table, say
 from evomesh_cli.output.whole_files import read_whole, write_whole
 from evomesh_launcher.attach import consult
 
+lessons_app = typer.Typer()
+Holder = Annotated[str | None, Option(help="Only what this agent holds.")]
+InNiche = Annotated[str | None, Option(help="Only this niche's.")]
+Experiences = Annotated[bool, Option("--experiences", help="Also the agents' own graded cases.")]
+Rejected = Annotated[bool, Option("--rejected", help="Also those that did not pass their trials.")]
+Limit = Annotated[int | None, Option(min=1, help="How many to show (20; all with --json).")]
+LessonId = Annotated[str, Argument(metavar="ID")]
 
-def list_lessons(
-    search: str,
-    agent: str | None,
-    niche: str | None,
-    experiences: bool,
-    rejected: bool,
-    limit: int | None,
-    as_json: bool,
+
+@lessons_app.callback(invoke_without_command=True)
+@by_tenant
+def lessons(
+    context: typer.Context,
+    agent: Holder = None,
+    niche: InNiche = None,
+    experiences: Experiences = False,
+    rejected: Rejected = False,
+    limit: Limit = None,
+    as_json: AsJson = False,
 ) -> None:
+    if context.invoked_subcommand is None:
+        search("", agent, niche, experiences, rejected, limit, as_json)
+    else:
+        refuse_early_options(context)
+
+
+@lessons_app.command()
+@by_tenant
+def search(
+    words: Annotated[str, Argument(help="Words of its text or its case, or its task's id.")],
+    agent: Holder = None,
+    niche: InNiche = None,
+    experiences: Experiences = False,
+    rejected: Rejected = False,
+    limit: Limit = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the lessons that hold all of these words."""
     stored = consult(
-        lambda client: client.lessons(search, agent, niche, experiences=experiences, rejected=True)
+        lambda client: client.lessons(words, agent, niche, experiences=experiences, rejected=True)
     )
     found = [one for one in stored if rejected or one.trial is None or one.trial.passed]
     if as_json:
@@ -40,7 +73,10 @@ def list_lessons(
         say(f"--rejected adds the {hidden} that failed a trial.", "dim")
 
 
-def show_lesson(lesson_id: str, as_json: bool) -> None:
+@lessons_app.command()
+@by_tenant
+def show(lesson_id: LessonId, as_json: AsJson = False) -> None:
+    """Show one lesson in full, and who holds it."""
     lesson = consult(lambda client: client.lesson(lesson_id))
     if as_json:
         print_json(lesson)
@@ -49,7 +85,15 @@ def show_lesson(lesson_id: str, as_json: bool) -> None:
         say(f"  holders {', '.join(lesson.holders)}")
 
 
-def add_lesson(text: str, niche: str | None, as_json: bool) -> None:
+@lessons_app.command()
+@by_tenant
+def add(
+    text: str,
+    niche: Annotated[str | None, Option(help="Where it holds; else in every niche.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give every agent a lesson of your own."""
+
     async def add(client: Client) -> LessonView:
         if niche and not any(niche in agent.competence for agent in await client.agents()):
             announce(f"No graded task has been in the niche {niche!r} yet.")
@@ -61,13 +105,20 @@ def add_lesson(text: str, niche: str | None, as_json: bool) -> None:
     )
 
 
-def delete_lesson(lesson_id: str, as_json: bool) -> None:
+@lessons_app.command()
+@by_tenant
+def delete(lesson_id: LessonId, as_json: AsJson = False) -> None:
+    """Delete a lesson from every agent, and send the answers that drew on it to review."""
     gone = consult(lambda client: client.delete_lesson(lesson_id))
     readers = f"`evomesh lessons answers {lesson_id}` lists the answers that drew on it."
     print_outcome(gone, as_json, f"Deleted from every agent: {', '.join(gone)}.\n{readers}")
 
 
-def list_answers(lesson_id: str, as_json: bool) -> None:
+@lessons_app.command()
+@by_tenant
+def answers(lesson_id: LessonId, as_json: AsJson = False) -> None:
+    """List the answers that drew on a lesson, even a deleted one."""
+
     async def read(client: Client) -> list[FoundTask]:
         wanted = TaskFilter(lesson=lesson_id, limit=200)
         pages = [await client.search(wanted)]
@@ -88,14 +139,18 @@ def list_answers(lesson_id: str, as_json: bool) -> None:
         print_table(("task", "prompt", "answer", "standing"), map(row, found))
 
 
-def export(file: Path) -> None:
+@by_tenant
+def export(
+    file: Annotated[Path, Argument(help="Where to write it; - for standard output.")],
+) -> None:
     content = consult(Client.export)
     write_whole(
         file, content, "It holds no key, but it does hold prompts and answers of graded tasks."
     )
 
 
-def import_(file: Path) -> None:
+@by_tenant
+def import_(file: Annotated[Path, Argument(help="An export; - for standard input.")]) -> None:
     read_export(content := read_whole(file))  # before any process starts
     agents = consult(lambda client: client.import_pool(content), SERVICES, new_home=True)
     say(f"Imported {sum(agent.state != 'retired' for agent in agents)} agents.")

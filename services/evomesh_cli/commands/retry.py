@@ -1,12 +1,16 @@
 """Runs failed tasks again."""
 
 from collections.abc import Sequence
+from typing import Annotated
+
+from typer import Argument, Option
 
 from evomesh.client import Client
 from evomesh.errors import UserError
 from evomesh.task import Result
 from evomesh_cli.batch.ids import MOST_LISTED, resolve_id
 from evomesh_cli.batch.runner import final_result, wait_for_learning, with_retries
+from evomesh_cli.options import AsJson, ExactId, by_tenant
 from evomesh_cli.output.terminal import aside, print_json, print_table, say
 from evomesh_launcher.attach import reach_pool, settings_of_existing_pool
 from evomesh_launcher.interrupts import run_until_stopped
@@ -14,7 +18,14 @@ from evomesh_launcher.interrupts import run_until_stopped
 MOST_AT_ONCE = MOST_LISTED
 
 
-def retry(task_ids: Sequence[str], everything: bool, exact: bool, as_json: bool) -> None:
+@by_tenant
+def retry(
+    task_ids: Annotated[list[str] | None, Argument(metavar="[ID]...")] = None,
+    everything: Annotated[bool, Option("--all", help="The latest 10,000 failed tasks.")] = False,
+    exact: ExactId = False,
+    as_json: AsJson = False,
+) -> None:
+    task_ids = task_ids or []
     if bool(task_ids) == everything:
         raise UserError("Name the failed tasks to run again, or pass --all, but not both.")
     settings = settings_of_existing_pool()

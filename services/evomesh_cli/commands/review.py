@@ -1,14 +1,24 @@
 """Lists the answers that wait for a person."""
 
+from typing import Annotated
+
+from typer import Option
+
 from evomesh.api.review import QueueFilter, TaskDetails
 from evomesh.text import clipped
+from evomesh_cli.options import AsJson, by_tenant
 from evomesh_cli.output.terminal import aside, print_json, print_table, say
 from evomesh_launcher.attach import consult
 
 SHOWN_CHARACTERS = 120
 
 
-def review(niche: str | None, limit: int, as_json: bool) -> None:
+@by_tenant
+def review(
+    niche: Annotated[str | None, Option(help="Only this niche's.")] = None,
+    limit: Annotated[int, Option(min=1, max=100, help="The most to list.")] = 20,
+    as_json: AsJson = False,
+) -> None:
     queue = consult(lambda client: client.review_queue(QueueFilter(niche=niche, limit=limit)))
     if as_json:
         print_json(queue)

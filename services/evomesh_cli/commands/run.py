@@ -3,8 +3,11 @@
 import contextlib
 import json
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
 
 from evomesh.answers.spec.expectation import answer_key
 from evomesh.config.custom_graders import check_grader
@@ -16,17 +19,28 @@ from evomesh_cli.batch.resume import ResumableRun
 from evomesh_cli.batch.runner import solve_in_order, solve_with_retries, wait_for_learning
 from evomesh_cli.inputs.layout import Layout, listed
 from evomesh_cli.inputs.reading import Row, read_tasks
+from evomesh_cli.options import AsJson, by_tenant, layout_options, task_options, with_options
+from evomesh_cli.output import terminal
 from evomesh_cli.output.progress import progress_of
 from evomesh_cli.output.results_file import WriteResult, results_file
 from evomesh_cli.output.summary import Summary
-from evomesh_cli.output.terminal import aside, out, print_json, say
+from evomesh_cli.output.terminal import aside, print_json, say
 from evomesh_launcher.attach import reach_pool
 from evomesh_launcher.interrupts import run_until_stopped
 
 CHANGED_IDS_SHOWN = 10
 
 
-def ask(fields: Mapping[str, object], as_json: bool) -> None:
+@by_tenant
+@with_options(fields=task_options)
+def ask(
+    text: Annotated[str, Argument(help="The prompt.")],
+    reference: Annotated[str | None, Option(help="The right answer, to grade against.")] = None,
+    *,
+    fields: dict[str, object],
+    as_json: AsJson = False,
+) -> None:
+    fields = {"prompt": text, "reference": reference, **fields}
     task, settings = parse_task(fields), load_settings()
     check_grader(task.grader, settings.graders)
 
@@ -45,27 +59,38 @@ def ask(fields: Mapping[str, object], as_json: bool) -> None:
         raise UserError(error)
 
 
+@by_tenant
+@with_options(defaults=task_options, layout=layout_options)
 def run(
-    file: Path,
-    defaults: Mapping[str, object],
-    layout: Layout,
-    target: Path | None,
-    concurrency: int | None,
+    file: Annotated[Path, Argument(help="Tasks, as JSONL, JSON, CSV, Excel or Parquet.")],
+    out: Annotated[
+        Path | None, Option(help="For the results: a .jsonl, .csv or .tsv; else standard output.")
+    ] = None,
+    concurrency: Annotated[
+        int | None,
+        Option(
+            min=1,
+            max=1000,
+            help="Tasks in flight. With 1, each is learned from in full before the next.",
+        ),
+    ] = None,
     *,
-    fresh: bool,
-    as_json: bool,
+    defaults: dict[str, object],
+    layout: Layout,
+    fresh: Annotated[bool, Option("--fresh", help="Do not go on with an unfinished run.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
     settings = load_settings()
     rows = read_tasks(file, defaults, layout, settings.graders)
-    if target and target.exists() and target.samefile(file):
+    if out and out.exists() and out.samefile(file):
         raise UserError(f"--out names the task file {file} itself; choose another file.")
     _warn_if_ungraded(rows)
     this_run = ResumableRun(settings, file, repr((defaults, layout)), fresh=fresh)
-    with results_file(target, rows) as to_file, _telling_of_changed_ids(to_file) as write:
+    with results_file(out, rows) as to_file, _telling_of_changed_ids(to_file) as write:
         summary = run_until_stopped(_answer_rows(settings, rows, this_run, concurrency, write))
     # Standard output holds the results alone, unless they went to a file.
     report = json.dumps(summary.as_json()) if as_json else summary.as_text()
-    say(report, console=out if target else aside)
+    say(report, console=terminal.out if out else aside)
     if not summary.retryable:
         this_run.end()
     elif not as_json:

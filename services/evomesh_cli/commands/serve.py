@@ -6,8 +6,10 @@ import gc
 import logging
 import os
 from importlib import import_module
+from typing import Annotated
 
 import uvloop
+from typer import Argument
 
 from evomesh.config.settings import Settings, load_settings
 from evomesh.errors import Unavailable, UserError
@@ -20,23 +22,25 @@ from evomesh.telemetry.logs import log_as_json
 log = logging.getLogger(__name__)
 
 
-def serve(name: str) -> None:
+def serve(
+    service: Annotated[str, Argument(help="A service, dashboard, init, model or warden.")],
+) -> None:
     settings = load_settings()
-    name = name.replace("-", "_")
-    log_as_json(name)
-    if name == "init":
+    service = service.replace("-", "_")
+    log_as_json(service)
+    if service == "init":
         _initialise(settings)
-    elif name == "model":
+    elif service == "model":
         _serve_model(settings)
-    elif name == WARDEN:
+    elif service == WARDEN:
         _serve_sidecar(settings)
-    elif name == DASHBOARD:
+    elif service == DASHBOARD:
         _serve_dashboard(settings)
-    elif name in SERVICES:
-        _run(name, settings)
+    elif service in SERVICES:
+        _run(service, settings)
     else:
         names = ", ".join((*SERVICES, DASHBOARD, "init", "model", WARDEN))
-        raise UserError(f"{name!r} is not one of {names}.")
+        raise UserError(f"{service!r} is not one of {names}.")
 
 
 def _run(name: str, settings: Settings) -> None:

@@ -1,20 +1,27 @@
 """Carries out `show` and `agents`."""
 
 import textwrap
+from typing import Annotated
+
+from typer import Argument
 
 from evomesh.api.agents import AgentView
 from evomesh.api.tasks import TraceEntry
 from evomesh.client import Client
 from evomesh.task import Result
 from evomesh_cli.batch.ids import resolve_id
+from evomesh_cli.options import AsJson, ExactId, by_tenant
 from evomesh_cli.output.terminal import print_json, print_table, say
 from evomesh_launcher.attach import consult
 
 
-def show(own_id: str, exact: bool, as_json: bool) -> None:
+@by_tenant
+def show(
+    task_id: Annotated[str, Argument(metavar="ID")], exact: ExactId = False, as_json: AsJson = False
+) -> None:
     async def read(client: Client) -> tuple[Result, list[TraceEntry]]:
-        task_id = await resolve_id(client, own_id, exact=exact)
-        return await client.result(task_id), await client.trace(task_id)
+        found = await resolve_id(client, task_id, exact=exact)
+        return await client.result(found), await client.trace(found)
 
     result, trace = consult(read)
     if as_json:
@@ -37,7 +44,8 @@ def show(own_id: str, exact: bool, as_json: bool) -> None:
             say(f"{name:9} {value}")
 
 
-def agents(as_json: bool) -> None:
+@by_tenant
+def agents(as_json: AsJson = False) -> None:
     views = consult(Client.agents)
     if as_json:
         print_json(views)

@@ -1,16 +1,36 @@
 """Carries out `token create`, `token list` and `token revoke`."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
 
 from evomesh.api.tokens import NewToken, TokenView
 from evomesh.client import Client
 from evomesh.validation import validated
+from evomesh_cli.options import AsJson, by_tenant
 from evomesh_cli.output.terminal import print_json, print_outcome, print_table
 from evomesh_launcher.attach import GRAPH_SERVICES, consult
 
+token_app = typer.Typer(no_args_is_help=True)
+Name = Annotated[str, Argument(help="Who or what uses it. Feedback is recorded under this name.")]
 
-def create(fields: Mapping[str, object], as_json: bool) -> None:
+
+@token_app.command()
+@by_tenant
+def create(
+    name: Name,
+    role: Annotated[
+        Literal["app", "review", "admin"],
+        Option(help="app sends tasks and feedback; review also reads and corrects cases."),
+    ],
+    bus: Annotated[bool, Option("--bus", help="Make a key for the bus instead.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Make a token, and print its secret this once. An admin with no tenant may act for all."""
+    fields = {"name": name, "role": role, "bus": bus}
     wanted = validated(NewToken, fields)
     issued = consult(lambda client: client.create_token(wanted), GRAPH_SERVICES, new_home=True)
     if as_json:
@@ -19,7 +39,10 @@ def create(fields: Mapping[str, object], as_json: bool) -> None:
         print(issued.secret)
 
 
-def list_tokens(as_json: bool) -> None:
+@token_app.command("list")
+@by_tenant
+def list_(as_json: AsJson = False) -> None:
+    """List the tokens and bus keys, without their secrets."""
     tokens = consult(Client.tokens)
     if as_json:
         print_json(tokens)
@@ -38,6 +61,8 @@ def print_tokens(tokens: Iterable[TokenView]) -> None:
     print_table(("name", "role", "tenant", "for", "made"), rows)
 
 
-def revoke(name: str, as_json: bool) -> None:
+@token_app.command()
+def revoke(name: Name, as_json: AsJson = False) -> None:
+    """Revoke a token or a bus key, at once."""
     revoked = consult(lambda client: client.revoke_token(name), GRAPH_SERVICES)
     print_outcome(revoked, as_json, f"Revoked {revoked.name}.")

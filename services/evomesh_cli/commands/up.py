@@ -3,6 +3,9 @@
 import asyncio
 import contextlib
 from datetime import datetime
+from typing import Annotated
+
+from typer import Option
 
 from evomesh.api.status import Health, PoolStatus
 from evomesh.client import Client
@@ -11,6 +14,7 @@ from evomesh.config.settings import Settings, load_settings
 from evomesh.errors import Unavailable, UserError
 from evomesh.identities import GATEWAY, SERVICES
 from evomesh.records import DEFAULT_TENANT
+from evomesh_cli.options import AsJson, by_tenant
 from evomesh_cli.output.terminal import print_json, print_table, say
 from evomesh_launcher.attach import own_pool
 from evomesh_launcher.interrupts import run_until_stopped
@@ -18,7 +22,9 @@ from evomesh_launcher.ports import is_listening
 from evomesh_launcher.processes import local_processes, read_pids
 
 
-def up(port: int | None) -> None:
+def up(
+    port: Annotated[int | None, Option(min=1, max=65535, help="The gateway's port (8420).")] = None,
+) -> None:
     settings = load_settings()
     settings = settings.model_copy(update={"port": port or settings.port})
 
@@ -37,7 +43,8 @@ def up(port: int | None) -> None:
         run_until_stopped(stay_up())
 
 
-def status(as_json: bool) -> None:
+@by_tenant
+def status(as_json: AsJson = False) -> None:
     settings = load_settings()
     pool = asyncio.run(_read_status(settings))
     processes = asyncio.run(local_processes(settings.folder))
@@ -75,7 +82,7 @@ def status(as_json: bool) -> None:
         raise SystemExit(3)  # apart from 1, since a restart would not help
 
 
-def dashboard(as_json: bool) -> None:
+def dashboard(as_json: AsJson = False) -> None:
     settings = load_settings()
     if not settings.dashboard:
         raise UserError("The dashboard is turned off by the setting `dashboard`.")

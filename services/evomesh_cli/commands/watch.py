@@ -5,14 +5,17 @@ import contextlib
 import json
 from collections.abc import AsyncIterator
 from datetime import datetime
+from typing import Annotated
 
 import httpx2
+from typer import Argument
 
 from evomesh.api.status import Event, LogLine
 from evomesh.config.paths import TOKEN
 from evomesh.config.settings import Settings, load_settings
 from evomesh.errors import UserError
 from evomesh.identities import GATEWAY, SERVICES
+from evomesh_cli.options import AsJson, by_tenant
 from evomesh_cli.output.terminal import aside, say
 from evomesh_launcher.interrupts import run_until_stopped
 
@@ -20,7 +23,11 @@ SILENCE_SECONDS = 60  # the gateway sends a comment at least every 15
 STYLES = {"warning": "yellow", "error": "red", "critical": "red"}
 
 
-def watch(service: str | None, as_json: bool) -> None:
+@by_tenant
+def watch(
+    service: Annotated[str | None, Argument(help="With none, the pool's events.")] = None,
+    as_json: AsJson = False,
+) -> None:
     service = service and service.replace("-", "_")
     if service not in (None, *SERVICES):
         raise UserError(f"{service!r} is not one of {', '.join(SERVICES)}.")

@@ -1,8 +1,8 @@
 import pytest
 from typer.testing import CliRunner
 
-from evomesh_cli.arguments.cases import cases_app
-from evomesh_cli.arguments.lessons import lessons_app
+from evomesh_cli.commands.cases import cases_app
+from evomesh_cli.commands.lessons import lessons_app
 
 
 @pytest.mark.parametrize("app", [cases_app, lessons_app])

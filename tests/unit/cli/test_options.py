@@ -14,12 +14,16 @@ from evomesh_cli.main import app
 from tests.support.manual import ROOT
 
 
-def arguments_of(monkeypatch, module, command, *words):
-    calls = []
-    monkeypatch.setattr(module, command, lambda *given, **_: calls.append(given))
-    CliRunner().invoke(app, [command, *words], catch_exceptions=False)
-    [given] = calls
-    return given
+def arguments_of(monkeypatch, module, step, *words):
+    """Runs a command up to this step, and gives what the step was called with."""
+
+    def stop(*given):
+        raise UserError(given)
+
+    monkeypatch.setattr(module, step, stop)
+    with pytest.raises(UserError) as stopped:
+        CliRunner().invoke(app, words, catch_exceptions=False)
+    return stopped.value.args[0]
 
 
 @pytest.mark.parametrize(("module", "command"), [(run, "run"), (compare, "compare")])
@@ -36,14 +40,14 @@ def test_options_become_defaults_and_a_layout(monkeypatch, tmp_path, module, com
         "--sheet",
         "B",
     )
-    _, defaults, layout, *_ = arguments_of(monkeypatch, module, command, *words)
+    _, defaults, layout, *_ = arguments_of(monkeypatch, module, "read_tasks", command, *words)
     assert defaults == {"max_tokens": 9, "schema": {"type": "object"}}
     assert layout == Layout(ignored=("id",), sheet="B")
 
 
 def test_options_become_the_fields_of_an_asked_task(monkeypatch):
     words = ("Which?", "--choices", "a|b", "--reference", "a")
-    fields, _ = arguments_of(monkeypatch, run, "ask", *words)
+    [fields] = arguments_of(monkeypatch, run, "parse_task", "ask", *words)
     assert fields == {"prompt": "Which?", "reference": "a", "choices": ["a", "b"]}
 
 

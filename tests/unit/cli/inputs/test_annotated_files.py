@@ -5,13 +5,14 @@ import json
 import pyarrow
 import pyarrow.parquet
 import pytest
+from typer.testing import CliRunner
 
 from evomesh.answers.spec.examples import stated_answer
 from evomesh.answers.spec.expectation import answer_form, answer_key
 from evomesh.errors import UserError
-from evomesh_cli.commands.learn import learn
 from evomesh_cli.inputs.layout import Layout
 from evomesh_cli.inputs.reading import read_tasks
+from evomesh_cli.main import app
 
 OPTIONS = [{"id": 0, "text": "late"}, {"id": "broken", "text": "It is broken"}]
 CLASSES = {"_type": "ClassLabel", "names": ["late", "broken", "lost"]}
@@ -103,8 +104,7 @@ def parquet(folder, feature, cells):
 
 
 @pytest.mark.parametrize(
-    "feature",
-    [[CLASSES], *({"_type": kind, "feature": CLASSES} for kind in ("Sequence", "List"))],
+    "feature", [[CLASSES], *({"_type": kind, "feature": CLASSES} for kind in ("Sequence", "List"))]
 )
 def test_a_list_of_class_numbers_is_one_answer_of_their_names(tmp_path, feature):
     path = parquet(tmp_path, feature, [[0, 1], [2], [], None, [-1]])
@@ -185,5 +185,8 @@ def test_learn_names_the_row_and_the_fields_that_are_blank(tmp_path):
     (tmp_path / "a.csv").write_text("text,code,total,to.name,to.city\nx,A,1,Al,Oslo\ny,B,,,Oslo\n")
     to = {"properties": {"name": {}, "city": {}}, "required": ["name"]}
     schema = {"properties": FIELDS | {"to": to}, "required": ["code", "total"]}
+    (file := tmp_path / "schema.json").write_text(json.dumps(schema))
     with pytest.raises(UserError, match=r"a.csv, line 3: .* no value for 'to.name', 'total'\."):
-        learn(tmp_path / "a.csv", {"schema": schema}, Layout(), None, as_json=False)
+        CliRunner().invoke(
+            app, ["learn", str(tmp_path / "a.csv"), "--schema", str(file)], catch_exceptions=False
+        )
