@@ -15,13 +15,11 @@ from pathlib import Path
 from evomesh.api.status import LogLine
 from evomesh.config.paths import Home
 from evomesh.errors import UserError
+from evomesh.hosting.process_group import ProcessGroup
 from evomesh.local_files.atomic import write_atomically
 from evomesh.local_files.cache_dir import announce
 from evomesh_launcher.heartbeats import Heartbeats
 
-# It leads the children's process group, and ends the group once its input closes. That happens
-# even if the launcher is killed outright.
-SENTINEL = ("/bin/sh", "-c", "trap '' TERM HUP; read _; kill -TERM 0; sleep 2; kill -KILL 0")
 STOP_SECONDS = 5
 CHECK_SECONDS = 3
 FULL_BYTES = 4 * 1024 * 1024
@@ -42,13 +40,7 @@ class Supervisor:
         self._environment = environment
         self._disk_was_full = False
         self._next_start: dict[str, float] = {}
-        self._sentinel = subprocess.Popen(
-            SENTINEL,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            process_group=0,
-        )
+        self._group = ProcessGroup()
         self._running: dict[str, tuple[Program, subprocess.Popen[bytes]]] = {}
 
     def start(self, program: Program) -> subprocess.Popen[bytes]:
@@ -62,7 +54,7 @@ class Supervisor:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                process_group=self._sentinel.pid,
+                process_group=self._group.id,
             )
         self._running[program.name] = (program, process)
         pids = {name: process.pid for name, (_, process) in self._running.items()}
@@ -114,16 +106,17 @@ class Supervisor:
 
     def stop(self, last: Sequence[str], seconds: float = STOP_SECONDS) -> None:
         """Stops every process. Those named go last, so that the others can hand back their work."""
-        for stage in ([name for name in self._running if name not in last], last):
-            processes = [self._running[name][1] for name in stage if name in self._running]
-            for process in processes:
-                process.terminate()
-            deadline = time.monotonic() + seconds
-            for process in processes:
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(max(0, deadline - time.monotonic()))
-        os.killpg(self._sentinel.pid, signal.SIGKILL)
-        self._sentinel.communicate()
+        try:
+            for stage in ([name for name in self._running if name not in last], last):
+                processes = [self._running[name][1] for name in stage if name in self._running]
+                for process in processes:
+                    process.terminate()
+                deadline = time.monotonic() + seconds
+                for process in processes:
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        process.wait(max(0, deadline - time.monotonic()))
+        finally:
+            self._group.kill()
         for _, process in self._running.values():
             process.wait()
         self._home.pids_file.unlink(missing_ok=True)

@@ -57,7 +57,6 @@ async def start(service: Service) -> None:
         await memory.search(lambda *_: None)
         service.every(timing.embedder_probe, memory.embedder.probe_if_down)
     confidence = Confidence(memory)
-    service.closing.callback(memory.index.jobs.fitter.shutdown, wait=False, cancel_futures=True)
     await _serve_tasks(memory, confidence)
     await _serve_learning(memory, confidence)
     await _serve_reviewers(memory)

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import sys
 from collections.abc import AsyncIterator
 from http import HTTPStatus
 
@@ -14,6 +13,7 @@ from mcp_types import INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR
 
 from evomesh.config.proxy import proxy_for
 from evomesh.config.tool_servers import ToolServer
+from evomesh.hosting import resources
 from evomesh.runtime.service import Service
 from evomesh.tools import ToolFailure
 
@@ -95,7 +95,7 @@ class ToolConnection:
             program, *arguments = server.command
             variables = {name: _variable(name) for name in server.pass_env}
             command = StdioServerParameters(command=program, args=arguments, env=variables)
-            transport = stdio_client(command, errlog=sys.stderr)
+            transport = stdio_client(command, errlog=resources.current.get().output)
         client = Client(transport, cache=None, validate_tool_results=False)
         return await opened.enter_async_context(client)
 

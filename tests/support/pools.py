@@ -48,6 +48,12 @@ def until(condition, seconds=60):
     return value
 
 
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
 @contextlib.contextmanager
 def paused(*pids):
     for pid in pids:

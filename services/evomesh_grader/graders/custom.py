@@ -1,13 +1,9 @@
 """Calls the user's own graders. Whatever one does, the outcome is a grade or a UserError."""
 
 import asyncio
-import multiprocessing
 import os
-import signal
-from typing import Any, cast
 
 import httpx2
-from pebble import ProcessExpired, ProcessPool
 from pydantic import Field, JsonValue
 from pydantic_core import from_json
 
@@ -16,6 +12,7 @@ from evomesh.config.custom_graders import Webhook, installed_graders
 from evomesh.config.settings import Settings
 from evomesh.data import Data
 from evomesh.errors import UserError
+from evomesh.hosting.workers import WorkerDied, worker_pool
 from evomesh.messages.work import TaskSpec
 from evomesh_grader.graders import custom_worker
 from evomesh_grader.graders.grade import Grade
@@ -34,7 +31,6 @@ class CustomGraders:
         self._webhooks = settings.graders
         self._seconds = settings.grader_seconds
         self._http: httpx2.AsyncClient | None = None
-        self._pools: dict[str, ProcessPool] = {}  # one each, so that a slow one holds up no other
 
     async def grade(self, answer: str, key: AnswerKey, spec: TaskSpec) -> Grade:
         case = spec.model_dump(mode="json", include={"id", "prompt", "instruction", "niche"})
@@ -52,9 +48,6 @@ class CustomGraders:
     async def close(self) -> None:
         if self._http:
             await self._http.aclose()
-        for pool in self._pools.values():
-            pool.stop()  # type: ignore[no-untyped-call]
-            await asyncio.to_thread(pool.join)
 
     async def _post(self, webhook: Webhook, case: dict[str, JsonValue]) -> bytes:
         """Calls a webhook. No error repeats the address or the reply, which may hold a secret."""
@@ -77,21 +70,12 @@ class CustomGraders:
     async def _call(self, name: str, case: dict[str, JsonValue]) -> bytes:
         if name not in installed_graders():
             raise UserError("is not installed where the grader service runs")
-        if name not in self._pools or not self._pools[name].active:
-            spawn = cast(Any, multiprocessing.get_context("spawn"))
-            self._pools[name] = ProcessPool(
-                WORKERS, initializer=custom_worker.prepare, context=spawn
-            )
-        arguments = (installed_graders()[name].value, case, self._seconds)
+        workers = worker_pool(f"grader {name}", WORKERS)  # its own, so that it holds up no other
+        target = installed_graders()[name].value
         try:
-            call = self._pools[name].schedule(
-                custom_worker.call, arguments, timeout=self._seconds + 5
-            )
-            return await asyncio.wrap_future(call)
-        except ProcessExpired as error:
-            if error.exitcode == -signal.SIGALRM:
-                raise TimeoutError from error
-            raise UserError(f"ended its process with the status {error.exitcode}") from error
+            return await workers.call(custom_worker.call, target, case, seconds=self._seconds)
+        except WorkerDied as error:
+            raise UserError(f"ended its process with the status {error.status}") from error
 
 
 def _auth_header(webhook: Webhook) -> dict[str, str]:

@@ -4,20 +4,13 @@ import asyncio
 import inspect
 import json
 import pkgutil
-import signal
 from collections.abc import Mapping
 
 from evomesh.errors import UserError
 
 
-def prepare() -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-
-
-def call(target: str, case: Mapping[str, object], seconds: float) -> bytes:
+def call(target: str, case: Mapping[str, object]) -> bytes:
     """Calls the grader and returns JSON, so none of the user's objects reaches the service."""
-    # The kernel ends the worker when this expires, even if the parent is no longer there to.
-    signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
         reply = pkgutil.resolve_name(target)(case)
         if inspect.iscoroutine(reply):
@@ -25,5 +18,3 @@ def call(target: str, case: Mapping[str, object], seconds: float) -> bytes:
         return json.dumps(reply, default=float).encode()  # a NumPy number, say
     except (Exception, SystemExit) as error:
         raise UserError(f"raised {error!r:.200}") from error
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)

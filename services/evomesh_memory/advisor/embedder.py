@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
@@ -15,6 +14,7 @@ from evomesh.config.settings import Settings
 from evomesh.embeddings.default_model import REPOSITORY, embedder_folder
 from evomesh.embeddings.vectors import pack, unpack
 from evomesh.errors import Unavailable, UserError
+from evomesh.hosting.resources import thread_pool
 from evomesh.llm.error_kinds import Cause
 from evomesh.llm.types import EndpointError
 from evomesh.messages.work import TaskSpec
@@ -93,7 +93,7 @@ class LocalModel:
     at_once = 8
 
     def __init__(self) -> None:
-        self._worker = ThreadPoolExecutor(1)
+        self._worker = thread_pool(1, "embedder")
 
     async def embed(self, texts: Sequence[str]) -> tuple[Vector, ...]:
         return await asyncio.get_running_loop().run_in_executor(self._worker, self._embed, texts)

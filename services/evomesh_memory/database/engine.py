@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import secrets
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, bindparam, create_engine, event, make_url, select
@@ -13,6 +13,7 @@ from sqlalchemy.exc import InterfaceError, OperationalError
 from evomesh.config.settings import Settings
 from evomesh.config.timing import timing
 from evomesh.errors import Unavailable
+from evomesh.hosting.resources import thread_pool
 from evomesh_memory.database.migrating import migrate
 from evomesh_memory.database.schema import metadata, state
 from evomesh_memory.database.transaction import Reader, Writer
@@ -36,8 +37,8 @@ class Database:
         self.on_news: Callable[[], None] = lambda: None
         self.has_unsent_grades = asyncio.Event()
         self._is_sqlite = self.engine.dialect.name == "sqlite"
-        self._writer = ThreadPoolExecutor(1, "writer")
-        self._readers = ThreadPoolExecutor(READERS, "reader")
+        self._writer = thread_pool(1, "writer")
+        self._readers = thread_pool(READERS, "reader")
 
     def upgrade(self) -> None:
         """Brings the tables to today's format."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from evomesh.bus.subjects import M, R, Rpc
+from evomesh.hosting.resources import thread_pool
 from evomesh.records import DEFAULT_TENANT
 from evomesh.runtime.service import Service
 from evomesh.storage.tokens import other_tenants_have_tokens
@@ -27,7 +28,7 @@ class Memory:
     # Each wakes the loop that empties one outbox: of tasks, and of grades.
     outboxes: list[asyncio.Event] = field(default_factory=list)
     index: CaseIndex = field(default_factory=CaseIndex)
-    index_thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "index"))
+    index_thread: ThreadPoolExecutor = field(default_factory=lambda: thread_pool(1, "index"))
 
     async def search(self, work: Callable[[Reader, CaseIndex], T]) -> T:
         """Runs `work` with the index as of the same moment as the database."""

@@ -1,4 +1,4 @@
-"""Copies this process's log to the bus, but only while someone watches it."""
+"""Copies this service's log to the bus, but only while someone watches it."""
 
 import asyncio
 import contextlib
@@ -9,6 +9,7 @@ import nats.errors
 
 from evomesh.bus import subjects
 from evomesh.bus.connection import Bus
+from evomesh.hosting import resources
 from evomesh.messages.admin import Ping
 from evomesh.telemetry.logs import JsonLines
 
@@ -33,11 +34,12 @@ class LogRelay(logging.Handler):
             self._loop.call_soon_threadsafe(self._lines.put_nowait, self.format(record))
 
     async def run(self) -> None:
-        logging.root.addHandler(self)
+        log = resources.current.get().log
+        log.addHandler(self)
         try:
             while True:
                 line = await self._lines.get()
                 with contextlib.suppress(nats.errors.Error):
                     await self._bus.client.publish(subjects.LOG.at(self._bus.name), line.encode())
         finally:
-            logging.root.removeHandler(self)
+            log.removeHandler(self)

@@ -21,6 +21,7 @@ from evomesh.config.paths import BUS_SEED, STORE_PASSWORD
 from evomesh.config.settings import Settings
 from evomesh.config.timing import timing
 from evomesh.errors import RemoteError, Unavailable, UserError
+from evomesh.hosting import resources
 from evomesh.messages.admin import Ping
 from evomesh.messages.work import Finished, Step
 from evomesh.runtime.health import LOOPBACK, HealthEndpoint
@@ -62,11 +63,11 @@ class Service:
         return self.settings.folder.secret(self.name, name)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        """Starts `work`. An error in it ends the process, which is then started again."""
+        """Starts `work`. An error in it ends the service, which is then started again."""
         return self._tasks.create_task(work)
 
     def keep_running(self, work: Coroutine[Any, Any, None]) -> None:
-        """Starts `work`, and ends the process if it ever ends, since the service needs it."""
+        """Starts `work`, and ends the service if it ever ends, since the service needs it."""
         self._loops.append(loop := self.spawn(work))
         loop.add_done_callback(lambda _: self._main.cancelling() or self._main.cancel())
 
@@ -254,6 +255,7 @@ async def run_service(
         await run_until_cancelled(name, settings, start_watched)
     finally:
         watching.cancel()
+        resources.OF_PROCESS.close()
 
 
 async def run_until_cancelled(

@@ -2,10 +2,10 @@ import json
 from dataclasses import replace
 
 import pytest
-from pebble import ProcessExpired
 
 from evomesh.answers.spec.checks import FieldCheck, complaints, with_values
 from evomesh.answers.spec.form import AnswerForm
+from evomesh.hosting.workers import WorkerDied
 from evomesh_agents.holding import as_written, passing_values, second_try_schema
 from evomesh_memory.advisor.learners.fields.checks import common_form, learn_checks
 from evomesh_memory.advisor.learners.fields.extraction import Extraction, TeamValues, checked_values
@@ -114,7 +114,7 @@ def test_field_of_an_object_that_may_be_null_is_left_to_the_models():
     assert model.read(text) == {}
 
 
-@pytest.mark.parametrize("error", [ProcessExpired("killed"), TimeoutError()])
+@pytest.mark.parametrize("error", [WorkerDied(-9), TimeoutError()])
 def test_failed_training_leaves_the_checks_and_no_tagger(monkeypatch, error):
     def fail(*_):
         raise error

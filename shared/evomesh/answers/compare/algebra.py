@@ -1,14 +1,10 @@
 """Compares formulas with math-verify, in a worker process, since some never finish."""
 
-import asyncio
 import logging
-import multiprocessing
 import re
 import signal
-from functools import cache
-from typing import Any, cast
 
-from pebble import ProcessExpired, ProcessPool
+from evomesh.hosting.workers import WorkerDied, worker_pool
 
 CPU_SECONDS = 5
 WALL_SECONDS = 60
@@ -34,32 +30,19 @@ _AS_LATEX = (
 
 async def equivalent(reference: str, answer: str) -> bool:
     """Tells whether two formulas are equal. Running out of time or memory is a mismatch."""
-    if not _pool().active:  # a pool whose idle worker was killed stays broken
-        _pool.cache_clear()
-    comparison = _pool().schedule(_verify, (reference, answer), timeout=WALL_SECONDS)
     try:
-        return bool(await asyncio.wrap_future(comparison))
-    except (TimeoutError, ProcessExpired):
+        return await worker_pool("algebra", 1).call(
+            _verify, reference, answer, seconds=WALL_SECONDS
+        )
+    except (TimeoutError, WorkerDied):
         return False
-
-
-@cache
-def _pool() -> ProcessPool:
-    # A spawned worker holds only its own end of the pipe, so it leaves when its parent dies.
-    spawn = cast(Any, multiprocessing.get_context("spawn"))
-    return ProcessPool(max_workers=1, max_tasks=2000, initializer=_prepare, context=spawn)
-
-
-def _prepare() -> None:
-    logging.disable()
-    # A handler written in Python cannot run during one long multiplication.
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _verify(reference: str, answer: str) -> bool:
     from math_verify import LatexExtractionConfig, parse, verify  # sympy: only in the worker
 
-    # The kernel ends the worker when this expires, even if the parent is no longer there to.
+    logging.disable()
+    # The kernel ends the worker when this expires.
     signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
     try:
         gold, given = (

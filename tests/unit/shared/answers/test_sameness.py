@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from evomesh.answers.compare.sameness import same_answer
 from evomesh.answers.parse.numbers import plain_number
 from evomesh.answers.spec.form import AnswerForm
+from tests.support.pools import is_alive, until
 
 MATH = AnswerForm(kind="math")
 
@@ -92,10 +93,10 @@ async def test_a_tower_of_powers_is_a_mismatch_and_the_next_comparison_works():
 
 def test_the_worker_starts_only_for_formulas_and_dies_with_its_parent():
     script = """
-import asyncio, multiprocessing, sys
+import asyncio, psutil, sys
 import evomesh.answers.spec.expectation
 from evomesh.answers.compare.sameness import same_math
-assert asyncio.run(same_math("$29.00", "29")) and not multiprocessing.active_children()
+assert asyncio.run(same_math("$29.00", "29")) and not psutil.Process().children()
 assert asyncio.run(same_math("1/2", "0.5")) and "sympy" not in sys.modules
 print("compared", flush=True)
 input()
@@ -103,7 +104,8 @@ input()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([sys.executable, "-c", script], text=True, **pipes) as parent:
         assert parent.stdout.readline() == "compared\n"
-        assert psutil.Process(parent.pid).children()
+        children = psutil.Process(parent.pid).children()
+        assert children
         parent.kill()
-        # The children share this pipe, so it ends only when they all have.
+        until(lambda: not any(map(is_alive, children)))
         assert parent.stdout.read() == ""

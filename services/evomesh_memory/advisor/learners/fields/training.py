@@ -1,13 +1,10 @@
 """Trains a job's tagger, and finds out what it reads in texts that it has not seen."""
 
-import multiprocessing
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, cast
-
-from pebble import ProcessPool
 
 from evomesh.answers.compare.fields import FieldPath
+from evomesh.hosting.workers import Worker
 from evomesh_memory.advisor.learners.fields.extraction import Values
 from evomesh_memory.advisor.learners.fields.tagger import (
     Reading,
@@ -29,12 +26,8 @@ Trained = tuple[Tagger, dict[str, Reading]]
 
 def train_apart(cases: Labelled, paths: Sequence[FieldPath], held_out: Sequence[str]) -> Trained:
     """Trains in a process of its own: the library keeps Python's lock, and would stall answers."""
-    spawn = cast(Any, multiprocessing.get_context("spawn"))
-    with ProcessPool(1, context=spawn) as worker:
-        trained: Trained = worker.schedule(
-            train, [cases, paths, held_out], timeout=LONGEST_SECONDS
-        ).result()
-    return trained
+    with Worker() as worker:
+        return worker.call(train, cases, paths, held_out, seconds=LONGEST_SECONDS)
 
 
 def train(cases: Labelled, paths: Sequence[FieldPath], held_out: Sequence[str]) -> Trained:
