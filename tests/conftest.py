@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 pytest_plugins = ["tests.support.fixtures"]
 
 PACKAGING = ("test_compose_", "test_installation")
+OWN_POOLS = {"new_pool", "old_home"}
 
 settings.register_profile(
     "seeded",
@@ -35,12 +36,12 @@ def pytest_collection_finish():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Marks the tests with real processes as slow, and starts the slow files first.
+    """Marks as slow the tests that start a pool of their own, and starts the slow files first.
 
     A worker takes a whole file at a time, so a slow one at the end would leave the others idle.
     """
     for item in items:
-        if "end_to_end" in item.path.parts:
+        if "end_to_end" in item.path.parts or OWN_POOLS.intersection(item.fixturenames):
             item.add_marker("slow")
         if item.path.stem.startswith(PACKAGING):
             item.add_marker("packaging")

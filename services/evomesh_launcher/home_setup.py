@@ -142,7 +142,7 @@ def _configure_redis(settings: Settings, host: str) -> None:
 
     configuration = _templates.get_template("redis.conf.jinja").render(
         host=host,
-        syncs=timing.syncs,
+        timing=timing,
         port=urlsplit(settings.address("redis")).port or 6379,
         users=map(user, (*identities.SERVICES, identities.WARDEN)),
     )

@@ -14,4 +14,5 @@ def hurried():
         for pause in fields(Pauses):
             patch.setattr(timing, pause.name, pause.default / HURRY)
         patch.setattr(timing, "syncs", False)
+        patch.setattr("os.fsync", lambda _: None)
         yield

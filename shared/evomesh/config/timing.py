@@ -17,6 +17,7 @@ class Pauses:
     retry: float = 0.5  # before a service's regular work is tried again in an outage
     backoff: float = 0.1  # after a message has failed, times the square of the tries so far
     reconnect: float = 0.25  # between tries to reach the broker
+    store_tick: float = 1  # between Redis's rounds of housekeeping, which a stop waits for
     request_check: float = 1  # between questions whether a slow request is still in hand
     readiness: float = 0.5  # for which calls to `/healthz` share one check
     model_probe: float = 2  # between the first probes of a model that is down

@@ -24,6 +24,10 @@ AS_THE_NEXT_APPEARS = """() => new MutationObserver((_, watch) => {
         document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
     }
 }).observe(document.querySelector(".review .live"), {childList: true})"""
+WITHOUT_KEY_DELAYS = """() => {
+    const wait = setTimeout, delays = [NEXT_LETTER_MS, GLANCE_MS];
+    window.setTimeout = (then, ms, ...rest) => wait(then, delays.includes(ms) ? 0 : ms, ...rest);
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -63,29 +67,30 @@ def label_of(acme, task_id):
     return until(lambda: acme.get(f"/v1/tasks/{task_id}/details")["label"])
 
 
-def test_answers_take_no_mouse_and_no_page_load(page, acme):
+def test_fifty_answers_take_no_mouse_and_no_page_load(page, acme):
     expect(page.locator(".cases li").first).to_be_visible()
     page.evaluate("window.samePage = true")
+    page.evaluate(WITHOUT_KEY_DELAYS)  # until the next reload
     wanted = {}
-    for number in range(10):
+    for number in range(50):
         task_id, answer = on_show(page), page.locator(".answer").inner_text()
-        if number == 3:
+        if number % 10 == 3:
             answer = page.locator(".alternatives .words").first.inner_text()
             page.keyboard.press("1")
-        elif number == 7:
+        elif number % 10 == 7:
             answer = "login_problem"
             page.keyboard.type("elogin pro\n")
         else:
             page.keyboard.press("a")
         reviewed(page, number + 1)
         wanted[task_id] = answer
-    assert len(wanted) == 10 and page.evaluate("window.samePage")
+    assert len(wanted) == 50 and page.evaluate("window.samePage")
     assert {task_id: label_of(acme, task_id) for task_id in wanted} == wanted
     given = acme.get("/v1/cases", limit=1)["cases"][0]
     assert (given["source"], given["given_by"]) == ("feedback", "maria")
 
     page.keyboard.press("u")
-    reviewed(page, 9)
+    reviewed(page, 49)
     assert on_show(page) == task_id
     assert acme.get(f"/v1/tasks/{task_id}/details")["label"] is None
 
