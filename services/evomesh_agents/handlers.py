@@ -5,7 +5,7 @@ import json
 from evomesh.answers.parse.json_text import find_json
 from evomesh.llm.types import Message
 from evomesh.messages.agent import Consultation, Dreaming, Report, Solving
-from evomesh.messages.memory import PromptMemory
+from evomesh.messages.briefing import PromptMemory
 from evomesh.structures.registry import ALONE, structure_named
 from evomesh_agents.dream import Dream
 from evomesh_agents.seat import AgentSeat

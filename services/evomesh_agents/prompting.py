@@ -8,7 +8,7 @@ from evomesh.answers.spec.form import Kind
 from evomesh.answers.spec.imitation import as_reply
 from evomesh.api.lessons import Case
 from evomesh.llm.types import Message
-from evomesh.messages.memory import PromptMemory
+from evomesh.messages.briefing import PromptMemory
 from evomesh.messages.work import TaskSpec
 from evomesh.prompts import Prompts
 from evomesh.task import Turn

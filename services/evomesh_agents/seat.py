@@ -7,7 +7,7 @@ from evomesh.answers.spec.checks import complaints, with_values
 from evomesh.llm.structured import reader_of, schema_of
 from evomesh.llm.types import Message
 from evomesh.messages.agent import Note
-from evomesh.messages.memory import PromptMemory
+from evomesh.messages.briefing import PromptMemory
 from evomesh.messages.work import TaskSpec
 from evomesh.structures.seat import Reply
 from evomesh.task import Sampling

@@ -4,9 +4,10 @@ from pydantic import BaseModel
 
 from evomesh.bus import subjects
 from evomesh.llm.structured import Sentence
+from evomesh.messages.briefing import PromptMemory
 from evomesh.messages.dreams import Cluster, ClusterQuery
 from evomesh.messages.learning import Graded, Teaching
-from evomesh.messages.memory import ExamCase, PromptMemory
+from evomesh.messages.memory import ExamCase
 from evomesh.prompts import Prompts
 from evomesh.runtime.service import Service
 from evomesh.sessions.dispatcher import SessionDispatcher

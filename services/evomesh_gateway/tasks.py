@@ -6,6 +6,7 @@ import time
 
 from evomesh.api.tasks import TraceEntry
 from evomesh.bus import subjects
+from evomesh.bus.consumer import UNANSWERED
 from evomesh.config.timing import timing
 from evomesh.errors import Unconfirmed
 from evomesh.messages.requests import (
@@ -46,8 +47,9 @@ class TaskService:
         waits_for_model: bool = True,
         drill: str | None = None,
         sent: float | None = None,
+        wait: float = 0,
     ) -> Result:
-        """Submits the task, and returns once it is on disk."""
+        """Submits the task. Once that is on disk, it waits up to `wait` seconds for the result."""
         current_task.set(qualified_id(tenant, task_id))
         submission = Submission(
             tenant=tenant,
@@ -58,10 +60,21 @@ class TaskService:
             drill=drill,
             sent=sent or time.time(),
         )
-        try:
-            return await self._memory.ask(subjects.ACCEPT, submission, TURN_SECONDS + TRY_SECONDS)
-        except Unconfirmed as doubt:
-            raise doubt.of_task(task_id) from doubt
+        with self._results.listen(qualified_id(tenant, task_id)) as announced:
+            try:
+                stored = await self._memory.ask(
+                    subjects.ACCEPT, submission, TURN_SECONDS + TRY_SECONDS
+                )
+            except Unconfirmed as doubt:
+                raise doubt.of_task(task_id) from doubt
+            if stored.final or not wait:
+                return stored
+            first = min(wait, RECHECK_SECONDS)
+            with contextlib.suppress(*UNANSWERED):  # an error would say that it was not taken
+                return await _done_within(announced, first) or await self._awaited(
+                    tenant, task_id, announced, wait - first
+                )
+            return stored
 
     async def retry(self, tenant: str, task_id: str) -> Result:
         return await self._memory.order(subjects.RETRY, Named(tenant=tenant, name=task_id))
@@ -105,25 +118,28 @@ class TaskService:
         await self._results.send(result, qualified_id(tenant, result.id))
 
     async def result(self, tenant: str, task_id: str, wait: float = 0) -> Result:
-        began = time.monotonic()
         with self._results.listen(qualified_id(tenant, task_id)) as announced:
-            while not (state := await self._state(tenant, task_id)).result.final:
-                left = began + wait - time.monotonic()
-                if left <= 0 or wait - left >= timing.waiting_notice:
-                    so_far = await self._so_far(state)
-                    if left <= 0 or so_far.error:
-                        return so_far
-                with contextlib.suppress(TimeoutError):
-                    heard = await asyncio.wait_for(announced.get(), min(left, RECHECK_SECONDS))
-                    if heard.status == "done":  # a failure may be the refusal of another message
-                        return heard
-        return state.result
+            return await self._awaited(tenant, task_id, announced, wait)
 
     async def trace(self, tenant: str, task_id: str) -> list[TraceEntry]:
         state = await self._state(tenant, task_id)
         started = None if state.result.final else await self._started(state)
         entries = (await self._memory.ask(subjects.TRACE, Named(tenant=tenant, name=task_id))).items
         return [*entries, started.entry] if started and len(entries) == 1 else list(entries)
+
+    async def _awaited(
+        self, tenant: str, task_id: str, announced: asyncio.Queue[Result], wait: float
+    ) -> Result:
+        began = time.monotonic()
+        while not (state := await self._state(tenant, task_id)).result.final:
+            left = began + wait - time.monotonic()
+            if left <= 0 or wait - left >= timing.waiting_notice:
+                so_far = await self._so_far(state)
+                if left <= 0 or so_far.error:
+                    return so_far
+            if heard := await _done_within(announced, min(left, RECHECK_SECONDS)):
+                return heard
+        return state.result
 
     async def _state(self, tenant: str, task_id: str) -> TaskState:
         return await self._memory.ask(subjects.TASK, Named(tenant=tenant, name=task_id))
@@ -141,3 +157,12 @@ class TaskService:
         return state.result.replace(
             status="running", team=started.team, path=started.path, structure=started.structure
         )
+
+
+async def _done_within(announced: asyncio.Queue[Result], seconds: float) -> Result | None:
+    """Gives no failure, since that may be the refusal of another message with the same id."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            if (heard := await announced.get()).status == "done":
+                return heard
+    return None

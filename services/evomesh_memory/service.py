@@ -5,6 +5,7 @@ from functools import partial
 
 from evomesh.bus import subjects
 from evomesh.config.timing import timing
+from evomesh.messages.admin import Ping
 from evomesh.messages.learning import Cursor, Regraded
 from evomesh.runtime.service import Service
 from evomesh_memory.admin import labels, rollback, snapshots, status, thawing, undoing
@@ -33,6 +34,7 @@ from evomesh_memory.reports import lessons as views
 from evomesh_memory.upgrade.home import upgrade_home
 
 BACKSTOP_SECONDS = 30
+ANSWERS_IN_HAND = 1000  # so that those which wait for one job's fit hold up no other's
 RESTORE_SECONDS = 5
 
 
@@ -51,6 +53,10 @@ async def start(service: Service) -> None:
     database.on_news = has_news.set
     service.bus.set_on_reconnect(has_news)
     service.every(None, notice, has_news)
+    service.bus.set_on_reconnect(database.was_revised)
+    service.every(
+        None, partial(service.bus.publish, subjects.REVISED, Ping()), database.was_revised
+    )
     await database.write(thawing.release_held)  # the setting `frozen` may have been removed
     if settings.learning and not settings.dormant:
         await memory.embedder.embed(["Ready?"])  # loads it, or fails before any task can
@@ -65,11 +71,10 @@ async def start(service: Service) -> None:
 
 async def _serve_tasks(memory: Memory, confidence: Confidence) -> None:
     service, retrieval = memory.service, Retrieval(memory, confidence)
-    flow = TaskFlow(memory, confidence)
+    flow = TaskFlow(memory, confidence, retrieval)
     await service.answer(subjects.ACCEPT, flow.accept)
     await service.answer(subjects.RETRY, flow.retry)
     await service.answer(subjects.RETRIEVE, retrieval.retrieve)
-    await service.answer(subjects.ASSESS, confidence.assess)
     await service.answer(subjects.BANK, retrieval.bank)
     await memory.answer_by_reading(subjects.EVIDENCE, feed.read_evidence)
     await memory.answer_by_reading(subjects.TASK, queries.read_task)
@@ -80,6 +85,7 @@ async def _serve_tasks(memory: Memory, confidence: Confidence) -> None:
     await memory.answer_by_reading(subjects.PROGRESS, progress.read_progress)
     await memory.answer_by_writing(subjects.INTEND, intents.store_intent)
     await memory.answer_by_writing(subjects.SETTLE, intents.store_outcome)
+    service.consume(subjects.UNASSESSED, flow.take_answer, at_once=ANSWERS_IN_HAND)
     service.consume(subjects.FINISHED, flow.finish, at_once=MOST_IN_BATCH)
 
     async def expire_all() -> None:

@@ -3,15 +3,30 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from evomesh.answers.compare.sameness import same_answer
 from evomesh.answers.spec.labels import labels_in
 from evomesh.answers.spec.luck import luck_of
 from evomesh.messages.agent import Note
+from evomesh.messages.assessment import Assessment, Guess
 from evomesh.messages.monitoring import Agreement
 from evomesh.messages.work import Answered
 from evomesh.structures.tally import vote_groups
 
 CHOICES_PER_CANDIDATE = 8  # among many choices, memory's second and third guesses count too
 WEIGHED = ("voting", "cascade")  # structures in which no member reads another
+
+
+async def with_backers(answered: Answered, guess: Guess) -> Answered:
+    """Begins the assessment, which memory completes as it ends the task."""
+    spec, answer = answered.spec, answered.answer
+    if answer is None or spec.drill:
+        return answered
+    backers = [
+        member
+        for member, own in answered.attempts.items()
+        if own.answer is not None and await same_answer(answer, own.answer, spec.form)
+    ]
+    return answered.replace(assessment=Assessment(guess=guess, backers=tuple(backers)))
 
 
 async def agreements(answered: Answered) -> dict[str, tuple[Agreement, ...]]:

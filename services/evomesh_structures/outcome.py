@@ -1,4 +1,4 @@
-"""What a team's reports come to: an answer for the grader, or a new team."""
+"""What a team's reports come to: an answer, or a new team."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
@@ -77,7 +77,7 @@ async def conclude(
 
 def for_new_team(task: Teamed) -> Accepted:
     kept = {name: value for name, value in task if name in Accepted.model_fields}
-    return Accepted(**kept).replace(attempt=task.attempt + 1)
+    return Accepted(**kept).replace(attempt=task.attempt + 1, briefing=None)
 
 
 def observe(

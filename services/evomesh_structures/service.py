@@ -9,7 +9,7 @@ from evomesh.bus.consumer import OUTAGES, outlast_outages
 from evomesh.errors import Unavailable
 from evomesh.identities import TEAMS
 from evomesh.messages.agent import Solving
-from evomesh.messages.memory import RetrievalQuery, Retrieved
+from evomesh.messages.memory import Retrieved
 from evomesh.messages.monitoring import Observation
 from evomesh.messages.work import Accepted, Answered, Team, Teamed, recalled_answer
 from evomesh.runtime.follower import follow, on_grades
@@ -20,8 +20,8 @@ from evomesh.storage import store
 from evomesh.storage.traces import started_key
 from evomesh.structures.registry import ALONE
 from evomesh.structures.seat import Structure
-from evomesh_structures.agreement import agreements
-from evomesh_structures.assessing import assessed
+from evomesh_structures.agreement import agreements, with_backers
+from evomesh_structures.briefings import Briefings
 from evomesh_structures.concurrency import AgentLimiter
 from evomesh_structures.containment import contained
 from evomesh_structures.outcome import conclude, for_new_team, observe
@@ -39,7 +39,7 @@ async def start(service: Service) -> None:
     dispatcher = SessionDispatcher(service)
     await dispatcher.listen()
     selector = StructureSelector(service, dispatcher)
-    runner = TaskRunner(service, dispatcher, selector)
+    runner = TaskRunner(service, dispatcher, selector, await Briefings.listening(service.bus))
     service.consume(subjects.TEAMED, runner.on_team, at_once=service.settings.capacity)
     if not service.settings.dormant:
         step = on_grades(service, selector.learn, selector.budget)
@@ -50,8 +50,13 @@ class TaskRunner:
     """Sees a team through its task."""
 
     def __init__(
-        self, service: Service, dispatcher: SessionDispatcher, selector: StructureSelector
+        self,
+        service: Service,
+        dispatcher: SessionDispatcher,
+        selector: StructureSelector,
+        briefings: Briefings,
     ) -> None:
+        self._briefings = briefings
         self._service = service
         self._redis = service.redis
         self._bus = service.bus
@@ -64,8 +69,7 @@ class TaskRunner:
 
     async def on_team(self, task: Teamed) -> None:
         async with self._limiter.seat(task.team) as crowded:
-            query = RetrievalQuery(spec=task.spec, team=task.team, plan=task.plan)
-            found = await self._bus.ask(subjects.RETRIEVE, query, seconds=30)
+            found = await self._briefings.for_team(task)
             if not found.wanted:
                 return
             outcome: Answered | Accepted
@@ -78,9 +82,9 @@ class TaskRunner:
                     structure, tokens = await self._selector.choose(task)
                     task = task.replace(tokens=task.tokens + tokens)
                 outcome, seen = await self._work(task, structure, found, crowded)
-        if isinstance(outcome, Answered):
-            outcome = await outlast_outages(partial(assessed, self._service, outcome))
-            seen = seen and seen.replace(agreements=await agreements(outcome))
+        if seen and isinstance(outcome, Answered):
+            outcome = await with_backers(outcome, found.guess)
+            seen = seen.replace(agreements=await agreements(outcome))
         if seen:
             with contextlib.suppress(*OUTAGES):
                 await self._reporter.note(seen)
@@ -90,7 +94,7 @@ class TaskRunner:
 
     async def _pass_on(self, outcome: Answered | Accepted) -> None:
         if isinstance(outcome, Answered):
-            await self._bus.enqueue(subjects.ANSWERED, outcome, outcome.spec.key)
+            await self._bus.enqueue(subjects.UNASSESSED, outcome, outcome.spec.key)
         elif outcome.collapses < MAX_COLLAPSES:
             log.info("Task %s goes back for a new team", outcome.spec.id)
             await self._bus.enqueue(subjects.ACCEPTED, outcome, outcome.key)

@@ -131,6 +131,8 @@ class Teams:
         path: Route = "solo" if len(team) == 1 and plan.structures == ("cascade",) else "team"
         known = pool_state.records.get(task.spec.niche, NicheRecord()).competence
         profile = tuple(known[m].value if m in known else self._settings.teams.prior for m in team)
+        if any(pool_state.roster[member].persona for member in team):
+            task = task.replace(briefing=None)  # it holds no persona
         return Teamed(
             **dict(task),
             team=team,

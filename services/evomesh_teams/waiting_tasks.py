@@ -23,9 +23,12 @@ class WaitingTasks:
         self._redis = redis
 
     async def add(self, wait: Wait) -> None:
+        """Keeps the task without its briefing, whose cases `forget` could not find here."""
         index = UNTIL_RECOVERY_KEY if wait.ends_on_recovery else PAUSED_KEY
         async with self._redis.pipeline() as transaction:
-            transaction.hset(TASKS_KEY, wait.task.key, wait.task.model_dump_json())
+            transaction.hset(
+                TASKS_KEY, wait.task.key, wait.task.model_dump_json(exclude={"briefing"})
+            )
             transaction.hset(WAIT_REASONS_KEY, wait.task.spec.key, wait.reason)
             transaction.zadd(index, {wait.task.key: wait.until})
             await transaction.execute()

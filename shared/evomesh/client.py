@@ -94,18 +94,20 @@ class Client:
         await self._http.aclose()
 
     async def submit(
-        self, task: Task, *, unhurried: bool = False, wait_for_model: bool = True
+        self, task: Task, *, wait: float = 0, unhurried: bool = False, wait_for_model: bool = True
     ) -> Result:
-        """Submits the task, and returns once it is on disk.
+        """Submits the task, and once it is on disk waits up to `wait` seconds for its result.
 
         `unhurried`: no budget limits its learning.
 
         Without `wait_for_model`, the task fails if every model is down.
         """
-        path = f"/v1/tasks?unhurried={unhurried}&wait_for_model={wait_for_model}"
+        path = f"/v1/tasks?wait={wait}&unhurried={unhurried}&wait_for_model={wait_for_model}"
         body = task.model_dump_json(exclude_defaults=True)
         try:
-            return Result.model_validate_json(await self._call("POST", path, body, SUBMIT_SECONDS))
+            return Result.model_validate_json(
+                await self._call("POST", path, body, wait + SUBMIT_SECONDS)
+            )
         except Unconfirmed as doubt:
             raise doubt.of_task(task.id) from doubt
 
@@ -116,7 +118,7 @@ class Client:
     async def solve(self, task: Task, *, unhurried: bool = False) -> Result:
         """Submits the task and waits for its final result."""
         return await self.for_tenant(task.tenant)._final(
-            await self.submit(task, unhurried=unhurried)
+            await self.submit(task, wait=POLL_SECONDS, unhurried=unhurried)
         )
 
     async def final_result(self, task_id: str) -> Result:

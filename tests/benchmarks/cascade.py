@@ -18,7 +18,7 @@ from statistics import fmean
 
 from evomesh.answers.spec.expectation import answer_form
 from evomesh.config.endpoint import Price
-from evomesh.messages.memory import PromptMemory
+from evomesh.messages.briefing import PromptMemory
 from evomesh.messages.work import TaskSpec
 from evomesh.task import Result, Task
 from evomesh_agents.prompting import compose

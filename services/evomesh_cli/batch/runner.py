@@ -99,11 +99,15 @@ async def solve_with_retries(
 
 
 async def _solve(client: Client, task: Task, unhurried: bool, wait_for_model: bool) -> Result:
-    result = await client.submit(task, unhurried=unhurried, wait_for_model=wait_for_model)
-    if result.status == "done" and result.error:  # answered before, and now being graded again
+    result = await client.submit(
+        task, wait=POLL_SECONDS, unhurried=unhurried, wait_for_model=wait_for_model
+    )
+    if result.status == "done" and result.error:  # it may be being graded again
         await wait_for_learning(client)
     elif result.final:
         return result
+    elif result.error:
+        _announce_wait(result.error)
     return await final_result(client.for_tenant(task.tenant), result.id)
 
 

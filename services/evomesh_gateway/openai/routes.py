@@ -79,7 +79,8 @@ async def _serve(
     tasks: TaskService, request: Request, call: ApiCall, kind: type[Reply]
 ) -> Response:
     tenant, task_id = tenant_of_task(request, call.task), call.task.id or secrets.token_hex(8)
-    result = await tasks.accept(tenant, task_id, call.task, waits_for_model=False)
+    wait = 0 if call.stream else WAIT_SECONDS
+    result = await tasks.accept(tenant, task_id, call.task, waits_for_model=False, wait=wait)
     reply = kind(call, result.id)
     if call.stream:
         request.state.events = _events(tasks, tenant, reply, result)

@@ -33,7 +33,7 @@ FOLD_SECONDS = 60  # the longest that a call waits for teams to fold a change
 STEPS_IN_A_GRADE = 3  # of the log's counter
 Chain = tuple[tuple[Queue[Any], str], ...]
 WORK = ((subjects.IN_TURN, TEAMS), (subjects.ACCEPTED, TEAMS), (subjects.TEAMED, STRUCTURES))
-RESULTS = ((subjects.ANSWERED, GRADER), (subjects.FINISHED, MEMORY))
+RESULTS = ((subjects.UNASSESSED, MEMORY), (subjects.ANSWERED, GRADER), (subjects.FINISHED, MEMORY))
 SENT_FEEDBACK = ((subjects.FEEDBACK, GATEWAY), (subjects.TENANT_FEEDBACK, GATEWAY))
 SCORES = ((subjects.REGRADE, GRADER), (subjects.REGRADED, MEMORY))
 # Investigations come twice, since one may open another.

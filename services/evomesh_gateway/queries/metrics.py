@@ -56,7 +56,7 @@ async def _work(gateway: Service) -> list[Metric]:
     for (queue, name), state in zip(readers, states, strict=True):
         in_hand = state.num_ack_pending or 0
         backlog.add_metric([queue.pattern, name], (state.num_pending or 0) + in_hand)
-        if queue in (subjects.TEAMED, subjects.ANSWERED):
+        if queue in (subjects.TEAMED, subjects.UNASSESSED, subjects.ANSWERED):
             with_teams += in_hand
     unfinished = (await gateway.bus.ask(subjects.TOTALS, Ping(), seconds=5)).open
     running = min(with_teams, unfinished)

@@ -36,6 +36,7 @@ class Database:
         self.engine = _postgresql(settings) if settings.database_url else _sqlite(settings)
         self.on_news: Callable[[], None] = lambda: None
         self.has_unsent_grades = asyncio.Event()
+        self.was_revised = asyncio.Event()
         self._is_sqlite = self.engine.dialect.name == "sqlite"
         self._writer = thread_pool(1, "writer")
         self._readers = thread_pool(READERS, "reader")
@@ -90,6 +91,8 @@ class Database:
         outcome, writer = await asyncio.get_running_loop().run_in_executor(self._writer, run)
         if writer.has_news:
             self.on_news()
+        if not writer.is_routine:
+            self.was_revised.set()
         if writer.has_unsent_grades:
             self.has_unsent_grades.set()
         return outcome

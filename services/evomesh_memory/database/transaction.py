@@ -50,6 +50,7 @@ class Writer(Reader):
         self.seq = seq
         self.has_news = False  # for the services that follow the log
         self.has_unsent_grades = False
+        self.is_routine = False  # it only takes tasks in or ends them, so it outdates no briefing
 
     def next_seq(self) -> int:
         self.seq += 1

@@ -1,21 +1,26 @@
-"""Answers what a task's team asks of memory."""
+"""Finds what a task's team is shown."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 from sqlalchemy import bindparam, select
 
+from evomesh.messages.briefing import Briefing, PromptMemory
 from evomesh.messages.memory import LeadLearnRecords, RetrievalQuery, Retrieved
 from evomesh.messages.work import TaskSpec
+from evomesh.records import Vector
 from evomesh.storage import tables
+from evomesh_memory.advisor.jobs.answering import Consulted
 from evomesh_memory.advisor.retrieval.bank import similar_records
 from evomesh_memory.advisor.retrieval.index import CaseIndex
-from evomesh_memory.advisor.retrieval.members import retrieve
+from evomesh_memory.advisor.retrieval.members import brief, retrieve
 from evomesh_memory.database.batching import Batcher
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
 
+K = TypeVar("K")
 _STATUSES = select(cases.c.uid, cases.c.status).where(
     cases.c.uid.in_(bindparam("uids", expanding=True))
 )
@@ -26,6 +31,7 @@ class Retrieval:
         self._memory, self._settings = memory, memory.service.settings
         self._confidence = confidence
         self._retrieve = Batcher(self._retrieve_all)
+        self._brief = Batcher(self._brief_all)
 
     async def retrieve(self, query: RetrievalQuery) -> Retrieved:
         found = await self._retrieve(query)
@@ -34,14 +40,23 @@ class Retrieval:
         consulted = await self._confidence.consult(query.spec)
         if consulted.own:
             return Retrieved(recalled=consulted.own)
-        members = {
-            member: one.replace(shortlist=consulted.shortlist, checks=consulted.checks)
-            for member, one in found.members.items()
-        }
-        return found.replace(members=members)
+        return found.replace(guess=consulted.guess, members=_guided(found.members, consulted))
+
+    async def brief(self, spec: TaskSpec, consulted: Consulted) -> Briefing | None:
+        if spec.vector is None:
+            return Briefing()
+        if self._settings.paper:  # each agent has cases of its own
+            return None
+        found = await self._brief((spec, spec.vector))
+        return found.replace(
+            guess=consulted.guess, by_examples=_guided(found.by_examples, consulted)
+        )
 
     async def bank(self, spec: TaskSpec) -> LeadLearnRecords:
         return await self._memory.search(lambda db, index: similar_records(db, index, spec))
+
+    async def _brief_all(self, tasks: Sequence[tuple[TaskSpec, Vector]]) -> list[Briefing]:
+        return await self._memory.search(lambda db, index: [brief(db, index, *t) for t in tasks])
 
     async def _retrieve_all(self, queries: Sequence[RetrievalQuery]) -> list[Retrieved]:
         members = {member for query in queries for member in query.team if self._settings.learning}
@@ -59,3 +74,8 @@ class Retrieval:
             return list(map(one, queries))
 
         return await self._memory.search(search)
+
+
+def _guided(prompts: Mapping[K, PromptMemory], consulted: Consulted) -> dict[K, PromptMemory]:
+    guidance = {"shortlist": consulted.shortlist, "checks": consulted.checks}
+    return {whose: one.replace(**guidance) for whose, one in prompts.items()}

@@ -16,18 +16,21 @@ from evomesh.config.custom_graders import check_grader
 from evomesh.config.timing import timing
 from evomesh.errors import Unavailable, UserError
 from evomesh.messages.requests import TURN_SECONDS, Named, Submission
-from evomesh.messages.work import Accepted, Finished, TaskSpec, recalled_answer
+from evomesh.messages.work import Accepted, Answered, Finished, TaskSpec, recalled_answer
 from evomesh.records import DEFAULT_TENANT
 from evomesh.storage import token_budget
 from evomesh.task import Result
 from evomesh.telemetry.steps import record_result
 from evomesh_memory.advisor.embedder import text_of
+from evomesh_memory.advisor.jobs.answering import Consulted
 from evomesh_memory.database.batching import Batcher
 from evomesh_memory.database.rows import SPEC, VECTOR, spec_of, vector_of
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader, Writer, chunks
+from evomesh_memory.handlers.answers import assessed
 from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
+from evomesh_memory.handlers.retrieval import Retrieval
 from evomesh_memory.ledger import queries
 from evomesh_memory.ledger.tasks.fair_queue import FairQueue
 from evomesh_memory.ledger.tasks.finishing import Ended, store_results
@@ -39,17 +42,15 @@ log = logging.getLogger(__name__)
 
 
 class TaskFlow:
-    def __init__(self, memory: Memory, confidence: Confidence) -> None:
-        self._memory, self._confidence = memory, confidence
+    def __init__(self, memory: Memory, confidence: Confidence, retrieval: Retrieval) -> None:
+        self._memory, self._confidence, self._retrieval = memory, confidence, retrieval
         self._service, self._database = memory.service, memory.database
         self._bus, self._settings = memory.service.bus, memory.service.settings
         self._store = Batcher(self._store_tasks)
         self._close = Batcher(self._store_results)
         self.has_sent = asyncio.Event()
         self._sending: set[str] = set()
-        self._sent: set[str] = (
-            set()
-        )  # not yet stored as sent; most end before that is worth a write
+        self._sent: set[str] = set()  # not yet stored as sent; most end before that pays
         self._is_shared = False
         self._waiting = FairQueue()
         self.has_waiting = asyncio.Event()
@@ -66,6 +67,9 @@ class TaskFlow:
     async def retry(self, task: Named) -> Result:
         spent = await token_budget.spent_today(self._service.redis, task.tenant)
         return self._start(await self._database.write(retry_task, task, spent))
+
+    async def take_answer(self, answered: Answered) -> None:
+        await self._conclude(await assessed(self._service, self._confidence, answered))
 
     async def finish(self, finished: Finished) -> None:
         """Stores the result and then announces it, so whoever hears of it can also read it."""
@@ -138,18 +142,29 @@ class TaskFlow:
         """
         self._is_shared |= spec.tenant != DEFAULT_TENANT
         queue = subjects.IN_TURN if self._is_shared else subjects.ACCEPTED
-        task, own = Accepted(spec=spec), (await self._confidence.consult(spec)).own
-        if own is not None:
-            if not (answered := recalled_answer(task, own)).spec.has_key:
-                await self.finish(answered.finished(answered.ungraded))
+        task, consulted = Accepted(spec=spec), await self._confidence.consult(spec)
+        if consulted.own:
+            if await self._conclude(recalled_answer(task, consulted.own)):
                 return
-            await self._bus.enqueue(subjects.ANSWERED, answered, spec.key)
         elif has_waited:
-            await self._bus.enqueue(queue, task, task.key)
-        elif self._waiting or not await self._bus.offer(queue, task, task.key):
+            await self._bus.enqueue(queue, await self._briefed(task, consulted), task.key)
+        elif self._waiting or not await self._bus.offer(
+            queue, await self._briefed(task, consulted), task.key
+        ):
             self._add_to_waiting(spec.tenant, spec.case)
             return
         self._sent.add(spec.case)
+
+    async def _briefed(self, task: Accepted, consulted: Consulted) -> Accepted:
+        return task.replace(briefing=await self._retrieval.brief(task.spec, consulted))
+
+    async def _conclude(self, answered: Answered) -> bool:
+        """Ends the task, unless the grader must see it first. Tells whether it has ended."""
+        if answered.spec.has_key and not answered.tool_failed:
+            await self._bus.enqueue(subjects.ANSWERED, answered, answered.spec.key)
+            return False
+        await self.finish(answered.finished(answered.ungraded))
+        return True
 
     async def _embedded(self, spec: TaskSpec) -> TaskSpec:
         """Embeds the task in its tenant's turn, or refuses it while its sender still listens."""
@@ -189,5 +204,6 @@ def _unsent_task(db: Reader, uid: str) -> TaskSpec | None:
 
 
 def _record_sent(db: Writer, uids: set[str]) -> None:
+    db.is_routine = True
     for some in chunks(uids):
         db.run(cases.update().where(cases.c.uid.in_(some)).values(unsent=False))

@@ -36,7 +36,7 @@ from evomesh.messages.graph import Grant, Lease, Order
 from evomesh.messages.learning import FaultyAgent
 from evomesh.messages.requests import Many, Named
 from evomesh.messages.tools import Intent, Intention, Permit, ToolReply, ToolRequest
-from evomesh.messages.work import Accepted, Answered, Assessed, Finished, TaskSpec, Teamed
+from evomesh.messages.work import Accepted, Answered, Finished, TaskSpec, Teamed
 from evomesh.records import DEFAULT_TENANT, Operation, Roster
 from evomesh.task import Feedback, Result, Task
 
@@ -86,7 +86,8 @@ SUBMIT = Queue("tasks.submit", Task, (CLIENT,), (GATEWAY,))
 ACCEPTED = Queue("work.unassigned", Accepted, (MEMORY, TEAMS, STRUCTURES), (TEAMS,))
 IN_TURN = Queue("work.in-turn", Accepted, (MEMORY,), (TEAMS,))  # new tasks, in a shared pool
 TEAMED = Queue("work.assigned", Teamed, (TEAMS,), (STRUCTURES,))
-ANSWERED = Queue("work.ungraded", Answered, (MEMORY, STRUCTURES), (GRADER,))
+UNASSESSED = Queue("work.unassessed", Answered, (STRUCTURES,), (MEMORY,))
+ANSWERED = Queue("work.ungraded", Answered, (MEMORY,), (GRADER,))
 FINISHED = Queue("work.ended", Finished, (MEMORY, TEAMS, STRUCTURES, GRADER), (MEMORY,))
 DONE = Subject("tasks.done.<id>", Result, (MEMORY, GATEWAY), (CLIENT, OBSERVER, GATEWAY, TOOLS))
 
@@ -105,11 +106,13 @@ DREAM = Queue("learn.dreams", learning.GradeRef, (CODREAM,), (CODREAM,))
 ADVANCED = {
     name: Subject(f"learn.advanced.{name}", learning.Cursor, (name,), behind)
     for name, behind in {
-        MEMORY: (TEAMS, META_SAG),
+        MEMORY: (TEAMS, META_SAG, STRUCTURES),
         TEAMS: (STRUCTURES, CODREAM),
         CODREAM: (LIFECYCLE,),
     }.items()
 }
+# Memory has changed by more than tasks coming and ending, so what it has attached may be wrong.
+REVISED = Subject("learn.revised", Ping, (MEMORY,), (STRUCTURES,))
 
 OBSERVED = Queue("watch.sessions", monitoring.Observations, (STRUCTURES,), (META_SAG,))
 INVESTIGATION = Queue("watch.inquiry", monitoring.Investigation, (META_SAG,), (META_SAG,))
@@ -143,7 +146,6 @@ GRADE_EXAM = Rpc(
 RETRIEVE = _to_memory(
     "retrieve", memory.RetrievalQuery, memory.Retrieved, STRUCTURES, META_SAG, CODREAM
 )
-ASSESS = _to_memory("assess", memory.AssessmentQuery, Assessed, STRUCTURES)
 BANK = _to_memory("bank", TaskSpec, memory.LeadLearnRecords, STRUCTURES)
 EVIDENCE = _to_memory("evidence", memory.CaseRef, learning.Evidence, GRADER)
 CHANGES = _to_memory("changes", learning.Span, learning.HistoryChanges, TEAMS)

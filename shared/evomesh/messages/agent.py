@@ -6,8 +6,8 @@ from pydantic import Field, JsonValue
 
 from evomesh.api.tasks import TraceEntry
 from evomesh.data import Data
+from evomesh.messages.briefing import PromptMemory
 from evomesh.messages.learning import Graded
-from evomesh.messages.memory import PromptMemory
 from evomesh.messages.plan import Plan
 from evomesh.messages.work import TaskSpec, Team
 from evomesh.task import Route, Tokens

@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from evomesh.answers.spec.checks import FieldCheck
-from evomesh.api.lessons import Case
 from evomesh.data import Data
+from evomesh.messages.assessment import Guess
+from evomesh.messages.briefing import PromptMemory
 from evomesh.messages.plan import Plan
 from evomesh.messages.work import Assessed, TaskSpec, Team, Teamwork
 from evomesh.records import LeadLearnRecord, Operation, TaskRef, Vector
@@ -12,24 +12,6 @@ from evomesh.records import LeadLearnRecord, Operation, TaskRef, Vector
 
 class CaseRef(Data):
     case: str
-
-
-class PromptMemory(Data):
-    """What one agent's prompt holds of the past."""
-
-    persona: str = ""
-    advice: tuple[str, ...] = ()
-    cases: tuple[Case, ...] = ()  # the nearest first
-    shortlist: tuple[str, ...] = ()  # the choices to list, if not all
-    checks: tuple[FieldCheck, ...] = ()  # what its answer is held to
-    as_examples: bool = True  # a case may be shown as earlier turns, just as a task is
-    lessons: tuple[str, ...] = ()  # the ids behind the advice and the cases
-    sources: tuple[str, ...] = ()  # the cases that the persona was written from
-
-    @property
-    def uids(self) -> set[str]:
-        """Gives all that it came from. A lesson's id is its kind's initial, and its uid."""
-        return {*self.sources, *(lesson[1:] for lesson in self.lessons)}
 
 
 class RetrievalQuery(Data):
@@ -49,6 +31,7 @@ class Retrieved(Data):
 
     wanted: bool = True  # False: the task has been forgotten
     recalled: Assessed | None = None  # memory's own answer will do, so the team need not work
+    guess: Guess = Guess()
     members: dict[str, PromptMemory] = Field(default_factory=dict)
 
 

@@ -9,6 +9,7 @@ from evomesh.answers.spec.form import AnswerForm
 from evomesh.api.tasks import TraceEntry
 from evomesh.data import Data
 from evomesh.messages.assessment import Assessment
+from evomesh.messages.briefing import Briefing
 from evomesh.messages.plan import Plan
 from evomesh.records import DEFAULT_TENANT, TaskRef, Vector, qualified_id
 from evomesh.task import Failure, Result, Route, Sampling, Tokens, Turn
@@ -110,6 +111,7 @@ class Step(Data):
 
 
 class Accepted(Step):
+    briefing: Briefing | None = None  # for its first team; without one, a team asks memory
     outages: dict[str, str] = Field(default_factory=dict)  # model name: how it failed this task
     may_recover: tuple[str, ...] = ()  # those of them whose failure may pass
     waiting_since: float | None = None  # when it first waited for a model

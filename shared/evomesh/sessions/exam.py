@@ -7,7 +7,8 @@ from evomesh.answers.compare.sameness import same_answer
 from evomesh.bus import subjects
 from evomesh.bus.connection import Bus
 from evomesh.messages.agent import Fault, Solving
-from evomesh.messages.memory import ExamCase, PromptMemory, RetrievalQuery
+from evomesh.messages.briefing import PromptMemory
+from evomesh.messages.memory import ExamCase, RetrievalQuery
 from evomesh.messages.monitoring import ExamAnswer
 from evomesh.messages.work import PASSING_REWARD
 from evomesh.sessions.dispatcher import SessionDispatcher

@@ -4,7 +4,7 @@ import pytest
 
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.config.endpoint import Price
-from evomesh.messages.memory import PromptMemory
+from evomesh.messages.briefing import PromptMemory
 from evomesh_agents.prompting import compose
 from tests.support import samples
 from tests.support.scripted_model import Raw, completion, error

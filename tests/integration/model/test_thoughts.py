@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evomesh.messages.memory import PromptMemory
+from evomesh.messages.briefing import PromptMemory
 from evomesh.task import Turn
 from evomesh.tools import Tool, ToolCall, Toolset
 from evomesh_agents.prompting import compose

@@ -21,7 +21,7 @@ def test_answer_that_memory_cannot_weigh_is_returned_for_review(pool, monkeypatc
     assert (result["status"], result["answer"]) == ("done", "red")
     assert (result["confidence"], result["needs_review"]) == (None, True)
     assert "memory service failed (KeyError)" in result["review_reason"]
-    assert ("structures", "memory.assess") in given_up(pool)
+    assert ("memory", "work.unassessed") in given_up(pool)
 
 
 @pytest.mark.slow

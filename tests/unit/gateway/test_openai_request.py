@@ -4,7 +4,7 @@ from openai.types.responses.response_create_params import ResponseCreateParamsSt
 
 from evomesh.api.lessons import Case
 from evomesh.errors import UserError
-from evomesh.messages.memory import PromptMemory
+from evomesh.messages.briefing import PromptMemory
 from evomesh.task import Sampling, Task, Turn
 from evomesh.tools import ToolCall
 from evomesh_agents.prompting import compose

@@ -1,9 +1,9 @@
 """The calls under `/v1/tasks`."""
 
 import secrets
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query, Request, Response
 
 from evomesh.api.tasks import TraceEntry
 from evomesh.errors import UserError
@@ -14,23 +14,35 @@ from evomesh_gateway.access.roles import APP, REVIEW, has_role
 from evomesh_gateway.http.body import Wait, api_router
 from evomesh_gateway.tasks import TaskService
 
+ENDED: dict[int | str, dict[str, Any]] = {200: {"model": Result, "description": "It has ended"}}
+
 
 def task_routes(tasks: TaskService) -> APIRouter:
     routes = api_router("/v1/tasks")
 
-    @routes.post("", status_code=202, openapi_extra=APP)
+    @routes.post("", status_code=202, responses=ENDED, openapi_extra=APP)
     async def submit_task(
-        who: Who, task: Task, request: Request, unhurried: bool = False, wait_for_model: bool = True
+        who: Who,
+        task: Task,
+        request: Request,
+        response: Response,
+        wait: Wait = 0,
+        unhurried: bool = False,
+        wait_for_model: bool = True,
     ) -> Result:
         check_task(task)
         task_id = task.id or secrets.token_hex(8)
-        return await tasks.accept(
+        result = await tasks.accept(
             tenant_of_task(request, task),
             task_id,
             task,
             unhurried=unhurried and has_role(who, "admin"),  # it lifts the budgets for learning
             waits_for_model=wait_for_model,
+            wait=wait,
         )
+        if wait and result.final:
+            response.status_code = 200
+        return result
 
     @routes.get("", openapi_extra=REVIEW)
     async def list_tasks(

@@ -1,7 +1,7 @@
 """Puts a job's record to a task: memory's own answer, and its verdict on a team's."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from sqlalchemy import select
@@ -49,6 +49,7 @@ class Consulted:
     own: Assessed | None = None  # memory's answer, if it will do without a model
     shortlist: tuple[str, ...] = ()  # else the only choices that are worth listing
     checks: tuple[FieldCheck, ...] = ()  # and what the members are held to
+    guess: Guess = field(default_factory=Guess)
 
 
 def job_of_task(spec: TaskSpec, settings: Settings) -> Job:
@@ -88,11 +89,13 @@ def consult(db: Reader, record: JobModel, spec: TaskSpec) -> Consulted:
         risk = 1 - sum(chance for _, chance in rank(guess, calibration))
         is_long = len(spec.form.choices) > 2 * SHORTLIST
         if not (is_long and may_answer(guess, calibration) and risk < SHORTLIST_RISK):
-            return Consulted()
+            return Consulted(guess=guess)
         likely = {record.classifier.job.choices[n] for n in np.argsort(-near.mean)[:SHORTLIST]}
-        return Consulted(shortlist=tuple(one for one in spec.form.choices if one in likely))
+        return Consulted(
+            shortlist=tuple(one for one in spec.form.choices if one in likely), guess=guess
+        )
     if (answer := _fitting(verdict.labels, spec)) is None:
-        return Consulted()
+        return Consulted(guess=guess)
     behind = _supporters(near, verdict.labels, spec)
     assessment = _assessment(spec, guess, verdict, settings).replace(cases=behind)
     return Consulted(Assessed(answer=answer, assessment=assessment))

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from random import Random
 
-from sqlalchemy import bindparam
+from sqlalchemy import bindparam, select
 
-from evomesh.messages.memory import PromptMemory, RetrievalQuery
-from evomesh.messages.plan import Plan
+from evomesh.messages.briefing import Briefing, PromptMemory
+from evomesh.messages.memory import RetrievalQuery
+from evomesh.messages.plan import AIDS, Plan
 from evomesh.messages.work import PASSING_REWARD, TaskSpec
 from evomesh.records import Agent, Vector
 from evomesh_memory.advisor.retrieval.duplicates import with_duplicates
@@ -34,6 +35,10 @@ from evomesh_memory.ledger.privacy import Audience
 
 SPARES = 3  # times k are read, since some will not fit the task
 _CASES = SHOWN_CASES.where(cases.c.uid.in_(bindparam("uids", expanding=True)))
+_UNLABELLED = select(cases.c.teamwork).where(
+    cases.c.uid.in_(bindparam("uids", expanding=True)), cases.c.label.is_(None)
+)
+ANYONE = ""  # an agent who holds no lesson and has answered no case
 Nearest = Sequence[tuple[IndexedCase, float]]
 
 
@@ -62,6 +67,24 @@ def retrieve(
     return {
         member: _with_persona(found[member], agents.get(member), spec.tenant) for member in team
     }
+
+
+def brief(db: Reader, index: CaseIndex, spec: TaskSpec, vector: Vector) -> Briefing:
+    """Gives what any agent is shown, and names those for whom that is not all."""
+    niche = index.of_niche(spec.tenant, spec.niche, vector)
+    nearest = _nearest_cases(db, niche, spec, vector, (ANYONE,))
+    matches = _matches(db, spec, nearest)[ANYONE]
+    written = advice_for(db, spec.tenant, spec.niche, Audience.of(spec, db.settings))
+    advice = _advice(db, spec, vector, (ANYONE,))[ANYONE] if written else []
+    holders = holders_of(db, [row.uid for row in written if not row.for_all])
+    answered = db.column(_UNLABELLED, uids=[case.uid for case, _ in nearest[ANYONE]])
+    return Briefing(
+        by_examples={
+            bool(aids): select_memory(spec, matches, advice, db.settings, aids)
+            for aids in (AIDS, ())
+        },
+        personal=frozenset().union(*holders.values(), *(one.attempts for one in answered if one)),
+    )
 
 
 def shown_afresh(

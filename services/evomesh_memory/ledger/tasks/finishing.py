@@ -63,6 +63,7 @@ class Ended:
 
 def store_results(db: Writer, batch: Sequence[Finished]) -> list[Ended | None]:
     """Stores the results. It gives None for a task that has been forgotten."""
+    db.is_routine = True
     batch = with_late_readers_marked(db, without_forgotten(db, batch))
     batch = with_changes_told(db, batch)
     known = {row.uid: row for row in db.all(_KNOWN, uids=[one.case for one in batch])}

@@ -91,6 +91,7 @@ def digest_of(task: Task) -> str:
 def store_tasks(
     db: Writer, new: Sequence[NewTask], tokens_today: Mapping[str, int]
 ) -> list[Stored | UserError]:
+    db.is_routine = True
     known = current_cases(db, [(one.spec.tenant, one.spec.id) for one in new])
     loads = {
         tenant: Load(db.value(_OPEN, tenant=tenant), tokens_today.get(tenant, 0))
