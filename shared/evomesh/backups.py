@@ -15,7 +15,7 @@ from evomesh.data import Data
 from evomesh.errors import UserError, explain
 from evomesh.records import Roster
 
-FORMAT_VERSION = 3  # it rises with each revision of the database's tables
+FORMAT_VERSION = 4  # it rises with each revision of the database's tables
 
 
 class BackupHeader(Data):

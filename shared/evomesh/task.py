@@ -4,7 +4,16 @@ import json
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, JsonValue, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    TypeAdapter,
+    field_validator,
+    model_validator,
+)
 
 from evomesh.console_tests import as_python
 from evomesh.data import Data
@@ -13,6 +22,8 @@ from evomesh.tools import ToolCall, Toolset
 MAX_TASK_BYTES = 256 * 1024
 ID_PATTERN = r"^[A-Za-z0-9_-]{1,128}$"  # one token of a subject, a key or a URL
 TENANT_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
+JOB_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+JobName = Annotated[str, Field(pattern=JOB_PATTERN)]
 TenantName = Annotated[str, Field(pattern=TENANT_PATTERN)]
 BUILT_IN_GRADERS = ("exact", "choice", "math", "f1", "code", "json", "judge")
 
@@ -31,6 +42,24 @@ def _not_blank(text: str) -> str:
 Text = Annotated[str, AfterValidator(_not_blank)]
 Label = Annotated[Text, Field(max_length=200)]
 RareCount = Annotated[int, Field(exclude_if=lambda count: not count)]
+_AS_TEXT = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
+_LISTED = TypeAdapter(tuple[Text, ...], config=_AS_TEXT)
+_DESCRIBED = TypeAdapter(dict[Text, str], config=ConfigDict(defer_build=True))
+
+
+def _choices(given: object) -> object:
+    """Checks a list or a table as what it is, so that a refusal does not speak of both."""
+    if isinstance(given, dict):
+        return _DESCRIBED.validate_python(given) or ()
+    return (
+        ()
+        if given is None
+        else _LISTED.validate_python([given] if isinstance(given, str) else given)
+    )
+
+
+# The labels, or each label with its description.
+Choices = Annotated[tuple[str, ...] | dict[str, str], BeforeValidator(_choices)]
 
 
 class Turn(Data):
@@ -74,6 +103,7 @@ class Task(Data):
 
     prompt: Text
     id: Annotated[str, Field(pattern=ID_PATTERN)] | None = None
+    job: JobName | None = None  # in place of the instruction, choices, schema and grader
     instruction: str | None = None
     earlier_turns: tuple[Turn, ...] = ()  # the conversation that the prompt goes on from
     tags: tuple[Label, ...] = ()
@@ -81,7 +111,7 @@ class Task(Data):
     niche: Label | None = None
     reference: JsonValue = None
     grader: GraderName | None = None
-    choices: tuple[Text, ...] = ()
+    choices: Choices = ()
     tests: tuple[Text, ...] = ()
     structure: str | None = None
     max_tokens: int | None = Field(default=None, gt=0, le=1_000_000)
@@ -94,7 +124,7 @@ class Task(Data):
     user: Annotated[str, Field(min_length=1, max_length=256)] | None = None
     tenant: TenantName | None = None  # only an admin may name another than their credential's
 
-    @field_validator("tags", "choices", "tests", mode="before")
+    @field_validator("tags", "tests", mode="before")
     @classmethod
     def _one_or_many(cls, value: object) -> object:
         if value is None:
@@ -229,6 +259,8 @@ class Result(Data):
     # Whether each field of a JSON answer is right, if it was graded so.
     fields: dict[str, bool] = Field(default_factory=dict, exclude_if=lambda fields: not fields)
     grader: GraderName | None = None
+    job: str | None = None  # None: its job has no name
+    job_version: int | None = None
     niche: str | None = None
     team: tuple[str, ...] = ()
     path: Route | None = None

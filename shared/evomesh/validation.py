@@ -1,5 +1,6 @@
 """The one check that every task passes, whether it came by bus, by HTTP or from a file."""
 
+import re
 from collections.abc import Mapping
 from typing import TypeVar
 
@@ -9,8 +10,9 @@ from pydantic_core import PydanticSerializationError, from_json
 from evomesh.answers.spec.expectation import answer_key
 from evomesh.data import Data
 from evomesh.errors import TooLarge, UserError, explain
+from evomesh.job import JobDefinition, check_unmixed
 from evomesh.structures.registry import structure_named
-from evomesh.task import MAX_TASK_BYTES, Task
+from evomesh.task import JOB_PATTERN, MAX_TASK_BYTES, Task
 
 D = TypeVar("D", bound=Data)
 TOO_LARGE = f"the task is larger than the limit of {MAX_TASK_BYTES // 1024} KiB"
@@ -48,8 +50,21 @@ def check_task(task: Task) -> Task:
         raise TooLarge(TOO_LARGE)
     if task.structure is not None:
         structure_named(task.structure)
-    answer_key(task)
+    check_unmixed(task)
+    if task.job is None:  # else it is checked once its job has been looked up
+        answer_key(task)
     return task
+
+
+def check_job(name: str, definition: JobDefinition) -> None:
+    """Refuses a job of which no task could be run."""
+    if not re.fullmatch(JOB_PATTERN, name):
+        raise UserError(
+            "name: must be up to 64 letters, digits, _, . and -, the first a letter or a digit"
+        )
+    if name == "evomesh":
+        raise UserError("name: evomesh is the pool's own name at the OpenAI API")
+    check_task(definition.spelt_out(Task(prompt="?")))
 
 
 def parse_as(kind: type[D], body: bytes, what: str) -> D:

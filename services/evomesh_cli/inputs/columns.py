@@ -7,7 +7,8 @@ from evomesh.task import Task
 from evomesh_cli.inputs import code_sets
 from evomesh_cli.inputs.layout import Layout, listed, plain
 
-OWN_NAMES = tuple(field.alias or name for name, field in Task.model_fields.items())
+# A column named job is that field only in a row where it names a known job.
+OWN_NAMES = tuple(f.alias or name for name, f in Task.model_fields.items() if name != "job")
 ANSWERS = ("answer", "target", "label", "ground_truth", "expected_answer", "expected_output")
 # For each field, groups of names from the surest down. Two columns of one group are a tie.
 NAMES: dict[str, tuple[tuple[str, ...], ...]] = {

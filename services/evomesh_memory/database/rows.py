@@ -36,6 +36,7 @@ def case_row(spec: TaskSpec, grader: str | None, key: AnswerKey | None) -> dict[
         "user": spec.user,
         "niche": spec.niche,
         "job": spec.job,
+        "job_name": spec.job_name,
         "submitted": spec.submitted,
         "prompt": spec.prompt,
         "spec": spec.replace(prompt="", vector=None),

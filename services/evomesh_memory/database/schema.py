@@ -22,6 +22,7 @@ from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.api.lessons import Record, Trial
 from evomesh.api.tasks import TraceEntry
+from evomesh.job import JobDefinition
 from evomesh.messages.admin import Erasure
 from evomesh.messages.learning import CheckedFeedback
 from evomesh.messages.work import Scores, TaskSpec, Teamwork
@@ -84,6 +85,7 @@ cases = Table(
     Column("current", Boolean),  # true while the id means this run, and null afterwards
     Column("user", UserText),
     Column("niche", UserText, nullable=False),
+    Column("job_name", Text),  # of the job that it came for, or that has adopted it since
     Column("digest", Text),  # of the task as it was submitted
     Column("submitted", Double, nullable=False),
     Column("prompt", UserText, nullable=False),
@@ -116,6 +118,7 @@ cases = Table(
     Column("label", UserText),
     Column("job", Text, nullable=False),
     Column("form", Json(AnswerForm)),  # null unless its labels have been renamed
+    Column("renamed", Json(dict[str, str])),  # and then their new names
     _flag("counts"),
     _flag("in_balance"),
     Column("changed", BigInteger),
@@ -196,6 +199,27 @@ niches = Table(
     _tenant(primary_key=True),
     Column("name", UserText, primary_key=True),
     Column("centre", Json(NicheCentre), nullable=False),
+)
+
+# Only a job with a name has rows. Any other is just the digest that its cases share.
+jobs = Table(
+    "jobs",
+    metadata,
+    _tenant(primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("niche", UserText),  # null: its tasks are placed by their subjects
+)
+
+job_versions = Table(
+    "job_versions",
+    metadata,
+    _tenant(primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    Column("definition", Json(JobDefinition), nullable=False),
+    Column("digests", Text, nullable=False),  # that its tasks can have, with spaces between
+    Column("renaming", BigInteger),  # the decision that made it, with which it becomes void
+    _flag("void"),
 )
 
 grades = _facts(

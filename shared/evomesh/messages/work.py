@@ -32,6 +32,9 @@ class TaskSpec(Data):
     case: str = ""  # the uid under which memory keeps this run
     tenant: str = DEFAULT_TENANT
     job: str = ""  # a digest of the instruction and the form
+    job_name: str | None = None
+    job_version: int | None = None
+    thrift: float | None = None  # its job's own
     run: int = 0  # rises when a failed task is submitted again, or an expired id is used again
     submitted: float = Field(default_factory=time.time)
     prompt: str
@@ -60,6 +63,13 @@ class TaskSpec(Data):
     @property
     def ref(self) -> TaskRef:
         return TaskRef(task=self.id, case=self.case)
+
+    def thrift_or(self, usual: float) -> float:
+        return usual if self.thrift is None else self.thrift
+
+    def signed(self, result: Result) -> Result:
+        """Gives the result with the job that the task belongs to."""
+        return result.replace(job=self.job_name, job_version=self.job_version)
 
     def without_text(self) -> "TaskSpec":
         """Gives what the search for faults needs to know of it."""
@@ -103,7 +113,7 @@ class Step(Data):
             tenant=spec.tenant,
             case=spec.case,
             run=spec.run,
-            result=result,
+            result=spec.signed(result),
             has_context=spec.has_context,
             trace=self.trace,
             shown=self.shown,
@@ -185,7 +195,7 @@ class Answered(Step, Teamwork):
             partial=self.partial,
             failure=failure if self.answer is None else None,
         ).charged(self.tokens)
-        return self.assessment.into(result) if self.assessment else result
+        return self.spec.signed(self.assessment.into(result) if self.assessment else result)
 
 
 class Assessed(Data):

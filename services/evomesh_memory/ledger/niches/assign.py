@@ -18,7 +18,7 @@ SHAPES = 8
 def shape_of(form: AnswerForm) -> str | None:
     if form.option_texts or not (form.choices or form.json_schema):
         return None  # lettered options say nothing of what a task is about
-    shape = form.replace(choices=tuple(sorted(form.choices))).model_dump_json()
+    shape = form.replace(choices=tuple(sorted(form.choices)), descriptions=()).model_dump_json()
     return sha256_hex(shape)[:12]
 
 

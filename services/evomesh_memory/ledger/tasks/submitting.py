@@ -68,7 +68,12 @@ def prepare(submission: Submission) -> NewTask:
 
 def spec_for(task: Task, tenant: str, task_id: str) -> TaskSpec:
     form, now = answer_form(task), time.time()
-    shared = Task.model_fields.keys() & TaskSpec.model_fields.keys() - {"id", "niche", "tenant"}
+    shared = Task.model_fields.keys() & TaskSpec.model_fields.keys() - {
+        "id",
+        "job",
+        "niche",
+        "tenant",
+    }
     return TaskSpec(
         **{name: getattr(task, name) for name in shared},
         id=task_id,
@@ -172,7 +177,7 @@ def _succeeding(db: Writer, spec: TaskSpec, earlier: Row | None) -> TaskSpec:
 
 
 def _queued(spec: TaskSpec) -> Result:
-    return Result(id=spec.id, status="queued", niche=spec.niche)
+    return spec.signed(Result(id=spec.id, status="queued", niche=spec.niche))
 
 
 def _open_row(

@@ -133,7 +133,9 @@ def _choice_form(task: Task) -> AnswerForm:
     texts: tuple[str, ...] = ()
     if by_letter and all(map(is_letter, choices)):
         texts = tuple(by_letter.get(option_letter(choice)[0], "") for choice in choices)
-    return AnswerForm(kind="choice", choices=choices, option_texts=texts)
+    table = task.choices if isinstance(task.choices, dict) else {}
+    described = tuple(sorted((one, text.strip()) for one, text in table.items() if text.strip()))
+    return AnswerForm(kind="choice", choices=choices, option_texts=texts, descriptions=described)
 
 
 def _references(task: Task, form: AnswerForm, *, by_field: bool) -> tuple[str, ...]:
