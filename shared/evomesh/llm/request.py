@@ -100,8 +100,7 @@ class ChatRequest:
         }
         if "tools" in features and "reasoning_with_tools" not in features:
             body["reasoning_effort"] = "none"  # to name no effort is to ask for the model's own
-        # A lone surrogate has no UTF-8 form, and servers refuse its escape.
-        return dict(json.loads(json.dumps(body, ensure_ascii=False).encode(errors="replace")))
+        return body
 
     def _turns(self, features: Container[str], *, is_cached: bool) -> list[Turn]:
         messages = with_fixed_part_alone(self.messages) if is_cached else self.messages

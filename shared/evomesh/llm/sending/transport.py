@@ -1,10 +1,9 @@
 """Makes single calls to one endpoint with the `openai` package, and reads the replies leniently."""
 
 import json
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Protocol
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
@@ -33,32 +32,21 @@ class _Embeddings(BaseModel):
     data: list[_Embedding]
 
 
-class _RawResponse(Protocol):
-    @property
-    def http_response(self) -> httpx2.Response: ...
-
-
 class Connection:
     """One endpoint's HTTP client.
 
-    It takes raw responses, since the package's own types refuse much that servers really send.
+    It uses the package's `get` and `post`, since its typed calls refuse much that servers really
+    send, and take more CPU.
     """
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
+        self._root = endpoint.address.rstrip("/")
         self._opened = False
         self._drops_tools: bool | None = None  # None until the server has said
 
     async def chat(self, request: ChatRequest) -> Reply | ApiError:
-        response = await _response_to(
-            # As `extra_body`, the messages skip a conversion that would add half to the call's CPU.
-            self._openai.chat.completions.with_raw_response.create(
-                model=self._endpoint.model,
-                messages=(),
-                extra_body=request.body(self._endpoint),
-                extra_headers=self._headers(),
-            )
-        )
+        response = await self._post("chat/completions", request.body(self._endpoint))
         if isinstance(response, ApiError):
             return response
         body = _parsed(response)
@@ -74,9 +62,9 @@ class Connection:
         return rows
 
     async def models(self, *, anonymous: bool = False) -> list[str] | ApiError:
-        headers = self._headers(anonymous=anonymous)
+        options = openai.RequestOptions(headers=self._headers(anonymous=anonymous))
         response = await _response_to(
-            self._openai.models.with_raw_response.list(extra_headers=headers)
+            self._openai.get("models", cast_to=httpx2.Response, options=options)
         )
         if isinstance(response, ApiError):
             return response
@@ -92,7 +80,7 @@ class Connection:
         Other servers refuse tools that they cannot take, but it leaves them out without a word.
         """
         if self._drops_tools is None:
-            url = self._endpoint.address.rstrip("/").removesuffix("/v1") + "/props"
+            url = self._root.removesuffix("/v1") + "/props"
             options = openai.RequestOptions(headers=self._headers(), timeout=_CONNECT_SECONDS)
             try:
                 match _parsed(
@@ -113,15 +101,8 @@ class Connection:
             await self._openai.close()
 
     async def _embeddings(self, texts: Sequence[str]) -> list[list[float]] | ApiError:
-        response = await _response_to(
-            self._openai.embeddings.with_raw_response.create(
-                model=self._endpoint.model,
-                input=[text.encode(errors="replace").decode() for text in texts],
-                # The package would ask for base64, and some servers take no format at all.
-                extra_body={"encoding_format": openai.omit, **self._endpoint.extra_body},
-                extra_headers=self._headers(),
-            )
-        )
+        body = {"model": self._endpoint.model, "input": list(texts), **self._endpoint.extra_body}
+        response = await self._post("embeddings", body)
         if isinstance(response, ApiError):
             return response
         try:
@@ -132,11 +113,23 @@ class Connection:
             return ApiError(200, "the reply does not hold one embedding for each text")
         return [row.embedding for row in sorted(rows, key=lambda row: row.index)]
 
+    async def _post(self, path: str, body: Mapping[str, object]) -> httpx2.Response | ApiError:
+        # A lone surrogate has no UTF-8 form, and servers refuse its escape.
+        content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
+        url = f"{self._root}/{path}"  # the package would parse a relative one three times
+        options = openai.RequestOptions(headers=self._headers())
+        return await _response_to(
+            self._openai.post(url, cast_to=httpx2.Response, content=content, options=options)
+        )
+
     def _headers(self, *, anonymous: bool = False) -> dict[str, str | openai.Omit]:
-        """Gives a call's headers, less the package's own, which hold any OPENAI_* variables."""
+        return {**self._fixed_headers, **({} if anonymous else credentials(self._endpoint))}
+
+    @cached_property
+    def _fixed_headers(self) -> dict[str, str | openai.Omit]:
+        """Leaves out the package's own headers, which hold any OPENAI_* variables."""
         dropped = ("authorization", *map(str.lower, self._openai.default_headers))
-        own = {} if anonymous else credentials(self._endpoint)
-        return {**dict.fromkeys(dropped, openai.omit), **_USUAL_HEADERS, **own}
+        return {**dict.fromkeys(dropped, openai.omit), **_USUAL_HEADERS}
 
     @cached_property
     def _openai(self) -> openai.AsyncOpenAI:
@@ -167,9 +160,9 @@ class Connection:
         )
 
 
-async def _response_to(call: Awaitable[_RawResponse]) -> httpx2.Response | ApiError:
+async def _response_to(call: Awaitable[httpx2.Response]) -> httpx2.Response | ApiError:
     try:
-        return (await call).http_response
+        return await call
     except openai.APIStatusError as error:
         return read_api_error(error.status_code, error.response.headers, _parsed(error.response))
     except openai.APIConnectionError as error:
