@@ -19,9 +19,8 @@ from evomesh.messages.requests import (
 )
 from evomesh.records import qualified_id
 from evomesh.runtime.service import Service
-from evomesh.storage import store
+from evomesh.sessions.edge_leases import read_started
 from evomesh.storage.outages import read_wait_reason
-from evomesh.storage.traces import Started, started_key
 from evomesh.task import Feedback, Result, Status, Task
 from evomesh.telemetry.task_context import current_task
 from evomesh_gateway.http.broadcast import Broadcast
@@ -123,7 +122,7 @@ class TaskService:
 
     async def trace(self, tenant: str, task_id: str) -> list[TraceEntry]:
         state = await self._state(tenant, task_id)
-        started = None if state.result.final else await self._started(state)
+        started = None if state.result.final else await read_started(self._redis, state.key)
         entries = (await self._memory.ask(subjects.TRACE, Named(tenant=tenant, name=task_id))).items
         return [*entries, started.entry] if started and len(entries) == 1 else list(entries)
 
@@ -144,15 +143,12 @@ class TaskService:
     async def _state(self, tenant: str, task_id: str) -> TaskState:
         return await self._memory.ask(subjects.TASK, Named(tenant=tenant, name=task_id))
 
-    async def _started(self, state: TaskState) -> Started | None:
-        return await store.read_one(self._redis, started_key(state.key), Started)
-
     async def _so_far(self, state: TaskState) -> Result:
         if state.result.final:
             return state.result
         if reason := await read_wait_reason(self._redis, state.key):
             return state.result.replace(error=reason)
-        if (started := await self._started(state)) is None:
+        if (started := await read_started(self._redis, state.key)) is None:
             return state.result
         return state.result.replace(
             status="running", team=started.team, path=started.path, structure=started.structure

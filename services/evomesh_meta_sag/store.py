@@ -9,7 +9,7 @@ from evomesh.api.graph import Decision, Edge, Topology
 from evomesh.config.settings import Settings
 from evomesh.messages.graph import Lease
 from evomesh.records import AgentStatus
-from evomesh.sessions.edge_leases import HOLDERS, edge_name, held_key, last_used_key
+from evomesh.sessions.edge_leases import HOLDERS, edge_name, held_by, last_used_key
 from evomesh.storage import pool, store
 from evomesh.storage.erasing import erased_status, without_quote
 from evomesh.storage.pool import DECISIONS_KEY, HISTORY_LENGTH, OFFERED_KEY, ROUTINE_KEY
@@ -32,7 +32,7 @@ class GraphStore:
             transaction.hgetall(AGENT_STATUSES.key)
             transaction.hkeys(pool.IDENTITIES.key)
             for holder in HOLDERS:
-                transaction.hvals(held_key(holder))
+                transaction.hvals(held_by(holder).key)
             for key in (*map(last_used_key, HOLDERS), ADDED_KEY):
                 transaction.zrangebyscore(key, now - self._settings.edge_idle_seconds, "+inf")
             if withdrawing:

@@ -17,7 +17,6 @@ from evomesh.runtime.service import Service
 from evomesh.sessions.dispatcher import SessionDispatcher
 from evomesh.sessions.edge_leases import LeaseRefused, Leases
 from evomesh.storage import store
-from evomesh.storage.traces import started_key
 from evomesh.structures.registry import ALONE
 from evomesh.structures.seat import Structure
 from evomesh_structures.agreement import agreements, with_backers
@@ -30,7 +29,6 @@ from evomesh_structures.selector import StructureSelector
 from evomesh_structures.trace import start_of, with_trace
 
 MAX_COLLAPSES = 10
-STARTED_SECONDS = 30  # a task still shows as running while it is graded
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +56,6 @@ class TaskRunner:
     ) -> None:
         self._briefings = briefings
         self._service = service
-        self._redis = service.redis
         self._bus = service.bus
         self._settings = service.settings
         self._dispatcher = dispatcher
@@ -106,7 +103,6 @@ class TaskRunner:
         self, task: Teamed, structure: Structure, found: Retrieved, crowded: Team
     ) -> tuple[Answered | Accepted, Observation | None]:
         spec, started = task.spec, start_of(task, structure)
-        key, seconds = started_key(spec.key), round(self._settings.task_seconds) + STARTED_SECONDS
         work = Solving(
             spec=spec,
             path=task.path,
@@ -119,8 +115,7 @@ class TaskRunner:
         )
         lease = self._dispatcher.lease_for(task.team, structure.edges(task.team))
         try:
-            async with self._leases.hold(spec.key, lease):
-                await self._redis.set(key, started.model_dump_json(), ex=seconds)
+            async with self._leases.hold(spec.key, lease.replace(started=started)):
                 await self._bus.emit(
                     "started",
                     spec.tenant,
@@ -136,7 +131,5 @@ class TaskRunner:
         reports, lost = session.reports, session.lost
         task = with_trace(task, started, found, reports, lost)
         log.info("Task %s: %s has ended", spec.id, structure.name)
-        with contextlib.suppress(*OUTAGES):
-            await self._redis.expire(key, STARTED_SECONDS)
         outcome = await conclude(task, structure.name, found, reports, lost)
         return outcome, observe(task, reports, lost, crowded)

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from evomesh.api.tasks import TraceEntry
 from evomesh.messages.agent import Report
+from evomesh.messages.graph import Started
 from evomesh.messages.memory import Retrieved
 from evomesh.messages.work import Teamed
-from evomesh.storage.traces import Started
 from evomesh.structures.seat import Structure
 
 MOST_CHARACTERS = 1_000_000  # so that the task's message stays within the broker's limit

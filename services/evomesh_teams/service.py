@@ -45,7 +45,9 @@ log = logging.getLogger(__name__)
 
 async def start(service: Service) -> None:
     records = NicheRecords(service)
-    teams = Teams(service, TeamStore(service.redis, service.settings, records))
+    team_store = TeamStore(service, records)
+    await team_store.draws.open()
+    teams = Teams(service, team_store)
 
     async def erase(erasure: Erasure) -> Receipt:
         await teams.waiting.erase(erasure.tasks)
@@ -84,7 +86,7 @@ class Teams:
         except DaySpent as spent:
             outcome = task.failed("limit", str(spent))
         except Unavailable:
-            await self._store.return_draw(task.spec)
+            self._store.return_draw(task.spec)
             raise
         if isinstance(outcome, Teamed):
             await self._bus.enqueue(subjects.TEAMED, outcome, outcome.key)
@@ -92,7 +94,7 @@ class Teams:
         elif isinstance(outcome, Wait):
             await self.waiting.add(outcome)
             self.has_waiting.set()
-            await self._store.return_draw(task.spec)
+            self._store.return_draw(task.spec)
             log.info("Task %s waits for a model", task.spec.id)
         else:
             await self._bus.enqueue(subjects.FINISHED, outcome, outcome.key)

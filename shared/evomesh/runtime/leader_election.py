@@ -13,7 +13,7 @@ from collections.abc import AsyncIterator
 from evomesh.bus.consumer import OUTAGES
 from evomesh.identities import LIFECYCLE, META_SAG
 from evomesh.storage import store
-from evomesh.storage.client import PipeliningRedis
+from evomesh.storage.client import FencedRedis
 
 ELECTION_PREFIXES = {LIFECYCLE: store.ROSTER, META_SAG: store.GRAPH}
 LAPSE_SECONDS = 4
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 class LeaderElection:
-    def __init__(self, redis: PipeliningRedis, prefix: store.Prefix) -> None:
+    def __init__(self, redis: FencedRedis, prefix: store.Prefix) -> None:
         self._redis = redis
         self._term, self._heartbeat = prefix.key("term"), prefix.key("heartbeat")
         self._me = secrets.token_hex(8)
@@ -64,7 +64,7 @@ class LeaderElection:
 
 
 @contextlib.asynccontextmanager
-async def lead(redis: PipeliningRedis, service: str) -> AsyncIterator[LeaderElection]:
+async def lead(redis: FencedRedis, service: str) -> AsyncIterator[LeaderElection]:
     election = LeaderElection(redis, ELECTION_PREFIXES[service])
     redis.fence = await election.take()
     try:
@@ -74,7 +74,7 @@ async def lead(redis: PipeliningRedis, service: str) -> AsyncIterator[LeaderElec
 
 
 @contextlib.asynccontextmanager
-async def take_turn(redis: PipeliningRedis, prefix: store.Prefix) -> AsyncIterator[None]:
+async def take_turn(redis: FencedRedis, prefix: store.Prefix) -> AsyncIterator[None]:
     """Keeps other replicas out of one piece of work. It fences nothing, so the rest goes on."""
     election = LeaderElection(redis, prefix)
     await election.take()

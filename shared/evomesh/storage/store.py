@@ -50,7 +50,7 @@ COMPETENCE = Prefix(
 )
 TRACES = Prefix("trace", STRUCTURES, (GATEWAY,))
 LEADLEARN = Prefix("leadlearn", STRUCTURES, (GATEWAY, MEMORY))
-TEAM_LEASES = Prefix("team-lease", STRUCTURES, (META_SAG,))
+TEAM_LEASES = Prefix("team-lease", STRUCTURES, (META_SAG, GATEWAY))
 HOSTED = Prefix("hosted", AGENTS, (GATEWAY, TEAMS, LIFECYCLE))
 WAITING = Prefix("waiting", TEAMS, (GATEWAY,))
 DREAMS = Prefix("dream", CODREAM, (GATEWAY, MEMORY, LIFECYCLE))

@@ -32,7 +32,7 @@ def of_tenant(by_key: Mapping[str, NicheRecord], tenant: str) -> dict[str, Niche
 def profiles_of(agents: Iterable[str], by_niche: Mapping[str, NicheRecord]) -> dict[str, Profile]:
     """Gathers each agent's competence from all niches."""
     return {
-        agent: Profile.model_construct(
+        agent: Profile(
             niches={
                 n: one.competence[agent] for n, one in by_niche.items() if agent in one.competence
             }
