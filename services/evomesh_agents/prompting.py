@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from functools import lru_cache
 
-from evomesh.answers.spec.form import Kind
-from evomesh.answers.spec.imitation import as_reply
 from evomesh.api.lessons import Case
+from evomesh.kinds.answers import as_reply
+from evomesh.kinds.registry import kind_of
 from evomesh.llm.types import Message
 from evomesh.messages.briefing import PromptMemory
 from evomesh.messages.work import TaskSpec
@@ -39,7 +39,7 @@ def compose(
     )
     system = _system(
         spec.instruction,
-        form.kind,
+        kind_of(form).request,
         () if memory.shortlist else form.choices,
         schema_text,
         answering,
@@ -89,7 +89,7 @@ def _digest(spec: TaskSpec) -> str:
 @lru_cache(maxsize=64)
 def _system(
     instruction: str | None,
-    kind: Kind,
+    request: str,
     choices: tuple[str, ...],
     schema_text: str | None,
     answering: bool,
@@ -98,7 +98,7 @@ def _system(
     text = prompts.render(
         "system",
         instruction=instruction,
-        kind=kind,
+        request=request,
         choices=choices,
         schema_text=schema_text,
         answering=answering,

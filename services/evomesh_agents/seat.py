@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from evomesh.answers.parse.reading import read_answer, reply_schema
 from evomesh.answers.spec.checks import complaints, with_values
+from evomesh.kinds.answers import read_answer
+from evomesh.kinds.registry import kind_of
 from evomesh.llm.structured import reader_of, schema_of
 from evomesh.llm.types import Message
 from evomesh.messages.agent import Note
@@ -87,7 +88,7 @@ class AgentSeat:
                 has_tools=tools is not None,
             )
             # On many servers, a reply that is held to a schema cannot call a tool.
-            schema = reply_schema(self.form) if answering and not tools else None
+            schema = kind_of(self.form).reply_schema if answering and not tools else None
             match await self._session.call(messages, read, schema, sampling, tools):
                 case None:
                     return Note()
@@ -125,7 +126,7 @@ class AgentSeat:
     def _sampling(self, *, answering: bool) -> Sampling | None:
         """Gives the task's sampling. Only prose gets stop sequences, which would break JSON."""
         sampling = self._spec.sampling
-        is_prose = answering and self.form.kind not in ("choice", "json")
+        is_prose = answering and not kind_of(self.form).replies_in_json
         return sampling if is_prose or sampling is None else sampling.replace(stop=None)
 
 

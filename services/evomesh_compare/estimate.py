@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from evomesh.answers.spec.expectation import answer_form
+from evomesh.grading.expectation import answer_form
 from evomesh.task import Task
 from evomesh_compare.journal import Journal
 from evomesh_compare.plan import ComparisonPlan

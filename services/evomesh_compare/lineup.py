@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from evomesh.answers.spec.expectation import answer_form
 from evomesh.errors import UserError
+from evomesh.grading.expectation import answer_form
 from evomesh.task import Task
 from evomesh_compare.arms import ARMS, GROUPS, USUAL, Arm, arm_named
 

@@ -8,9 +8,9 @@ from importlib.metadata import version
 from pathlib import Path
 from random import Random
 
-from evomesh.answers.spec.expectation import answer_key
 from evomesh.config.settings import Settings, load_settings
 from evomesh.errors import UserError
+from evomesh.grading.expectation import answer_key
 from evomesh.identities import AGENTS
 from evomesh_cli.inputs.reading import Row
 from evomesh_compare.arms import Arm

@@ -5,10 +5,10 @@ import contextlib
 import shutil
 from collections.abc import Sequence
 
-from evomesh.answers.spec.expectation import answer_form
 from evomesh.client import Client
 from evomesh.config.settings import load_settings
 from evomesh.errors import Conflict, UserError
+from evomesh.grading.expectation import answer_form
 from evomesh.messages.agent import Note
 from evomesh.structures.tally import vote_groups
 from evomesh.task import Result, Task, Tokens

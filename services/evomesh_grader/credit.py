@@ -3,17 +3,17 @@
 from collections.abc import Awaitable, Callable
 from statistics import fmean
 
-from evomesh.answers.compare.sameness import same_answer
 from evomesh.answers.parse.json_text import parse_json
-from evomesh.answers.spec.corrections import right_answers, with_unchecked
 from evomesh.answers.spec.form import AnswerForm
+from evomesh.answers.spec.grade import Grade
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.errors import UserError
+from evomesh.grading.corrections import right_answers, with_unchecked
+from evomesh.kinds.answers import same_answer
 from evomesh.messages.agent import Note
 from evomesh.messages.learning import CheckedFeedback, Evidence
 from evomesh.messages.work import PASSING_REWARD, WORKED, Answered, Scores
 from evomesh.structures.tally import vote_groups
-from evomesh_grader.graders.grade import Grade
 
 GradeAnswer = Callable[[str, AnswerKey], Awaitable[Grade]]
 

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from weakref import WeakValueDictionary
 
+from evomesh.answers.spec.grade import Grade
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.bus import subjects
 from evomesh.distrust import with_grade
@@ -22,7 +23,6 @@ from evomesh.task import Result
 from evomesh_grader.credit import accepted_key, checked_credit, credit_members, grade_team
 from evomesh_grader.graders.builtin import grade
 from evomesh_grader.graders.custom import CustomGraders
-from evomesh_grader.graders.grade import Grade
 
 REGRADES_IN_HAND = 1000  # the most that the broker hands out; most of them only wait for a turn
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from evomesh.answers.compare.sameness import same_answer
 from evomesh.answers.spec.labels import labels_in
-from evomesh.answers.spec.luck import luck_of
+from evomesh.kinds.answers import same_answer
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.agent import Note
 from evomesh.messages.assessment import Assessment, Guess
 from evomesh.messages.monitoring import Agreement
@@ -44,7 +44,7 @@ async def agreements(answered: Answered) -> dict[str, tuple[Agreement, ...]]:
     def of(note: Note) -> Iterator[Agreement]:
         if groups:
             agrees = any(len(group) > 1 and note in group for group in groups)
-            luck = 1 - (1 - luck_of(form)) ** (len(firsts) - 1)
+            luck = 1 - (1 - kind_of(form).luck) ** (len(firsts) - 1)
             yield Agreement(source="models", agrees=agrees, luck=luck)
         guess = answered.assessment.guess if answered.assessment else None
         if guess and guess.candidates and not (guess.doubt or guess.is_foreign):
@@ -53,7 +53,7 @@ async def agreements(answered: Answered) -> dict[str, tuple[Agreement, ...]]:
             count = len(form.choices) // CHOICES_PER_CANDIDATE if form.choices else len(ranked)
             likely = [one.labels for one in ranked[: max(1, count)]]
             agrees = labels_in(note.answer, form) in likely
-            yield Agreement(source="memory", agrees=agrees, luck=len(likely) * luck_of(form))
+            yield Agreement(source="memory", agrees=agrees, luck=len(likely) * kind_of(form).luck)
 
     return {model: found for model, note in firsts.items() if (found := tuple(of(note)))}
 

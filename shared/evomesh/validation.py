@@ -7,9 +7,9 @@ from typing import TypeVar
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, from_json
 
-from evomesh.answers.spec.expectation import answer_key
 from evomesh.data import Data
 from evomesh.errors import TooLarge, UserError, explain
+from evomesh.grading.expectation import answer_key
 from evomesh.job import JobDefinition, check_unmixed
 from evomesh.structures.registry import structure_named
 from evomesh.task import JOB_PATTERN, MAX_TASK_BYTES, Task

@@ -16,8 +16,8 @@ from collections import Counter
 from pathlib import Path
 from statistics import fmean
 
-from evomesh.answers.spec.expectation import answer_form
 from evomesh.config.endpoint import Price
+from evomesh.grading.expectation import answer_form
 from evomesh.messages.briefing import PromptMemory
 from evomesh.messages.work import TaskSpec
 from evomesh.task import Result, Task

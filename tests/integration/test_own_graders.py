@@ -3,6 +3,7 @@ import threading
 
 import pytest
 
+from evomesh.answers.spec.grade import Grade
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.config.custom_graders import check_grader, installed_graders
 from evomesh.config.settings import Settings
@@ -12,7 +13,6 @@ from evomesh.messages.work import Attempt
 from evomesh.validation import parse_task
 from evomesh_grader.credit import credit_members, grade_team
 from evomesh_grader.graders.custom import CustomGraders
-from evomesh_grader.graders.grade import Grade
 from tests.support import samples
 from tests.support.own_graders import install_graders
 from tests.support.pools import free_port

@@ -1,6 +1,6 @@
 """A task's way from its fields to a grade, without the bus."""
 
-from evomesh.answers.spec.expectation import answer_form, answer_key
+from evomesh.grading.expectation import answer_form, answer_key
 from evomesh.task import Task
 from evomesh_grader.graders.builtin import grade
 

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from typer import Argument
 
-from evomesh.answers.spec.examples import example_key
 from evomesh.client import Client
 from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
+from evomesh.grading.examples import example_key
 from evomesh.task import Task
 from evomesh_cli.batch.names import batch_name
 from evomesh_cli.batch.runner import with_retries

@@ -9,10 +9,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from evomesh.answers.spec.expectation import answer_key
 from evomesh.config.custom_graders import check_grader
 from evomesh.config.settings import Settings, load_settings
 from evomesh.errors import UserError
+from evomesh.grading.expectation import answer_key
 from evomesh.task import Result
 from evomesh.validation import parse_task
 from evomesh_cli.batch.resume import ResumableRun

@@ -7,8 +7,8 @@ from statistics import fmean
 
 from evomesh.answers.compare.fields import field_grades
 from evomesh.answers.parse.json_text import parse_json
-from evomesh.answers.spec.expectation import answer_key
 from evomesh.answers.spec.key import AnswerKey
+from evomesh.grading.expectation import answer_key
 from evomesh.savings import Savings, money, savings
 from evomesh.task import Result, Task, Tokens, total_cost
 

@@ -7,6 +7,7 @@ import httpx2
 from pydantic import Field, JsonValue
 from pydantic_core import from_json
 
+from evomesh.answers.spec.grade import Grade
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.config.custom_graders import Webhook, installed_graders
 from evomesh.config.settings import Settings
@@ -15,7 +16,6 @@ from evomesh.errors import UserError
 from evomesh.hosting.workers import WorkerDied, worker_pool
 from evomesh.messages.work import TaskSpec
 from evomesh_grader.graders import custom_worker
-from evomesh_grader.graders.grade import Grade
 
 WORKERS = 2
 MAX_REPLY_BYTES = 64 * 1024

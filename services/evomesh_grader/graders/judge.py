@@ -6,12 +6,12 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from evomesh.answers.spec.grade import Grade
 from evomesh.errors import UserError
 from evomesh.llm.client import ModelClient
 from evomesh.llm.structured import reader_of, schema_of
 from evomesh.llm.types import Call, Message, ModelError
 from evomesh.prompts import Prompts
-from evomesh_grader.graders.grade import Grade
 
 prompts = Prompts("evomesh_grader")
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import and_
 
-from evomesh.answers.spec.expectation import answer_form
+from evomesh.grading.expectation import answer_form
 from evomesh.messages.monitoring import EASY_TASK
 from evomesh_memory.database.schema import cases
 from evomesh_memory.ledger.jobs import job_of

@@ -5,8 +5,8 @@ from typing import Self
 
 from sqlalchemy import select
 
-from evomesh.answers.spec.closed import is_closed
 from evomesh.config.settings import Settings
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.work import TaskSpec
 from evomesh_memory.database.schema import cases, grades, lessons, shown
 from evomesh_memory.database.transaction import Reader, Row
@@ -22,7 +22,7 @@ class Audience:
     @classmethod
     def of(cls, spec: TaskSpec, settings: Settings) -> Self:
         has_tools = settings.tool_servers(spec.tenant, spec.niche)
-        return cls(spec.user, is_closed(spec.form) and not has_tools)
+        return cls(spec.user, kind_of(spec.form).is_closed and not has_tools)
 
     @property
     def users(self) -> tuple[str | None, ...] | None:

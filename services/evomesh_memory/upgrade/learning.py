@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from evomesh.answers.spec.corrections import right_answers
 from evomesh.exports import Export, ExportedCase
+from evomesh.grading.corrections import right_answers
 from evomesh.messages.learning import CheckedFeedback, Evidence
 from evomesh.messages.work import PASSING_REWARD, WORKED, Scores
 from evomesh.records import DEFAULT_TENANT

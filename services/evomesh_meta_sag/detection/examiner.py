@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import cycle, islice
 
-from evomesh.answers.spec.expectation import answer_form
-from evomesh.answers.spec.luck import luck_of
 from evomesh.bus import subjects
+from evomesh.grading.expectation import answer_form
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.memory import ExamCase, ExamCases, ExamQuery
 from evomesh.messages.monitoring import EASY_TASK, Suspect
 from evomesh.messages.work import TaskSpec
@@ -141,7 +141,7 @@ class Examiner:
         ):
             outcomes = await asyncio.gather(*(self._outcome(sitting, *pair) for pair in batch))
             for (case, _), (outcome, its_error) in zip(batch, outcomes, strict=True):
-                luck = luck_of(case.spec.form) if weighs_luck else 0
+                luck = kind_of(case.spec.form).luck if weighs_luck else 0
                 test = test if test.verdict else test.after(outcome, luck)
                 error = its_error or error
             least = later

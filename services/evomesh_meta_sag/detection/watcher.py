@@ -7,8 +7,8 @@ import time
 from collections import Counter
 from weakref import WeakValueDictionary
 
-from evomesh.answers.spec.luck import luck_of
 from evomesh.bus import subjects
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.learning import FaultyAgent, Graded
 from evomesh.messages.monitoring import Agreement, Observation, SpotCheck, Suspect
 from evomesh.messages.work import PASSING_REWARD
@@ -67,7 +67,9 @@ class Watcher:
                 spec,
                 model,
                 Agreement(
-                    source="references", agrees=reward >= PASSING_REWARD, luck=luck_of(spec.form)
+                    source="references",
+                    agrees=reward >= PASSING_REWARD,
+                    luck=kind_of(spec.form).luck,
                 ),
             )
             for model, reward in rewards.items()

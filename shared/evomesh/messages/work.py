@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import Field
 
 from evomesh.answers.spec.form import AnswerForm
+from evomesh.answers.spec.grade import FLAWED_CREDIT
 from evomesh.api.tasks import TraceEntry
 from evomesh.data import Data
 from evomesh.messages.assessment import Assessment
@@ -17,7 +18,6 @@ from evomesh.task import Failure, Result, Route, Sampling, Tokens, Turn
 Team = tuple[str, ...]  # anchor first
 TEAM_SIZE = 3
 PASSING_REWARD = 0.6
-FLAWED_CREDIT = 0.5  # learning sees this share of the reward of an answer with a wrong field
 WORKED = ("math", "code")  # kinds of answer that take working out
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from evomesh.answers.compare.sameness import same_answer
 from evomesh.bus import subjects
 from evomesh.bus.connection import Bus
+from evomesh.kinds.answers import same_answer
 from evomesh.messages.agent import Fault, Solving
 from evomesh.messages.briefing import PromptMemory
 from evomesh.messages.memory import ExamCase, RetrievalQuery

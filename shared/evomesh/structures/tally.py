@@ -1,19 +1,15 @@
 """Turns several members' answers into one, by the notion of sameness that grading uses."""
 
-import json
 from collections.abc import Sequence
 from functools import cache
 from typing import Any, Literal
 
 from pydantic import BaseModel, create_model
 
-from evomesh.answers.compare.fields import majority_by_field
-from evomesh.answers.compare.sameness import same_answer
-from evomesh.answers.compare.values import spelt_alike
-from evomesh.answers.parse.json_text import parse_json
 from evomesh.answers.parse.tool_calls import calls_in
 from evomesh.answers.spec.form import AnswerForm
-from evomesh.answers.spec.schemas import misfit
+from evomesh.kinds.answers import same_answer
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.agent import Note
 from evomesh.structures.seat import Seat, prompts
 
@@ -68,15 +64,11 @@ async def decide(seat: Seat, notes: Sequence[Note]) -> str | None:
 
 
 def _merged(notes: Sequence[Note], favourite: Note, form: AnswerForm) -> str | None:
-    """Merges JSON objects by each field's majority, if the outcome fits the schema."""
-    if form.kind != "json" or any(n.proposes or calls_in(n.answer, form.tools) for n in notes):
+    """Merges the answers by each part's majority, if their kind can."""
+    if not favourite.answer or any(n.proposes or calls_in(n.answer, form.tools) for n in notes):
         return None
-    values = [parse_json(note.answer) for note in (favourite, *notes) if note.answer is not None]
-    objects = spelt_alike([one for one in values if isinstance(one, dict)], form.json_schema)
-    if len(objects) < len(values):
-        return None
-    merged = majority_by_field(objects[1:], objects[0])
-    return None if misfit(merged, form.json_schema) else json.dumps(merged, ensure_ascii=False)
+    answers = [note.answer for note in notes if note.answer is not None]
+    return kind_of(form).merge(answers, favourite.answer)
 
 
 @cache

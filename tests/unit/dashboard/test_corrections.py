@@ -6,10 +6,10 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel
 
-from evomesh.answers.spec.corrections import whole_correction
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.api.review import FeedbackView, TaskDetails
 from evomesh.errors import UserError
+from evomesh.grading.corrections import whole_correction
 from evomesh.task import Result
 from evomesh_dashboard.controls import Press
 from evomesh_dashboard.corrections import feedback_from, fields_of

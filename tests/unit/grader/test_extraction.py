@@ -7,9 +7,9 @@ import pytest
 from pydantic import BaseModel, Field
 
 from evomesh.answers.compare.free_text import free_fields
-from evomesh.answers.spec.expectation import answer_form, answer_key
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.errors import UserError
+from evomesh.grading.expectation import answer_form, answer_key
 from evomesh.messages.agent import Note
 from evomesh.messages.learning import CheckedFeedback, Evidence, Graded
 from evomesh.messages.work import PASSING_REWARD, Answered, Attempt, TaskSpec

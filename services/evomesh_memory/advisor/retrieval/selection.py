@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from evomesh.answers.spec.imitation import as_reply
 from evomesh.api.lessons import Case
 from evomesh.config.settings import Settings
+from evomesh.kinds.answers import as_reply
 from evomesh.messages.briefing import PromptMemory
 from evomesh.messages.plan import AIDS, Aid
 from evomesh.messages.work import TaskSpec

@@ -1,9 +1,9 @@
 """Reads feedback against the task that it is about."""
 
-from evomesh.answers.spec.corrections import whole_correction, with_unchecked
-from evomesh.answers.spec.expectation import answer_key
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.errors import Conflict
+from evomesh.grading.corrections import whole_correction, with_unchecked
+from evomesh.grading.expectation import answer_key
 from evomesh.messages.learning import CheckedFeedback
 from evomesh.messages.requests import FeedbackRequest
 from evomesh.messages.work import TaskSpec

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from sqlalchemy import select
 
-from evomesh.answers.spec.closed import is_closed
+from evomesh.kinds.registry import kind_of
 from evomesh_memory.database.schema import cases, grades, lesson_sources, lessons, shown
 from evomesh_memory.database.transaction import Reader, Row, Writer, chunks
 from evomesh_memory.ledger.forgetting.particulars import (
@@ -30,7 +30,7 @@ class AnsweredCase:
     @cached_property
     def terms(self) -> set[str]:
         """Gives those of its answers. A closed answer can quote nothing."""
-        answers = () if is_closed(self.case.spec.form) else set(self._answers())
+        answers = () if kind_of(self.case.spec.form).is_closed else set(self._answers())
         return {term for answer in answers if answer for term in terms_of(answer)}
 
     def _answers(self) -> Iterator[str | None]:

@@ -7,10 +7,10 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, false, func, select
 
-from evomesh.answers.spec.examples import example_key, stated_answer
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.api.cases import Loaded
 from evomesh.errors import Conflict, UserError
+from evomesh.grading.examples import example_key, stated_answer
 from evomesh.messages.learning import CheckedFeedback
 from evomesh.messages.work import WORKED, Scores, TaskSpec
 from evomesh.task import Task

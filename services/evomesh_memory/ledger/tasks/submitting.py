@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import bindparam, func, select
 
-from evomesh.answers.spec.expectation import answer_form, answer_key
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.errors import Conflict, UserError
+from evomesh.grading.expectation import answer_form, answer_key
 from evomesh.messages.admin import Erasure
 from evomesh.messages.requests import Named, Submission
 from evomesh.messages.work import TaskSpec

@@ -1,7 +1,8 @@
 """Compares JSON answers field by field. Objects are opened at any depth; a list is one value."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import reduce
 
 from pydantic import JsonValue
 
@@ -53,6 +54,14 @@ def overlaid(answer: JsonValue, named: JsonValue) -> JsonValue:
     if isinstance(answer, dict) and isinstance(named, dict) and named:
         return answer | {key: overlaid(answer.get(key), value) for key, value in named.items()}
     return named
+
+
+def with_leaves(answer: JsonValue, values: Mapping[FieldPath, JsonValue]) -> JsonValue:
+    """Returns the answer, with these values at their paths."""
+    for path, value in values.items():
+        named: JsonValue = reduce(lambda inner, key: {key: inner}, reversed(path), value)
+        answer = overlaid(answer, named)
+    return answer
 
 
 def majority_by_field(answers: Sequence[Fields], favourite: Fields) -> Fields:

@@ -1,47 +1,15 @@
 """Tells whether two answers are the same. Votes are counted and answers graded by these rules."""
 
-import ast
-from contextlib import suppress
-
 from pydantic import JsonValue
 
 from evomesh.answers.compare.algebra import equivalent
 from evomesh.answers.compare.values import comparable
-from evomesh.answers.parse.json_text import parse_json
 from evomesh.answers.parse.numbers import plain_number, same_number
-from evomesh.answers.parse.python_text import parsed
-from evomesh.answers.parse.reading import read_answer
-from evomesh.answers.parse.statements import statements, undecorated
 from evomesh.answers.parse.tool_calls import calls_in
-from evomesh.answers.parse.wording import normalised, same_words
+from evomesh.answers.parse.wording import normalised
 from evomesh.answers.schema.time_limit import time_limit
 from evomesh.answers.schema.validator import canonical
 from evomesh.answers.spec.form import AnswerForm
-
-
-async def same_answer(a: str, b: str, form: AnswerForm) -> bool:
-    if a == b:
-        return True
-    try:
-        a, b = (read_answer(one, form, lenient=True) for one in (a, b))
-    except ValueError:
-        return False
-    if calls_in(a, form.tools) or calls_in(b, form.tools):
-        return same_calls(a, b, form)
-    match form.kind:
-        case "choice":
-            return a == b
-        case "json":
-            x, y = (comparable(parse_json(one), form.json_schema) for one in (a, b))
-            return json_difference(x, y) is None
-        case "math":
-            return await same_math(a, b) or await same_math(b, a)
-        case "code":
-            return _syntax(a) == _syntax(b)
-        case "short":
-            return same_words(a, b)
-        case "text":
-            return same_words(_conclusion(a), _conclusion(b))
 
 
 @time_limit()
@@ -90,17 +58,3 @@ def json_difference(expected: JsonValue, given: JsonValue, path: str = "$") -> s
         same = expected == given and isinstance(expected, bool) == isinstance(given, bool)
         return None if same else path
     return next(filter(None, (json_difference(*pair) for pair in pairs)), None)
-
-
-def _syntax(code: str) -> str:
-    """Returns code without its comments and layout."""
-    with suppress(RecursionError):
-        if tree := parsed(code):
-            return ast.dump(tree)
-    return code
-
-
-def _conclusion(text: str) -> str:
-    """Returns the answer stated on the last line, or else the whole text."""
-    stated = statements(text.rpartition("\n")[2])
-    return undecorated(stated[0]) if stated else text

@@ -3,16 +3,15 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from functools import reduce
 
 from pydantic import JsonValue
 
-from evomesh.answers.compare.fields import FieldPath, field_name, leaves, overlaid
+from evomesh.answers.compare.fields import FieldPath, field_name, leaves, with_leaves
 from evomesh.answers.parse.json_text import decoded
 from evomesh.answers.spec.fitting import mended
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.partial import without_refused_nulls
-from evomesh.answers.spec.schemas import misfit
+from evomesh.answers.spec.schemas import Schema, misfit
 from evomesh.data import Data
 
 TOKEN = re.compile(r"\d+|[^\W\d_]+|\S")  # a quoted value starts and ends with one of these
@@ -49,12 +48,11 @@ def values_in(answer: str | None) -> dict[FieldPath, JsonValue]:
 
 def with_values(answer: str, values: Mapping[FieldPath, JsonValue], form: AnswerForm) -> str | None:
     """Writes the answer with these values in it, or gives None if the schema refuses that."""
-    if not values:
-        return answer
-    whole, schema = decoded(answer), form.json_schema
-    for path, value in values.items():
-        named: JsonValue = reduce(lambda inner, key: {key: inner}, reversed(path), value)
-        whole = overlaid(whole, named)
+    return fitted(with_leaves(decoded(answer), values), form.json_schema) if values else answer
+
+
+def fitted(whole: JsonValue, schema: Schema | None) -> str | None:
+    """Writes a value as an answer, or gives None if the schema refuses it."""
     whole = mended(whole, schema)
     if misfit(whole, schema) and misfit(whole := without_refused_nulls(whole, schema), schema):
         return None

@@ -4,15 +4,7 @@ from functools import cache
 
 from pydantic import JsonValue
 
-from evomesh.answers.spec.form import AnswerForm
-
 CLOSED_TYPES = ("boolean", "null")  # a number is not, since it can be someone's account
-
-
-def is_closed(form: AnswerForm) -> bool:
-    if form.tools:  # a call's arguments are free text
-        return False
-    return form.kind == "choice" or (form.kind == "json" and is_closed_schema(form.json_schema))
 
 
 def is_closed_schema(root: dict[str, JsonValue] | None) -> bool:

@@ -1,17 +1,13 @@
 """Says what kind of answer a task wants. Agents see this, so it holds nothing of the reference."""
 
-from typing import Literal
-
 from pydantic import Field, JsonValue
 
 from evomesh.data import Data
 from evomesh.tools import Toolset
 
-Kind = Literal["choice", "json", "math", "code", "short", "text"]
-
 
 class AnswerForm(Data):
-    kind: Kind
+    kind: str  # the name of an AnswerKind
     choices: tuple[str, ...] = ()
     json_schema: dict[str, JsonValue] | None = None
     # When the choices are the letters of options that the prompt lists: what each stands for.

@@ -7,9 +7,9 @@ import pyarrow.parquet
 import pytest
 from typer.testing import CliRunner
 
-from evomesh.answers.spec.examples import stated_answer
-from evomesh.answers.spec.expectation import answer_form, answer_key
 from evomesh.errors import UserError
+from evomesh.grading.examples import stated_answer
+from evomesh.grading.expectation import answer_form, answer_key
 from evomesh_cli.inputs.layout import Layout
 from evomesh_cli.inputs.reading import read_tasks
 from evomesh_cli.main import app

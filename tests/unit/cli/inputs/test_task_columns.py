@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from evomesh.answers.spec.expectation import answer_key
 from evomesh.errors import UserError
+from evomesh.grading.expectation import answer_key
 from evomesh.task import Task
 from evomesh_cli.inputs.reading import read_tasks
 from tests.support.datasets import dataset, records

@@ -7,8 +7,8 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from evomesh.answers.spec.expectation import answer_key
 from evomesh.errors import UserError
+from evomesh.grading.expectation import answer_key
 from evomesh.task import Task
 from evomesh_cli.inputs.feedback_file import read_feedback
 from evomesh_cli.inputs.layout import Layout

@@ -1,7 +1,7 @@
 import pytest
 
-from evomesh.answers.spec.closed import is_closed
 from evomesh.answers.spec.form import AnswerForm
+from evomesh.kinds.registry import kind_of
 
 ENUM, TEXT = {"enum": ["a", "b"]}, {"type": "string"}
 
@@ -22,7 +22,7 @@ def record(**fields):
     ],
 )
 def test_answer_made_only_of_listed_values_is_closed(schema):
-    assert is_closed(AnswerForm(kind="json", json_schema=schema))
+    assert kind_of(AnswerForm(kind="json", json_schema=schema)).is_closed
 
 
 @pytest.mark.parametrize(
@@ -43,4 +43,4 @@ def test_answer_made_only_of_listed_values_is_closed(schema):
     ],
 )
 def test_answer_with_room_for_any_other_value_is_open(schema):
-    assert not is_closed(AnswerForm(kind="json", json_schema=schema))
+    assert not kind_of(AnswerForm(kind="json", json_schema=schema)).is_closed

@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from jsonschema import Draft202012Validator
 
-from evomesh.answers.parse.reading import read_answer
 from evomesh.answers.schema import time_limit
-from evomesh.answers.spec.corrections import whole_correction
-from evomesh.answers.spec.expectation import answer_key
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.schemas import check_schema, misfit
 from evomesh.errors import UserError
+from evomesh.grading.corrections import whole_correction
+from evomesh.grading.expectation import answer_key
+from evomesh.kinds.answers import read_answer
 from evomesh.task import Task
 from tests.support.grading import reward
 

@@ -1,7 +1,7 @@
 import pytest
 
-from evomesh.answers.spec.expectation import answer_form, answer_key
 from evomesh.errors import UserError
+from evomesh.grading.expectation import answer_form, answer_key
 from evomesh.task import Task
 
 OPTIONS = "Which is in France?\n(A) Rome\n(B) Paris"

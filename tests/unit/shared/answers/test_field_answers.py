@@ -4,11 +4,10 @@ import json
 
 import pytest
 
-from evomesh.answers.compare.sameness import same_answer
-from evomesh.answers.parse.reading import read_answer
-from evomesh.answers.spec.expectation import answer_key
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.errors import UserError
+from evomesh.grading.expectation import answer_key
+from evomesh.kinds.answers import read_answer, same_answer
 from evomesh.messages.agent import Note
 from evomesh.structures.tally import decide
 from evomesh.task import Task

@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from evomesh.answers.parse.reading import read_answer, reply_schema
 from evomesh.answers.spec.form import AnswerForm
+from evomesh.kinds.answers import read_answer
+from evomesh.kinds.registry import kind_of
 
 MATH, SHORT, CODE, TEXT, JSON = (
     AnswerForm(kind=kind) for kind in ("math", "short", "code", "text", "json")
@@ -212,15 +213,15 @@ def test_a_reply_with_no_answer_gets_advice(reply, form, advice):
 )
 def test_references_in_a_schema_still_work_inside_the_reply(schema):
     before = json.dumps(schema)
-    validator = Draft202012Validator(reply_schema(json_form(schema)))
+    validator = Draft202012Validator(kind_of(json_form(schema)).reply_schema)
     assert validator.is_valid({"answer": {"next": {"n": 1}}})
     assert not validator.is_valid({"answer": {"next": {"n": "1"}}})
     assert json.dumps(schema) == before
 
 
 def test_only_choices_and_schemas_bind_a_reply():
-    assert reply_schema(LETTERS)["properties"]["answer"]["enum"] == ["(A)", "(B)", "(C)"]
-    assert [reply_schema(form) for form in (MATH, SHORT, CODE, TEXT, JSON)] == [None] * 5
+    assert kind_of(LETTERS).reply_schema["properties"]["answer"]["enum"] == ["(A)", "(B)", "(C)"]
+    assert [kind_of(form).reply_schema for form in (MATH, SHORT, CODE, TEXT, JSON)] == [None] * 5
 
 
 PIECES = [

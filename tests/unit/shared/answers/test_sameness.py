@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evomesh.answers.compare.sameness import same_answer
 from evomesh.answers.parse.numbers import plain_number
 from evomesh.answers.spec.form import AnswerForm
+from evomesh.kinds.answers import same_answer
 from tests.support.pools import is_alive, until
 
 MATH = AnswerForm(kind="math")
@@ -94,7 +94,7 @@ async def test_a_tower_of_powers_is_a_mismatch_and_the_next_comparison_works():
 def test_the_worker_starts_only_for_formulas_and_dies_with_its_parent():
     script = """
 import asyncio, psutil, sys
-import evomesh.answers.spec.expectation
+import evomesh.grading.expectation
 from evomesh.answers.compare.sameness import same_math
 assert asyncio.run(same_math("$29.00", "29")) and not psutil.Process().children()
 assert asyncio.run(same_math("1/2", "0.5")) and "sympy" not in sys.modules

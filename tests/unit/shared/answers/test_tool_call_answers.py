@@ -4,11 +4,10 @@ import json
 
 import pytest
 
-from evomesh.answers.compare.sameness import same_answer
-from evomesh.answers.parse.reading import read_answer
-from evomesh.answers.spec.corrections import whole_correction
-from evomesh.answers.spec.expectation import answer_form, answer_key
 from evomesh.errors import UserError
+from evomesh.grading.corrections import whole_correction
+from evomesh.grading.expectation import answer_form, answer_key
+from evomesh.kinds.answers import read_answer, same_answer
 from evomesh.validation import parse_task
 from evomesh_grader.graders.builtin import grade
 

@@ -9,15 +9,15 @@ import pytest
 from pydantic import BaseModel, TypeAdapter
 
 from evomesh.answers.compare.free_text import free_fields
-from evomesh.answers.compare.sameness import same_answer
-from evomesh.answers.parse.reading import read_answer, reply_schema
 from evomesh.answers.spec.checks import with_values
-from evomesh.answers.spec.corrections import right_answers
-from evomesh.answers.spec.expectation import answer_form, answer_key
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.answers.spec.schemas import misfit
 from evomesh.errors import UserError
+from evomesh.grading.corrections import right_answers
+from evomesh.grading.expectation import answer_form, answer_key
+from evomesh.kinds.answers import read_answer, same_answer
+from evomesh.kinds.registry import kind_of
 from evomesh.llm.strict_schema import can_be_strict
 from evomesh.messages.agent import Note
 from evomesh.structures.tally import _merged
@@ -133,9 +133,11 @@ async def test_what_was_stored_in_another_format_keeps_its_worth():
 
 
 def test_a_format_that_openai_knows_keeps_a_schema_strict():
-    assert can_be_strict(reply_schema(form_of(date | None)))
+    assert can_be_strict(kind_of(form_of(date | None)).reply_schema)
     assert not can_be_strict(
-        reply_schema(AnswerForm(kind="json", json_schema={"type": "string", "format": "uri"}))
+        kind_of(
+            AnswerForm(kind="json", json_schema={"type": "string", "format": "uri"})
+        ).reply_schema
     )
 
 

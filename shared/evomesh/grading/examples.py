@@ -2,12 +2,12 @@
 
 from evomesh.answers.compare.fields import field_name
 from evomesh.answers.parse.json_text import parse_json
-from evomesh.answers.spec.corrections import right_answers
-from evomesh.answers.spec.expectation import answer_form, answer_key
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.answers.spec.partial import missing_fields
 from evomesh.errors import UserError
+from evomesh.grading.corrections import right_answers
+from evomesh.grading.expectation import answer_form, answer_key
 from evomesh.task import Task
 
 

@@ -1,10 +1,13 @@
 """Holds what a grader gives back."""
 
+from typing import Self
+
 from pydantic import Field
 
 from evomesh.data import Data
-from evomesh.messages.work import FLAWED_CREDIT
 from evomesh.task import Tokens
+
+FLAWED_CREDIT = 0.5  # learning sees this share of the reward of an answer with a wrong field
 
 
 class Grade(Data):
@@ -13,6 +16,11 @@ class Grade(Data):
     detail: str = ""
     tokens: Tokens = Tokens()
     fields: dict[str, bool] = Field(default_factory=dict)  # of a JSON answer: whether each is right
+
+    @classmethod
+    def whole(cls, right: bool, why_not: str) -> Self:
+        """Gives all or nothing."""
+        return cls(reward=1) if right else cls(reward=0, detail=why_not)
 
     @property
     def credit(self) -> float:

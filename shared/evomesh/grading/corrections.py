@@ -17,6 +17,7 @@ from evomesh.answers.spec.key import AnswerKey
 from evomesh.answers.spec.partial import stray_field, without_refused_nulls
 from evomesh.answers.spec.schemas import Schema, declared_fields, misfit
 from evomesh.errors import UserError
+from evomesh.kinds.registry import kind_of
 from evomesh.task import GraderName
 
 
@@ -32,7 +33,7 @@ def whole_correction(
 
     Where the task's own `references` name a field, they outrank the answer.
     """
-    if form.kind != "json" or grader not in (None, "json") or answer is None:
+    if not kind_of(form).is_json or grader not in (None, "json") or answer is None:
         return correction
     given, named, schema = parse_json(answer), decoded(correction), form.json_schema
     if calls_in(answer, form.tools) or calls_in(json.dumps(named), form.tools):
@@ -57,7 +58,7 @@ def whole_correction(
 @time_limit()
 def with_unchecked(key: AnswerKey, stated: Sequence[JsonValue], form: AnswerForm) -> AnswerKey:
     """Notes the key's free text that the user has not `stated`, as no member need match it."""
-    if key.grader != "json" or form.kind != "json":
+    if key.grader != "json" or not kind_of(form).is_json:
         return key
     free = {
         name for one in key.references for name in free_fields(parse_json(one), form.json_schema)
@@ -75,7 +76,7 @@ def right_answers(key: AnswerKey, answer: str | None, form: AnswerForm) -> tuple
     if key.grader != "json":
         return () if key.is_custom else key.references
     schema = form.json_schema
-    lends = form.kind == "json" and not calls_in(answer, form.tools)
+    lends = kind_of(form).is_json and not calls_in(answer, form.tools)
     given = parse_json(answer) if answer and lends else None
     wholes = (_completed(parse_json(one), given, schema) for one in key.references)
     fitting = (one for one in wholes if not misfit(one, schema, lenient=True))

@@ -1,0 +1,1 @@
+"""From a task or a correction to its key, and to the grades that need no sandbox or model."""
