@@ -3,13 +3,13 @@
 from collections import Counter
 
 from evomesh.grading.expectation import answer_form
+from evomesh.kinds.registry import kind_of
 from evomesh.task import Task
 from evomesh_compare.journal import Journal
 from evomesh_compare.plan import ComparisonPlan
 
 CHARACTERS_A_TOKEN = 4
 FRAME_TOKENS = 40  # the system prompt's own words, and the chat template
-REPLY_TOKENS = {"choice": 15, "short": 50, "json": 100, "text": 200, "math": 300, "code": 300}
 
 
 def estimate_tokens(plan: ComparisonPlan) -> dict[str, int]:
@@ -25,6 +25,6 @@ def estimate_tokens(plan: ComparisonPlan) -> dict[str, int]:
 
 def plain_call(task: Task) -> int:
     shown = (task.prompt, task.instruction or "", str(task.json_schema or ""), *task.choices)
-    reply = REPLY_TOKENS[answer_form(task).kind]
+    reply = kind_of(answer_form(task)).reply_tokens
     prompt = FRAME_TOKENS + sum(map(len, shown)) // CHARACTERS_A_TOKEN
     return prompt + min(reply, task.max_tokens or reply)

@@ -32,4 +32,4 @@ def line_up(names: Sequence[str], tasks: Sequence[Task], models: Sequence[str]) 
 
 
 def _have_choices(tasks: Sequence[Task]) -> bool:
-    return all(answer_form(task).kind == "choice" for task in tasks)
+    return all(answer_form(task).choices for task in tasks)

@@ -10,9 +10,10 @@ from evomesh.answers.spec.key import AnswerKey
 from evomesh.errors import UserError
 from evomesh.grading.corrections import right_answers, with_unchecked
 from evomesh.kinds.answers import same_answer
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.agent import Note
 from evomesh.messages.learning import CheckedFeedback, Evidence
-from evomesh.messages.work import PASSING_REWARD, WORKED, Answered, Scores
+from evomesh.messages.work import PASSING_REWARD, Answered, Scores
 from evomesh.structures.tally import vote_groups
 
 GradeAnswer = Callable[[str, AnswerKey], Awaitable[Grade]]
@@ -39,7 +40,7 @@ async def grade_team(
 
 def accepted_key(answer: str | None, form: AnswerForm) -> AnswerKey | None:
     """Makes an accepted JSON object the key for the other answers, but for its free text."""
-    if answer is None or form.kind != "json" or not isinstance(parse_json(answer), dict):
+    if answer is None or not kind_of(form).is_json or not isinstance(parse_json(answer), dict):
         return None
     return with_unchecked(AnswerKey(grader="json", references=(answer,)), (), form)
 
@@ -77,7 +78,7 @@ async def credit_members(
                 return checked_credit(await grade(answer, members_key), members_key)
             except UserError:  # the team's grade stands, and says nothing of this member
                 return None
-        return 0 if team.reward == 1 and form.kind in ("choice", "math") else None
+        return 0 if team.reward == 1 and kind_of(form).has_one_answer else None
 
     overruled = answered.assessment.overruled if answered.assessment else None
     for answer in (*(attempt.answer for attempt in answered.attempts.values()), overruled):
@@ -101,7 +102,7 @@ async def credit_members(
         had_key=free_key is not None,
         correction=right[0] if right and not paper else None,
         critique="" if paper else critique,
-        worked=form.kind in WORKED or (key is not None and key.grader in WORKED),
+        worked=kind_of(form).is_worked or (key is not None and key.grader in ("math", "code")),
     )
 
 

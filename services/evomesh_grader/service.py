@@ -13,6 +13,7 @@ from evomesh.answers.spec.key import AnswerKey
 from evomesh.bus import subjects
 from evomesh.distrust import with_grade
 from evomesh.errors import NotFound, UserError
+from evomesh.kinds.registry import kind_of
 from evomesh.llm.client import ModelClient
 from evomesh.messages.learning import Evidence, Regrade, Regraded
 from evomesh.messages.memory import CaseRef
@@ -89,7 +90,7 @@ class Grader:
             if key is None and evidence.feedback.reward == 1:
                 key = accepted_key(exam.right, exam.spec.form)
             if key is None:  # the answer that was rewarded is another, and these have only one
-                return ExamGrade(reward=0 if exam.spec.form.kind in ("choice", "math") else None)
+                return ExamGrade(reward=0 if kind_of(exam.spec.form).has_one_answer else None)
             earned = await self._grade_one(exam.spec, exam.answer, key)
             return ExamGrade(reward=checked_credit(earned, key), tokens=earned.tokens)
         except UserError:

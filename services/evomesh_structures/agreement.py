@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from evomesh.answers.spec.labels import labels_in
 from evomesh.kinds.answers import same_answer
 from evomesh.kinds.registry import kind_of
 from evomesh.messages.agent import Note
@@ -52,7 +51,7 @@ async def agreements(answered: Answered) -> dict[str, tuple[Agreement, ...]]:
             ranked = sorted(guess.candidates, key=lambda one: -2 * one.kernel - one.linear)
             count = len(form.choices) // CHOICES_PER_CANDIDATE if form.choices else len(ranked)
             likely = [one.labels for one in ranked[: max(1, count)]]
-            agrees = labels_in(note.answer, form) in likely
+            agrees = kind_of(form).labels_in(note.answer) in likely
             yield Agreement(source="memory", agrees=agrees, luck=len(likely) * kind_of(form).luck)
 
     return {model: found for model, note in firsts.items() if (found := tuple(of(note)))}

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.agent import Fault, Note, Report
 from evomesh.messages.memory import Retrieved
 from evomesh.messages.monitoring import CallOutcome, Observation
@@ -144,7 +145,7 @@ def _partial(spec: TaskSpec, faults: Iterable[Fault]) -> str | None:
     text = next((fault.partial for fault in faults if fault.partial is not None), None)
     if text is None or not spec.max_tokens:
         return None
-    return text if spec.form.kind == "text" else ""
+    return "" if kind_of(spec.form).request else text
 
 
 async def _answer_of(task: Teamed, used: Mapping[str, Report]) -> str | None:

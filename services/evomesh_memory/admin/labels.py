@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, func, select
 
 from evomesh.api.cases import Renamed
 from evomesh.errors import Conflict, NotFound, UserError
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.admin import Receipt
 from evomesh.messages.requests import FeedbackRequest, Named, RenameRequest
 from evomesh.messages.work import TaskSpec
@@ -84,7 +85,7 @@ def _labels_by_niche(db: Reader, tenant: str, wanted: Collection[str]) -> dict[s
         labels.setdefault(spec.niche, set()).update(spec.form.choices)
     for label in wanted:
         for spec in _one_a_job(db, tenant, cases.c.label == label):
-            if spec.form.kind == "short":
+            if kind_of(spec.form).is_label:
                 labels[spec.niche].add(label)
     return labels
 

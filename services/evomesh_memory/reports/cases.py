@@ -8,6 +8,7 @@ from evomesh.answers.parse.json_text import parse_json
 from evomesh.api.cases import CasePage, CaseView
 from evomesh.api.control import Forgotten
 from evomesh.errors import NotFound
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.requests import CaseQuery, Named
 from evomesh.task import Task
 from evomesh_memory.database.caseless import caseless_pattern
@@ -76,7 +77,7 @@ def find_case(db: Reader, wanted: Named) -> Row:
 def _view(row: Row) -> CaseView:
     spec = spec_of(row)
     form = spec.form
-    is_json = form.kind == "json" and row.label is not None
+    is_json = kind_of(form).is_json and row.label is not None
     task = Task(
         id=spec.id,
         prompt=spec.prompt,

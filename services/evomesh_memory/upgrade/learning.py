@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from evomesh.exports import Export, ExportedCase
 from evomesh.grading.corrections import right_answers
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.learning import CheckedFeedback, Evidence
-from evomesh.messages.work import PASSING_REWARD, WORKED, Scores
+from evomesh.messages.work import PASSING_REWARD, Scores
 from evomesh.records import DEFAULT_TENANT
 from evomesh.text import CASE_CHARACTERS
 from evomesh_memory.admin.importing import store_export
@@ -81,7 +82,7 @@ def _graded_case(
         groups={m: answers.index(own.answer) for m, own in attempts.items() if own.answer},
         had_key=evidence.key is not None and evidence.key.grader != "judge",
         correction=None if paper else label,
-        worked=task.brief.form.kind in WORKED,
+        worked=kind_of(task.brief.form).is_worked,
     )
     return ExportedCase.model_construct(
         spec=spec_of(uid, task),

@@ -18,7 +18,6 @@ from evomesh.task import Failure, Result, Route, Sampling, Tokens, Turn
 Team = tuple[str, ...]  # anchor first
 TEAM_SIZE = 3
 PASSING_REWARD = 0.6
-WORKED = ("math", "code")  # kinds of answer that take working out
 
 
 def run_key(tenant: str, task_id: str, run: int) -> str:

@@ -7,6 +7,7 @@ from random import Random
 from sqlalchemy import false, or_, select, true
 
 from evomesh.answers.spec.key import AnswerKey
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.memory import ExamCase, ExamCases, ExamQuery
 from evomesh.messages.work import PASSING_REWARD
 from evomesh_memory.advisor.retrieval.index import CaseIndex
@@ -71,7 +72,8 @@ def in_turns(found: list[ExamCase], dice: Random) -> list[ExamCase]:
 
 def can_be_graded(row: Row) -> bool:
     """Tells whether another answer to this case could be found wrong."""
-    return bool(_key_of(row) or (row.label and row.spec.form.kind in ("choice", "math", "json")))
+    kind = kind_of(row.spec.form)
+    return bool(_key_of(row) or (row.label and (kind.has_one_answer or kind.is_json)))
 
 
 def _can_ask(row: Row) -> bool:

@@ -4,6 +4,7 @@ from evomesh.answers.spec.key import AnswerKey
 from evomesh.errors import Conflict
 from evomesh.grading.corrections import whole_correction, with_unchecked
 from evomesh.grading.expectation import answer_key
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.learning import CheckedFeedback
 from evomesh.messages.requests import FeedbackRequest
 from evomesh.messages.work import TaskSpec
@@ -40,7 +41,7 @@ def read_feedback(
 ) -> CheckedFeedback:
     """Reads a late reference just as it would have been read in the task."""
     key = None
-    if feedback.reference is not None and spec.form.kind == "code":
+    if feedback.reference is not None and kind_of(spec.form).is_program:
         # A corrected program is no test, but it is a right answer to learn from.
         corrected = Task(prompt=spec.prompt, reference=feedback.reference).references
         tests = own_key.tests if own_key else ()

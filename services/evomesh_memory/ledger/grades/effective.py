@@ -10,6 +10,7 @@ from typing import Any
 
 from sqlalchemy import BindParameter, bindparam, false, select
 
+from evomesh.kinds.registry import kind_of
 from evomesh_memory.database.documents import Renaming
 from evomesh_memory.database.schema import cases, decisions, grades, holdings
 from evomesh_memory.database.transaction import Row, Writer, chunks
@@ -80,7 +81,7 @@ def _derive(
         renaming: Renaming = row.body
         if (row.tenant, row.niche) == (case.tenant, case.niche) and case.pk <= renaming.last_case:
             new_names = dict.fromkeys(renaming.old, renaming.new)
-            if grade and grade.seq < row.seq and label and form.kind in ("choice", "short"):
+            if grade and grade.seq < row.seq and label and kind_of(form).is_label:
                 label = new_names.get(label, label)
             choices = dict.fromkeys(new_names.get(one, one) for one in form.choices)
             form = form.replace(choices=tuple(choices))

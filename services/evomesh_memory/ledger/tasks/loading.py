@@ -11,8 +11,9 @@ from evomesh.answers.spec.key import AnswerKey
 from evomesh.api.cases import Loaded
 from evomesh.errors import Conflict, UserError
 from evomesh.grading.examples import example_key, stated_answer
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.learning import CheckedFeedback
-from evomesh.messages.work import WORKED, Scores, TaskSpec
+from evomesh.messages.work import Scores, TaskSpec
 from evomesh.task import Task
 from evomesh.text import sha256_hex
 from evomesh.validation import check_task
@@ -54,7 +55,7 @@ def read_examples(tenant: str, tasks: Sequence[Task]) -> list[NewExample]:
 def stated_scores(spec: TaskSpec, key: AnswerKey | None) -> Scores:
     """Gives the scores of a right answer that the user has stated."""
     label = stated_answer(key, spec.form)
-    return Scores(reward=1, correction=label, worked=spec.form.kind in WORKED)
+    return Scores(reward=1, correction=label, worked=kind_of(spec.form).is_worked)
 
 
 def known_uids(db: Reader, examples: Sequence[NewExample]) -> dict[str, Row]:
