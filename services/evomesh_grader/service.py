@@ -2,32 +2,28 @@
 
 import asyncio
 import contextlib
-import logging
 import secrets
-from collections.abc import Awaitable, Callable
 from functools import partial
 from weakref import WeakValueDictionary
 
 from evomesh.answers.spec.grade import Grade
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.bus import subjects
-from evomesh.distrust import with_grade
+from evomesh.credit import accepted_key, checked_credit
 from evomesh.errors import NotFound, UserError
 from evomesh.kinds.registry import kind_of
 from evomesh.llm.client import ModelClient
-from evomesh.messages.learning import Evidence, Regrade, Regraded
+from evomesh.messages.learning import Evidence, Regrade
 from evomesh.messages.memory import CaseRef
 from evomesh.messages.monitoring import ExamAnswer, ExamGrade
 from evomesh.messages.work import Answered, Scores, TaskSpec
 from evomesh.runtime.service import Service
+from evomesh.scoring import grade_result, regraded
 from evomesh.task import Result
-from evomesh_grader.credit import accepted_key, checked_credit, credit_members, grade_team
 from evomesh_grader.graders.builtin import grade
 from evomesh_grader.graders.custom import CustomGraders
 
 REGRADES_IN_HAND = 1000  # the most that the broker hands out; most of them only wait for a turn
-
-log = logging.getLogger(__name__)
 
 
 async def start(service: Service) -> None:
@@ -43,7 +39,7 @@ async def start(service: Service) -> None:
 class Grader:
     def __init__(self, service: Service, judge: ModelClient) -> None:
         self._bus = service.bus
-        self._paper = service.settings.paper
+        self._service = service
         self._judge = judge
         self.at_once = max(service.settings.capacity, 8)
         self._cases: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -58,12 +54,14 @@ class Grader:
             finished = answered.finished(result).replace(scores=scores, is_sequel=sequel)
             await self._bus.enqueue(subjects.FINISHED, finished, finished.key)
 
+        # Memory sends no such answer, but an upgrade may find one in the queue.
         if answered.tool_failed or not answered.spec.has_key:
             await finish(answered.ungraded)
             return
         with contextlib.suppress(NotFound):  # it has been forgotten
             evidence = Evidence(own_key=(await self._evidence(answered.spec)).own_key)
-            result, score = await self._grade(answered, evidence)
+            grade_answer = partial(self._grade_one, answered.spec)
+            result, score = await grade_result(self._service, answered, evidence, grade_answer)
             key = evidence.key
             is_slow = bool(score and key and (key.is_custom or key.grader == "code"))
             if is_slow:  # the answer does not wait for the members' own to be graded
@@ -76,11 +74,8 @@ class Grader:
         in_order = self._cases.setdefault(spec.case, asyncio.Lock())
         places = self._tenants.setdefault(spec.tenant, asyncio.Semaphore(self.at_once))
         async with in_order, places:
-            result, score = await self._grade(regrade.answered, regrade.evidence)
-            regraded = Regraded(
-                grade=regrade.grade, result=result, scores=await score() if score else None
-            )
-            await self._bus.enqueue(subjects.REGRADED, regraded, secrets.token_hex(8))
+            scored = await regraded(self._service, regrade, partial(self._grade_one, spec))
+            await self._bus.enqueue(subjects.REGRADED, scored, secrets.token_hex(8))
 
     async def on_exam_answer(self, exam: ExamAnswer) -> ExamGrade:
         """Grades an answer from an examination, which changes nothing."""
@@ -98,28 +93,6 @@ class Grader:
 
     async def _evidence(self, spec: TaskSpec) -> Evidence:
         return await self._bus.ask(subjects.EVIDENCE, CaseRef(case=spec.case), seconds=10)
-
-    async def _grade(
-        self, answered: Answered, evidence: Evidence
-    ) -> tuple[Result, Callable[[], Awaitable[Scores]] | None]:
-        """Grades the team's answer, and gives a way to score the members', unless it cannot."""
-        spec, result = answered.spec, answered.ungraded
-        grade_answer = partial(self._grade_one, spec)
-        if evidence.key and evidence.feedback.reward is None:
-            result = result.replace(grader=evidence.key.grader)
-        try:
-            team, key = await grade_team(answered.answer, evidence, grade_answer)
-        except UserError as error:
-            return result.replace(error=str(error)), None
-        if result.status == "done":
-            result = with_grade(result, team.reward, team.fields).charged(team.tokens)
-        await self._bus.emit(
-            "graded", spec.tenant, task=spec.id, niche=spec.niche, reward=team.reward
-        )
-        log.info("Task %s earns %g", spec.id, team.reward)
-        return result, partial(
-            credit_members, answered, evidence.feedback, team, key, grade_answer, paper=self._paper
-        )
 
     async def _grade_one(self, spec: TaskSpec, answer: str, key: AnswerKey) -> Grade:
         if key.is_custom:

@@ -44,8 +44,8 @@ def main(given):
     tasks = [task for task, _ in labelled[given.cases :][: given.tasks]]
     alone = asyncio.run(embedding_ms([task["prompt"] for task in tasks]))
     report(embedding_ms=round(alone, 2))
-    # With `structure = "recall"`, memory answers every task, so no team's cost is mixed in.
-    with endpoint() as url, pool_on(url, learning=True, structure="recall") as pool:
+    # Memory answers every task, so no team's cost is mixed in.
+    with endpoint() as url, pool_on(url, learning=True, paths={"recall_only": True}) as pool:
         pool.place.output("learn", pool.place.write_tasks(cases))
         pool_ms(pool, DOORS[0], tasks[:50])
         for door in DOORS:

@@ -7,11 +7,11 @@ from evomesh.answers.spec.grade import Grade
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.config.custom_graders import check_grader, installed_graders
 from evomesh.config.settings import Settings
+from evomesh.credit import credit_members, grade_team
 from evomesh.errors import UserError
 from evomesh.messages.learning import CheckedFeedback, Evidence
 from evomesh.messages.work import Attempt
 from evomesh.validation import parse_task
-from evomesh_grader.credit import credit_members, grade_team
 from evomesh_grader.graders.custom import CustomGraders
 from tests.support import samples
 from tests.support.own_graders import install_graders

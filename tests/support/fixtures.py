@@ -101,3 +101,9 @@ def _reset_after(running):
         if agent["state"] == "isolated":
             running.post(f"/v1/agents/{agent['id']}/restore")
     running.settle()
+
+
+@pytest.fixture
+def all_to_the_grader(monkeypatch):
+    """Memory scores nothing itself, so that stopping the grader holds up labels too."""
+    monkeypatch.setattr("evomesh_memory.handlers.scoring.is_quick", lambda *_: False)

@@ -1,7 +1,8 @@
-"""Takes feedback and examples, and has the grader score them."""
+"""Takes feedback and examples, and sees that they are scored."""
 
 import asyncio
 import secrets
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from random import Random
@@ -9,6 +10,7 @@ from random import Random
 from evomesh.api.cases import Loaded
 from evomesh.bus import subjects
 from evomesh.messages.admin import Ping, Receipt
+from evomesh.messages.learning import Regraded
 from evomesh.messages.memory import ExamCases, ExamQuery
 from evomesh.messages.requests import FeedbackRequest, LoadRequest
 from evomesh.task import Result
@@ -19,8 +21,9 @@ from evomesh_memory.database.schema import grades
 from evomesh_memory.database.transaction import Writer
 from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
+from evomesh_memory.handlers.scoring import QuickScorer
 from evomesh_memory.ledger.feedback.reading import check_feedback, take_feedback
-from evomesh_memory.ledger.feedback.storing import accept_silent, unsent_grades
+from evomesh_memory.ledger.feedback.storing import accept_silent, store_scores, unsent_grades
 from evomesh_memory.ledger.tasks.loading import known_uids, main_jobs, read_examples, store_examples
 
 SENT_AT_ONCE = 200
@@ -30,6 +33,7 @@ class GradeFlow:
     def __init__(self, memory: Memory, confidence: Confidence) -> None:
         self._confidence = confidence
         self._memory, self._database = memory, memory.database
+        self._scorer = QuickScorer(memory)
         self._sending = asyncio.Lock()
         self._dice = Random(memory.service.settings.seed)
 
@@ -64,10 +68,16 @@ class GradeFlow:
 
     async def _send_unsent(self) -> None:
         while unsent := await self._database.read(unsent_grades, SENT_AT_ONCE):
-            for one in unsent:
+            # One that fails here goes to the grader too, whose queue knows when to give up.
+            tries = await asyncio.gather(
+                *map(self._scorer.regraded, unsent), return_exceptions=True
+            )
+            scored = {one.grade: one for one in tries if isinstance(one, Regraded)}
+            for one in (one for one in unsent if one.grade not in scored):
                 await self._memory.service.bus.enqueue(subjects.REGRADE, one, secrets.token_hex(8))
-            sent = {one.grade: {"unsent": None} for one in unsent}
-            await self._database.write(Writer.update, grades, sent)
+            await self._database.write(
+                _empty_outbox, [one.grade for one in unsent], list(scored.values())
+            )
 
     async def load(self, request: LoadRequest) -> Loaded:
         """Stores the examples, and returns once they are in use unless more are to come."""
@@ -88,3 +98,8 @@ class GradeFlow:
             for spec in await self._database.read(main_jobs, examples, request.new.batch):
                 await self._confidence.prepare(spec)
         return loaded
+
+
+def _empty_outbox(db: Writer, sent: Sequence[int], scored: Sequence[Regraded]) -> None:
+    db.update(grades, {seq: {"unsent": None} for seq in sent})
+    store_scores(db, scored)

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from sqlalchemy import bindparam, select, true
 
+from evomesh.answers.spec.key import AnswerKey
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
 from evomesh.bus.results import announce_result
@@ -31,6 +32,7 @@ from evomesh_memory.handlers.answers import assessed
 from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.handlers.retrieval import Retrieval
+from evomesh_memory.handlers.scoring import QuickScorer
 from evomesh_memory.ledger import queries
 from evomesh_memory.ledger.tasks.fair_queue import FairQueue
 from evomesh_memory.ledger.tasks.finishing import Ended, store_results
@@ -46,6 +48,7 @@ class TaskFlow:
         self._memory, self._confidence, self._retrieval = memory, confidence, retrieval
         self._service, self._database = memory.service, memory.database
         self._bus, self._settings = memory.service.bus, memory.service.settings
+        self._scorer = QuickScorer(memory)
         self._store = Batcher(self._store_tasks)
         self._close = Batcher(self._store_results)
         self.has_sent = asyncio.Event()
@@ -62,7 +65,7 @@ class TaskFlow:
         task = prepare(submission)
         if self._settings.learning and not task.spec.drill:
             task = replace(task, spec=await self._embedded(task.spec))
-        return self._start(await self._store(task))
+        return self._start(await self._store(task), task.key)
 
     async def retry(self, task: Named) -> Result:
         spent = await token_budget.spent_today(self._service.redis, task.tenant)
@@ -112,17 +115,19 @@ class TaskFlow:
         self._waiting.add(tenant, uid)
         self.has_waiting.set()
 
-    def _start(self, stored: Stored) -> Result:
+    def _start(self, stored: Stored, key: AnswerKey | None = None) -> Result:
         if stored.spec:
-            self._service.spawn(self._send(stored.spec))
+            self._service.spawn(self._send(stored.spec, key))
         return stored.result
 
-    async def _send(self, spec: TaskSpec, *, has_waited: bool = False) -> None:
+    async def _send(
+        self, spec: TaskSpec, key: AnswerKey | None = None, *, has_waited: bool = False
+    ) -> None:
         self._sending.add(spec.case)
         try:
             if not has_waited:
                 await self._bus.emit("accepted", spec.tenant, task=spec.id, niche=spec.niche)
-            await self._pass_on(spec, has_waited=has_waited)
+            await self._pass_on(spec, key, has_waited=has_waited)
         except OUTAGES as outage:
             log.warning("Task %s waits: %s", spec.id, outage)
         except Exception as error:  # it would come again after a restart, and end every one
@@ -135,7 +140,7 @@ class TaskFlow:
             self.has_sent.set()
             self._sending.discard(spec.case)
 
-    async def _pass_on(self, spec: TaskSpec, *, has_waited: bool) -> None:
+    async def _pass_on(self, spec: TaskSpec, key: AnswerKey | None, *, has_waited: bool) -> None:
         """Answers the task or queues it.
 
         In a shared pool the queue is short, and the rest wait here.
@@ -144,7 +149,7 @@ class TaskFlow:
         queue = subjects.IN_TURN if self._is_shared else subjects.ACCEPTED
         task, consulted = Accepted(spec=spec), await self._confidence.consult(spec)
         if consulted.own:
-            if await self._conclude(recalled_answer(task, consulted.own)):
+            if await self._conclude(recalled_answer(task, consulted.own), key):
                 return
         elif has_waited:
             await self._bus.enqueue(queue, await self._briefed(task, consulted), task.key)
@@ -158,12 +163,15 @@ class TaskFlow:
     async def _briefed(self, task: Accepted, consulted: Consulted) -> Accepted:
         return task.replace(briefing=await self._retrieval.brief(task.spec, consulted))
 
-    async def _conclude(self, answered: Answered) -> bool:
+    async def _conclude(self, answered: Answered, key: AnswerKey | None = None) -> bool:
         """Ends the task, unless the grader must see it first. Tells whether it has ended."""
-        if answered.spec.has_key and not answered.tool_failed:
+        if answered.tool_failed or not answered.spec.has_key:
+            await self.finish(answered.finished(answered.ungraded))
+        elif finished := await self._scorer.finished(answered, key):
+            await self.finish(finished)
+        else:
             await self._bus.enqueue(subjects.ANSWERED, answered, answered.spec.key)
             return False
-        await self.finish(answered.finished(answered.ungraded))
         return True
 
     async def _embedded(self, spec: TaskSpec) -> TaskSpec:

@@ -49,6 +49,7 @@ def test_a_restored_pool_knows_the_same_and_dreams_nothing_again(taught, new_poo
 
 
 @pytest.mark.parametrize("route", ["sqlite to postgresql", "postgresql to sqlite"])
+@pytest.mark.usefixtures("all_to_the_grader")
 def test_open_tasks_and_open_feedback_count_once_after_a_move(
     route, new_pool, new_database, own_model
 ):

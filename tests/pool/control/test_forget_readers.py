@@ -138,6 +138,7 @@ def test_only_a_quotation_is_erased_and_every_door_says_so(new_pool, own_model):
     assert pool.http.post("/v1/forget", json={"users": ["ann"]}).status_code == 404
 
 
+@pytest.mark.usefixtures("all_to_the_grader")
 def test_no_result_names_a_forgotten_task_even_if_it_was_being_graded(new_pool):
     pool, job = new_pool(agents=3, recall=False, structure="voting"), {"niche": "n"}
     pool.learn("invoice one", id="gone", choices=DESKS, reference="billing", **job)

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support.learned import answers_held
 from tests.support.pools import until
 from tests.support.ticket_world import DESKS, route, tickets
@@ -24,6 +26,7 @@ def test_named_snapshots_stay_until_they_are_deleted_and_the_others_make_room(ti
     assert pool.http.post(f"/v1/snapshots/{names[0]}/rollback").status_code == 404
 
 
+@pytest.mark.usefixtures("all_to_the_grader")
 def test_snapshot_holds_feedback_that_was_accepted_and_not_yet_graded(pool):
     task_id = pool.solve("invoice", choices=DESKS, niche="n")["id"]
     pool.stop("grader")

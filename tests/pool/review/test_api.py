@@ -86,6 +86,7 @@ def test_second_feedback_keeps_the_first_on_record_and_undoing_it_brings_that_ba
     assert undo(pool, "order", second) == task
 
 
+@pytest.mark.usefixtures("all_to_the_grader")
 def test_feedback_that_is_undone_before_it_is_scored_never_counts(pool, whole_pool):
     pool.solve("Where is my parcel?", id="a", **ROUTING)
     whole_pool.stop("grader")

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from evomesh.answers.compare.free_text import free_fields
 from evomesh.answers.spec.form import AnswerForm
+from evomesh.credit import credit_members, grade_team
 from evomesh.errors import UserError
 from evomesh.grading.expectation import answer_form, answer_key
 from evomesh.messages.agent import Note
@@ -17,7 +18,6 @@ from evomesh.records import Competence
 from evomesh.structures.tally import decide
 from evomesh.task import Feedback, Result, Task
 from evomesh_codream.transfer import recipients
-from evomesh_grader.credit import credit_members, grade_team
 from evomesh_grader.graders.builtin import grade
 from evomesh_memory.ledger.feedback.reading import read_feedback
 from tests.support.grading import graded
