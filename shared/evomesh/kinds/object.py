@@ -109,6 +109,7 @@ class Object(AnswerKind):
         if calls_in(answer, self.form.tools):
             return {}
         whole = decoded(answer)
+        values: dict[FieldPath, JsonValue]
         values = dict(leaves(whole)) if isinstance(whole, dict) else {(): whole}
         opened = {path[:end] for path in values for end in range(len(path))}
         for part in self.parts:
