@@ -40,7 +40,7 @@ def compose(
     system = _system(
         spec.instruction,
         kind_of(form).request,
-        () if memory.shortlist else form.choices,
+        () if memory.shortlist else tuple(map(form.described, form.choices)),
         schema_text,
         answering,
         has_tools,
@@ -55,7 +55,8 @@ def compose(
         if memory.advice or notes
         else ""
     )
-    shortlist = prompts.render("choices", choices=memory.shortlist) if memory.shortlist else ""
+    listed = list(map(form.described, memory.shortlist))
+    shortlist = prompts.render("choices", choices=listed) if listed else ""
     ends_with_assistant = spec.later_turns and spec.later_turns[-1].role == "assistant"
     movable = memory.as_examples  # the paper has an agent's experiences in its system prompt
     messages = [

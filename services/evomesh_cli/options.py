@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 Command = Callable[..., None]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 AgentId = Annotated[str, Argument(help="An agent's id, such as a07.")]
+OfJob = Annotated[str | None, Option(help="Only this named job's.")]
 ExactId = Annotated[
     bool, Option("--exact", help="An id is the one in the results, though other rows had it too.")
 ]
@@ -25,6 +26,9 @@ _layout = partial(Option, rich_help_panel="Reading the file")
 
 
 def task_options(
+    job: Annotated[
+        str | None, Option(help="A named job, in place of the instruction and form of answer.")
+    ] = None,
     grader: Annotated[
         str | None, Option(help="exact, choice, math, f1, code, json, judge, or yours.")
     ] = None,
@@ -50,6 +54,7 @@ def task_options(
     from evomesh_cli.inputs.schema import read_schema
 
     fields = {
+        "job": job,
         "grader": grader,
         "structure": structure,
         "instruction": instruction,

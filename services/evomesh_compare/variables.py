@@ -19,7 +19,8 @@ SCRATCH = {
 
 
 def variables_for(arm: Arm, seed: int, settings: Settings) -> dict[str, str]:
-    changes = {**SCRATCH, **arm.settings, **_roster(arm, settings), "seed": seed}
+    own = settings.model_dump(include={"thrift"}, exclude_defaults=True)  # it may be a job's
+    changes = {**SCRATCH, **own, **arm.settings, **_roster(arm, settings), "seed": seed}
     return {
         f"EVOMESH_{name.replace('.', '__').upper()}": (
             value if isinstance(value, str) else json.dumps(value)

@@ -11,6 +11,7 @@ from evomesh_gateway.http.routes.admin import forget_routes, freeze_routes, snap
 from evomesh_gateway.http.routes.backup import backup_routes
 from evomesh_gateway.http.routes.cases import case_routes
 from evomesh_gateway.http.routes.drills import drill_routes
+from evomesh_gateway.http.routes.jobs import job_routes
 from evomesh_gateway.http.routes.learning import learning_routes
 from evomesh_gateway.http.routes.monitoring import watching_routes
 from evomesh_gateway.http.routes.pool import ALL_EVENTS, pool_routes
@@ -56,7 +57,8 @@ async def start(service: Service) -> None:
         review_routes(memory, tasks),
         token_routes(service),
         pool_routes(service, events),
-        openai_routes(tasks),
+        job_routes(service.settings, memory),
+        openai_routes(tasks, memory),
         telemetry_routes(service),
         learning_routes(service, memory),
         case_routes(service, memory),

@@ -79,7 +79,12 @@ class TaskService:
         return await self._memory.order(subjects.RETRY, Named(tenant=tenant, name=task_id))
 
     async def latest(
-        self, tenant: str, status: Status | None, count: int, prefix: str = ""
+        self,
+        tenant: str,
+        status: Status | None,
+        count: int,
+        prefix: str = "",
+        job: str | None = None,
     ) -> list[Result]:
         """Lists tasks, newest first. Memory does not tell a running task from a queued one."""
         depth = (
@@ -87,7 +92,7 @@ class TaskService:
             if status in ("queued", "running")
             else count
         )
-        query = TaskQuery(tenant=tenant, status=status, prefix=prefix, limit=depth)
+        query = TaskQuery(tenant=tenant, status=status, prefix=prefix, job=job, limit=depth)
         states = (await self._memory.ask(subjects.TASKS, query)).items
         results = await asyncio.gather(*map(self._so_far, states))
         return [result for result in results if status in (None, result.status)][:count]

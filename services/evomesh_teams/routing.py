@@ -47,7 +47,7 @@ class Router:
         job = here.get(name, JobRecord())
         jobs = [one for record in records.values() for one in record.jobs.values()]
         policy = self._policies.of(
-            (spec.tenant, pool_state.rewrites), (spec.niche, name), job, jobs, models
+            (spec.tenant, pool_state.rewrites), (spec.niche, name), job, jobs, models, spec.thrift
         )
         if named:
             return named_cascade(policy)

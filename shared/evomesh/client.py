@@ -40,6 +40,7 @@ from evomesh.config.settings import Settings, load_settings
 from evomesh.data import Data
 from evomesh.errors import HTTP_STATUSES, NotFound, QueueFull, Unavailable, Unconfirmed, UserError
 from evomesh.identities import GATEWAY
+from evomesh.job import Job, JobDefinition
 from evomesh.task import MAX_TASK_BYTES, Feedback, Result, Status, Task
 
 T = TypeVar("T")
@@ -131,12 +132,16 @@ class Client:
         return Result.model_validate_json(await self._call("POST", path))
 
     async def tasks(
-        self, status: Status | None = None, limit: int = 100, *, prefix: str = ""
+        self,
+        status: Status | None = None,
+        limit: int = 100,
+        *,
+        prefix: str = "",
+        job: str | None = None,
     ) -> list[Result]:
         """Lists the latest tasks, newest first."""
-        query = urlencode(
-            {"limit": limit, "prefix": prefix} | ({"status": status} if status else {})
-        )
+        filters = {"limit": limit, "prefix": prefix, "status": status, "job": job}
+        query = urlencode({name: value for name, value in filters.items() if value is not None})
         return await self._get(f"/v1/tasks?{query}", list[Result])
 
     async def feedback(self, task_id: str, feedback: Feedback) -> None:
@@ -158,7 +163,20 @@ class Client:
         return await self._get(f"/v1/review?{_query(wanted)}", ReviewQueue)
 
     async def jobs(self) -> list[JobFigures]:
+        """Gives the figures of the busiest jobs, named or not."""
         return await self._get("/v1/jobs", list[JobFigures])
+
+    async def named_jobs(self) -> list[Job]:
+        return await self._get("/v1/definitions", list[Job])
+
+    async def job(self, name: str) -> Job:
+        return await self._get(f"/v1/jobs/{_segment(name)}", Job)
+
+    async def apply_job(self, name: str, definition: JobDefinition) -> Job:
+        """Makes the job, or a new version of it if the definition has changed."""
+        body = definition.model_dump_json(include=set(JobDefinition.model_fields))
+        reply = await self._call("PUT", f"/v1/jobs/{_segment(name)}", body, wait=600)
+        return Job.model_validate_json(reply)
 
     async def progress(self) -> Progress:
         return await self._get("/v1/progress", Progress)
@@ -220,9 +238,10 @@ class Client:
         *,
         experiences: bool = False,
         rejected: bool = False,
+        job: str | None = None,
     ) -> list[LessonView]:
         filters = {"search": search, "agent": agent, "niche": niche, "experiences": experiences}
-        filters["rejected"] = rejected
+        filters |= {"rejected": rejected, "job": job}
         query = urlencode({name: value for name, value in filters.items() if value})
         return await self._get(f"/v1/lessons?{query}", list[LessonView])
 

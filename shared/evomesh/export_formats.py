@@ -22,12 +22,12 @@ def read_export(content: str | bytes) -> Export:
         if version == 1:
             tables = Archive.model_validate(fields).tables
             fields = dict(convert(tables, CaseUids(), secrets.token_hex(8)))
-        elif version != FORMAT_VERSION:
+        elif not 1 < version <= FORMAT_VERSION:  # format 3 only added jobs
             raise UserError(
                 f"The export has format {version}, and this evomesh reads formats up to "
                 f"{FORMAT_VERSION}; upgrade evomesh."
             )
-        return Export.model_validate(fields)
+        return Export.model_validate(fields | {"evomesh_export": FORMAT_VERSION})
     except ValueError as error:
         cause = explain(error) if isinstance(error, ValidationError) else error
         raise UserError(f"This is not an evomesh export, or it is damaged ({cause}).") from error

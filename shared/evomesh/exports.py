@@ -8,12 +8,13 @@ from evomesh.answers.spec.key import AnswerKey
 from evomesh.api.cases import GradeSource
 from evomesh.api.lessons import Record, Trial
 from evomesh.data import Data
+from evomesh.job import JobHistory
 from evomesh.messages.work import Scores, TaskSpec, Teamwork
 from evomesh.records import DEFAULT_TENANT, NicheCentre, NicheRecord, Roster, Vector
 from evomesh.task import GraderName
 from evomesh.text import sha256_hex
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 WrittenKind = Literal["principle", "insight", "added", "reflection"]
 
 
@@ -49,11 +50,12 @@ class ExportedLesson(Data):
 
 
 class Export(Data):
-    evomesh_export: Literal[2] = 2  # the format version
+    evomesh_export: Literal[3] = 3  # the format version
     tenant: str = DEFAULT_TENANT
     roster: Roster
     niches: dict[str, NicheCentre] = Field(default_factory=dict)
     records: dict[str, NicheRecord] = Field(default_factory=dict)  # by niche
+    jobs: tuple[JobHistory, ...] = ()
     cases: tuple[ExportedCase, ...] = ()
     lessons: tuple[ExportedLesson, ...] = ()
 

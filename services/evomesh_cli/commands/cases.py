@@ -19,7 +19,7 @@ from evomesh_cli.batch.names import find_batch
 from evomesh_cli.batch.runner import wait_for_learning
 from evomesh_cli.commands.control import consult_all, erased_answers, wait_until_forgotten
 from evomesh_cli.inputs.cells import task_id
-from evomesh_cli.options import AsJson, by_tenant, refuse_early_options
+from evomesh_cli.options import AsJson, OfJob, by_tenant, refuse_early_options
 from evomesh_cli.output.cases_file import check_target, write_cases
 from evomesh_cli.output.terminal import aside, out, print_json, print_outcome, print_table, say
 from evomesh_launcher.attach import consult, reach_pool, settings_of_existing_pool
@@ -32,6 +32,7 @@ WithLabel = Annotated[str | None, Option(help="Only those with this right answer
 OfBatch = Annotated[str | None, Option(help="Only those that this file or batch graded.")]
 Limit = Annotated[int | None, Option(min=1, help="How many to show (20; all with --json).")]
 CaseId = Annotated[str, Argument(metavar="ID", help="Its task's id, or its uid.")]
+WhichJob = Annotated[str | None, Option(help="A named job, which stands for its niche.")]
 WhichNiche = Annotated[str | None, Option(help="Needed if several niches have the label.")]
 
 PAGE, SHOWN = 1000, 20
@@ -41,6 +42,7 @@ PAGE, SHOWN = 1000, 20
 @by_tenant
 def cases(
     context: typer.Context,
+    job: OfJob = None,
     niche: InNiche = None,
     label: WithLabel = None,
     batch: OfBatch = None,
@@ -48,35 +50,39 @@ def cases(
     as_json: AsJson = False,
 ) -> None:
     if context.invoked_subcommand is None:
-        search("", niche, label, batch, limit, as_json)
+        search("", job, niche, label, batch, limit, as_json)
     else:
         refuse_early_options(context)
 
 
 @labels_app.command()
 @by_tenant
-def rename(old: str, new: str, niche: WhichNiche = None, as_json: AsJson = False) -> None:
+def rename(
+    old: str, new: str, job: WhichJob = None, niche: WhichNiche = None, as_json: AsJson = False
+) -> None:
     """Give a label a new name in every case that has it."""
-    rename_labels([old], new, niche, as_json, merge=False)
+    rename_labels([old], new, job, niche, as_json, merge=False)
 
 
 @labels_app.command()
 @by_tenant
 def merge(
     labels: Annotated[list[str], Argument(metavar="OLD... NEW")],
+    job: WhichJob = None,
     niche: WhichNiche = None,
     as_json: AsJson = False,
 ) -> None:
     """Make several labels one. The last is the one that stays, and may be a new name."""
     if len(labels) < 2:
         raise typer.BadParameter("name the labels to merge, and then the one that they become.")
-    rename_labels(labels[:-1], labels[-1], niche, as_json, merge=True)
+    rename_labels(labels[:-1], labels[-1], job, niche, as_json, merge=True)
 
 
 @cases_app.command()
 @by_tenant
 def search(
     words: Annotated[str, Argument(help="Words of its prompt, or its task's id.")],
+    job: OfJob = None,
     niche: InNiche = None,
     label: WithLabel = None,
     batch: OfBatch = None,
@@ -84,7 +90,7 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """List the cases that hold all of these words."""
-    wanted = CaseFilter(search=words, niche=niche, label=label, batch=batch)
+    wanted = CaseFilter(search=words, job=job, niche=niche, label=label, batch=batch)
     found, total = consult(lambda c: _matching(c, wanted, limit or (None if as_json else SHOWN)))
     if as_json:
         print_json(found)
@@ -161,12 +167,13 @@ def delete(
 def export(
     file: Annotated[Path, Argument(help="A .jsonl, .csv or .tsv; - for standard output.")],
     search: Annotated[str, Option(help="Only those that hold all of these words.")] = "",
+    job: OfJob = None,
     niche: InNiche = None,
     label: WithLabel = None,
     batch: OfBatch = None,
 ) -> None:
     """Write the cases as a task file, which learn and run read."""
-    wanted = CaseFilter(search=search, niche=niche, label=label, batch=batch)
+    wanted = CaseFilter(search=search, job=job, niche=niche, label=label, batch=batch)
     check_target(file)
     found = consult(lambda client: _matching(client, wanted, None))[0][::-1]
     if not found:
@@ -176,9 +183,11 @@ def export(
 
 
 def rename_labels(
-    old: Sequence[str], new: str, niche: str | None, as_json: bool, *, merge: bool
+    old: Sequence[str], new: str, job: str | None, niche: str | None, as_json: bool, *, merge: bool
 ) -> None:
-    change = validated(LabelChange, {"old": old, "new": new, "niche": niche, "merge": merge})
+    change = validated(
+        LabelChange, {"old": old, "new": new, "job": job, "niche": niche, "merge": merge}
+    )
     done = consult(lambda client: client.rename_labels(change))
     news = f"Cases in {done.niche} that now have the label {new}: {done.cases:,}."
     print_outcome(done, as_json, f"{news} To undo that: evomesh rollback {done.undo.name}")

@@ -15,6 +15,7 @@ from typer import Argument, Option
 from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
 from evomesh.local_files.atomic import write_atomically
+from evomesh_cli.inputs.jobs import known_jobs
 from evomesh_cli.inputs.layout import Layout
 from evomesh_cli.inputs.reading import read_tasks
 from evomesh_cli.options import AsJson, layout_options, task_options, with_options
@@ -69,7 +70,11 @@ def compare(
     design = Design(arms, also, seeds, limit, concurrency, frozen, candidate)
     flags = Flags(estimate, yes, keep, as_json)
     settings, folder = load_settings(), out or Path(f"{file.stem}-comparison")
-    rows = read_tasks(file, defaults, layout, settings.graders)
+    rows = read_tasks(file, defaults, layout, settings.graders, known_jobs)
+    # The arms' pools are new, so they get the job spelt out, and its thrift as a setting.
+    thrifts = {row.job and row.job.thrift for row in rows}
+    if len(thrifts) == 1 and None not in thrifts:
+        settings = settings.model_copy(update={"thrift": thrifts.pop()})
     _work_through([make_plan(file.name, rows, design, settings, folder)], flags)
 
 

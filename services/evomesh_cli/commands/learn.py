@@ -13,6 +13,7 @@ from evomesh.grading.examples import example_key
 from evomesh.task import Task
 from evomesh_cli.batch.names import batch_name
 from evomesh_cli.batch.runner import with_retries
+from evomesh_cli.inputs.jobs import known_jobs
 from evomesh_cli.inputs.layout import Layout, listed
 from evomesh_cli.inputs.reading import Row, read_tasks, report_bad_rows
 from evomesh_cli.options import (
@@ -42,7 +43,7 @@ def learn(
     as_json: AsJson = False,
 ) -> None:
     """Checks the whole file, and then stores each row that has a reference."""
-    rows = read_tasks(file, defaults, layout, load_settings().graders)
+    rows = read_tasks(file, defaults, layout, load_settings().graders, known_jobs)
     examples, name = _examples(file, rows), batch_name(file, batch)
 
     async def store(client: Client) -> int:
@@ -78,7 +79,7 @@ def _examples(file: Path, rows: Sequence[Row]) -> list[Task]:
             problems[row.line] = str(error)
     if problems:
         raise UserError(f"{report_bad_rows(file, problems)}\nNothing was stored.")
-    return [row.task for row in labelled]
+    return [row.to_send for row in labelled]
 
 
 def _chunks(examples: Sequence[Task]) -> Iterator[list[Task]]:

@@ -14,7 +14,7 @@ from evomesh.export_formats import read_export
 from evomesh.identities import SERVICES
 from evomesh.local_files.cache_dir import announce
 from evomesh.text import clipped
-from evomesh_cli.options import AsJson, by_tenant, refuse_early_options
+from evomesh_cli.options import AsJson, OfJob, by_tenant, refuse_early_options
 from evomesh_cli.output.terminal import print_json, print_outcome, print_table, say
 from evomesh_cli.output.whole_files import read_whole, write_whole
 from evomesh_launcher.attach import consult
@@ -33,6 +33,7 @@ LessonId = Annotated[str, Argument(metavar="ID")]
 def lessons(
     context: typer.Context,
     agent: Holder = None,
+    job: OfJob = None,
     niche: InNiche = None,
     experiences: Experiences = False,
     rejected: Rejected = False,
@@ -40,7 +41,7 @@ def lessons(
     as_json: AsJson = False,
 ) -> None:
     if context.invoked_subcommand is None:
-        search("", agent, niche, experiences, rejected, limit, as_json)
+        search("", agent, job, niche, experiences, rejected, limit, as_json)
     else:
         refuse_early_options(context)
 
@@ -50,6 +51,7 @@ def lessons(
 def search(
     words: Annotated[str, Argument(help="Words of its text or its case, or its task's id.")],
     agent: Holder = None,
+    job: OfJob = None,
     niche: InNiche = None,
     experiences: Experiences = False,
     rejected: Rejected = False,
@@ -58,7 +60,9 @@ def search(
 ) -> None:
     """List the lessons that hold all of these words."""
     stored = consult(
-        lambda client: client.lessons(words, agent, niche, experiences=experiences, rejected=True)
+        lambda client: client.lessons(
+            words, agent, niche, experiences=experiences, rejected=True, job=job
+        )
     )
     found = [one for one in stored if rejected or one.trial is None or one.trial.passed]
     if as_json:

@@ -6,7 +6,7 @@ from typer import Option
 
 from evomesh.api.review import QueueFilter, TaskDetails
 from evomesh.text import clipped
-from evomesh_cli.options import AsJson, by_tenant
+from evomesh_cli.options import AsJson, OfJob, by_tenant
 from evomesh_cli.output.terminal import aside, print_json, print_table, say
 from evomesh_launcher.attach import consult
 
@@ -15,15 +15,19 @@ SHOWN_CHARACTERS = 120
 
 @by_tenant
 def review(
+    job: OfJob = None,
     niche: Annotated[str | None, Option(help="Only this niche's.")] = None,
     limit: Annotated[int, Option(min=1, max=100, help="The most to list.")] = 20,
     as_json: AsJson = False,
 ) -> None:
-    queue = consult(lambda client: client.review_queue(QueueFilter(niche=niche, limit=limit)))
+    queue = consult(
+        lambda client: client.review_queue(QueueFilter(job=job, niche=niche, limit=limit))
+    )
     if as_json:
         print_json(queue)
     elif queue.tasks:
         print_table(("id", "task", "answer", "confidence"), list(map(_row, queue.tasks)))
+        niche = queue.tasks[0].result.niche if job else niche
         waiting = sum(n for name, n in queue.waiting.items() if niche in (None, name))
         say(
             f"Waiting: {waiting}. Confirm or correct an answer with `evomesh feedback`.",

@@ -17,6 +17,7 @@ from evomesh.task import Result
 from evomesh.validation import parse_task
 from evomesh_cli.batch.resume import ResumableRun
 from evomesh_cli.batch.runner import solve_in_order, solve_with_retries, wait_for_learning
+from evomesh_cli.inputs.jobs import known_jobs
 from evomesh_cli.inputs.layout import Layout, listed
 from evomesh_cli.inputs.reading import Row, read_tasks
 from evomesh_cli.options import AsJson, by_tenant, layout_options, task_options, with_options
@@ -81,7 +82,7 @@ def run(
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
     settings = load_settings()
-    rows = read_tasks(file, defaults, layout, settings.graders)
+    rows = read_tasks(file, defaults, layout, settings.graders, known_jobs)
     if out and out.exists() and out.samefile(file):
         raise UserError(f"--out names the task file {file} itself; choose another file.")
     _warn_if_ungraded(rows)
@@ -151,7 +152,7 @@ async def _answer_rows(
         with progress_of(summary, len(rows)) as count:
             await solve_in_order(
                 client,
-                this_run.begin(row.task for row in rows),
+                this_run.begin(row.to_send for row in rows),
                 # One at a time is a mode of its own, in which every dream is waited for.
                 concurrency or max(2, (await client.status()).capacity),
                 on_finished=count,

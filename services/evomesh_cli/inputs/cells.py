@@ -36,7 +36,7 @@ def task_fields(
     def as_number(value: object) -> object:
         if isinstance(value, list):
             return list(map(as_number, value))
-        if not isinstance(value, str) or (isinstance(choices, list) and value in choices):
+        if not isinstance(value, str) or (isinstance(choices, list | dict) and value in choices):
             return value
         return with_plain_number(value, record, layout)
 
@@ -56,13 +56,22 @@ def read_cell(cell: str, field: str) -> object:
     if field == "reference":
         return _references(cell)
     opening = "[" if field in LIST_FIELDS else "{" if field in OBJECT_FIELDS else None
-    if (field == "schema" and cell) or cell[:1] == opening:
+    if (
+        (field == "schema" and cell)
+        or cell[:1] == opening
+        or (field == "choices" and is_table(cell))
+    ):
         try:
             return parse_literal(cell)
         except ValueError as error:
             problem = str(error).partition(" at line ")[0]
             raise UserError(f"{field}: the cell is not valid JSON ({problem})") from error
     return _split(cell, "|") if field == "choices" else cell
+
+
+def is_table(choices: str) -> bool:
+    """Tells choices with descriptions from a list such as `{a}|{b}`."""
+    return bool(re.match(r"""\{\s*["']""", choices))
 
 
 def task_id(own_id: str) -> str:

@@ -1,6 +1,6 @@
 """Reads a file of tasks. All of it is checked before any task is handed on."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import pairwise
@@ -9,15 +9,16 @@ from typing import Any
 
 from evomesh.config.custom_graders import check_grader
 from evomesh.errors import UserError
+from evomesh.job import QUESTION, Job, check_unmixed, unknown_job
 from evomesh.task import Task
-from evomesh.validation import parse_task
+from evomesh.validation import parse_task, validated
 from evomesh_cli.inputs.cells import task_fields
 from evomesh_cli.inputs.columns import check_named_columns, match_columns, topic_columns
 from evomesh_cli.inputs.dates import with_dates_read
 from evomesh_cli.inputs.exports.nested import flattened
 from evomesh_cli.inputs.exports.prodigy import read_prodigy
 from evomesh_cli.inputs.files import PARQUET, WORKBOOKS, read_records
-from evomesh_cli.inputs.layout import Layout
+from evomesh_cli.inputs.layout import Layout, plain
 from evomesh_cli.inputs.record import BadLine, InputRecord
 from evomesh_cli.inputs.schema import reference_by_field, typed
 
@@ -30,6 +31,15 @@ class Row:
     line: int
     task: Task
     values: Mapping[str, object] = field(default_factory=dict)  # every column, as the file has it
+    job: Job | None = None  # which the task spells out
+
+    @property
+    def to_send(self) -> Task:
+        """Gives the task as the pool takes it: with its job's name, if it has one."""
+        if self.job is None:
+            return self.task
+        unsaid = {name: Task.model_fields[name].default for name in QUESTION}
+        return self.task.replace(**unsaid, job=self.job.name)
 
 
 def read_tasks(
@@ -37,17 +47,70 @@ def read_tasks(
     defaults: Mapping[str, object],
     layout: Layout | None = None,
     webhooks: Collection[str] = (),
+    known_jobs: Callable[[], Mapping[str, Job]] = dict,
 ) -> list[Row]:
     """Reads and checks a file's tasks. `defaults` are fields for the rows that lack them."""
-    schema: Any = defaults.get("schema") or {}
-    layout = replace(layout or Layout(), answer_fields=tuple(schema.get("properties", ())))
-    given = {name: value for name, value in defaults.items() if value is not None}
-    entries = read_records(path, layout)
-    records, problems = list[InputRecord](), dict[int, str]()
-    for entry in entries:
+    layout, known_jobs = layout or Layout(), cache(known_jobs)
+    usual = None
+    if (name := defaults.get("job")) is not None:
+        check_unmixed(validated(Task, {"prompt": "?", **defaults}))
+        if (usual := known_jobs().get(str(name))) is None:
+            raise UserError(unknown_job(str(name)))
+    by_job: dict[str | None, list[InputRecord]] = {}
+    problems: dict[int, str] = {}
+    for entry in read_records(path, layout):
         if isinstance(entry, BadLine):
             problems[entry.line] = entry.problem
-            continue
+        else:
+            job = _job_in(entry, layout, known_jobs) or usual
+            by_job.setdefault(job.name if job else None, []).append(entry)
+    rows: list[Row] = []
+    for name, entries in by_job.items():
+        job = known_jobs()[name] if name else None
+        rows += _read_rows(path, entries, job, defaults, layout, webhooks, problems)
+    rows.sort(key=lambda row: row.line)
+    first_with_id: dict[str, Row] = {}
+    for row in rows:
+        try:
+            _claim_id(row, first_with_id)
+        except UserError as error:
+            problems.setdefault(row.line, str(error))
+    if problems:
+        raise UserError(report_bad_rows(path, problems))
+    if not rows:
+        raise UserError(f"{path} holds no tasks.")
+    return rows
+
+
+def _job_in(
+    record: InputRecord, layout: Layout, known_jobs: Callable[[], Mapping[str, Job]]
+) -> Job | None:
+    """Reads the column `job`, which in most files means something else."""
+    taken = (*layout.prompt_columns, *layout.ignored, layout.reference_column or "")
+    named = next((cell for column, cell in record.values.items() if plain(column) == "job"), None)
+    if not isinstance(named, str) or "job" in map(plain, taken):
+        return None
+    return known_jobs().get(named.strip())
+
+
+def _read_rows(
+    path: Path,
+    entries: list[InputRecord],
+    job: Job | None,
+    defaults: Mapping[str, object],
+    layout: Layout,
+    webhooks: Collection[str],
+    problems: dict[int, str],
+) -> list[Row]:
+    """Reads the rows of one job, or of none, and adds the bad ones to `problems`."""
+    if job:
+        question = job.model_dump(mode="json", include={*QUESTION, "niche"}, exclude_defaults=True)
+        defaults = {**question, **defaults, "job": None}
+    schema: Any = defaults.get("schema") or {}
+    layout = replace(layout, answer_fields=tuple(schema.get("properties", ())))
+    given = {name: value for name, value in defaults.items() if value is not None}
+    records = []
+    for entry in entries:
         try:
             records.append(flattened(entry, layout, schema))
         except UserError as error:
@@ -62,19 +125,16 @@ def read_tasks(
         raise UserError(f"{path}: {error}.") from error
     match = cache(lambda own_columns: match_columns(own_columns, layout, topics))
     rows: list[Row] = []
-    first_with_id: dict[str, Row] = {}
     for record in annotated:
         try:
             task = parse_task(_fields(record, match(tuple(record.values)), layout, given))
             check_grader(task.grader, webhooks)
-            rows.append(Row(record.line, task, record.values))
-            _claim_id(rows[-1], first_with_id)
+            if job:  # a row may repeat its job's question, as an export's do, and no more
+                same = {n: None for n in QUESTION if getattr(task, n) == getattr(job, n)}
+                check_unmixed(task.replace(**same, job=job.name))
+            rows.append(Row(record.line, task, record.values, job))
         except UserError as error:
             problems.setdefault(record.line, str(error))
-    if problems:
-        raise UserError(report_bad_rows(path, problems))
-    if not rows:
-        raise UserError(f"{path} holds no tasks.")
     return rows
 
 

@@ -72,7 +72,8 @@ class _Table:
             f"answer.{name}": name for schema in schemas for name in schema.get("properties", ())
         }
         by_field = (*self._answer_fields, "wrong_fields", "field_confidence") if schemas else ()
-        self._columns = (*by_field, *TABLE_FIELDS)
+        named = ("job", "job_version") if any(row.job for row in rows) else ()
+        self._columns = (*by_field, *TABLE_FIELDS, *named)
         self._names = _kept_names(rows, ("line", *map(str.lower, self._columns)))
         self._separator = separator
         headings = ["line", *self._names.values(), *self._columns]

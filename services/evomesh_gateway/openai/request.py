@@ -15,7 +15,7 @@ MODEL = "evomesh"
 # The official client sends these through `extra_body`.
 TASK_FIELDS = (
     *("id", "reference", "grader", "choices", "tests", "niche", "structure", "tags"),
-    *("context", "tenant"),
+    *("context", "tenant", "job"),
 )
 HONOURED = (
     *("model", "stream", "stream_options", "tools", "tool_choice", "parallel_tool_calls"),
@@ -50,7 +50,7 @@ class ApiCall:
     """A request as a task, and how its reply is to be sent."""
 
     task: Task
-    model: str  # whatever the caller named; the pool answers to any name
+    model: str  # whatever the caller named: a job, or any other name
     stream: bool
     stream_usage: bool
     single_function: bool = False  # it used `functions`, the forerunner of `tools`

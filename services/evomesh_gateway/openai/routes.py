@@ -1,6 +1,7 @@
 """The pool as an OpenAI-compatible model."""
 
 import asyncio
+import contextlib
 import secrets
 from collections.abc import AsyncIterator
 from functools import partial
@@ -11,13 +12,17 @@ from fastapi.routing import APIRoute
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from openai.types import Model
 
+from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
 from evomesh.errors import NotFound
+from evomesh.messages.memory import ForTenant
+from evomesh.messages.requests import Named
 from evomesh.openai_format.conversation import Fields
-from evomesh.task import Result
-from evomesh.validation import decode_fields, parse_task
-from evomesh_gateway.access.requests import tenant_of_task
+from evomesh.task import Result, Task
+from evomesh.validation import decode_fields, validated
+from evomesh_gateway.access.requests import Who, tenant_of_task
 from evomesh_gateway.access.roles import APP
+from evomesh_gateway.memory import MemoryClient
 from evomesh_gateway.openai.chat_reply import ChatReply
 from evomesh_gateway.openai.errors import (
     ERRORS,
@@ -37,12 +42,26 @@ WAIT_SECONDS = 60
 Reply = ChatReply | ResponsesReply
 
 
-def openai_routes(tasks: TaskService) -> APIRouter:
+def openai_routes(tasks: TaskService, memory: MemoryClient) -> APIRouter:
     routes = APIRouter(prefix="/v1", route_class=OpenAIRoute, responses=ERRORS)
 
+    async def read_body(request: Request) -> tuple[str, Fields]:
+        """Gives the tenant and the body, in which a model that names a job is that job."""
+        body = decode_fields(await request.body(), "the request")
+        tenant = tenant_of_task(
+            request, validated(Task, {"prompt": "?", "tenant": body.get("tenant")})
+        )
+        if isinstance(model := body.get("model"), str) and model != MODEL and not body.get("job"):
+            with contextlib.suppress(NotFound):
+                job = await memory.ask(subjects.JOB, Named(tenant=tenant, name=model[:256]))
+                return tenant, {**body, "job": job.name}
+        return tenant, body
+
     @routes.get("/models", openapi_extra=APP)
-    async def list_models() -> dict[str, object]:
-        return {"object": "list", "data": [_model_card(MODEL)]}
+    async def list_models(who: Who) -> dict[str, object]:
+        jobs = (await memory.ask(subjects.NAMED_JOBS, ForTenant(tenant=who.tenant))).items
+        names = (MODEL, *(job.name for job in jobs))
+        return {"object": "list", "data": list(map(_model_card, names))}
 
     @routes.get("/models/{model:path}", openapi_extra=APP)
     async def get_model(model: str) -> dict[str, object]:
@@ -50,12 +69,12 @@ def openai_routes(tasks: TaskService) -> APIRouter:
 
     @routes.post("/chat/completions", openapi_extra=APP)
     async def complete_chat(request: Request) -> Response:
-        return await _serve(tasks, request, read_chat(await _fields(request)), ChatReply)
+        _, body = await read_body(request)
+        return await _serve(tasks, request, read_chat(body), ChatReply)
 
     @routes.post("/responses", openapi_extra=APP)
     async def create_response(request: Request) -> Response:
-        body = await _fields(request)
-        tenant = tenant_of_task(request, parse_task({"prompt": "?", "tenant": body.get("tenant")}))
+        tenant, body = await read_body(request)
         call = read_responses(await with_items_in_full(body, partial(tasks.result, tenant)))
         return await _serve(tasks, request, call, ResponsesReply)
 
@@ -121,10 +140,6 @@ async def _relay(request: Request) -> AsyncIterator[ServerSentEvent]:
 # FastAPI frames events and keeps them alive only for a route that always streams. Here the body
 # decides, so a request that asks for a stream is handed on to such a route.
 _stream = APIRoute("/", _relay, response_class=EventSourceResponse).get_route_handler()
-
-
-async def _fields(request: Request) -> Fields:
-    return decode_fields(await request.body(), "the request")
 
 
 def _model_card(name: str) -> dict[str, object]:

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from evomesh.exports import Export, ExportedCase, ExportedLesson
 from evomesh.records import NicheRecord, Roster
-from evomesh_memory.database.rows import SPEC, VECTOR, spec_of, vector_of
+from evomesh_memory.database.rows import SPEC, VECTOR, spec_of, teamwork_of, vector_of
 from evomesh_memory.database.schema import (
     cases,
     grades,
@@ -19,9 +19,10 @@ from evomesh_memory.database.schema import (
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.ledger.lessons.live import LIVE, holders_of
 from evomesh_memory.ledger.lessons.uses import uses_of
+from evomesh_memory.ledger.named_jobs import export_jobs
 
 _CASES = select(
-    *(cases.c[name] for name in ("pk", "uid", "grader", "key", "label", "teamwork")),
+    *(cases.c[name] for name in ("pk", "uid", "grader", "key", "label", "teamwork", "renamed")),
     *(*SPEC, *VECTOR, grades.c.scores, grades.c.source, grades.c.given, grades.c.feedback),
     grades.c.given_by,
 ).outerjoin_from(cases, grades, cases.c.grade == grades.c.seq)
@@ -60,13 +61,14 @@ def export(db: Reader, tenant: str, roster: Roster, records: dict[str, NicheReco
             name: centre for name, centre in sorted(centres, key=lambda n: n[0]) if name in names
         },
         records={name: record.replace(position=0) for name, record in records.items()},
+        jobs=export_jobs(db, tenant),
         cases=tuple(
             ExportedCase(
                 spec=spec_of(row).replace(vector=vector_of(row)),
                 tags=tuple(sorted(digests[row.pk])),
                 grader=row.grader,
                 key=(row.feedback and row.feedback.key) or row.key,
-                teamwork=row.teamwork,
+                teamwork=teamwork_of(row),
                 shown=tuple(sorted(items[row.pk])),
                 scores=row.scores and row.scores.replace(correction=row.label),
                 source=row.source or "import",

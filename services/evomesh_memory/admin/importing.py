@@ -24,6 +24,7 @@ from evomesh_memory.database.schema import (
 from evomesh_memory.database.transaction import Writer
 from evomesh_memory.ledger.grades.effective import refresh
 from evomesh_memory.ledger.jobs import job_of
+from evomesh_memory.ledger.named_jobs import import_jobs
 from evomesh_memory.ledger.niches.placing import store_centre
 
 
@@ -41,6 +42,7 @@ def import_export(db: Writer, tenant: str, export: Export, *, shared: bool = Fal
         if db.among(select(table.c.uid).where(table.c.tenant != tenant), table.c.uid, named):
             raise Conflict("This export names cases or lessons of another tenant.")
     store_export(db, tenant, export)
+    import_jobs(db, tenant, export.jobs)
     if not shared:
         db.run(state.update().values(restoring=export.roster))
 

@@ -8,6 +8,7 @@ from evomesh.api.cases import Renamed
 from evomesh.errors import Conflict, NotFound, UserError
 from evomesh.kinds.registry import kind_of
 from evomesh.messages.admin import Receipt
+from evomesh.messages.memory import ForTenant
 from evomesh.messages.requests import FeedbackRequest, Named, RenameRequest
 from evomesh.messages.work import TaskSpec
 from evomesh.records import Roster
@@ -20,6 +21,7 @@ from evomesh_memory.ledger.feedback.reading import read_feedback
 from evomesh_memory.ledger.feedback.storing import store_feedback
 from evomesh_memory.ledger.freezing import is_frozen
 from evomesh_memory.ledger.grades.effective import refresh
+from evomesh_memory.ledger.named_jobs import list_jobs, read_job, rename_in_jobs
 from evomesh_memory.ledger.niches.assign import SHAPES, shape_of
 from evomesh_memory.ledger.niches.placing import store_centre
 from evomesh_memory.ledger.tasks.loading import stated_scores
@@ -53,6 +55,9 @@ def relabel(db: Writer, request: FeedbackRequest) -> Receipt:
 def rename_labels(db: Writer, request: RenameRequest, present: Roster) -> Renamed:
     """Renames or merges labels in the one niche that has them."""
     change = request.change
+    if change.job:
+        job = read_job(db, Named(tenant=request.tenant, name=change.job))
+        change = change.replace(niche=change.niche or job.niche_in_use)
     labels = _labels_by_niche(db, request.tenant, {*change.old, change.new})
     old = tuple(label for label in change.old if label != change.new)
     if not old:
@@ -70,10 +75,12 @@ def rename_labels(db: Writer, request: RenameRequest, present: Roster) -> Rename
     keys = db.column(select(cases.c.pk).where(*here))
     count = db.value(select(func.count()).where(*here, cases.c.label.in_(old)))
     undo = take_snapshot(db, request.tenant, present, "undo")
-    renaming = Renaming(old=old, new=change.new, last_case=max(keys))
+    renaming = Renaming(old=old, new=change.new, last_case=max(keys, default=0))
     row = {"tenant": request.tenant, "niche": niche, "kind": renaming.kind, "body": renaming}
-    db.append(decisions, [row | {"position": db.next_seq()}])
+    [decision] = db.append(decisions, [row | {"position": db.next_seq()}])
+    rename_in_jobs(db, request.tenant, niche, dict.fromkeys(old, change.new), decision)
     refresh(db, keys)
+    db.log_change(request.tenant, niche, 1)  # an import's numbers move to the new digest too
     _claim_new_choices(db, request.tenant, niche)
     return Renamed(niche=niche, cases=count, undo=undo)
 
@@ -83,6 +90,9 @@ def _labels_by_niche(db: Reader, tenant: str, wanted: Collection[str]) -> dict[s
     labels: dict[str, set[str]] = {}
     for spec in _one_a_job(db, tenant):
         labels.setdefault(spec.niche, set()).update(spec.form.choices)
+    for job in list_jobs(db, ForTenant(tenant=tenant)).items:
+        if job.niche_in_use:
+            labels.setdefault(job.niche_in_use, set()).update(job.choices)
     for label in wanted:
         for spec in _one_a_job(db, tenant, cases.c.label == label):
             if kind_of(spec.form).is_label:

@@ -11,15 +11,22 @@ from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.api.lessons import Trial
 from evomesh.exports import salted
-from evomesh.messages.work import Answered, TaskSpec
+from evomesh.messages.work import Answered, TaskSpec, Teamwork
 from evomesh.records import Vector
+from evomesh.renaming import renamed_work
 from evomesh.task import Result
 from evomesh.text import sha256_hex
 from evomesh_memory.database.schema import cases, state, tags
 from evomesh_memory.database.transaction import Row, Writer
 
-SPEC = (cases.c.spec, cases.c.prompt, cases.c.job, cases.c.form)  # what `spec_of` reads
-ANSWERED = (*SPEC, cases.c.teamwork, cases.c.result)  # what `answered_of` reads
+SPEC = (
+    cases.c.spec,
+    cases.c.prompt,
+    cases.c.job,
+    cases.c.job_name,
+    cases.c.form,
+)  # what `spec_of` reads
+ANSWERED = (*SPEC, cases.c.teamwork, cases.c.renamed, cases.c.result)  # what `answered_of` reads
 VECTOR = (cases.c.embedder, cases.c.vector)
 ERASURE = select(state.c.erasure)  # of a `forget` that is under way
 
@@ -79,7 +86,15 @@ def vector_of(row: Row) -> Vector | None:
 def spec_of(row: Row) -> TaskSpec:
     """Gives the task, with its labels under their present names."""
     spec: TaskSpec = row.spec
-    return spec.replace(prompt=row.prompt, job=row.job, form=row.form or spec.form)
+    return spec.replace(
+        prompt=row.prompt, job=row.job, job_name=row.job_name, form=row.form or spec.form
+    )
+
+
+def teamwork_of(row: Row) -> Teamwork | None:
+    """Gives how the answer came about, with its labels under their present names."""
+    work: Teamwork | None = row.teamwork
+    return renamed_work(work, row.renamed) if work and row.renamed else work
 
 
 def answered_of(row: Row) -> Answered:

@@ -98,7 +98,8 @@ class Confidence:
         job, embedder, names = job_of_task(spec, self._settings), "", np.zeros((0, 0), np.float32)
         if self._settings.learning:
             try:
-                like, *vectors = await self._memory.embedder.embed(["?", *map(spoken, job.choices)])
+                labels = [spoken(spec.form.described(one)) for one in job.choices]
+                like, *vectors = await self._memory.embedder.embed(["?", *labels])
             except (Unavailable, UserError) as error:
                 log.warning("Task %s does without memory's answer: %s", spec.id, error)
                 return None

@@ -24,6 +24,7 @@ from evomesh_memory.handlers.context import Memory
 from evomesh_memory.handlers.scoring import QuickScorer
 from evomesh_memory.ledger.feedback.reading import check_feedback, take_feedback
 from evomesh_memory.ledger.feedback.storing import accept_silent, store_scores, unsent_grades
+from evomesh_memory.ledger.named_jobs import jobs_named_by
 from evomesh_memory.ledger.tasks.loading import known_uids, main_jobs, read_examples, store_examples
 
 SENT_AT_ONCE = 200
@@ -81,7 +82,8 @@ class GradeFlow:
 
     async def load(self, request: LoadRequest) -> Loaded:
         """Stores the examples, and returns once they are in use unless more are to come."""
-        examples = await asyncio.to_thread(read_examples, request.tenant, request.new.cases)
+        jobs = await self._database.read(jobs_named_by, request.tenant, request.new.cases)
+        examples = await asyncio.to_thread(read_examples, request.tenant, request.new.cases, jobs)
         if self._database.settings.learning:
             known = await self._database.read(known_uids, examples)
             prompts = list({text_of(one.spec) for one in examples if one.spec.case not in known})

@@ -34,6 +34,7 @@ from evomesh_memory.handlers.context import Memory
 from evomesh_memory.handlers.retrieval import Retrieval
 from evomesh_memory.handlers.scoring import QuickScorer
 from evomesh_memory.ledger import queries
+from evomesh_memory.ledger.named_jobs import jobs_named_by
 from evomesh_memory.ledger.tasks.fair_queue import FairQueue
 from evomesh_memory.ledger.tasks.finishing import Ended, store_results
 from evomesh_memory.ledger.tasks.submitting import NewTask, Stored, prepare, retry_task, store_tasks
@@ -62,7 +63,12 @@ class TaskFlow:
     async def accept(self, submission: Submission) -> Result:
         """Stores the task and starts it on its way. It returns once the task is on disk."""
         check_grader(submission.task.grader, self._settings.graders)
-        task = prepare(submission)
+        job = None
+        if name := submission.task.job:
+            job = (await self._database.read(jobs_named_by, submission.tenant, [submission.task]))[
+                name
+            ]
+        task = prepare(submission, job)
         if self._settings.learning and not task.spec.drill:
             task = replace(task, spec=await self._embedded(task.spec))
         return self._start(await self._store(task), task.key)

@@ -14,6 +14,7 @@ from evomesh.text import clipped
 from evomesh_memory.database.rows import SPEC, spec_of
 from evomesh_memory.database.schema import cases, totals, traces
 from evomesh_memory.database.transaction import Reader, Row
+from evomesh_memory.ledger.named_jobs import of_job
 
 _IS_CURRENT = (cases.c.tenant == bindparam("tenant"), cases.c.current == true())
 _COLUMNS = ("pk", "tenant", "id", "digest", "status", "submitted", "spec", "result")
@@ -50,7 +51,9 @@ def read_task(db: Reader, task: Named) -> TaskState:
 
 def list_tasks(db: Reader, wanted: TaskQuery) -> Many[TaskState]:
     """Lists tasks, newest first. A running task is stored as queued."""
-    query = select(cases.c.spec, cases.c.result).where(*_IS_CURRENT)
+    query = select(cases.c.spec, cases.c.result).where(
+        *_IS_CURRENT, *of_job(db, wanted.tenant, wanted.job)
+    )
     if wanted.status:
         query = query.where(cases.c.status == wanted.status.replace("running", "queued"))
     if wanted.prefix:

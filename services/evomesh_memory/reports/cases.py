@@ -16,6 +16,7 @@ from evomesh_memory.database.rows import SPEC, spec_of
 from evomesh_memory.database.schema import cases, grades
 from evomesh_memory.database.transaction import Reader, Row, Writer
 from evomesh_memory.ledger.forgetting.erasing import TO_ERASE, erase_cases, shared_id
+from evomesh_memory.ledger.named_jobs import of_job
 
 LONGEST_WORD = 200  # PostgreSQL refuses a pattern that is too complex
 _GRADED = select(
@@ -29,6 +30,7 @@ def list_cases(db: Reader, request: CaseQuery) -> CasePage:
     query = _GRADED.where(
         cases.c.tenant == request.tenant, *holds_words(wanted.search, cases.c.prompt, cases.c.id)
     )
+    query = query.where(*of_job(db, request.tenant, wanted.job))
     for column, value in (
         (cases.c.niche, wanted.niche),
         (cases.c.label, wanted.label),
@@ -87,7 +89,7 @@ def _view(row: Row) -> CaseView:
         user=spec.user,
         reference=parse_json(row.label) if is_json else row.label,
         grader=row.grader,
-        choices=form.choices,
+        choices=form.stated_choices,
         json_schema=form.json_schema,
         tools=form.tools,
         tests=row.key.tests if row.key else (),
@@ -97,6 +99,7 @@ def _view(row: Row) -> CaseView:
         uid=row.uid,
         niche=spec.niche,
         job=spec.job,
+        job_name=spec.job_name,
         task=task,
         label=row.label,
         answer=row.result and row.result.answer,

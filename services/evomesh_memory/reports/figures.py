@@ -6,15 +6,16 @@ from scipy.stats import binomtest
 from sqlalchemy import ColumnElement, func, select
 
 from evomesh.api.review import Accuracy, Confusion, JobFigures
-from evomesh.messages.memory import ForTenant
-from evomesh.messages.requests import Many
+from evomesh.messages.requests import FiguresQuery, Many
 from evomesh.messages.work import PASSING_REWARD
 from evomesh.savings import Savings, savings
 from evomesh.task import Tokens
 from evomesh.text import clipped
+from evomesh_memory.database.rows import SPEC, spec_of
 from evomesh_memory.database.schema import HAS_ENDED, cases
 from evomesh_memory.database.transaction import Reader, Row
 from evomesh_memory.ledger.drills import IS_DRILL
+from evomesh_memory.ledger.named_jobs import of_job
 from evomesh_memory.reports.fair_sample import fair_sample
 
 MOST_JOBS = 50
@@ -26,7 +27,7 @@ _IS_DONE = cases.c.status == "done"
 Where = Sequence[ColumnElement[bool]]
 
 
-def read_jobs(db: Reader, whose: ForTenant) -> Many[JobFigures]:
+def read_jobs(db: Reader, whose: FiguresQuery) -> Many[JobFigures]:
     """Gives the busiest first."""
     own, count = (cases.c.tenant == whose.tenant, HAS_ENDED), func.count()
     totals = select(
@@ -37,7 +38,7 @@ def read_jobs(db: Reader, whose: ForTenant) -> Many[JobFigures]:
         count.filter(_IS_DONE, cases.c.tokens == 0).label("from_memory"),
         func.sum(cases.c.tokens).label("tokens"),
         func.sum(cases.c.cost).label("cost"),
-    ).where(*own, ~IS_DRILL)
+    ).where(*own, ~IS_DRILL, *of_job(db, whose.tenant, whose.job))
     busiest = totals.group_by(cases.c.niche, cases.c.job).order_by(count.desc()).limit(MOST_JOBS)
     figures = (
         _figures(db, job, (*own, cases.c.niche == job.niche, cases.c.job == job.job))
@@ -47,10 +48,12 @@ def read_jobs(db: Reader, whose: ForTenant) -> Many[JobFigures]:
 
 
 def _figures(db: Reader, job: Row, its: Where) -> JobFigures:
-    instruction = db.value(select(cases.c.spec).where(cases.c.pk == job.newest)).instruction
+    newest = spec_of(db.first(select(*SPEC).where(cases.c.pk == job.newest)))
     return JobFigures(
         **{name: getattr(job, name) for name in ("niche", "job", "answers", "failed", "trusted")},
-        instruction=instruction and clipped(instruction, 300),
+        name=newest.job_name,
+        version=newest.job_version,
+        instruction=newest.instruction and clipped(newest.instruction, 300),
         from_memory=job.from_memory,
         accuracy=_accuracy(db, its),
         tokens=job.tokens,

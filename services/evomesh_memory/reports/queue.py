@@ -10,6 +10,7 @@ from evomesh.messages.requests import QueueQuery
 from evomesh_memory.database.rows import VECTOR
 from evomesh_memory.database.schema import IS_UNGRADED, cases, grades
 from evomesh_memory.database.transaction import Reader, Row
+from evomesh_memory.ledger.named_jobs import of_job
 from evomesh_memory.reports.details import DETAILS, details_of
 from evomesh_memory.reports.usefulness import (
     CANDIDATES,
@@ -34,6 +35,7 @@ def read_queue(db: Reader, request: QueueQuery) -> ReviewQueue:
     counts = waiting.with_only_columns(cases.c.niche, func.count()).where(is_doubtful | is_audit)
     skipped = db.among(select(cases.c.pk), cases.c.uid, wanted.skip)
     waiting = waiting.where(cases.c.pk.not_in([row.pk for row in skipped]))
+    waiting = waiting.where(*of_job(db, request.tenant, wanted.job))
     if wanted.niche is not None:
         waiting = waiting.where(cases.c.niche == wanted.niche)
     audits = db.column(waiting.where(is_audit).order_by(newest).limit(wanted.limit))

@@ -9,6 +9,7 @@ from evomesh.messages.requests import Named, SearchQuery
 from evomesh.text import clipped
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader, Row
+from evomesh_memory.ledger.named_jobs import of_job
 from evomesh_memory.reports.cases import holds_words
 from evomesh_memory.reports.lessons import is_reader_of
 
@@ -25,6 +26,7 @@ def search_tasks(db: Reader, request: SearchQuery) -> TaskPage:
     """Finds graded tasks also once their ids have expired."""
     wanted = request.filter
     query = _TASKS.where(cases.c.tenant == request.tenant, *_conditions(wanted))
+    query = query.where(*of_job(db, request.tenant, wanted.job))
     if wanted.lesson is not None:
         query = query.where(is_reader_of(db, Named(tenant=request.tenant, name=wanted.lesson)))
     rows = db.all(query.limit(wanted.limit + 1))

@@ -26,6 +26,7 @@ class Policies:
         job: JobRecord,
         jobs: Sequence[JobRecord],
         models: tuple[Model, ...],
+        thrift: float | None = None,
     ) -> Policy:
         """Gives the policy of the job with this name. `jobs` holds all the tenant's records.
 
@@ -33,14 +34,17 @@ class Policies:
         growing, as in a rollback.
         """
         pool_key = (history, _stage(sum(one.graded for one in jobs)), models)
-        job_key = (pool_key, name, _stage(job.graded))
+        job_key = (pool_key, name, _stage(job.graded), thrift)
         if job_key not in self._jobs:
             pool = joined(jobs)
             tags = tuple(sorted(models_in(pool.patterns) | {model.tag for model in models}))
             if (pool_key, tags) not in self._pools:
                 self._pools[pool_key, tags] = fit(pool.patterns, untried(tags), weight=1)
             pooled = self._pools[pool_key, tags]
-            self._jobs[job_key] = draw_policy(job, pool, pooled, models, self._settings)
+            settings = self._settings.model_copy(
+                update={} if thrift is None else {"thrift": thrift}
+            )
+            self._jobs[job_key] = draw_policy(job, pool, pooled, models, settings)
         return self._jobs[job_key]
 
 

@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field, JsonValue
 
 from evomesh.api.control import Snapshot
 from evomesh.data import Data
-from evomesh.task import Label, Task, Text
+from evomesh.task import JobName, Label, Task, Text
 
 MOST_NEW_CASES = 1000
 GradeSource = Literal["reference", "feedback", "silence", "import"]
@@ -31,6 +31,7 @@ class CaseFilter(Data):
     model_config = ConfigDict(extra="forbid")
 
     search: str = ""  # words that the prompt or the id must hold
+    job: str | None = None
     niche: str | None = None
     label: str | None = None
     batch: str | None = None
@@ -42,7 +43,8 @@ class CaseView(Data):
     id: str  # its task's, which an older case may share
     uid: str  # its own
     niche: str
-    job: str
+    job: str  # a digest of its instruction and its form of answer
+    job_name: str | None = None
     task: Task  # with the right answer as its reference, if that is known
     label: str | None
     answer: str | None  # the pool's, unless it was loaded
@@ -74,6 +76,7 @@ class LabelChange(Data):
     new: Text
     merge: bool = False
     niche: Label | None = None  # needed if several niches have the label
+    job: JobName | None = None  # stands for its niche
 
 
 class Renamed(Data):

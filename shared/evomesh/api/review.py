@@ -64,6 +64,7 @@ class TaskFilter(Data):
     model_config = ConfigDict(extra="forbid")
 
     text: str = ""  # words that the prompt or the id must hold
+    job: str | None = None
     niche: str | None = None
     label: str | None = None  # the choice that was answered, or the right answer
     lesson: str | None = None  # the id of one that the answer drew on, even if it is deleted
@@ -92,6 +93,7 @@ class TaskPage(Data):
 class QueueFilter(Data):
     model_config = ConfigDict(extra="forbid")
 
+    job: str | None = None
     niche: str | None = None
     limit: int = Field(default=12, ge=1, le=100)
     skip: tuple[Uid, ...] = Field(default=(), max_length=MOST_SKIPPED)  # uids to leave out
@@ -121,7 +123,9 @@ class JobFigures(Data):
     """One job's tasks, for as long as results are kept."""
 
     niche: str
-    job: str
+    job: str  # a digest of its instruction and its form of answer
+    name: str | None = None
+    version: int | None = None  # of its latest task, unless it was adopted since
     instruction: str | None
     answers: int
     failed: int

@@ -29,6 +29,7 @@ from evomesh.identities import (
     TENANT,
     TOOLS,
 )
+from evomesh.job import Job
 from evomesh.messages import agent as talk
 from evomesh.messages import dreams, learning, memory, monitoring, requests
 from evomesh.messages.admin import Backup, Erasure, InHand, Ping, Receipt, RequestId
@@ -175,7 +176,10 @@ SEARCH = _to_memory("review.search", requests.SearchQuery, review.TaskPage)
 DETAILS = _to_memory("review.details", Named, review.TaskDetails)
 REVIEW_QUEUE = _to_memory("review.queue", requests.QueueQuery, review.ReviewQueue)
 UNDO_FEEDBACK = _to_memory("review.undo", requests.UndoRequest, review.TaskDetails)
-JOBS = _to_memory("review.jobs", memory.ForTenant, Many[review.JobFigures])
+JOBS = _to_memory("review.jobs", requests.FiguresQuery, Many[review.JobFigures])
+NAMED_JOBS = _to_memory("jobs.list", memory.ForTenant, Many[Job])
+JOB = _to_memory("jobs.get", Named, Job)
+APPLY_JOB = _to_memory("jobs.apply", requests.JobRequest, Job)
 LOAD_CASES = _to_memory("cases.load", requests.LoadRequest, cases.Loaded)
 CASES = _to_memory("cases.list", requests.CaseQuery, cases.CasePage)
 CASE = _to_memory("cases.get", Named, cases.CaseView)

@@ -11,6 +11,7 @@ from evomesh.api.lessons import NewLesson
 from evomesh.api.review import QueueFilter, TaskFilter
 from evomesh.api.status import ProblemKind
 from evomesh.data import Data
+from evomesh.job import JobDefinition
 from evomesh.messages.admin import Erasure
 from evomesh.messages.memory import ForTenant
 from evomesh.messages.work import run_key
@@ -24,9 +25,17 @@ class Many(Data, Generic[T]):
 
 
 class Named(ForTenant):
-    """A request that names a task, a case, a lesson, a snapshot or a batch."""
+    """A request that names a task, a case, a lesson, a job, a snapshot or a batch."""
 
     name: str
+
+
+class JobRequest(Named):
+    definition: JobDefinition
+
+
+class FiguresQuery(ForTenant):
+    job: str | None = None
 
 
 TURN_SECONDS = 50  # that a submission may wait in memory, before it is refused
@@ -53,6 +62,7 @@ class TaskState(ForTenant):
 class TaskQuery(ForTenant):
     status: Status | None = None
     prefix: str = ""
+    job: str | None = None
     limit: int
 
 

@@ -42,7 +42,11 @@ def learning_routes(service: Service, memory: MemoryClient) -> APIRouter:
         niche: str | None = None,
         experiences: bool = False,
         rejected: bool = False,
+        job: str | None = None,
     ) -> list[LessonView]:
+        if job is not None:  # lessons are kept by niche
+            named = await memory.ask(subjects.JOB, Named(tenant=who.tenant, name=job))
+            niche = niche or named.niche_in_use
         roster = await tables.read_roster(redis)
         if agent is not None and agent not in roster.agents | roster.departed:
             raise NotFound(f"No agent has the id {agent[:128]!r}.")

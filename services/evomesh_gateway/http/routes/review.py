@@ -15,8 +15,7 @@ from evomesh.api.review import (
     TaskPage,
 )
 from evomesh.bus import subjects
-from evomesh.messages.memory import ForTenant
-from evomesh.messages.requests import Named, QueueQuery, SearchQuery, UndoRequest
+from evomesh.messages.requests import FiguresQuery, Named, QueueQuery, SearchQuery, UndoRequest
 from evomesh.task import Result
 from evomesh_gateway.access.requests import Who
 from evomesh_gateway.access.roles import REVIEW
@@ -56,7 +55,9 @@ def review_routes(memory: MemoryClient, tasks: TaskService) -> APIRouter:
         return await memory.ask(subjects.UNDO_FEEDBACK, undo)
 
     @routes.get("/jobs", openapi_extra=REVIEW)
-    async def list_jobs(who: Who) -> list[JobFigures]:
-        return list((await memory.order(subjects.JOBS, ForTenant(tenant=who.tenant))).items)
+    async def list_jobs(who: Who, job: str | None = None) -> list[JobFigures]:
+        return list(
+            (await memory.order(subjects.JOBS, FiguresQuery(tenant=who.tenant, job=job))).items
+        )
 
     return routes

@@ -50,8 +50,9 @@ def task_routes(tasks: TaskService) -> APIRouter:
         status: Status | None = None,
         limit: Annotated[int, Query(ge=1, le=10_000)] = 50,
         prefix: Annotated[str, Query(pattern=r"^[A-Za-z0-9_-]{0,128}$")] = "",
+        job: str | None = None,
     ) -> list[Result]:
-        return await tasks.latest(who.tenant, status, limit, prefix)
+        return await tasks.latest(who.tenant, status, limit, prefix, job)
 
     @routes.post("/{task_id}/retry", status_code=202, openapi_extra=APP)
     async def retry_task(who: Who, task_id: str) -> Result:

@@ -7,7 +7,7 @@ from evomesh.errors import Conflict
 from evomesh.messages.work import Step
 from evomesh_memory.admin.backup.rows import write_rows
 from evomesh_memory.database.identity import holds_anything
-from evomesh_memory.database.schema import cases, changes, grades, intents, metadata, state
+from evomesh_memory.database.schema import cases, changes, grades, intents, jobs, metadata, state
 from evomesh_memory.database.transaction import Writer
 from evomesh_memory.ledger.feedback.storing import grade_again
 from evomesh_memory.ledger.tasks.finishing import store_results
@@ -21,6 +21,8 @@ NO_CONTEXT = "It was open when the backup was made, and a backup holds no contex
 def restore_backup(db: Writer, content: bytes) -> None:
     if holds_anything(db):
         raise Conflict("This pool already holds tasks or lessons; restore into an empty home.")
+    if db.first(select(jobs).limit(1)):
+        raise Conflict("This pool has jobs, which would be lost; restore into an empty home.")
     known_intents = db.all(select(intents))
     with open_backup(content) as (header, parts):
         for table in reversed(metadata.sorted_tables):

@@ -77,13 +77,13 @@ def consult(db: Reader, record: JobModel, spec: TaskSpec) -> Consulted:
         return Consulted()
     if is_extraction(spec, settings):
         found = look_up(db, record, spec)
-        if (own := extract_alone(record, spec, found, settings.thrift)) is None:
+        if (own := extract_alone(record, spec, found, spec.thrift_or(settings.thrift))) is None:
             return Consulted(checks=checks_for_members(record, found))
         return Consulted(_extracted(spec, record.classifier.locate(vector), own, settings))
     guess, near = record.guess(spec.prompt, vector, added_lessons(db, record, spec, vector))
     if settings.paths.recall_only:
         verdict = _whatever_the_doubt(record, guess, vector, settings)
-    elif is_sure(guess, calibration, settings.thrift):
+    elif is_sure(guess, calibration, spec.thrift_or(settings.thrift)):
         verdict = judge(guess, None, calibration)
     else:
         risk = 1 - sum(chance for _, chance in rank(guess, calibration))

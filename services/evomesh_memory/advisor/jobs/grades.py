@@ -17,7 +17,7 @@ from evomesh_memory.advisor.learners.fields.extraction import (
     checked_values,
     team_values,
 )
-from evomesh_memory.database.rows import ANSWERED, VECTOR, spec_of
+from evomesh_memory.database.rows import ANSWERED, VECTOR, spec_of, teamwork_of
 from evomesh_memory.database.schema import cases, grades
 from evomesh_memory.database.transaction import Reader, Row
 
@@ -79,11 +79,11 @@ def _extraction(row: Row, spec: TaskSpec, evidence: GradedAnswer) -> Extraction 
 
 
 def _evidence(row: Row, spec: TaskSpec, when: float) -> GradedAnswer:
-    work: Teamwork | None = row.teamwork
+    work = teamwork_of(row)
     label = labels_in(row.label, spec.form)
     truth = () if label is None else (label,)
-    # Labels that have been renamed since are no longer those of its guess.
-    if work is None or work.assessment is None or work.answer is None or row.form is not None:
+    is_stale = row.form and not row.renamed  # renamed by a release that did not keep the names
+    if work is None or work.assessment is None or work.answer is None or is_stale:
         fair = work is None or row.counts or row.in_balance
         return GradedAnswer(None, truth=truth, fair=fair, time=when)
     assessment, returned = work.assessment, labels_in(work.answer, spec.form)

@@ -33,6 +33,7 @@ from evomesh_memory.ledger.forgetting.particulars import Particulars, digest_of,
 from evomesh_memory.ledger.forgetting.scrubbing import delete_lessons_of, scrub_exposed
 from evomesh_memory.ledger.forgetting.terms import terms_of
 from evomesh_memory.ledger.grades.sampling import recount
+from evomesh_memory.ledger.named_jobs import leave_niche
 
 TO_ERASE = select(
     *(cases.c[n] for n in ("pk", "uid", "id", "niche", "position", "counts", "place", "result"))
@@ -141,6 +142,7 @@ def erase_niche_if_empty(db: Writer, tenant: str, niche: str) -> bool:
         return False
     for table, name in ((schema.niches, "name"), (decisions, "niche"), (changes, "niche")):
         db.run(table.delete().where(table.c.tenant == tenant, table.c[name] == niche))
+    leave_niche(db, tenant, niche)
     for row in db.all(select(decisions).where(decisions.c.kind == "operation")):
         if (operation := row.body.operation).niche == niche and operation.tenant == tenant:
             body = row.body.replace(operation=operation.replace(niche=None))

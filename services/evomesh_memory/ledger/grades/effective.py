@@ -11,13 +11,14 @@ from typing import Any
 from sqlalchemy import BindParameter, bindparam, false, select
 
 from evomesh.kinds.registry import kind_of
+from evomesh.renaming import renamed_form
 from evomesh_memory.database.documents import Renaming
 from evomesh_memory.database.schema import cases, decisions, grades, holdings
 from evomesh_memory.database.transaction import Row, Writer, chunks
 from evomesh_memory.ledger.grades.sampling import recount
 from evomesh_memory.ledger.jobs import job_of
 
-DERIVED = ("grade", "position", "credit", "label", "job", "form", "counts", "in_balance")
+DERIVED = ("grade", "position", "credit", "label", "job", "form", "renamed", "counts", "in_balance")
 _KEYS: BindParameter[Any] = bindparam("keys", expanding=True)
 _CASES = select(
     *(cases.c[name] for name in (*DERIVED, "pk", "uid", "tenant", "niche", "spec", "place")),
@@ -76,15 +77,15 @@ def _derive(
 ) -> dict[str, Any]:
     grade = max(surviving, key=precedence, default=None)
     spec, label = case.spec, grade and grade.scores.correction
-    form = spec.form
+    form, renamed = spec.form, {one: one for one in spec.form.choices}
     for row in renamings:
         renaming: Renaming = row.body
         if (row.tenant, row.niche) == (case.tenant, case.niche) and case.pk <= renaming.last_case:
             new_names = dict.fromkeys(renaming.old, renaming.new)
             if grade and grade.seq < row.seq and label and kind_of(form).is_label:
                 label = new_names.get(label, label)
-            choices = dict.fromkeys(new_names.get(one, one) for one in form.choices)
-            form = form.replace(choices=tuple(choices))
+            form = renamed_form(form, new_names)
+            renamed = {first: new_names.get(last, last) for first, last in renamed.items()}
     in_balance = any(one.in_balance for one in surviving)
     can_count = grade is not None and case.answered and not in_balance
     return {
@@ -94,6 +95,7 @@ def _derive(
         "label": label,
         "job": spec.job if form == spec.form else job_of(spec.instruction, form),
         "form": None if form == spec.form else form,
+        "renamed": {old: new for old, new in renamed.items() if old != new} or None,
         "in_balance": in_balance,
         # Whether late feedback counts is for `recount` to say.
         "counts": bool(can_count and (case.place is None or case.counts)),

@@ -62,6 +62,15 @@ _COUNTED = (
     .order_by(cases.c.position)
     .limit(EVENTS_IN_PAGE)
 )
+# An imported case of each job whose digest a renaming has changed.
+_RENAMED = select(cases.c.spec, cases.c.job).where(
+    cases.c.pk.in_(
+        select(func.min(cases.c.pk))
+        .where(cases.c.tenant == _TENANT, cases.c.niche == _NICHE, cases.c.in_balance == true())
+        .where(cases.c.form.is_not(None))
+        .group_by(cases.c.job)
+    )
+)
 _DECIDED = (
     select(decisions.c.position, decisions.c.body)
     .where(
@@ -132,7 +141,7 @@ def read_history(db: Reader, query: learning.HistoryQuery) -> learning.History:
             for row in db.all(_COUNTED, **dict(query))
         ),
         *(
-            Entry(position=row.position, event=_seen_by(query.tenant, row.body))
+            Entry(position=row.position, event=_seen_by(db, query, row.body))
             for row in db.all(_DECIDED, **dict(query))
         ),
     ]
@@ -143,9 +152,13 @@ def read_history(db: Reader, query: learning.HistoryQuery) -> learning.History:
 
 
 def _seen_by(
-    tenant: str, event: Reorganisation | OpeningBalance
+    db: Reader, query: learning.HistoryQuery, event: Reorganisation | OpeningBalance
 ) -> Reorganisation | OpeningBalance:
-    if isinstance(event, Reorganisation) and event.operation.tenant != tenant:
+    if isinstance(event, OpeningBalance):
+        now = {row.spec.job: row.job for row in db.all(_RENAMED, **dict(query))}
+        jobs = {now.get(job, job): record for job, record in event.record.jobs.items()}
+        return event.replace(record=event.record.replace(jobs=jobs))
+    if event.operation.tenant != query.tenant:
         return event.replace(operation=event.operation.replace(niche=None), foreign=True)
     return event
 

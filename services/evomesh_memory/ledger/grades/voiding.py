@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from sqlalchemy import Table, select
 
-from evomesh_memory.database.schema import cases, decisions, grades
+from evomesh_memory.database.schema import cases, decisions, grades, job_versions
 from evomesh_memory.database.transaction import Writer
 from evomesh_memory.ledger.grades.effective import refresh
 from evomesh_memory.ledger.grades.results import show_standing_grades
@@ -23,6 +23,9 @@ def set_void(
     elif table is decisions:
         for row in db.among(select(decisions), decisions.c.seq, voids):
             if row.kind == "renaming":
+                made = job_versions.update().where(job_versions.c.renaming == row.seq)
+                db.run(made.values(void=row.void))
+                db.log_change(row.tenant, row.niche, 1)
                 here = (cases.c.tenant == row.tenant, cases.c.niche == row.niche)
                 refresh(db, db.column(select(cases.c.pk).where(*here)))
             else:

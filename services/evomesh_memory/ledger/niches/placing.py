@@ -1,12 +1,14 @@
-"""Gives tasks their niches, within the transaction that stores them."""
+"""Gives tasks their jobs and niches, within the transaction that stores them."""
 
 from sqlalchemy import bindparam, select
 
+from evomesh.job import Job
 from evomesh.messages.work import TaskSpec
 from evomesh.records import NicheCentre
 from evomesh_memory.database.schema import niches
 from evomesh_memory.database.transaction import Writer
 from evomesh_memory.ledger.freezing import is_frozen
+from evomesh_memory.ledger.named_jobs import in_job, jobs_with_digest, takes
 from evomesh_memory.ledger.niches.assign import absorb, assign_niche, shape_of
 from evomesh_memory.ledger.niches.missing_forms import complete_cases
 
@@ -19,10 +21,12 @@ class Placer:
     def __init__(self, db: Writer) -> None:
         self._db = db
         self._centres: dict[str, dict[str, NicheCentre]] = {}  # by tenant
+        self._jobs: dict[tuple[str, str], list[Job]] = {}  # by tenant and digest
         self._moved: set[tuple[str, str]] = set()
 
     def place(self, spec: TaskSpec) -> TaskSpec:
-        """Gives the task with a niche. An empty one means that it named none."""
+        """Gives the task with its job and a niche. An empty one means that it named none."""
+        spec = self._with_job(spec)
         if spec.vector is None:
             return spec.replace(niche=spec.niche or GENERAL_NICHE)
         db, tenant, shape = self._db, spec.tenant, shape_of(spec.form)
@@ -50,6 +54,14 @@ class Placer:
     def save(self) -> None:
         for tenant, name in self._moved:
             store_centre(self._db, tenant, name, self._centres[tenant][name])
+
+    def _with_job(self, spec: TaskSpec) -> TaskSpec:
+        """Finds the named job, if any, whose question the task spells out."""
+        if spec.job_name:
+            return spec
+        if (key := (spec.tenant, spec.job)) not in self._jobs:
+            self._jobs[key] = jobs_with_digest(self._db, *key)
+        return next((in_job(spec, job) for job in self._jobs[key] if takes(job, spec)), spec)
 
     def _centres_of(self, tenant: str) -> dict[str, NicheCentre]:
         if tenant not in self._centres:

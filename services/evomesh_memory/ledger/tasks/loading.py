@@ -1,7 +1,7 @@
 """Stores labelled examples as graded cases, with no model call."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from evomesh.answers.spec.key import AnswerKey
 from evomesh.api.cases import Loaded
 from evomesh.errors import Conflict, UserError
 from evomesh.grading.examples import example_key, stated_answer
+from evomesh.job import Job
 from evomesh.kinds.registry import kind_of
 from evomesh.messages.learning import CheckedFeedback
 from evomesh.messages.work import Scores, TaskSpec
@@ -42,11 +43,13 @@ class NewExample:
     scores: Scores
 
 
-def read_examples(tenant: str, tasks: Sequence[Task]) -> list[NewExample]:
+def read_examples(
+    tenant: str, tasks: Sequence[Task], jobs: Mapping[str, Job] | None = None
+) -> list[NewExample]:
     examples = []
     for place, task in enumerate(tasks):
         try:
-            examples.append(_example(tenant, task))
+            examples.append(_example(tenant, task, (jobs or {}).get(task.job or "")))
         except UserError as error:
             raise type(error)(f"cases.{place}: {error}") from error
     return examples
@@ -74,6 +77,7 @@ def known_uids(db: Reader, examples: Sequence[NewExample]) -> dict[str, Row]:
         spec.case: row
         for spec in (one.spec for one in examples)
         if (row := by_uid.get(spec.case) or by_id.get((spec.id, _question(spec, spec.job))))
+        and (spec.case in by_uid or spec.job_name in (None, row.job_name))
     }
 
 
@@ -140,10 +144,16 @@ def _question(spec: TaskSpec, job: str) -> tuple[object, ...]:
     return (job, spec.user, spec.earlier_turns, *spec.prompt.split())
 
 
-def _example(tenant: str, task: Task) -> NewExample:
-    key = example_key(check_task(task))
+def _example(tenant: str, task: Task, job: Job | None) -> NewExample:
+    check_task(task)
+    if job:
+        # A row that was loaded before its job had a name is the same case, so an adopted niche
+        # does not count. The job's own does, or two jobs could not load one file.
+        own = job.name if job.niche_in_use == job.name else None
+        task = job.spelt_out(task.replace(niche=task.niche or own))
+    key = example_key(task)
     # With an id of its own, a row whose reference has been mended is still the same case.
     same = digest_of(task.replace(reference=None) if task.id else task)
     uid = sha256_hex(f"{tenant} {task.id} {same}")[:16]
-    spec = spec_for(task, tenant, task.id or uid).replace(case=uid)
+    spec = spec_for(task, tenant, task.id or uid, job).replace(case=uid)
     return NewExample(task, spec, key, stated_scores(spec, key))

@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, func, select
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.errors import Conflict, UserError
 from evomesh.grading.expectation import answer_form, answer_key
+from evomesh.job import Job
 from evomesh.messages.admin import Erasure
 from evomesh.messages.requests import Named, Submission
 from evomesh.messages.work import TaskSpec
@@ -30,6 +31,7 @@ from evomesh_memory.database.transaction import Row, Writer
 from evomesh_memory.ledger.drills import DRILL_NICHE
 from evomesh_memory.ledger.feedback.storing import grade_again
 from evomesh_memory.ledger.jobs import job_of
+from evomesh_memory.ledger.named_jobs import in_job
 from evomesh_memory.ledger.niches.placing import Placer
 from evomesh_memory.ledger.queries import current_case, current_cases
 from evomesh_memory.ledger.tasks.admission import Load, admit
@@ -53,20 +55,22 @@ class Stored:
     spec: TaskSpec | None = None  # set if it is to be run
 
 
-def prepare(submission: Submission) -> NewTask:
+def prepare(submission: Submission, job: Job | None = None) -> NewTask:
+    """Reads a task, and the job that it names. It is the same task under any of its versions."""
+    digest = digest_of(submission.task)
+    if job:
+        submission = submission.replace(task=job.spelt_out(submission.task))
     task, key = submission.task, answer_key(submission.task)
-    spec = spec_for(task, submission.tenant, submission.id).replace(
+    spec = spec_for(task, submission.tenant, submission.id, job).replace(
         has_key=key is not None,
         unhurried=submission.unhurried,
         waits_for_model=submission.waits_for_model,
         drill=submission.drill,
     )
-    return NewTask(
-        submission, spec.replace(niche=DRILL_NICHE) if spec.drill else spec, key, digest_of(task)
-    )
+    return NewTask(submission, spec.replace(niche=DRILL_NICHE) if spec.drill else spec, key, digest)
 
 
-def spec_for(task: Task, tenant: str, task_id: str) -> TaskSpec:
+def spec_for(task: Task, tenant: str, task_id: str, job: Job | None = None) -> TaskSpec:
     form, now = answer_form(task), time.time()
     shared = Task.model_fields.keys() & TaskSpec.model_fields.keys() - {
         "id",
@@ -74,7 +78,7 @@ def spec_for(task: Task, tenant: str, task_id: str) -> TaskSpec:
         "niche",
         "tenant",
     }
-    return TaskSpec(
+    spec = TaskSpec(
         **{name: getattr(task, name) for name in shared},
         id=task_id,
         case=new_uid(),
@@ -86,6 +90,7 @@ def spec_for(task: Task, tenant: str, task_id: str) -> TaskSpec:
         form=form,
         has_context=task.has_context,
     )
+    return in_job(spec, job) if job else spec
 
 
 def digest_of(task: Task) -> str:

@@ -1,0 +1,36 @@
+"""The calls under `/v1` that define named jobs."""
+
+from fastapi import APIRouter
+
+from evomesh.bus import subjects
+from evomesh.config.custom_graders import check_grader
+from evomesh.config.settings import Settings
+from evomesh.job import Job, JobDefinition
+from evomesh.messages.memory import ForTenant
+from evomesh.messages.requests import JobRequest, Named
+from evomesh.validation import check_job
+from evomesh_gateway.access.requests import Who
+from evomesh_gateway.access.roles import ADMIN, APP
+from evomesh_gateway.http.body import api_router
+from evomesh_gateway.memory import MemoryClient
+
+
+def job_routes(settings: Settings, memory: MemoryClient) -> APIRouter:
+    routes = api_router()
+
+    @routes.get("/definitions", openapi_extra=APP)
+    async def list_named_jobs(who: Who) -> list[Job]:
+        return list((await memory.ask(subjects.NAMED_JOBS, ForTenant(tenant=who.tenant))).items)
+
+    @routes.get("/jobs/{name}", openapi_extra=APP)
+    async def get_job(who: Who, name: str) -> Job:
+        return await memory.ask(subjects.JOB, Named(tenant=who.tenant, name=name))
+
+    @routes.put("/jobs/{name}", openapi_extra=ADMIN)
+    async def apply_job(who: Who, name: str, definition: JobDefinition) -> Job:
+        check_job(name, definition)
+        check_grader(definition.grader, settings.graders)
+        request = JobRequest(tenant=who.tenant, name=name, definition=definition)
+        return await memory.order(subjects.APPLY_JOB, request)
+
+    return routes
