@@ -32,6 +32,7 @@ RESUME_SECONDS = 30
 async def start(service: Service) -> None:
     bus, settings = service.bus, service.settings
     listener = app.listen(settings.host, settings.port, shared=service.name in settings.replicas)
+    service.closing.enter_context(listener)
     await declare_streams(bus.jetstream, settings)
     service.health_endpoint.more_metrics = lambda: pool_metrics_if_readable(service)
     memory, forgetter = MemoryClient(bus), Forgetter(service)

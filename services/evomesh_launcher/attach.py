@@ -2,16 +2,20 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+import signal
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from typing import TypeVar
+
+import uvloop
 
 from evomesh import identities
 from evomesh.client import Client
 from evomesh.config.settings import Settings, load_settings
 from evomesh.errors import Unavailable, UserError
 from evomesh.local_files.cache_dir import announce
-from evomesh_launcher.interrupts import run_until_stopped
-from evomesh_launcher.launcher import launch
+from evomesh.sync_client import SyncClient
+from evomesh_launcher.interrupts import interruptibly, run_until_stopped
 from evomesh_launcher.locks import Lock, home_lock
 
 T = TypeVar("T")
@@ -21,35 +25,55 @@ GRAPH_SERVICES = (*RECORD_SERVICES, identities.META_SAG)
 
 @contextlib.asynccontextmanager
 async def own_pool(settings: Settings) -> AsyncIterator[Client]:
+    from evomesh_launcher.launcher import as_processes
+
     with home_lock(settings.folder, "owner") as owner:
         if not owner.try_take():
             raise UserError(f"evomesh is already running in {settings.home}.")
-        extras = (identities.DASHBOARD,) if settings.dashboard else ()
-        async with launch(settings, settings.port, (*identities.SERVICES, *extras)) as client:
-            yield client
+        with interruptibly(as_processes(settings)) as supervisor:
+            asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, supervisor.look_now.set)
+            restarting = asyncio.create_task(supervisor.keep_alive(settings.hang_seconds))
+            try:
+                async with Client.from_settings(settings) as client:
+                    yield client
+            finally:
+                restarting.cancel()
 
 
 @contextlib.asynccontextmanager
 async def reach_pool(
     settings: Settings, services: Sequence[str] = identities.SERVICES
 ) -> AsyncIterator[Client]:
-    if settings.gateway_url:
+    with interruptibly(running_pool(settings, services, uvloop.new_event_loop)):
         async with Client.from_settings(settings) as client:
             yield client
+
+
+@contextlib.contextmanager
+def running_pool(
+    settings: Settings,
+    services: Sequence[str],
+    new_loop: Callable[[], asyncio.AbstractEventLoop],
+    port: int | None = None,
+) -> Iterator[bool]:
+    """Joins the home's pool, or else starts one in this process. Tells whether it started one."""
+    if settings.gateway_url:
+        yield False
         return
     folder = settings.folder
     with home_lock(folder, "users") as users, home_lock(folder, "owner") as owner:
         while not owner.try_take():
-            await users.take(shared=True)
-            if running := await _join(settings, services):
-                async with running:
-                    yield running
+            users.take(shared=True)
+            if _can_join(settings, services):
+                yield False
                 return
             users.release()
-            await asyncio.sleep(0.2)  # its owner is still starting it, or is stopping it
-        async with launch(settings, None, services) as client:
-            yield client
-            await _outlast_other_users(users)
+            time.sleep(0.2)  # its owner is still starting it, or is stopping it
+        from evomesh_launcher.launcher import in_this_process  # slow, and no use to one who joins
+
+        with in_this_process(settings, port, services, new_loop):
+            yield True
+            _outlast_other_users(users)
 
 
 def settings_of_existing_pool() -> Settings:
@@ -79,21 +103,17 @@ def consult(
     return run_until_stopped(ask())
 
 
-async def _join(settings: Settings, services: Sequence[str]) -> Client | None:
-    if not settings.folder.pids_file.exists():
-        return None
-    client = Client.from_settings(settings)
-    with contextlib.suppress(Unavailable):
-        status = await client.status()
-        # A task waits on disk for a service that is down. A question cannot.
-        serves_it = all(one.ready for one in status.services if one.name in services)
-        if (serves_it or not status.dormant) if settings.dormant else not status.dormant:
-            return client
-    await client.close()
-    return None
+def _can_join(settings: Settings, services: Sequence[str]) -> bool:
+    if settings.folder.pids_file.exists():
+        with SyncClient.from_settings(settings) as client, contextlib.suppress(Unavailable):
+            status = client.status()
+            # A task waits on disk for a service that is down. A question cannot.
+            serves_it = all(one.ready for one in status.services if one.name in services)
+            return not status.dormant or (settings.dormant and serves_it)
+    return False
 
 
-async def _outlast_other_users(users: Lock) -> None:
+def _outlast_other_users(users: Lock) -> None:
     if not users.try_take():
         announce("Another evomesh command is using this pool; waiting for it to end.")
-        await users.take()
+        users.take()

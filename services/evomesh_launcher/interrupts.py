@@ -35,6 +35,17 @@ def interruptible() -> contextlib.AbstractContextManager[None]:
 
 
 @contextlib.contextmanager
+def interruptibly(manager: contextlib.AbstractContextManager[T]) -> Iterator[T]:
+    """Lets a signal interrupt the entering and the leaving, which hold the event loop."""
+    with contextlib.ExitStack() as entered:
+        with interruptible():
+            value = entered.enter_context(manager)
+        yield value
+        with interruptible():
+            entered.close()
+
+
+@contextlib.contextmanager
 def _handled_by(handler: Callable[..., object]) -> Iterator[None]:
     # Under nohup, a closed terminal is meant to be ignored.
     heeded = [s for s in SIGNALS if s != signal.SIGHUP or signal.getsignal(s) != signal.SIG_IGN]

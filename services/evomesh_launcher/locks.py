@@ -1,6 +1,5 @@
 """Who runs a home's pool, and who is using it. The system frees both locks when a process dies."""
 
-import asyncio
 import contextlib
 import fcntl
 from collections.abc import Iterator
@@ -21,9 +20,8 @@ class Lock:
             return False
         return True
 
-    async def take(self, *, shared: bool = False) -> None:
-        while not self.try_take(shared=shared):
-            await asyncio.sleep(0.05)
+    def take(self, *, shared: bool = False) -> None:
+        fcntl.flock(self._file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
 
     def release(self) -> None:
         fcntl.flock(self._file, fcntl.LOCK_UN)
@@ -38,4 +36,8 @@ def home_lock(folder: Home, name: str) -> Iterator[Lock]:
     except OSError as error:
         raise UserError(f"Cannot use {folder.root} as a home: {error.strerror}.") from error
     with file:
-        yield Lock(file)
+        lock = Lock(file)
+        try:
+            yield lock
+        finally:
+            lock.release()  # a forked child may hold the file open

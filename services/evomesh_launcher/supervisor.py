@@ -5,7 +5,6 @@ import contextlib
 import json
 import os
 import shutil
-import signal
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
@@ -21,6 +20,7 @@ from evomesh.local_files.cache_dir import announce
 from evomesh_launcher.heartbeats import Heartbeats
 
 STOP_SECONDS = 5
+RESTART_SECONDS = 2
 CHECK_SECONDS = 3
 FULL_BYTES = 4 * 1024 * 1024
 ROOMY_BYTES = 128 * FULL_BYTES
@@ -36,15 +36,16 @@ class Program:
 
 class Supervisor:
     def __init__(self, home: Home, environment: Mapping[str, str]) -> None:
+        self.look_now = asyncio.Event()
         self._home = home
         self._environment = environment
         self._disk_was_full = False
         self._next_start: dict[str, float] = {}
+        home.logs.mkdir(exist_ok=True)
         self._group = ProcessGroup()
         self._running: dict[str, tuple[Program, subprocess.Popen[bytes]]] = {}
 
     def start(self, program: Program) -> subprocess.Popen[bytes]:
-        self._home.logs.mkdir(exist_ok=True)
         self._home.heartbeat_file(program.name).unlink(missing_ok=True)
         with self._log_of(program.name).open("ab") as log:
             process = subprocess.Popen(
@@ -57,41 +58,36 @@ class Supervisor:
                 process_group=self._group.id,
             )
         self._running[program.name] = (program, process)
+        self.write_pids()
+        return process
+
+    def write_pids(self) -> None:
         pids = {name: process.pid for name, (_, process) in self._running.items()}
         write_atomically(self._home.pids_file, json.dumps(pids))
-        return process
 
     def require_alive(self) -> None:
         for name, (_, process) in self._running.items():
             if process.poll() is not None:
-                log = self._log_of(name)
-                last_words = log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
-                with contextlib.suppress(ValueError):  # NATS, Redis and Python write plain text
-                    last_words = LogLine.model_validate_json(last_words).message
-                raise UserError(f"{name} stopped while starting ({last_words[:300]}); see {log}.")
+                raise failed_start(name, self._log_of(name))
 
     async def keep_alive(self, hang_seconds: float) -> None:
         """Starts again each process that ends, and ends each whose heartbeat has stopped."""
-        loop, ended = asyncio.get_running_loop(), asyncio.Event()
         heartbeats = Heartbeats(self._home, hang_seconds)
-        loop.add_signal_handler(signal.SIGCHLD, ended.set)
-        try:
-            while True:
-                ended.clear()
-                is_calm = self.revive_broker()
-                for name, (program, process) in list(self._running.items()):
-                    self._trim_log(name)
-                    if process.poll() is not None:
-                        self._start_again(program, process.returncode)
-                        is_calm = False
-                    elif heartbeats.has_stopped(name):
-                        announce(f"{name} hangs; ending it.")
-                        process.kill()
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(CHECK_SECONDS if is_calm else 0.2):
-                        await ended.wait()
-        finally:
-            loop.remove_signal_handler(signal.SIGCHLD)
+        while True:
+            self.look_now.clear()
+            is_calm = self.revive_broker()
+            for log in self._home.logs.glob("*.log"):
+                _trim(log)
+            for name, (program, process) in list(self._running.items()):
+                if process.poll() is not None:
+                    self._start_again(program, process.returncode)
+                    is_calm = False
+                elif heartbeats.has_stopped(name):
+                    announce(f"{name} hangs; ending it.")
+                    process.kill()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(CHECK_SECONDS if is_calm else 0.2):
+                    await self.look_now.wait()
 
     def revive_broker(self) -> bool:
         """Ends a nats-server that lost its streams to a full disk. True if there is much room."""
@@ -125,7 +121,7 @@ class Supervisor:
 
     def _start_again(self, program: Program, status: int) -> None:
         if time.monotonic() > self._next_start.get(program.name, 0):
-            self._next_start[program.name] = time.monotonic() + 2
+            self._next_start[program.name] = time.monotonic() + RESTART_SECONDS
             with contextlib.suppress(OSError):  # a full disk: it is tried again
                 self.start(program)
                 announce(f"{program.name} stopped with status {status}; starting it again.")
@@ -133,9 +129,16 @@ class Supervisor:
     def _log_of(self, name: str) -> Path:
         return self._home.logs / f"{name}.log"
 
-    def _trim_log(self, name: str) -> None:
-        log = self._log_of(name)
-        with contextlib.suppress(OSError):
-            if log.stat().st_size > LOG_BYTES:
-                shutil.copy(log, log.with_suffix(".log.1"))
-                os.truncate(log, 0)
+
+def failed_start(name: str, log: Path) -> UserError:
+    last_words = log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
+    with contextlib.suppress(ValueError):  # NATS, Redis and Python write plain text
+        last_words = LogLine.model_validate_json(last_words).message
+    return UserError(f"{name} stopped while starting ({last_words[:300]}); see {log}.")
+
+
+def _trim(log: Path) -> None:
+    with contextlib.suppress(OSError):
+        if log.stat().st_size > LOG_BYTES:
+            shutil.copy(log, log.with_suffix(".log.1"))
+            os.truncate(log, 0)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
@@ -130,6 +131,12 @@ class Task(Data):
         if value is None:
             return ()
         return (value,) if isinstance(value, str) else value
+
+    @field_validator("json_schema", mode="before")
+    @classmethod
+    def _from_a_class(cls, schema: object) -> object:
+        is_class = isinstance(schema, type) and issubclass(schema, BaseModel)
+        return schema.model_json_schema() if is_class else schema
 
     @field_validator("tests", mode="before")
     @classmethod

@@ -89,7 +89,7 @@ def test_stopped_run_leaves_no_process_behind(place, own_model, stop):
     own_model.script = gate = Gate()
     with place.start("run", place.write_tasks([{"prompt": "Hi"}])) as run:
         until(lambda: gate.held, START_SECONDS)
-        assert len(place.processes()) > len(SERVICES)
+        assert {"nats-server", "redis-server"} < {one.name() for one in place.processes()}
         run.send_signal(stop)
         assert "Traceback" not in run.communicate()[1]
     if stop == signal.SIGKILL:

@@ -10,19 +10,20 @@ import sys
 from unittest.mock import patch
 
 import httpx2
+import uvloop
 from typer.testing import CliRunner
 
 from evomesh import identities
-from evomesh.bus.auth_config import BROKER_FILE
 from evomesh.config.settings import load_settings
 from evomesh_cli.main import main
-from evomesh_launcher.home_setup import REDIS_FILE, set_up_home
+from evomesh_launcher.home_setup import set_up_home
 from evomesh_launcher.install import programs
+from evomesh_launcher.launcher import broker_program, store_program
 from evomesh_launcher.locks import home_lock
 from evomesh_launcher.ports import claim_ports, is_listening
+from evomesh_launcher.service_loop import ServiceLoop
 from evomesh_launcher.supervisor import Program, Supervisor
 from tests.support.pools import EVOMESH, Pool, Workplace, until
-from tests.support.service_loop import ServiceLoop
 
 _nats_server = functools.cache(programs.nats_server)  # finding it hashes the whole program
 _redis_server = functools.cache(programs.redis_server)
@@ -84,7 +85,7 @@ class LocalPool(Pool):
             self._set_up_home(opened)
             self._supervisor = Supervisor(self.settings.folder, self.place.env)
             opened.callback(self._supervisor.stop, last=())
-            self._processes, self._services = {}, ServiceLoop()
+            self._processes, self._services = {}, ServiceLoop(uvloop.new_event_loop)
             opened.callback(self._services.close)
             super().__init__(self.place, None, self.settings.port)
             opened.enter_context(self.http)
@@ -102,8 +103,8 @@ class LocalPool(Pool):
         """Starts services, replicas such as "agents-2", "nats", "redis" or "dashboard"."""
         folder = self.settings.folder
         others = {
-            "nats": Program("nats", [_nats_server(), "-c", folder.broker / BROKER_FILE]),
-            "redis": Program("redis", [_redis_server(), REDIS_FILE], folder.redis),
+            "nats": broker_program(folder, _nats_server()),
+            "redis": store_program(folder, _redis_server()),
             "dashboard": Program("dashboard", [*EVOMESH, "serve", "dashboard"], self.place.folder),
         }
         for name in names:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import gc
-import logging
 import os
 from importlib import import_module
 from typing import Annotated
@@ -12,14 +11,12 @@ import uvloop
 from typer import Argument
 
 from evomesh.config.settings import Settings, load_settings
-from evomesh.errors import Unavailable, UserError
+from evomesh.errors import UserError
 from evomesh.identities import DASHBOARD, SERVICES, WARDEN
 from evomesh.runtime.health import HealthEndpoint
 from evomesh.runtime.service import run_service
 from evomesh.telemetry import spans
-from evomesh.telemetry.logs import log_as_json
-
-log = logging.getLogger(__name__)
+from evomesh.telemetry.logs import log_as_json, log_ending
 
 
 def serve(
@@ -44,19 +41,13 @@ def serve(
 
 
 def _run(name: str, settings: Settings) -> None:
-    """Runs a service, and says why it ended. Python's own traceback could quote a prompt."""
     try:
         with spans.exporting(name):
             start = import_module(f"evomesh_{name}.service").start
             gc.freeze()  # the modules stay for good, so no collection need walk them, nor the exit
             uvloop.run(run_service(name, settings, start))
-    except Exception as error:
-        while isinstance(error, ExceptionGroup):
-            error = error.exceptions[0]
-        if isinstance(error, UserError | Unavailable):
-            log.critical(str(error))
-        else:
-            log.critical("Ended by %s", error, exc_info=error)
+    except Exception as error:  # noqa: BLE001
+        log_ending(error)
         raise SystemExit(1) from None
 
 

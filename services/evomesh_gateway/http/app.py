@@ -86,10 +86,15 @@ def listen(host: str, port: int, *, shared: bool) -> socket.socket:
 
 
 async def serve(app: FastAPI, listener: socket.socket) -> None:
-    config = uvicorn.Config(
-        app, log_config=None, log_level="warning", lifespan="off", ws="none", timeout_keep_alive=75
-    )
-    await _Server(config).serve([listener])
+    config = uvicorn.Config(app, log_config=None, lifespan="off", ws="none", timeout_keep_alive=75)
+    server = _Server(config)
+    try:
+        await server.serve([listener])
+    finally:  # uvicorn leaves these open when it is cancelled
+        for listening in server.servers if server.started else ():
+            listening.close()
+        for connection in list(server.server_state.connections):
+            connection.transport.abort()
 
 
 class _Server(uvicorn.Server):

@@ -1,18 +1,13 @@
-"""Every setting, from EVOMESH_* variables first and `evomesh.toml` second."""
+"""Every setting, from keywords first, EVOMESH_* variables second and `evomesh.toml` last."""
 
 import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, FilePath, ValidationError, field_validator, model_validator
-from pydantic_settings import (
-    BaseSettings,
-    PydanticBaseSettingsSource,
-    SettingsConfigDict,
-    SettingsError,
-)
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from evomesh.config import method
 from evomesh.config.custom_graders import Webhook
@@ -97,17 +92,6 @@ class Settings(BaseSettings):
     nats_server: str = "nats-server"
     # Set while a command has started services only to read or edit records: no task is taken up.
     dormant: bool = False
-
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return env_settings, init_settings
 
     @field_validator("home")
     @classmethod
@@ -260,15 +244,22 @@ class Settings(BaseSettings):
         )
 
 
-def load_settings() -> Settings:
+def load_settings(**keywords: object) -> Settings:
     named = os.environ.get("EVOMESH_CONFIG")
     path = Path(named or "evomesh.toml")
     try:
         from_file = tomllib.loads(path.read_text("utf-8-sig")) if named or path.exists() else {}
-        return Settings(**from_file)
+        return Settings(**_merged(_merged(from_file, EnvSettingsSource(Settings)()), keywords))
     except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
         raise UserError(f"Cannot read the settings in {path}: {error}.") from error
     except ValidationError as error:
-        raise UserError(f"Bad setting in {path} or EVOMESH_*: {explain(error)}.") from error
+        places = f"the keywords, {path}" if keywords else path
+        raise UserError(f"Bad setting in {places} or EVOMESH_*: {explain(error)}.") from error
     except SettingsError as error:
         raise UserError(f"Bad setting in EVOMESH_*: {error}.") from error
+
+
+def _merged(under: Any, over: Any) -> Any:
+    if isinstance(under, dict) and isinstance(over, dict):
+        return under | {name: _merged(under.get(name), value) for name, value in over.items()}
+    return over

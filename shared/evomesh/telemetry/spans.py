@@ -8,6 +8,7 @@ import hashlib
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Literal
 
 from evomesh.errors import UserError
@@ -19,7 +20,7 @@ Kind = Literal["INTERNAL", "CONSUMER", "CLIENT"]
 Attributes = dict[str, str | float | tuple[str, ...] | None]  # None is left out
 PROTOCOL = "http/protobuf"
 
-_exporter: "Exporter | None" = None
+_exporter: ContextVar["Exporter | None"] = ContextVar("exporter", default=None)  # this service's
 
 
 def export_is_wanted(environment: Mapping[str, str]) -> bool:
@@ -40,17 +41,16 @@ def export_is_wanted(environment: Mapping[str, str]) -> bool:
 
 @contextlib.contextmanager
 def exporting(service: str) -> Iterator[None]:
-    global _exporter
     if export_is_wanted(os.environ):
         from evomesh.telemetry.otlp import Exporter
 
-        _exporter = Exporter(service)
+        _exporter.set(Exporter(service))
     try:
         yield
     finally:
-        if _exporter:
-            _exporter.close()
-        _exporter = None
+        if exporter := _exporter.get():
+            exporter.close()
+        _exporter.set(None)
 
 
 def span(
@@ -60,21 +60,21 @@ def span(
 
     `attributes` is read at the end.
     """
-    if _exporter is None:
+    if (exporter := _exporter.get()) is None:
         return contextlib.nullcontext()
     if task is None or not _names_a_run(task):
-        return _exporter.span(name, kind, attributes, None)
+        return exporter.span(name, kind, attributes, None)
     attributes["evomesh.task.id"] = task.partition(":")[0]
-    return _exporter.span(name, kind, attributes, _ids_of(task))
+    return exporter.span(name, kind, attributes, _ids_of(task))
 
 
 def end_root(task: str, began: float, attributes: Attributes) -> None:
-    if _exporter:
-        _exporter.root("task", _ids_of(task), began, attributes)
+    if exporter := _exporter.get():
+        exporter.root("task", _ids_of(task), began, attributes)
 
 
 def exported_trace_id(task: str) -> str | None:
-    return f"{_ids_of(task)[0]:032x}" if _exporter and _names_a_run(task) else None
+    return f"{_ids_of(task)[0]:032x}" if _exporter.get() and _names_a_run(task) else None
 
 
 def _names_a_run(task: str) -> bool:

@@ -7,6 +7,7 @@ from itertools import islice
 
 from cachetools import LRUCache
 
+from evomesh.hosting.resources import thread_pool
 from evomesh.messages.work import TaskSpec
 from evomesh_memory.advisor.jobs.grades import GradeReader
 from evomesh_memory.advisor.jobs.record import JobModel, Refit
@@ -59,7 +60,7 @@ class JobRegistry:
     """The jobs' graded cases and open records. One thread at a time may use it."""
 
     def __init__(self) -> None:
-        self.fitter = ThreadPoolExecutor(JOBS_IN_RAM, "fitter")  # no job waits for another's
+        self.fitter = thread_pool(JOBS_IN_RAM, "fitter")  # no job waits for another's
         self._graded: dict[JobKey, dict[str, None]] = defaultdict(dict)
         self._jobs: dict[str, JobKey] = {}
         self._open: LRUCache[JobKey, OpenJob] = LRUCache(JOBS_IN_RAM)
