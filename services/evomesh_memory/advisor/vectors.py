@@ -46,10 +46,11 @@ class VectorMatrix:
 
     def _roughly_nearest(self, query: Array, among: Places) -> Places:
         """Compares only signs, which are a thirty-second of the size and nearly as good."""
-        distances, differing = np.zeros(self.size, np.uint16), np.empty(self.size, np.uint64)
+        size = self.size  # another thread may be adding rows
+        distances, differing = np.zeros(size, np.uint16), np.empty(size, np.uint64)
         for theirs, own in zip(self._signs, self._signs_of(query), strict=True):
-            distances += np.bitwise_count(np.bitwise_xor(theirs[: self.size], own, out=differing))
-        distances = distances[among] if len(among) < self.size else distances
+            distances += np.bitwise_count(np.bitwise_xor(theirs[:size], own, out=differing))
+        distances = distances[among] if len(among) < size else distances
         # Ranking all would cost more than comparing them, so a sample says which are worth it.
         limit = np.partition(distances[::STRIDE], CANDIDATES // 4)[CANDIDATES // 4]
         close = np.flatnonzero(distances <= limit)
