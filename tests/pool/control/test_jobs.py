@@ -130,7 +130,7 @@ def test_a_job_is_named_through_each_interface(new_pool, own_model, monkeypatch)
     assert [one["name"] for one in pool.get("/v1/jobs", job="desk")] == ["desk"]
     assert {t["result"]["job"] for t in pool.get("/v1/review", job="desk")["tasks"]} == {"desk"}
 
-    token = pool.post("/v1/tokens", {"name": "app", "role": "app"})["token"]
+    token = pool.post("/v1/tokens", {"name": "app", "role": "app"})["secret"]
     as_app = {"headers": {"Authorization": f"Bearer {token}"}}
     assert pool.http.get("/v1/jobs/desk", **as_app).status_code == 200
     assert pool.http.put("/v1/jobs/desk", json=TRIAGE, **as_app).status_code == 403
@@ -143,7 +143,7 @@ def test_a_rename_keeps_the_policy_and_what_the_teams_earned(new_pool, own_model
     for task_id in [pool.submit(f"Fee {n}", job="triage", reference="billing") for n in range(14)]:
         pool.result(task_id)
     pool.settle()
-    before = pool.solve("Fee 99", job="triage")["confidence"]
+    before = pool.solve("Fee 99", job="triage", structure="voting")["confidence"]
     export = pool.http.get("/v1/export").content
     pool.http.post("/v1/import", content=export, params={"tenant": "acme"}).raise_for_status()
 
@@ -159,7 +159,8 @@ def test_a_rename_keeps_the_policy_and_what_the_teams_earned(new_pool, own_model
     [digest] = {case["job"] for case in pool.get("/v1/cases")["cases"]}
     assert policies() == [{digest: record} for one in old for record in one.values()]
     assert before is not None
-    assert pool.solve("Fee 99", job="triage")["confidence"] == pytest.approx(before, abs=0.03)
+    after = pool.solve("Fee 99", job="triage", structure="voting")["confidence"]
+    assert after == pytest.approx(before, abs=0.03)
 
 
 def test_forget_takes_an_adopted_niche_and_a_backup_keeps_the_job(new_pool):
@@ -173,3 +174,12 @@ def test_forget_takes_an_adopted_niche_and_a_backup_keeps_the_job(new_pool):
     assert pool.http.post("/v1/backup", content=backup).status_code == 409
     second.http.post("/v1/backup", content=backup).raise_for_status()
     assert second.get("/v1/jobs/greet") == pool.get("/v1/jobs/greet")
+
+
+def test_an_open_question_is_adopted_from_every_niche_that_the_pool_spread_it_over(new_pool):
+    pool = new_pool(agents=3, niches={"join_cosine": 0.99})
+    rows = [{"prompt": "Two and two", "reference": "4"}, {"prompt": "Capital", "reference": "Rome"}]
+    pool.post("/v1/cases", {"cases": [row | {"instruction": "Answer."} for row in rows]})
+    assert put(pool, "quiz", instruction="Answer.")["niche_in_use"] is None
+    assert len({case["niche"] for case in pool.get("/v1/cases", job="quiz")["cases"]}) == 2
+    assert pool.post("/v1/cases", {"cases": [row | {"job": "quiz"} for row in rows]})["known"] == 2

@@ -41,6 +41,7 @@ class NewExample:
     spec: TaskSpec
     key: AnswerKey
     scores: Scores
+    unplaced: str | None = None  # its uid if it was loaded with neither its job's name nor a niche
 
 
 def read_examples(
@@ -69,16 +70,19 @@ def known_uids(db: Reader, examples: Sequence[NewExample]) -> dict[str, Row]:
     """
     own = _STORED.where(cases.c.tenant == examples[0].spec.tenant)
     ids = {one.task.id for one in examples if one.task.id}
-    by_uid = {r.uid: r for r in db.among(own, cases.c.uid, ids | {e.spec.case for e in examples})}
+    uids = {uid for one in examples for uid in (one.spec.case, one.unplaced) if uid}
+    by_uid = {row.uid: row for row in db.among(own, cases.c.uid, ids | uids)}
     named = db.among(own.where(cases.c.grade.is_not(None)).order_by(cases.c.pk), cases.c.id, ids)
     by_id = {(row.spec.id, _question(spec_of(row), row.job)): row for row in named}
     by_id |= {(uid, _question(spec_of(row), row.job)): row for uid, row in by_uid.items()}
-    return {
-        spec.case: row
-        for spec in (one.spec for one in examples)
-        if (row := by_uid.get(spec.case) or by_id.get((spec.id, _question(spec, spec.job))))
-        and (spec.case in by_uid or spec.job_name in (None, row.job_name))
-    }
+    known = {}
+    for one in examples:
+        spec = one.spec
+        alike = by_uid.get(one.unplaced) or by_id.get((spec.id, _question(spec, spec.job)))
+        is_its = alike and spec.job_name in (None, alike.job_name)  # two jobs may ask the same
+        if row := by_uid.get(spec.case) or (is_its and alike):
+            known[spec.case] = row
+    return known
 
 
 def main_jobs(db: Reader, examples: Sequence[NewExample], batch: str | None) -> list[TaskSpec]:
@@ -146,14 +150,17 @@ def _question(spec: TaskSpec, job: str) -> tuple[object, ...]:
 
 def _example(tenant: str, task: Task, job: Job | None) -> NewExample:
     check_task(task)
+    unplaced = None
     if job:
-        # A row that was loaded before its job had a name is the same case, so an adopted niche
-        # does not count. The job's own does, or two jobs could not load one file.
-        own = job.name if job.niche_in_use == job.name else None
-        task = job.spelt_out(task.replace(niche=task.niche or own))
-    key = example_key(task)
+        task = job.spelt_out(task)
+        unplaced = _uid(tenant, task.replace(niche=None))
+        task = task.replace(niche=task.niche or job.niche_in_use)
+    key, uid = example_key(task), _uid(tenant, task)
+    spec = spec_for(task, tenant, task.id or uid, job).replace(case=uid)
+    return NewExample(task, spec, key, stated_scores(spec, key), unplaced)
+
+
+def _uid(tenant: str, task: Task) -> str:
     # With an id of its own, a row whose reference has been mended is still the same case.
     same = digest_of(task.replace(reference=None) if task.id else task)
-    uid = sha256_hex(f"{tenant} {task.id} {same}")[:16]
-    spec = spec_for(task, tenant, task.id or uid, job).replace(case=uid)
-    return NewExample(task, spec, key, stated_scores(spec, key))
+    return sha256_hex(f"{tenant} {task.id} {same}")[:16]
