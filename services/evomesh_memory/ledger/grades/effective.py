@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import BindParameter, bindparam, false, select
+from sqlalchemy import BindParameter, bindparam, false, select, true
 
 from evomesh.kinds.registry import kind_of
 from evomesh.renaming import renamed_form
@@ -30,7 +30,7 @@ _SURVIVING = select(
 ).where(
     grades.c.case.in_(_KEYS),
     grades.c.void == false(),
-    grades.c.held.is_(None),
+    grades.c.held.is_not(true()),  # for "is null", SQLite would go through that index: every grade
     grades.c.scores.is_not(None),
 )
 _RENAMINGS = (
