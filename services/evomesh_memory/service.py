@@ -5,8 +5,7 @@ from functools import partial
 
 from evomesh.bus import subjects
 from evomesh.config.timing import timing
-from evomesh.messages.admin import Ping
-from evomesh.messages.learning import Cursor, Regraded
+from evomesh.messages.learning import Regraded
 from evomesh.runtime.service import Service
 from evomesh_memory.admin import labels, rollback, snapshots, status, thawing, undoing
 from evomesh_memory.advisor.embedder import open_embedder
@@ -19,6 +18,7 @@ from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.handlers.grades import GradeFlow
 from evomesh_memory.handlers.lessons import LessonFlow
+from evomesh_memory.handlers.notices import give_notices
 from evomesh_memory.handlers.reembedding import reembed
 from evomesh_memory.handlers.retrieval import Retrieval
 from evomesh_memory.handlers.tasks import TaskFlow
@@ -48,15 +48,7 @@ async def start(service: Service) -> None:
     await upgrade_home(service, database)
     memory = Memory(service, database, open_embedder(settings))
     service.closing.push_async_callback(memory.embedder.close)
-    notice = partial(service.bus.publish, subjects.ADVANCED[service.name], Cursor(seq=0))
-    has_news = asyncio.Event()
-    database.on_news = has_news.set
-    service.bus.set_on_reconnect(has_news)
-    service.every(None, notice, has_news)
-    service.bus.set_on_reconnect(database.was_revised)
-    service.every(
-        None, partial(service.bus.publish, subjects.REVISED, Ping()), database.was_revised
-    )
+    give_notices(service, database)
     await database.write(thawing.release_held)  # the setting `frozen` may have been removed
     if settings.learning and not settings.dormant:
         await memory.embedder.embed(["Ready?"])  # loads it, or fails before any task can

@@ -34,7 +34,8 @@ class Database:
         self.settings = settings
         settings.folder.database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.engine = _postgresql(settings) if settings.database_url else _sqlite(settings)
-        self.on_news: Callable[[], None] = lambda: None
+        self.has_news = asyncio.Event()
+        self.is_awaited = asyncio.Event()  # somebody may be waiting for the news to be learned
         self.has_unsent_grades = asyncio.Event()
         self.was_revised = asyncio.Event()
         self._is_sqlite = self.engine.dialect.name == "sqlite"
@@ -90,9 +91,10 @@ class Database:
 
         outcome, writer = await asyncio.get_running_loop().run_in_executor(self._writer, run)
         if writer.has_news:
-            self.on_news()
+            self.has_news.set()
         if not writer.is_routine:
             self.was_revised.set()
+            self.is_awaited.set()
         if writer.has_unsent_grades:
             self.has_unsent_grades.set()
         return outcome

@@ -65,6 +65,7 @@ class GradeFlow:
         """Empties the outbox. A grade that is sent twice takes only its first scores."""
         async with self._sending:
             await self._send_unsent()
+        self._database.is_awaited.set()
         return Receipt()
 
     async def _send_unsent(self) -> None:

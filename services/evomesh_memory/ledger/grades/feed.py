@@ -1,6 +1,17 @@
 """What the other services read of the log: new grades, and each niche's history."""
 
-from sqlalchemy import BigInteger, Text, bindparam, false, func, or_, select, true
+from sqlalchemy import (
+    BigInteger,
+    Text,
+    and_,
+    bindparam,
+    false,
+    func,
+    or_,
+    select,
+    true,
+    type_coerce,
+)
 
 from evomesh.errors import NotFound
 from evomesh.messages import learning
@@ -41,10 +52,18 @@ GRADED = (
         cases.c.teamwork.is_not(None),
     )
 )
+# Most grades of a mature job are these, and they say nothing of any agent.
+_IS_RIGHT_RECALL = and_(
+    grades.c.source == "reference",
+    cases.c.credit == 1,
+    cases.c.tokens == 0,
+    type_coerce(cases.c.teamwork, Text).contains('"path":"recall"'),
+)
 _NEW_GRADES = (
     GRADED.where(grades.c.position > _AFTER, grades.c.position <= _THROUGH)
     .where(grades.c.position > select(func.coalesce(state.c.taught, 0)).scalar_subquery())
     .where(or_(cases.c.in_balance == false(), grades.c.position > cases.c.position))
+    .where(_IS_RIGHT_RECALL.is_not(true()))
     .order_by(grades.c.position)
     .limit(GRADES_IN_PAGE)
 )

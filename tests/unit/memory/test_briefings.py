@@ -5,14 +5,18 @@ import time
 
 import pytest
 
+from evomesh.messages.assessment import Assessment
 from evomesh.messages.briefing import Briefing, PromptMemory
+from evomesh.messages.learning import Span
 from evomesh.messages.memory import Retrieved
 from evomesh.messages.plan import Plan
-from evomesh.messages.work import Teamed
+from evomesh.messages.work import Accepted, Assessed, Teamed, recalled_answer
 from evomesh_memory.advisor.retrieval.members import brief
+from evomesh_memory.ledger.grades.feed import new_grades
+from evomesh_memory.ledger.tasks.finishing import store_results
 from evomesh_structures import briefings
 from evomesh_structures.outcome import for_new_team
-from tests.support.database import open_evidence
+from tests.support.database import open_evidence, scores_of
 from tests.support.samples import spec
 
 WITH, WITHOUT = PromptMemory(lessons=("e1",)), PromptMemory()
@@ -70,3 +74,15 @@ def test_briefing_is_what_an_agent_would_be_shown_and_keeps_users_apart(tmp_path
             briefing = evidence.read(brief, evidence.index, new, new.vector)
             assert (briefing.by_examples[True], len(shown.cases)) == (shown, count)
             assert (briefing.by_examples[False].cases, briefing.personal) == ((), set())
+
+
+def test_followers_are_spared_memorys_right_answers_and_no_others(tmp_path):
+    with open_evidence(tmp_path) as evidence:
+        evidence.answer("team", reference="x")
+        for reference in "xy":
+            task = Accepted(spec=evidence.submit(reference, reference=reference))
+            own = recalled_answer(task, Assessed(answer="x", assessment=Assessment()))
+            ended = own.finished(own.ungraded).replace(scores=scores_of(own, reference))
+            evidence.write(store_results, [ended])
+        page = evidence.read(new_grades, Span(after=0))
+    assert [one.answered.spec.id for one in page.grades] == ["team", "y"]
