@@ -183,3 +183,17 @@ def test_an_open_question_is_adopted_from_every_niche_that_the_pool_spread_it_ov
     assert put(pool, "quiz", instruction="Answer.")["niche_in_use"] is None
     assert len({case["niche"] for case in pool.get("/v1/cases", job="quiz")["cases"]}) == 2
     assert pool.post("/v1/cases", {"cases": [row | {"job": "quiz"} for row in rows]})["known"] == 2
+
+
+async def test_a_job_is_named_on_the_bus(new_pool):
+    pool = new_pool(agents=3)
+    put(pool, "on-the-bus", instruction="Add these up.")
+    async with pool.connect(pool.secret("gateway", "client-seed")) as client:
+        done = await client.subscribe("tasks.done.*")
+        for job in ("on-the-bus", "unheard-of"):
+            task = {"id": job, "job": job, "prompt": "2 + 3?"}
+            await client.publish("tasks.submit", json.dumps(task).encode())
+        heard = [json.loads((await done.next_msg(60)).data) for _ in range(2)]
+    known, unknown = sorted(heard, key=lambda result: result["id"])
+    assert (known["job"], known["job_version"]) == ("on-the-bus", 1)
+    assert "No job is named 'unheard-of'" in unknown["error"]

@@ -40,6 +40,8 @@ def plant(tenant, name):
     example = {"prompt": f"The grass of {mark}?", "reference": "green", **LABELS}
     tenant.post("/v1/cases", {"cases": [example], "batch": "file"})
     tenant.post("/v1/lessons", {"text": f"Remember {mark}."})
+    for job in ("file", f"of-{name}", mark):
+        tenant.http.put(f"/v1/jobs/{job}", json={"instruction": f"Ask {mark}."}).raise_for_status()
     tenant.settle()
     tenant.snapshot(f"of-{name}")
     tenant.snapshot(mark)
@@ -160,6 +162,7 @@ def bodies_for(victim):
         "/v1/cases/{case_id}": {"reference": "red"},
         "/v1/labels/rename": {"old": ["green"], "new": "lime"},
         "/v1/lessons": {"text": "Be brief."},
+        "/v1/jobs/{name}": {"instruction": "Be kind."},
         "/v1/snapshots": {},
         "/v1/forget": {"ids": [f"of-{victim}"], "tags": ["tag"]},
     }
@@ -183,7 +186,8 @@ def test_no_route_shows_or_changes_another_tenants_things_for_any_role(world, na
         export = world.admins[victim].get("/v1/export")
         snapshots = [one["name"] for one in world.admins[victim].get("/v1/snapshots")]
         tasks = world.admins[victim].get("/v1/tasks")
-        return export["cases"], export["lessons"], tasks, snapshots, world.pool.agents().keys()
+        kept = export["cases"], export["lessons"], export["jobs"]
+        return *kept, tasks, snapshots, world.pool.agents().keys()
 
     before, found = knowledge(), set()
     names, bodies = names_of(world.admins[victim], victim), bodies_for(victim)

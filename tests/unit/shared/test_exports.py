@@ -18,7 +18,7 @@ def export(version=2, agent="a01", **more):
     [
         pytest.param(export()[:-9], "not an evomesh export", id="cut short"),
         pytest.param('{"prompt": "Hi"}', "not an evomesh export", id="other file"),
-        pytest.param(export(version=3), "format 3", id="later format"),
+        pytest.param(export(version=4), "format 4", id="later format"),
         pytest.param(export(agent=None), "no agents", id="no agents"),
         pytest.param(export(agent="a.>"), "roster.agents", id="wildcard id"),
         pytest.param(export(lessons=[LESSON | {"case": "1"}]), "lacks", id="missing case"),
