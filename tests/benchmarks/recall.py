@@ -45,7 +45,7 @@ def main(given):
     alone = asyncio.run(embedding_ms([task["prompt"] for task in tasks]))
     report(embedding_ms=round(alone, 2))
     # Memory answers every task, so no team's cost is mixed in.
-    with endpoint() as url, pool_on(url, learning=True, paths={"recall_only": True}) as pool:
+    with endpoint() as url, pool_on(url, learning=True, paths='{"recall_only": true}') as pool:
         pool.place.output("learn", pool.place.write_tasks(cases))
         pool_ms(pool, DOORS[0], tasks[:50])
         for door in DOORS:
