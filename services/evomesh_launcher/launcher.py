@@ -4,6 +4,7 @@ The caller holds the home's owner lock.
 """
 
 import contextlib
+import gc
 import math
 import os
 import sys
@@ -56,13 +57,14 @@ def in_this_process(
     settings: Settings, port: int | None, services: Sequence[str], new_loop: LoopFactory
 ) -> Iterator[None]:
     """Yields once the services are healthy, and then starts again any that fails."""
-    with (
-        _servers(settings.model_copy(update={"replicas": {}}), port) as (settings, supervisor),
-        contextlib.closing(ServiceLoop(new_loop)) as loop,
-    ):
-        for name in services:
-            loop.start(name, settings)
-        _wait_until_healthy(settings, services, supervisor.require_alive, loop.require_alive)
+    with contextlib.ExitStack() as running:
+        with _seldom_collecting():
+            settings = settings.model_copy(update={"replicas": {}})
+            settings, supervisor = running.enter_context(_servers(settings, port))
+            loop = running.enter_context(contextlib.closing(ServiceLoop(new_loop)))
+            for name in services:
+                loop.start(name, settings)
+            _wait_until_healthy(settings, services, supervisor.require_alive, loop.require_alive)
         loop.restarts = True
         loop.require_alive()
         loop.spawn(supervisor.keep_alive(settings.hang_seconds))
@@ -108,6 +110,17 @@ def _servers(settings: Settings, port: int | None) -> Iterator[tuple[Settings, S
         yield settings.model_copy(update=chosen), supervisor
     finally:
         supervisor.stop(last=("nats", "redis"))
+
+
+@contextlib.contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Imports make many objects and no garbage, and looking for it takes a fifth of their time."""
+    earlier = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*earlier)
 
 
 def _wait_until_healthy(

@@ -19,9 +19,9 @@ LESSON_ID = "p3f9c2a71d04be856"
 TASKS = "question,answer\nI was charged twice.,billing\n"
 
 
-def test_python_snippets_run(pool, monkeypatch, capsys):
+def test_python_snippets_run(pool, model, monkeypatch, capsys):
     monkeypatch.chdir(pool.place.folder)
-    [ingress], [blocking, concurrent] = (
+    [ingress], [blocking, concurrent, local] = (
         snippets("python", "openai.md"),
         snippets("python", "client.md"),
     )
@@ -30,6 +30,9 @@ def test_python_snippets_run(pool, monkeypatch, capsys):
     for snippet in (ingress.replace("8420", str(pool.ports["gateway"])), concurrent):
         exec(snippet, {})
     assert capsys.readouterr().out.endswith(" billing\n4 0.0\n4 0.0\n4 1.0\n")
+    model.script = lambda _: {"answer": {"team": "login"}}
+    exec(local, {"__name__": "example"})
+    assert capsys.readouterr().out == "login\n"
 
 
 async def test_bus_snippet_runs(pool):
