@@ -1,13 +1,13 @@
 """A lesson's trial: stored cases are answered with it and without, and it must do better."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from math import comb
 
 from evomesh.api.lessons import Trial
 from evomesh.messages.dreams import TRIAL_FAILURES, Cluster, TriedLesson
 from evomesh.messages.memory import ExamCase
+from evomesh.stats.paired import Gain
 
-CHANCE = 1 / 16  # of the sign test: four cases fixed and none broken, or six and one
+ERROR_RATE = 0.05  # which takes four cases fixed and none broken, or six and one
 MOST_TRIALS = 3  # of the same words
 LEAST_KEPT = 5  # successes that must stay right with the lesson, if there are that many
 KEPT_FOR_A_BREAK = 3  # and this many more for each that it breaks
@@ -61,9 +61,8 @@ async def try_lesson(cluster: Cluster, is_right: IsRight) -> Trial:
 
 
 def is_beyond_chance(fixed: int, broke: int) -> bool:
-    """Applies the sign test: a lesson with no effect is as likely to break a case as to fix one."""
-    changed = fixed + broke
-    return sum(comb(changed, n) for n in range(broke + 1)) <= CHANCE * (1 << changed)
+    """A lesson with no effect is as likely to break a case as to fix one."""
+    return Gain(reward=fixed - broke, squares=fixed + broke).sign(ERROR_RATE) > 0
 
 
 def helps(trial: Trial, failing_share: float) -> bool:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from evomesh.job_record import Gain
 from evomesh.records import DEFAULT_TENANT, Agent, Competence, Profile, Vector
+from evomesh.stats.paired import Gain
 
 
 @dataclass(frozen=True)

@@ -4,23 +4,20 @@ Each is set against those who answered the same tasks. Rewards alone would misle
 looks like skill, and the last member of a cascade meets only the hard tasks.
 """
 
-import math
 from collections import Counter
 from collections.abc import Collection
+from functools import reduce
 
+from evomesh.stats.paired import Gain
 from evomesh_lifecycle.pool_state import PoolState
 
-# Standard errors. It is high because every agent is tested in every niche, round after round.
-BEYOND_CHANCE = 3.5
+ERROR_RATE = 1 / 4300  # low, since every agent is tested in every niche, round after round
 
 
 def lead_sign(pool_state: PoolState, agent: str, niche: str | None = None) -> int:
     """Gives 1 if the agent is ahead, -1 if it is behind, and else 0. No niche means all."""
     leads = [one for n, one in pool_state.leads.get(agent, {}).items() if niche in (None, n)]
-    total, squares = sum(one.reward for one in leads), sum(one.squares for one in leads)
-    return (
-        int(math.copysign(1, total)) if abs(total) > BEYOND_CHANCE * math.sqrt(squares + 1) else 0
-    )
+    return reduce(Gain.plus, leads, Gain()).sign(ERROR_RATE)
 
 
 def stand_out_alike(pool_state: PoolState, one: str, other: str) -> bool:

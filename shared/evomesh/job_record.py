@@ -3,15 +3,7 @@
 from pydantic import Field
 
 from evomesh.data import Data
-
-
-class Gain(Data):
-    """Sums over the trials of an aid, a structure or an agent, each against doing without it."""
-
-    trials: float = 0
-    reward: float = 0  # the differences
-    squares: float = 0  # their squares
-    tokens: float = 0  # the further tokens, as a multiple of one call without it
+from evomesh.stats.paired import Gain
 
 
 class CallSize(Data):

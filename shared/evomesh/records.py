@@ -6,7 +6,8 @@ from pydantic import Field
 
 from evomesh.api.agents import AgentId, FaultKind, Milestone, Operator, Role, State
 from evomesh.data import Data
-from evomesh.job_record import Gain, JobRecord
+from evomesh.job_record import JobRecord
+from evomesh.stats.paired import Gain
 
 DEFAULT_TENANT = "default"
 Reward = Annotated[float, Field(ge=0, le=1)]

@@ -3,14 +3,12 @@
 It costs no model call, and proves nothing, since a new subject lowers agreement too.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from cachetools import LRUCache
 
 from evomesh.messages.monitoring import Agreement
-from evomesh_meta_sag.detection.baseline import Baseline
-from evomesh_meta_sag.detection.screening import FAULTY_SUCCESS, surprise
+from evomesh.stats.cusum import FAULTY_SUCCESS, Cusum
 
 LEAST_AGREEMENTS = 2.5  # about three, as the record fades; with fewer, nothing is usual yet
 LEAST_LEAD = 0.15  # over luck. Prose, for one, never agrees, and so shows nothing.
@@ -24,26 +22,20 @@ class Pairing(NamedTuple):
     model: str
 
 
-@dataclass
-class AgreementTrack(Baseline):
-    score: float = 0
-
-
 class AgreementScreen:
     """A CUSUM test for each model, niche and source, against its own usual rate."""
 
     def __init__(self, ceiling: float) -> None:
         self._ceiling = ceiling  # so that a long fall is soon over once agreement is back
-        self.tracks: LRUCache[Pairing, dict[tuple[str, str], AgreementTrack]] = LRUCache(PAIRINGS)
+        self.tracks: LRUCache[Pairing, dict[tuple[str, str], Cusum]] = LRUCache(PAIRINGS)
 
     def hear(self, who: Pairing, niche: str, seen: Agreement) -> float:
         """Counts one comparison, and gives the score of its track."""
-        track = self.tracks.setdefault(who, {}).setdefault((niche, seen.source), AgreementTrack())
+        track = self.tracks.setdefault(who, {}).setdefault((niche, seen.source), Cusum())
         usual, faulty = min(0.9, track.usual()), max(FAULTY_SUCCESS, seen.luck)
         is_telling = track.passes >= LEAST_AGREEMENTS and usual >= faulty + LEAST_LEAD
-        step = surprise(seen.agrees, usual, seen.luck) if is_telling else -track.score
-        track.score = min(self._ceiling, max(0, track.score + step))
-        track.note(seen.agrees, not seen.agrees)
+        track.hear(seen.agrees, usual, seen.luck)
+        track.score = min(self._ceiling, track.score) if is_telling else 0
         if track.score == 0:
             track.accept()
         return track.score

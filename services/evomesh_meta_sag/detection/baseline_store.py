@@ -6,9 +6,10 @@ import contextlib
 from evomesh.bus.consumer import OUTAGES
 from evomesh.data import Data
 from evomesh.runtime.service import Service
+from evomesh.stats.cusum import Cusum
 from evomesh.storage import store
-from evomesh_meta_sag.detection.agreement import AgreementTrack, Pairing
-from evomesh_meta_sag.detection.screening import Cusum, Screen, Track
+from evomesh_meta_sag.detection.agreement import Pairing
+from evomesh_meta_sag.detection.screening import Screen, SubjectCusum, Track
 from evomesh_meta_sag.detection.spot_checks import TrackRecord, Turn
 from evomesh_meta_sag.detection.watch import Watch
 
@@ -22,9 +23,9 @@ class Baselines(Data):
 
     models: dict[str, str]  # what each name served
     position: int
-    cusums: list[tuple[Track, Cusum]]
+    cusums: list[tuple[Track, SubjectCusum]]
     rates: list[tuple[tuple[str, str], float]]
-    agreement: list[tuple[Pairing, list[tuple[tuple[str, str], AgreementTrack]]]]
+    agreement: list[tuple[Pairing, list[tuple[tuple[str, str], Cusum]]]]
     records: list[tuple[Pairing, TrackRecord]]
     answers: list[tuple[Turn, int]]
     balance: float

@@ -17,7 +17,7 @@ from evomesh.api.agents import FaultKind
 from evomesh.config.method import MetaSettings
 from evomesh.messages.memory import ExamCase
 from evomesh.messages.monitoring import Suspect
-from evomesh_meta_sag.detection.screening import FAULTY_SUCCESS, surprise
+from evomesh.stats.cusum import FAULTY_SUCCESS, surprise
 
 PASS_WEIGHT = -3.0
 HARD_LOSS_WEIGHT = 1.35

@@ -3,7 +3,6 @@
 It costs no model call. It decides nothing: teammates differ in memory, and so in what they can do.
 """
 
-import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,9 +12,10 @@ from evomesh.api.agents import FaultKind
 from evomesh.messages.learning import Graded
 from evomesh.messages.monitoring import Observation, Suspect
 from evomesh.messages.work import PASSING_REWARD, TaskSpec
-from evomesh_meta_sag.detection.baseline import niche_digest
+from evomesh.stats.cusum import Cusum
+from evomesh.storage.tables import niche_key
+from evomesh.text import sha256_hex
 
-FAULTY_SUCCESS = 0.05  # how often a faulty agent still does well
 RATE_STEP = 0.05
 WEAK_LOSSES = 10  # with this many on its record, a subject is held to its own rate
 MEMORY = 0.95  # what is left of a subject's record after each further pass
@@ -30,40 +30,22 @@ class Track(NamedTuple):
     tenant: str | None = None  # whose grades it follows. Hard faults are the whole pool's.
 
 
-def surprise(succeeded: bool, usual_success: float, luck: float = 0) -> float:
-    """Gives the log-likelihood ratio of one outcome: faulty against usual.
-
-    `luck` is how often a blind guess succeeds.
-    """
-    usual, faulty = min(0.9, max(0.15, usual_success)), max(FAULTY_SUCCESS, luck)
-    return math.log(faulty / usual if succeeded else (1 - faulty) / (1 - usual))
-
-
 @dataclass
-class Cusum:
-    last_good: float
-    score: float = 0
-    passes: float = 0
-    losses: float = 0  # before its latest pass
-    streak: int = 0  # losses since then
+class SubjectCusum(Cusum):
+    """Its baseline is its rate before its present run of losses."""
 
-    @property
-    def usual(self) -> float | None:
-        """Gives its rate before its present run of losses, or None if it never did well."""
-        return self.passes / (self.passes + self.losses + 1) if self.passes else None
+    last_good: float = 0
 
-    def count(self, passed: bool) -> None:
-        if passed:
-            self.passes = MEMORY * self.passes + 1
-            self.losses, self.streak = MEMORY * self.losses + self.streak, 0
-        else:
-            self.streak += 1
+
+def niche_digest(spec: TaskSpec) -> str:
+    """Stands for the task's niche in what is stored, since a niche's name may be personal."""
+    return sha256_hex(niche_key(spec.tenant, spec.niche))[:16]
 
 
 class Screen:
     def __init__(self, threshold: float) -> None:
         self._threshold = threshold
-        self.cusums: dict[Track, Cusum] = {}
+        self.cusums: dict[Track, SubjectCusum] = {}
         self.rates: dict[tuple[str, str], float] = {}
 
     def hear_session(self, observation: Observation) -> list[Suspect]:
@@ -96,7 +78,8 @@ class Screen:
         if cusum := self.cusums.get(key):
             cusum.score = 0
             if passed:
-                cusum.count(passed)
+                cusum.note(1, 0)
+                cusum.accept(MEMORY)
                 cusum.last_good = time.time()
 
     def drop_grades(self) -> None:
@@ -132,11 +115,11 @@ class Screen:
                 subjects.insert(0, ("endpoint", models[member]))
             for subject in subjects:
                 key = Track(subject, hard, drill is not None, None if hard else spec.tenant)
-                cusum = self.cusums.setdefault(key, Cusum(spec.submitted))
+                cusum = self.cusums.setdefault(key, SubjectCusum(last_good=spec.submitted))
                 is_weak = not hard and cusum.losses >= WEAK_LOSSES
-                expected = min(usual, cusum.usual or usual) if is_weak else usual
-                cusum.score = max(0, cusum.score + surprise(fault is None, expected))
-                cusum.count(fault is None)
+                cusum.hear(fault is None, min(usual, cusum.usual()) if is_weak else usual)
+                if fault is None:
+                    cusum.accept(MEMORY)
                 if cusum.score == 0:
                     cusum.last_good = spec.submitted
                 elif fault and cusum.score >= self._threshold:
@@ -147,7 +130,7 @@ class Screen:
                             name=name,
                             fault=fault,
                             since=cusum.last_good,
-                            usual=cusum.usual or 0.5,
+                            usual=cusum.usual() or 0.5,
                             drill=bool(drill),
                             tenant=spec.tenant,
                         )

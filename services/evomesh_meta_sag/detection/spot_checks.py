@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 from evomesh.config.method import MetaSettings
 from evomesh.messages.monitoring import SpotCheck
+from evomesh.stats.cusum import FAULTY_SUCCESS, Baseline
 from evomesh_meta_sag.detection.agreement import Pairing
-from evomesh_meta_sag.detection.baseline import Baseline
 from evomesh_meta_sag.detection.examination import PASS_WEIGHT, SequentialTest
 from evomesh_meta_sag.detection.probation import PASSES_TO_RETURN
-from evomesh_meta_sag.detection.screening import FAULTY_SUCCESS
 
 ROUTINE_PART = 0.625  # of the share, for checks of one case each. The rest is for second cases.
 SAVINGS = 20  # in calls, as are the overdrafts

@@ -7,8 +7,8 @@ from evomesh.config.method import MetaSettings
 from evomesh.messages.monitoring import Agreement, Observation, SpotCheck
 from evomesh.messages.work import TaskSpec
 from evomesh_meta_sag.detection.agreement import AgreementScreen, Pairing
-from evomesh_meta_sag.detection.baseline import niche_digest
 from evomesh_meta_sag.detection.examination import SequentialTest
+from evomesh_meta_sag.detection.screening import niche_digest
 from evomesh_meta_sag.detection.spot_checks import Allowance, TrackRecord
 
 

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from evomesh.job_record import CallSize, Gain, JobRecord
+from evomesh.job_record import CallSize, JobRecord
 from evomesh.messages.learning import MemberOutcome, Outcome
+from evomesh.stats.paired import Gain
 from evomesh.task import Tokens
 from evomesh_teams.policy.patterns import Vote, patterns_of
 
@@ -34,9 +35,7 @@ def count_leads(leads: Mapping[str, Gain], rewards: Mapping[str, float]) -> dict
 
     def counted(agent: str) -> Gain:
         lead = rewards[agent] - fmean(rewards[other] for other in rewards if other != agent)
-        return _halved(
-            added(leads.get(agent, Gain()), Gain(trials=1, reward=lead, squares=lead**2))
-        )
+        return _halved(leads.get(agent, Gain()).plus(Gain.of(lead)))
 
     return {agent: counted(agent) for agent in rewards if len(rewards) > 1}
 
@@ -48,16 +47,12 @@ def joined(records: Sequence[JobRecord]) -> JobRecord:
         for pattern, count in record.patterns.items():
             patterns[pattern] += count
         for name, gain in record.gains.items():
-            gains[name] = added(gains[name], gain)
+            gains[name] = gains[name].plus(gain)
         for model, size in record.sizes.items():
             sizes[model] = _mean_size(sizes[model], size)
     graded = sum(record.graded for record in records)
     reward = sum(record.graded * record.reward for record in records) / max(1, graded)
     return JobRecord(graded=graded, reward=reward, patterns=patterns, sizes=sizes, gains=gains)
-
-
-def added(one: Gain, other: Gain, weight: float = 1) -> Gain:
-    return Gain(**{name: value + weight * getattr(other, name) for name, value in one})
 
 
 def _counted(record: JobRecord, outcome: Outcome) -> JobRecord:
@@ -74,7 +69,7 @@ def _counted(record: JobRecord, outcome: Outcome) -> JobRecord:
         call = CallSize(calls=1, **voter.tokens.model_dump())
         sizes[models[voter.agent]] = _mean_size(sizes.get(models[voter.agent], CallSize()), call)
     for name, trial in _trials(record, outcome, own, models).items():
-        gains[name] = added(gains.get(name, Gain()), trial)
+        gains[name] = gains.get(name, Gain()).plus(trial)
     graded = record.graded + 1
     reward = record.reward + (outcome.reward - record.reward) / min(graded, LATEST)
     anchor = own.get(outcome.team[0])
@@ -106,7 +101,7 @@ def _usual_reward(record: JobRecord) -> float:
 
 
 def _trial(gain: float, tokens: int, call: Tokens) -> Gain:
-    return Gain(trials=1, reward=gain, squares=gain**2, tokens=tokens / max(1, call.total) - 1)
+    return Gain.of(gain, tokens / max(1, call.total) - 1)
 
 
 def _mean_size(one: CallSize, other: CallSize) -> CallSize:
@@ -124,4 +119,4 @@ def _faded(record: JobRecord) -> JobRecord:
 
 
 def _halved(gain: Gain) -> Gain:
-    return added(Gain(), gain, 0.5) if gain.trials >= MOST_TRIALS else gain
+    return Gain().plus(gain, 0.5) if gain.trials >= MOST_TRIALS else gain

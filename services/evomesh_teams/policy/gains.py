@@ -2,8 +2,8 @@
 
 import math
 
-from evomesh.job_record import Gain, JobRecord
-from evomesh_teams.policy.evidence import added
+from evomesh.job_record import JobRecord
+from evomesh.stats.paired import Gain
 
 # An aid has the benefit of the doubt for this many trials. Other jobs count for no more.
 FAIR_TRIALS = 20
@@ -19,10 +19,10 @@ def stands_apart(job: JobRecord, pool: JobRecord) -> bool:
 def gain_of(name: str, job: JobRecord, pool: JobRecord) -> Gain:
     """Gives the job's own trials, with a few that went as the other jobs' did."""
     own = job.gains.get(name, Gain())
-    others = added(pool.gains.get(name, Gain()), own, -1)
+    others = pool.gains.get(name, Gain()).plus(own, -1)
     if others.trials < 1 or stands_apart(job, pool):
         return own
-    return added(own, others, min(1, FAIR_TRIALS / others.trials))
+    return own.plus(others, min(1, FAIR_TRIALS / others.trials))
 
 
 def aid_pays(gain: Gain, thrift: float) -> bool:

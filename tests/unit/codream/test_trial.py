@@ -1,9 +1,10 @@
+from math import comb
 from random import Random
 
 import pytest
 
 from evomesh.api.lessons import Trial
-from evomesh.messages.dreams import Cluster, TriedLesson
+from evomesh.messages.dreams import TRIAL_FAILURES, Cluster, TriedLesson
 from evomesh_codream.backoff import Backoff
 from evomesh_codream.trial import Interrupted, is_beyond_chance, is_settled, try_lesson
 
@@ -28,6 +29,13 @@ async def tried(right_with, right_without=range(8, 13), failing_share=0.4):
 def test_sign_test_needs_four_fixes_and_two_more_for_each_break():
     least = [next(n for n in range(20) if is_beyond_chance(n, broke)) for broke in range(3)]
     assert least == [4, 6, 8]
+
+
+def test_every_possible_trial_gets_the_verdict_of_the_exact_sign_test():
+    for fixed in range(TRIAL_FAILURES + 1):
+        for broke in range(30):
+            chance = sum(comb(fixed + broke, n) for n in range(broke + 1)) / 2 ** (fixed + broke)
+            assert is_beyond_chance(fixed, broke) == (chance <= 1 / 16)
 
 
 async def test_hopeless_lesson_costs_five_calls():

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from evomesh.config.method import LifecycleSettings
 from evomesh.config.settings import Settings
 from evomesh.embeddings.vectors import pack
-from evomesh.job_record import Gain
 from evomesh.messages.learning import Reorganisation
 from evomesh.records import Agent, Competence, LifecycleState, NicheRecord, Operation, Profile
+from evomesh.stats.paired import Gain
 from evomesh_lifecycle import operators
 from evomesh_lifecycle.pool_state import PoolState, RecentResults
 from evomesh_lifecycle.rounds import BIRTHS, plan_retirement, plan_round

@@ -7,10 +7,11 @@ from evomesh.config.method import MetaSettings
 from evomesh.messages.monitoring import CallOutcome, Observation
 from evomesh.messages.work import Attempt
 from evomesh.records import Agent, AgentStatus, Isolation
+from evomesh.stats.cusum import surprise
 from evomesh_lifecycle.founding import model_for_newcomer
 from evomesh_meta_sag.detection.examination import ExamCase, SequentialTest, order_cases
 from evomesh_meta_sag.detection.probation import judge_probation, probation_test
-from evomesh_meta_sag.detection.screening import Screen, surprise
+from evomesh_meta_sag.detection.screening import Screen
 from evomesh_meta_sag.loop.evaluate import Activity, evaluate
 from evomesh_meta_sag.topology.graph import Graph
 from tests.support.samples import graded, spec

@@ -6,9 +6,10 @@ import pytest
 
 from evomesh.config.endpoint import Price
 from evomesh.config.settings import Settings
-from evomesh.job_record import Gain, JobRecord
+from evomesh.job_record import JobRecord
 from evomesh.messages.learning import MemberOutcome, Outcome
 from evomesh.messages.plan import AIDS, Plan
+from evomesh.stats.paired import Gain
 from evomesh.storage.token_budget import within_share
 from evomesh.task import Tokens
 from evomesh_teams.policy.cache import Policies
