@@ -31,7 +31,7 @@ async def contained(service: Service, task: Teamed, answered: Answered) -> Answe
     failed = await _vet(service, answered) if may_repeat and task.may_move else ()
     keys = {alert_key(spec.tenant, own.model) for own in answered.attempts.values()}
     statuses, alerts = await asyncio.gather(
-        AGENT_STATUSES.some(service.redis, answered.team), ALERTS.some(service.redis, keys)
+        service.reads.some(AGENT_STATUSES, answered.team), service.reads.some(ALERTS, keys)
     )
     suspects = (*failed, *(m for m, one in statuses.items() if one.doubted or one.is_cut_as_wrong))
     if may_repeat and hinges_on(answered, suspects):

@@ -223,8 +223,9 @@ class Tokens(Data):
 
     def __add__(self, other: Self) -> Self:
         mine, theirs = self.by_model, other.by_model
+        both = {model: mine[model] + theirs[model] for model in mine.keys() & theirs}
         return type(self)(
-            by_model={m: mine.get(m, Usage()) + theirs.get(m, Usage()) for m in mine | theirs},
+            by_model=mine | theirs | both,
             prompt=self.prompt + other.prompt,
             cached=self.cached + other.cached,
             cache_write=self.cache_write + other.cache_write,

@@ -13,6 +13,7 @@ from evomesh.config.tls import Tls
 from evomesh.errors import Unavailable
 from evomesh.messages.graph import Lease, Started
 from evomesh.records import AgentStatus
+from evomesh.runtime.shared_reads import SharedReads
 from evomesh.sessions.edge_leases import LeaseRefused, Leases, held_by, read_started
 from evomesh.storage.client import open_store
 from evomesh.storage.store import TEAM_LEASES, begin_writes, transact
@@ -67,6 +68,15 @@ def lease_of(member):
     entry = TraceEntry(kind="team", text=member)
     started = Started(team=(member,), path="solo", structure="solo", entry=entry)
     return Lease(members=(member,), edges=(), expires=time.time() + 60, started=started)
+
+
+async def test_concurrent_reads_share_a_round_trip_and_get_their_own_replies(client, store):
+    rows = {str(number): AgentStatus(delegates=(str(number),)) for number in range(100)}
+    await AGENT_STATUSES.write(client, rows)
+    reads, before = SharedReads(client), (await store.info("stats"))["total_reads_processed"]
+    found = await asyncio.gather(*(reads.some(AGENT_STATUSES, [name, "gone"]) for name in rows))
+    assert found == [{name: row} for name, row in rows.items()]
+    assert (await store.info("stats"))["total_reads_processed"] - before < 10
 
 
 async def test_concurrent_leases_share_a_round_trip_and_get_their_own_replies(client, store):

@@ -9,7 +9,7 @@ from evomesh.bus.consumer import OUTAGES
 T = TypeVar("T")
 R = TypeVar("R")
 MOST_IN_BATCH = 64
-LINGER_SECONDS = 0.005
+LINGER_SECONDS = 0.01
 
 
 class Batcher(Generic[T, R]):
@@ -37,7 +37,7 @@ class Batcher(Generic[T, R]):
                     future.set_exception(outcome)
                 else:
                     future.set_result(outcome)
-            if 0 < len(self._waiting) < MOST_IN_BATCH:  # calls overlap, so more are on their way
+            if 1 < len(batch) + len(self._waiting) < MOST_IN_BATCH:  # more are on their way
                 await asyncio.sleep(LINGER_SECONDS)
 
     async def _try(self, items: Sequence[T]) -> Sequence[R | Exception]:

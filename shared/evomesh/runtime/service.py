@@ -27,6 +27,7 @@ from evomesh.messages.work import Finished, Step
 from evomesh.runtime.health import LOOPBACK, HealthEndpoint
 from evomesh.runtime.leader_election import ELECTION_PREFIXES, lead
 from evomesh.runtime.log_relay import LogRelay
+from evomesh.runtime.shared_reads import SharedReads
 from evomesh.runtime.watchdog import Watchdog
 from evomesh.storage.client import open_store
 from evomesh.storage.dead_letters import add_dead_letter
@@ -48,6 +49,7 @@ class Service:
         self.redis = open_store(
             settings.address("redis"), name, self.secret(STORE_PASSWORD), settings.tls
         )
+        self.reads = SharedReads(self.redis)
         self.closing = contextlib.AsyncExitStack()
         self.health_endpoint = HealthEndpoint(self.healthy)
         self.standing_by = self.started = self.is_loading = False

@@ -2,7 +2,6 @@
 
 import secrets
 import time
-from collections.abc import Sequence
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -13,10 +12,8 @@ from evomesh.llm.structured import schema_of
 from evomesh.messages.agent import Assignment, Consultation, Denial, Heartbeat, Report, Work
 from evomesh.messages.graph import Lease
 from evomesh.messages.work import Team
-from evomesh.runtime.batching import Batcher
 from evomesh.runtime.service import Service
 from evomesh.sessions.session import OVERTIME_SECONDS, Session
-from evomesh.storage.tables import AGENT_STATUSES
 from evomesh.task import Tokens
 from evomesh.telemetry.task_context import current_task
 
@@ -27,7 +24,6 @@ class SessionDispatcher:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._sessions: dict[str, Session] = {}
-        self._cut_among = Batcher(self._read_cuts)
 
     async def listen(self) -> None:
         bus = self._service.bus
@@ -48,8 +44,7 @@ class SessionDispatcher:
             seconds=seconds or self._service.settings.task_seconds,
             work=work,
         )
-        session = Session(self._service, assignment, self._cut_among)
-        self._sessions[assignment.session] = session
+        session = self._sessions[assignment.session] = Session(self._service, assignment)
         try:
             await session.run()
         finally:
@@ -77,10 +72,6 @@ class SessionDispatcher:
         seconds = self._service.settings.task_seconds / 10 if urgent else None
         session = await self.run_session((agent,), work, seconds)
         return read_report(session, reply), session.tokens
-
-    async def _read_cuts(self, teams: Sequence[Team]) -> list[Team]:
-        statuses = await AGENT_STATUSES.some(self._service.redis, set().union(*teams))
-        return [tuple(m for m in team if m in statuses and statuses[m].cut) for team in teams]
 
     async def _on_heartbeat(self, heartbeat: Heartbeat, agent: str) -> None:
         for session in self._sessions.keys() & heartbeat.sessions:

@@ -4,13 +4,12 @@ starts them, tells them whom not to wait for, and collects their reports."""
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable
 
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
 from evomesh.messages.agent import HEARTBEAT_SECONDS, Absence, Assignment, Dismissal, Report
-from evomesh.messages.work import Team
 from evomesh.runtime.service import Service
+from evomesh.storage import tables
 from evomesh.task import Tokens
 
 SILENCE_SECONDS = 10 * HEARTBEAT_SECONDS
@@ -20,14 +19,11 @@ OVERTIME_SECONDS = 15
 
 
 class Session:
-    def __init__(
-        self, service: Service, assignment: Assignment, cut_among: Callable[[Team], Awaitable[Team]]
-    ) -> None:
+    def __init__(self, service: Service, assignment: Assignment) -> None:
         self.assignment = assignment
         self.reports: dict[str, Report] = {}
         self.lost: dict[str, str] = {}  # member: why nothing that it says is used
         self._service = service
-        self._cut_among = cut_among
         self._last_heard = dict.fromkeys(assignment.team, time.monotonic())
         self._silent: set[str] = set()
         self._absent: set[str] = set()
@@ -76,8 +72,9 @@ class Session:
         return set(self.assignment.team) - set(self.reports) - self._silent
 
     async def _notice_cuts(self) -> None:
-        for member in await self._cut_among(self.assignment.team):
-            if member not in self.lost:
+        statuses = await self._service.reads.some(tables.AGENT_STATUSES, self.assignment.team)
+        for member, status in statuses.items():
+            if status.cut and member not in self.lost:
                 self.lost[member] = "was cut off"
                 await self._dismiss(member)
 

@@ -115,7 +115,7 @@ class Compatibility:
 
     def learn(self, refusals: Sequence[Refusal], taken: ChatRequest, reply: Reply) -> None:
         """Remembers what the endpoint refuses, from the refusals before a request that passed."""
-        self._took_a_schema |= _SCHEMA in taken.features(self._endpoint)
+        self._took_a_schema = self._took_a_schema or _SCHEMA in taken.features(self._endpoint)
         self._writes_cache |= reply.tokens.cache_write > 0
         next_errors = (api_error for _, api_error in refusals[1:])
         for (request, api_error), next_error in zip_longest(refusals, next_errors):
