@@ -17,7 +17,9 @@ def estimate_tokens(plan: ComparisonPlan) -> dict[str, int]:
     totals: Counter[str] = Counter()
     for run in plan.runs:
         journal = Journal(run.folder)
-        answered = len(run.rows) if journal.trial() else len(journal.entries()) // run.arm.samples
+        answered = (
+            len(run.rows) if journal.finished() else len(journal.entries()) // run.arm.samples
+        )
         plain = sum(plain_call(row.task) for row in run.rows[answered:])
         totals[run.arm.name] += round(plain * run.arm.calls)
     return {arm: int(float(f"{tokens:.2g}")) for arm, tokens in totals.items()}

@@ -34,7 +34,7 @@ class FinishedRun(Data):
 class Journal:
     def __init__(self, folder: Path) -> None:
         self._entries = folder / "journal.jsonl"
-        self._trial = folder / "trial.json"
+        self._finished = folder / "trial.json"
 
     def entries(self) -> dict[str, JournalEntry]:
         """Reads the entries by task id, less any that met an outage, so that it is tried again."""
@@ -50,13 +50,13 @@ class Journal:
         with self._entries.open("a", encoding="utf-8") as file:
             file.write(f"\n{entry.model_dump_json()}")  # a new line first, to end a torn one
 
-    def trial(self) -> FinishedRun | None:
+    def finished(self) -> FinishedRun | None:
         return (
-            FinishedRun.model_validate_json(self._trial.read_bytes())
-            if self._trial.exists()
+            FinishedRun.model_validate_json(self._finished.read_bytes())
+            if self._finished.exists()
             else None
         )
 
-    def close(self, trial: FinishedRun) -> None:
-        write_atomically(self._trial, trial.model_dump_json())
+    def close(self, ended: FinishedRun) -> None:
+        write_atomically(self._finished, ended.model_dump_json())
         self._entries.unlink(missing_ok=True)

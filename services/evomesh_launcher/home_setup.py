@@ -16,6 +16,7 @@ from evomesh.config.paths import Home
 from evomesh.config.settings import Settings
 from evomesh.config.timing import timing
 from evomesh.errors import UserError
+from evomesh.format1 import leftovers
 from evomesh.local_files.atomic import write_atomically
 from evomesh.storage import store
 from evomesh.text import sha256_hex
@@ -23,9 +24,9 @@ from evomesh.text import sha256_hex
 REDIS_FILE = "redis.conf"
 MODEL = "model"  # the embedded model's server, as the holder of a secret
 POSTGRES = "postgres"
-MORE_COMMANDS = {
+MORE_RIGHTS = {
     identities.GATEWAY: "+bgrewriteaof +info",  # `forget` has the append-only file rewritten
-    identities.MEMORY: "+scan",  # to find the keys of format 1
+    identities.MEMORY: leftovers.REDIS_RIGHTS,
 }
 
 _templates = Environment(
@@ -137,7 +138,7 @@ def _configure_redis(settings: Settings, host: str) -> None:
             "name": service,
             "password_hash": sha256_hex(password),
             "keys_allowed": " ".join(store.key_rights(service)),
-            "more": MORE_COMMANDS.get(service, ""),
+            "more": MORE_RIGHTS.get(service, ""),
         }
 
     configuration = _templates.get_template("redis.conf.jinja").render(

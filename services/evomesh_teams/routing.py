@@ -13,7 +13,7 @@ from evomesh.structures.registry import structure_named
 from evomesh_teams.policy.cache import Policies
 from evomesh_teams.policy.evidence import OTHER_JOBS
 from evomesh_teams.policy.job_policy import Model, model_tags
-from evomesh_teams.policy.trials import named_cascade, plan_task, trial_share, with_everyone
+from evomesh_teams.policy.planning import named_cascade, plan_task, trial_share, with_everyone
 from evomesh_teams.store import FormationState
 
 

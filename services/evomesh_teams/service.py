@@ -27,7 +27,7 @@ from evomesh_teams.eligibility import active_agents, drill_team, find_eligible
 from evomesh_teams.formation import candidates_for
 from evomesh_teams.load_sharing import share_out
 from evomesh_teams.outages import Wait, all_down, wait_for_model
-from evomesh_teams.policy.trials import ANY_MODEL
+from evomesh_teams.policy.planning import ANY_MODEL
 from evomesh_teams.records import NicheRecords
 from evomesh_teams.routing import Router
 from evomesh_teams.shrinkage import share_evidence

@@ -9,7 +9,7 @@ from evomesh.messages.work import Team
 from evomesh.records import Synergy, pair_name
 from evomesh_teams.competence import read_synergy
 from evomesh_teams.formation import Applicant, circle_of, complete_team, pick_anchor
-from evomesh_teams.policy.trials import ANY_MODEL
+from evomesh_teams.policy.planning import ANY_MODEL
 
 
 @dataclass(frozen=True)

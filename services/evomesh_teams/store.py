@@ -17,7 +17,7 @@ from evomesh.storage.tables import AGENT_STATUSES, AGENTS, niche_key
 from evomesh.text import sha256_hex
 from evomesh_teams.counters import Counters
 from evomesh_teams.policy.job_policy import model_tags
-from evomesh_teams.policy.trials import Seen
+from evomesh_teams.policy.planning import Seen
 from evomesh_teams.records import NicheRecords
 
 

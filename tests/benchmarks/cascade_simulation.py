@@ -18,7 +18,7 @@ from evomesh.task import Tokens
 from evomesh_teams.policy.cache import Policies
 from evomesh_teams.policy.evidence import count_in_job
 from evomesh_teams.policy.job_policy import Model
-from evomesh_teams.policy.trials import Seen, plan_task, trial_share
+from evomesh_teams.policy.planning import Seen, plan_task, trial_share
 from tests.benchmarks.comparing import report
 from tests.benchmarks.recordings import STREAMS, best_model, is_right, options, price_of, shuffled
 

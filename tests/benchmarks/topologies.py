@@ -57,7 +57,7 @@ def roster(draw, with_faults):
 
 
 def propagation(run_folder):
-    results = [entry.result for entry in Journal(run_folder).trial().entries]
+    results = [entry.result for entry in Journal(run_folder).finished().entries]
 
     async def read_traces(client):
         faulty = {agent.id for agent in await client.agents() if agent.model.endswith(FAULTY)}

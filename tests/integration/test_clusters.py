@@ -9,7 +9,7 @@ from evomesh.messages.dreams import ClusterQuery
 from evomesh.messages.learning import Span, Teaching
 from evomesh.messages.requests import Named
 from evomesh.messages.work import Scores
-from evomesh_memory.advisor.trials.clusters import find_cluster
+from evomesh_memory.advisor.replays.clusters import find_cluster
 from evomesh_memory.database.schema import grades, lessons
 from evomesh_memory.database.transaction import Writer
 from evomesh_memory.ledger.grades.feed import new_grades

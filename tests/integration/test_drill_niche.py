@@ -1,5 +1,5 @@
 from evomesh.messages.memory import ExamQuery, ForTenant
-from evomesh_memory.advisor.trials.exams import exam_cases
+from evomesh_memory.advisor.replays.exams import exam_cases
 from evomesh_memory.reports.figures import read_jobs
 from evomesh_memory.reports.progress import read_progress
 

@@ -4,7 +4,7 @@ from random import Random
 
 from evomesh.messages.memory import ExamQuery
 from evomesh.task import Task
-from evomesh_memory.advisor.trials.stored_exams import stored_cases
+from evomesh_memory.advisor.replays.exams import stored_cases
 from evomesh_memory.database.schema import cases
 from evomesh_memory.ledger.tasks.loading import read_examples, store_examples
 

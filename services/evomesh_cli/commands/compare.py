@@ -21,12 +21,12 @@ from evomesh_cli.inputs.reading import read_tasks
 from evomesh_cli.options import AsJson, layout_options, task_options, with_options
 from evomesh_cli.output.terminal import aside, print_json, say
 from evomesh_compare.estimate import estimate_tokens
-from evomesh_compare.findings.figures import Comparison, compare_trials
+from evomesh_compare.findings.figures import Comparison, compare_runs
 from evomesh_compare.findings.report import render_report
 from evomesh_compare.findings.table import KEY, as_text, main_table, niche_table
 from evomesh_compare.plan import ComparisonPlan, Design, listed, make_plan
+from evomesh_compare.running import carry_out
 from evomesh_compare.streams import read_stream
-from evomesh_compare.trial import carry_out
 from evomesh_launcher.interrupts import run_until_stopped
 
 Arms = Annotated[str | None, Option(help="The arms, with commas, in place of the usual ones.")]
@@ -129,11 +129,11 @@ def _work_through(plans: Sequence[ComparisonPlan], flags: Flags) -> None:
 def _run(plan: ComparisonPlan, keep_homes: bool) -> Comparison:
     with _sole_use_of(plan.folder):
         try:
-            trials = run_until_stopped(carry_out(plan, keep_homes))
+            finished = run_until_stopped(carry_out(plan, keep_homes))
         except BaseException:
             say(f"The work so far is in {plan.folder}; the same command resumes it.", console=aside)
             raise
-        comparison = compare_trials(plan, trials)
+        comparison = compare_runs(plan, finished)
         write_atomically(plan.folder / "comparison.json", comparison.model_dump_json())
         write_atomically(plan.folder / "report.html", render_report(comparison))
     return comparison

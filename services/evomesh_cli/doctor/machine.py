@@ -57,8 +57,8 @@ def check_programs(settings: Settings) -> Iterator[DoctorFinding]:
 
 
 def check_sandbox() -> DoctorFinding:
-    trial = [sys.executable, "-P", "-m", "evomesh_grader.sandbox.trial"]
-    done = subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    check = [sys.executable, "-P", "-m", "evomesh_grader.sandbox.self_check"]
+    done = subprocess.run(check, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode == 0:
         return ok("sandbox", "Code can be graded.")
     cause = done.stderr.strip().rpartition("\n")[2]

@@ -25,8 +25,8 @@ class Comparison(Data):
     scores: tuple[Score, ...]
 
 
-def compare_trials(plan: ComparisonPlan, trials: Sequence[FinishedRun]) -> Comparison:
-    runs = list(zip(plan.runs, trials, strict=True))
+def compare_runs(plan: ComparisonPlan, finished: Sequence[FinishedRun]) -> Comparison:
+    runs = list(zip(plan.runs, finished, strict=True))
     arms = dict.fromkeys(run.arm.name for run in plan.runs)
     scores = [score([pair for pair in runs if pair[0].arm.name == arm]) for arm in arms]
     plain = [one for one in scores if one.arm.partition(":")[0] == "one-agent"]
@@ -44,16 +44,16 @@ def compare_trials(plan: ComparisonPlan, trials: Sequence[FinishedRun]) -> Compa
             if one is not baseline
         },
         verdict=judge(scores),
-        cautions=tuple(_cautions(plan, trials, scores)),
+        cautions=tuple(_cautions(plan, finished, scores)),
         scores=tuple(scores),
     )
 
 
 def _cautions(
-    plan: ComparisonPlan, trials: Sequence[FinishedRun], scores: Sequence[Score]
+    plan: ComparisonPlan, finished: Sequence[FinishedRun], scores: Sequence[Score]
 ) -> Iterator[str]:
     tasks = {row.line: row.task for run in plan.runs for row in run.rows}
-    results = [entry.result for trial in trials for entry in trial.entries]
+    results = [entry.result for done in finished for entry in done.entries]
     if len(tasks) < FEW_TASKS:
         yield f"With only {len(tasks)} tasks, intervals are wide and a pool has little to learn."
     if len(scores[0].courses) == 1:

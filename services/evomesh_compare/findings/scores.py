@@ -45,11 +45,11 @@ class Score(Data):
 
 
 def score(runs: Sequence[tuple[Run, FinishedRun]]) -> Score:
-    arm, trials = runs[0][0].arm, [trial for _, trial in runs]
-    courses = [_course(run, trial) for run, trial in runs]
-    entries = [entry for trial in trials for entry in trial.entries]
+    arm, finished = runs[0][0].arm, [done for _, done in runs]
+    courses = [_course(run, done) for run, done in runs]
+    entries = [entry for done in finished for entry in done.entries]
     third = max(1, len(courses[0].rewards) // 3)
-    cost = total_cost([*(e.result.cost for e in entries), *(t.end.learning_cost for t in trials)])
+    cost = total_cost([*(e.result.cost for e in entries), *(t.end.learning_cost for t in finished)])
     by_niche = defaultdict(list)
     for (run, _), course in zip(runs, courses, strict=True):
         for row, reward in zip(run.rows, course.rewards, strict=True):
@@ -63,10 +63,10 @@ def score(runs: Sequence[tuple[Run, FinishedRun]]) -> Score:
         late_accuracy=fmean(fmean(course.rewards[-third:]) for course in courses),
         tokens=fmean(fmean(course.tokens) for course in courses),
         late_tokens=fmean(fmean(course.tokens[-third:]) for course in courses),
-        learning_tokens=sum(trial.end.learning_tokens for trial in trials) / len(entries),
+        learning_tokens=sum(done.end.learning_tokens for done in finished) / len(entries),
         cost=None if cost is None else cost / len(entries),
         trust=judge_confidence([entry.result for entry in entries]),
-        seconds=fmean(trial.end.seconds for trial in trials),
+        seconds=fmean(done.end.seconds for done in finished),
         edges=fmean(entry.reading.edges for entry in entries),
         failed=sum(entry.result.reward is None for entry in entries),
         by_niche={niche: fmean(rewards) for niche, rewards in by_niche.items()},
@@ -74,17 +74,17 @@ def score(runs: Sequence[tuple[Run, FinishedRun]]) -> Score:
     )
 
 
-def _course(run: Run, trial: FinishedRun) -> Course:
+def _course(run: Run, done: FinishedRun) -> Course:
     # Results come out of order, but the meter only rises. The last task pays for what follows it.
-    meter = sorted(entry.reading.learning_tokens for entry in trial.entries)
-    readings = [0, *meter[1:], trial.end.learning_tokens]
+    meter = sorted(entry.reading.learning_tokens for entry in done.entries)
+    readings = [0, *meter[1:], done.end.learning_tokens]
     return Course(
         seed=run.seed,
         folder=str(run.folder),
         lines=tuple(row.line for row in run.rows),
-        rewards=tuple(entry.result.score for entry in trial.entries),
+        rewards=tuple(entry.result.score for entry in done.entries),
         tokens=tuple(
             entry.result.tokens.total + readings[index + 1] - readings[index]
-            for index, entry in enumerate(trial.entries)
+            for index, entry in enumerate(done.entries)
         ),
     )

@@ -6,7 +6,7 @@ from evomesh.exports import Export, ExportedCase
 from evomesh.records import DEFAULT_TENANT, Agent, NicheRecord
 from evomesh.storage.tenant_roster import roster_for
 from evomesh.text import sha256_hex
-from evomesh_memory.ledger.lessons.live import lesson_id, uid_of
+from evomesh_memory.ledger.lessons.live import item_id, uid_of
 
 
 def for_tenant(export: Export, tenant: str) -> Export:
@@ -18,7 +18,7 @@ def for_tenant(export: Export, tenant: str) -> Export:
     def moved_case(case: ExportedCase) -> ExportedCase:
         if work := case.teamwork:
             used = {
-                member: tuple(lesson_id(one, moved(uid_of(one))) for one in ids if one)
+                member: tuple(item_id(one, moved(uid_of(one))) for one in ids if one)
                 for member, ids in work.lessons_used.items()
             }
             work = work.replace(lessons_used=used)

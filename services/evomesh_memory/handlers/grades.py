@@ -15,8 +15,7 @@ from evomesh.messages.memory import ExamCases, ExamQuery
 from evomesh.messages.requests import FeedbackRequest, LoadRequest
 from evomesh.task import Result
 from evomesh_memory.advisor.embedder import text_of
-from evomesh_memory.advisor.trials.exams import exam_cases
-from evomesh_memory.advisor.trials.stored_exams import stored_cases
+from evomesh_memory.advisor.replays.exams import exam_cases, stored_cases
 from evomesh_memory.database.schema import grades
 from evomesh_memory.database.transaction import Writer
 from evomesh_memory.handlers.confidence import Confidence

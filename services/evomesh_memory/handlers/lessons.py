@@ -9,7 +9,7 @@ from evomesh.messages.learning import Covered, FaultyAgent, GradeRef, Teaching
 from evomesh.messages.memory import ForTenant, Overview
 from evomesh.messages.requests import LessonQuery, LessonRequest, Many
 from evomesh.storage import tables
-from evomesh_memory.advisor.trials.clusters import find_cluster
+from evomesh_memory.advisor.replays.clusters import find_cluster
 from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.ledger.lessons import teaching

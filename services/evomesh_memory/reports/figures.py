@@ -15,8 +15,8 @@ from evomesh_memory.database.rows import SPEC, spec_of
 from evomesh_memory.database.schema import HAS_ENDED, cases
 from evomesh_memory.database.transaction import Reader, Row
 from evomesh_memory.ledger.drills import IS_DRILL
+from evomesh_memory.ledger.grades.fairness import fair_sample
 from evomesh_memory.ledger.named_jobs import of_job
-from evomesh_memory.reports.fair_sample import fair_sample
 
 MOST_JOBS = 50
 LATEST_ANSWERS = 10_000  # among which a job's fair sample is sought

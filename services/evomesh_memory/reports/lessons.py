@@ -18,7 +18,7 @@ from evomesh_memory.ledger.lessons.examples import SHOWN_CASES, example_of
 from evomesh_memory.ledger.lessons.live import (
     WRITTEN,
     holders_of,
-    lesson_id,
+    item_id,
     lessons_made_from,
     uid_of,
 )
@@ -49,7 +49,7 @@ def list_lessons(db: Reader, query: LessonQuery, living: Collection[str]) -> Man
 
     def view(row: Row, for_all: bool, source: Source, of_case: Row | None, text: str) -> LessonView:
         return LessonView(
-            id=lesson_id(row.kind, row.uid),
+            id=item_id(row.kind, row.uid),
             kind=row.kind,
             niche=row.niche,
             text=text,
@@ -98,7 +98,7 @@ def delete_lesson(db: Writer, wanted: Named) -> Many[str]:
     live = live.where(cases.c.uid.in_(of_cases), grades.c.void == false())
     set_void(db, grades, dict.fromkeys(db.column(live), True))
     set_void(db, lessons, {row.seq: True for row in written})
-    gone = tuple(lesson_id(row.kind, row.uid) for row in (*graded, *written))
+    gone = tuple(item_id(row.kind, row.uid) for row in (*graded, *written))
     for lesson in gone:
         mark_readers(db, lesson)
     return Many[str](items=gone)

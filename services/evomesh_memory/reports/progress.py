@@ -14,7 +14,7 @@ from evomesh.messages.memory import ForTenant
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.ledger.drills import IS_DRILL
-from evomesh_memory.reports.fair_sample import fair_sample
+from evomesh_memory.ledger.grades.fairness import fair_sample
 from evomesh_memory.reports.figures import SAMPLING
 
 LATEST = 10_000

@@ -7,8 +7,8 @@ from typing import TypeVar
 from nats.js import JetStreamContext
 from nats.js.errors import NotFoundError
 
-from evomesh.bus.subjects import FORMAT_1_STREAMS
 from evomesh.data import Data
+from evomesh.format1.leftovers import FORMAT_1_STREAMS
 from evomesh.messages.learning import FaultyAgent
 from evomesh_memory.upgrade.records import (
     OldAnswered,

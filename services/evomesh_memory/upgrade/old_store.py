@@ -13,7 +13,7 @@ from evomesh.answers.spec.key import AnswerKey
 from evomesh.api.tasks import TraceEntry
 from evomesh.data import Data
 from evomesh.format1.archive import Archive, OldHistory, Tables
-from evomesh.storage.store import FORMAT_1_KEYS
+from evomesh.format1.leftovers import FORMAT_1_KEYS
 from evomesh_memory.database.transaction import chunks
 from evomesh_memory.upgrade.records import (
     CreditedMark,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from evomesh.bus import subjects
 from evomesh.bus.subjects import Queue, Rpc
+from evomesh.format1 import leftovers
 from evomesh.identities import CLIENT, GATEWAY, MEMORY, OBSERVER, SERVICES, TENANT
 from evomesh.records import DEFAULT_TENANT
 
@@ -61,8 +62,7 @@ def permissions_of(identity: str) -> Permissions:
         publish |= {_replies_to(DEFAULT_TENANT), _replies_to("*")}
         subscribe |= {queue.at() for queue in subjects.INTAKE}
     if identity == MEMORY:
-        calls, old = ("MSG.GET", "DELETE"), subjects.FORMAT_1_STREAMS
-        publish |= {f"$JS.API.STREAM.{call}.{stream}" for call in calls for stream in old}
+        publish |= leftovers.STREAM_RIGHTS
     return Permissions(frozenset(publish), frozenset(subscribe))
 
 

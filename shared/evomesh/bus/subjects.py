@@ -231,12 +231,6 @@ ALL: tuple[Subject[Any], ...] = (
     *ADVANCED.values(),
 )
 QUEUES = tuple(subject for subject in ALL if isinstance(subject, Queue))
-# Queues of format 1 that are gone. Memory reads what they still hold, and then deletes them.
-FORMAT_1_STREAMS = (
-    *("work_accepted", "work_teamed", "work_answered", "work_finished", "watch_session"),
-    *("learn_verdict", "learn_graded", "learn_credited", "learn_dream", "learn_teach"),
-    *("learn_remembered", "watch_recall"),
-)
 
 
 def client_inbox(tenant: str) -> str:

@@ -73,15 +73,6 @@ PREFIXES = (
     *(Prefix(spender.key("tokens"), spender.writer, SERVICES) for spender in SPENDERS),
 )
 
-# What format 1 kept in Redis. Memory takes it into the database, and then deletes it.
-FORMAT_1_KEYS = (
-    *("task:*", "answer-key:*", "grade:*", "niche:*", "memory:*", "import:*", "control:*"),
-    *("competence:profiles", "competence:synergies", "competence:paths", "competence:history"),
-    *("leadlearn:bank", "leadlearn:vectors", "leadlearn:history", "roster:forms", "roster:history"),
-    *("competence:credited:*", "leadlearn:banked:*", "roster:counted:*"),
-    *("trace:entries:*", "trace:started:*", "spending:learning:*"),
-)
-
 
 @dataclass(frozen=True)
 class Table(Generic[D]):
@@ -139,8 +130,7 @@ class Table(Generic[D]):
 def key_rights(service: str) -> list[str]:
     written = [prefix for prefix in PREFIXES if prefix.writer == service]
     read = [prefix for prefix in PREFIXES if service in prefix.readers and prefix not in written]
-    own = [*(p.key("*") for p in written), *(FORMAT_1_KEYS if service == MEMORY else ())]
-    return [f"%RW~{keys}" for keys in own] + [f"%R~{p.key('*')}" for p in read]
+    return [f"%RW~{p.key('*')}" for p in written] + [f"%R~{p.key('*')}" for p in read]
 
 
 async def read_one(redis: Redis, key: str, kind: type[D]) -> D | None:

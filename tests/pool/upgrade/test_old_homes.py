@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from evomesh.bus.subjects import FORMAT_1_STREAMS
 from evomesh.errors import UserError
+from evomesh.format1.leftovers import FORMAT_1_STREAMS
 from evomesh_memory.upgrade.old_store import OldStore
 from tests.support.format1.checks import assert_knows, labels, roster, seats
 from tests.support.format1.story import ORDER, SETTINGS, codeword, reply, ticket

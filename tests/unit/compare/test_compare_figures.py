@@ -8,13 +8,13 @@ import pytest
 from evomesh.task import Result, Task, Tokens
 from evomesh_cli.inputs.reading import Row
 from evomesh_compare.arms import arm_named
-from evomesh_compare.findings.figures import compare_trials
+from evomesh_compare.findings.figures import compare_runs
 from evomesh_compare.findings.intervals import paired_difference
 from evomesh_compare.findings.report import render_report
 from evomesh_compare.findings.table import main_table
 from evomesh_compare.journal import FinishedRun, Journal, JournalEntry, Reading
 from evomesh_compare.plan import ComparisonPlan, Run
-from evomesh_compare.trial import commonest
+from evomesh_compare.running import commonest
 
 TASK = Task(prompt="1 + 1?", reference=2)
 
@@ -30,7 +30,7 @@ def compared(arms, title="tasks", learning=0):
         for name, entries in arms.items()
     ]
     trials = [FinishedRun(entries=e, end=Reading(learning_tokens=learning)) for e in arms.values()]
-    return compare_trials(ComparisonPlan(title, Path(), ["model"], runs, None), trials)
+    return compare_runs(ComparisonPlan(title, Path(), ["model"], runs, None), trials)
 
 
 def right_on(count, tokens):

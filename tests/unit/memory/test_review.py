@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from evomesh_memory.reports.fair_sample import fair_sample
+from evomesh_memory.ledger.grades.fairness import fair_sample
 from evomesh_memory.reports.progress import EndedTask, summarise
 from evomesh_memory.reports.usefulness import Item, most_useful, with_audits
 

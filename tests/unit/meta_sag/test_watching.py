@@ -11,7 +11,7 @@ from evomesh.messages.memory import ExamCase
 from evomesh.messages.monitoring import Agreement
 from evomesh.messages.work import Attempt
 from evomesh.records import AgentStatus, Isolation
-from evomesh_memory.advisor.trials.stored_exams import in_turns
+from evomesh_memory.advisor.replays.exams import in_turns
 from evomesh_meta_sag.detection.agreement import AgreementScreen, Pairing
 from evomesh_meta_sag.detection.examination import SequentialTest
 from evomesh_meta_sag.detection.spot_checks import Allowance, TrackRecord

@@ -17,8 +17,8 @@ from evomesh_teams.policy.evidence import MOST_JOBS, count_in_job, joined
 from evomesh_teams.policy.gains import aid_pays, gain_of
 from evomesh_teams.policy.job_policy import Model, model_tags
 from evomesh_teams.policy.patterns import Vote, patterns_of
+from evomesh_teams.policy.planning import Seen, named_cascade, plan_task, trial_share
 from evomesh_teams.policy.skill import fit, untried
-from evomesh_teams.policy.trials import Seen, named_cascade, plan_task, trial_share
 
 PRICES = {"a": 1, "b": 2, "dear": 50}
 MODELS = tuple(Model(tag, 3, Price(input=price, output=price)) for tag, price in PRICES.items())

@@ -27,7 +27,7 @@ from evomesh_memory.ledger.lessons.live import (
     by_closeness,
     held_by,
     holders_of,
-    lesson_id,
+    item_id,
     lessons_made_from,
     uid_of,
 )
@@ -187,12 +187,12 @@ def _is_verdict(row: Row) -> bool:
 
 
 def _advice_of(row: Row) -> Advice:
-    return Advice(lesson_id(row.kind, row.uid), row.text, row.kind == "added")
+    return Advice(item_id(row.kind, row.uid), row.text, row.kind == "added")
 
 
 def _case_id(row: Row) -> str:
     is_correction = row.label is not None and row.scores.reward < PASSING_REWARD
-    return lesson_id("correction" if is_correction else "experience", row.uid)
+    return item_id("correction" if is_correction else "experience", row.uid)
 
 
 def _with_persona(memory: PromptMemory, agent: Agent | None, tenant: str) -> PromptMemory:

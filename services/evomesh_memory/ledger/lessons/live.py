@@ -52,13 +52,13 @@ _MADE_FROM = (
 _HOLDERS = select(holdings.c.item, holdings.c.agent).where(holdings.c.void == false())
 
 
-def lesson_id(kind: str, uid: str) -> str:
-    """Gives the id that users see, whose initial tells the kind."""
+def item_id(kind: str, uid: str) -> str:
+    """Gives the id that users see for a lesson or a case, whose initial tells the kind."""
     return kind[0] + uid
 
 
-def uid_of(lesson_id: str) -> str:
-    return lesson_id[1:]
+def uid_of(item: str) -> str:
+    return item[1:]
 
 
 def advice_for(db: Reader, tenant: str, niche: str | None, audience: Audience) -> list[Row]:

@@ -10,7 +10,7 @@ from evomesh.messages.work import Finished
 from evomesh_memory.database.schema import IS_UNGRADED, cases, lessons
 from evomesh_memory.database.transaction import Reader, Row, Writer
 from evomesh_memory.ledger.lessons.citations import drew_on
-from evomesh_memory.ledger.lessons.live import LIVE, lesson_id, uid_of
+from evomesh_memory.ledger.lessons.live import LIVE, item_id, uid_of
 
 _UNGRADED = select(cases.c.pk, cases.c.teamwork, cases.c.result).where(IS_UNGRADED)
 _VOID = select(lessons.c.uid, lessons.c.kind).where(lessons.c.void == true())
@@ -42,7 +42,7 @@ def with_late_readers_marked(db: Reader, batch: Sequence[Finished]) -> list[Fini
         uid = min(gone.keys() & one.shown, default=None)
         if uid is None or one.scores or one.result.status != "done":
             return one
-        return one.replace(result=distrusted(one.result, _reason(lesson_id(gone[uid], uid))))
+        return one.replace(result=distrusted(one.result, _reason(item_id(gone[uid], uid))))
 
     return list(map(marked, batch))
 

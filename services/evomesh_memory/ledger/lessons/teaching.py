@@ -21,7 +21,7 @@ from evomesh_memory.ledger.lessons.live import (
     by_closeness,
     give,
     holders_of,
-    lesson_id,
+    item_id,
 )
 from evomesh_memory.ledger.privacy import Audience, was_shown_others_text
 
@@ -99,7 +99,7 @@ def add_lesson(db: Writer, request: LessonRequest, words: Vector) -> str:
         row = {"tenant": tenant, "uid": uid, "kind": "added", "niche": new.niche, "text": new.text}
         row_ = {**row, "authors": (), "time": time.time(), "for_all": True}
         db.append(lessons, [row_ | vector_columns(words)])
-    return lesson_id("added", uid)
+    return item_id("added", uid)
 
 
 def retract_lessons(db: Writer, faulty: FaultyAgent) -> int:

@@ -24,24 +24,24 @@ from evomesh_launcher.attach import reach_pool
 
 
 async def carry_out(plan: ComparisonPlan, keep_homes: bool) -> list[FinishedRun]:
-    trials = []
+    finished = []
     for number, run in enumerate(plan.runs, start=1):
         journal, home = Journal(run.folder), run.folder / "home"
-        trial = journal.trial()
-        state = ": done earlier" if trial else ""
+        done = journal.finished()
+        state = ": done earlier" if done else ""
         say(f"[{number}/{len(plan.runs)}] {run.arm.name}, seed {run.seed}{state}", "bold", aside)
-        if trial is None:
+        if done is None:
             with in_force({**run.variables, "EVOMESH_HOME": str(home)}):
                 async with reach_pool(load_settings()) as client:
                     if plan.learned and run.arm.frozen:
                         with contextlib.suppress(Conflict):  # imported before an interruption
                             await client.import_pool(plan.learned.export)
-                    trial = await _feed(client, run, journal)
-                    journal.close(trial)
+                    done = await _feed(client, run, journal)
+                    journal.close(done)
             if not keep_homes:
                 shutil.rmtree(home)
-        trials.append(trial)
-    return trials
+        finished.append(done)
+    return finished
 
 
 async def commonest(task: Task, samples: Sequence[JournalEntry]) -> JournalEntry:

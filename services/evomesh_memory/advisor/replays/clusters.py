@@ -20,10 +20,10 @@ from evomesh.messages.dreams import (
 from evomesh.messages.memory import ExamCase
 from evomesh.messages.requests import Many
 from evomesh.text import clipped
+from evomesh_memory.advisor.replays.exams import can_be_graded
 from evomesh_memory.advisor.retrieval.duplicates import is_duplicate
 from evomesh_memory.advisor.retrieval.index import CaseIndex, IndexedCase
 from evomesh_memory.advisor.retrieval.members import shown_afresh
-from evomesh_memory.advisor.trials.stored_exams import can_be_graded
 from evomesh_memory.database.rows import SPEC, VECTOR, spec_of, vector_of
 from evomesh_memory.database.schema import cases, grades, lessons
 from evomesh_memory.database.transaction import Reader, Row
