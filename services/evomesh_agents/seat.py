@@ -14,7 +14,7 @@ from evomesh.structures.seat import Reply
 from evomesh.task import Sampling
 from evomesh.text import sha256_hex
 from evomesh.tools import ToolCall
-from evomesh_agents.holding import as_written, passing_values, second_try_schema
+from evomesh_agents.enforcing import as_written, passing_values, second_try_schema
 from evomesh_agents.prompting import compose
 from evomesh_agents.session import AgentSession
 from evomesh_agents.toolbox import NO_MORE_CALLS, Toolbox

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from evomesh.kinds.answers import same_answer
 from evomesh.kinds.registry import kind_of
 from evomesh.messages.agent import Note
-from evomesh.messages.assessment import Assessment, Guess
+from evomesh.messages.assessment import WHOLE, Assessment, Candidate, Guess
 from evomesh.messages.monitoring import Agreement
 from evomesh.messages.work import Answered
 from evomesh.structures.tally import vote_groups
@@ -46,15 +46,20 @@ async def agreements(answered: Answered) -> dict[str, tuple[Agreement, ...]]:
             luck = 1 - (1 - kind_of(form).luck) ** (len(firsts) - 1)
             yield Agreement(source="models", agrees=agrees, luck=luck)
         guess = answered.assessment.guess if answered.assessment else None
-        if guess and guess.candidates and not (guess.doubt or guess.is_foreign):
-            # Without the echo of the models' own answers, which a wrong model would fill.
-            ranked = sorted(guess.candidates, key=lambda one: -2 * one.kernel - one.linear)
+        whole = [one for one in guess.proposals if one.part == WHOLE] if guess else []
+        if guess and whole and kind_of(form).labels and not (guess.doubt or guess.is_foreign):
+            ranked = sorted(whole[0].candidates, key=_score_by_grades, reverse=True)
             count = len(form.choices) // CHOICES_PER_CANDIDATE if form.choices else len(ranked)
-            likely = [one.labels for one in ranked[: max(1, count)]]
-            agrees = kind_of(form).labels_in(note.answer) in likely
+            likely = [one.value for one in ranked[: max(1, count)]]
+            agrees = kind_of(form).split(note.answer or "").get(WHOLE) in likely
             yield Agreement(source="memory", agrees=agrees, luck=len(likely) * kind_of(form).luck)
 
     return {model: found for model, note in firsts.items() if (found := tuple(of(note)))}
+
+
+def _score_by_grades(candidate: Candidate) -> float:
+    """Leaves out the models' own ungraded answers, which a wrong model would fill."""
+    return 2 * candidate.signals.get("kernel", 0) + candidate.signals.get("linear", 0)
 
 
 def was_talked_over(answered: Answered) -> bool:

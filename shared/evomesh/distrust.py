@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from evomesh.messages.assessment import Assessment
+from evomesh.messages.assessment import WHOLE, Assessment
 from evomesh.messages.work import PASSING_REWARD, Team, Teamwork
 from evomesh.task import Result
 
@@ -35,7 +35,7 @@ def answered_by(work: Teamwork) -> Team:
     replaced only some fields.
     """
     assessment = work.assessment or Assessment()
-    if assessment.overruled and assessment.guess.candidates:
+    if assessment.overruled and WHOLE in assessment.guess.parts:
         return ()
     return assessment.backers or tuple(one for one in work.team if one not in work.unheard)
 

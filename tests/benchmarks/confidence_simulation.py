@@ -14,19 +14,20 @@ from statistics import fmean
 
 import numpy as np
 
+from evomesh.answers.spec.form import AnswerForm
 from evomesh.config.settings import Settings
 from evomesh.embeddings.vectors import unpack
+from evomesh.messages.assessment import WHOLE
+from evomesh_memory.advisor.cases.store import Case
+from evomesh_memory.advisor.cases.wording import Wording
 from evomesh_memory.advisor.confidence.audits import is_audited
 from evomesh_memory.advisor.confidence.calibration import GradedAnswer
-from evomesh_memory.advisor.confidence.signals import Support, TeamAnswer
-from evomesh_memory.advisor.confidence.verdict import is_sure, judge, rank
+from evomesh_memory.advisor.confidence.decision import is_sure, judge, rank
 from evomesh_memory.advisor.embedder import open_embedder
-from evomesh_memory.advisor.jobs.record import GradedCase, JobModel
-from evomesh_memory.advisor.learners.classifier.cases import Case
-from evomesh_memory.advisor.learners.classifier.model import Job, spoken
-from evomesh_memory.advisor.learners.classifier.wording import Wording
+from evomesh_memory.advisor.jobs.model import GradedCase
 from tests.benchmarks import bank_messages as bank
 from tests.benchmarks.comparing import report
+from tests.support.job_models import guess_for, job_model, refitted, says
 
 CACHE = Path(".benchmarks", "banking77.npy")
 SETTINGS = Settings()
@@ -34,7 +35,7 @@ SETTINGS = Settings()
 
 def embedded():
     texts = [one[0] for one in (*bank.training_set(), *bank.recordings())]
-    texts += map(spoken, bank.choices())
+    texts += (choice.replace("_", " ") for choice in bank.choices())
     if not CACHE.exists():
         CACHE.parent.mkdir(exist_ok=True)
         np.save(CACHE, list(map(unpack, asyncio.run(open_embedder(SETTINGS).embed(texts)))))
@@ -42,47 +43,43 @@ def embedded():
 
 
 def new_record(vectors):
-    names = np.array([vectors[spoken(choice)] for choice in bank.choices()])
-    return JobModel(Job(tuple(bank.choices()), instruction=bank.INSTRUCTION), names)
+    form = AnswerForm(kind="choice", choices=tuple(bank.choices()))
+    return job_model(form, vectors.get, 384, instruction=bank.INSTRUCTION)
 
 
 def loaded(vectors, examples):
+    def graded(name, text, label, vector):
+        case = Case(name, Wording(text), {WHOLE: label})
+        return GradedCase(name, GradedAnswer(None, truth=(case.values,)), case, vector)
+
     record = new_record(vectors)
-    record.put(
-        [
-            GradedCase(
-                str(n), GradedAnswer(None, truth=((y,),)), Case(str(n), Wording(text), (y,)), vector
-            )
-            for n, (text, y, vector) in enumerate(examples)
-        ]
-    )
-    record.adopt(record.plan_refit()())
-    return record
+    record.put([graded(str(n), *one) for n, one in enumerate(examples)])
+    return refitted(record)
 
 
 def run_stream(vectors, seed, grading):
     record, rows = new_record(vectors), []
     for n, (text, intent, said, has_reference) in enumerate(bank.stream(seed, grading)):
-        guess, _ = record.guess(text, vectors[text])
-        team = TeamAnswer(Support(("gpt-4",)), labels=(said,), votes=(("gpt-4", (said,)),))
+        guess, team = guess_for(record, text, vectors.get), says({WHOLE: said}, "gpt-4")
         if is_sure(guess, record.calibration, SETTINGS.thrift):
             team = None
         verdict, uid = judge(guess, team, record.calibration), f"{seed} {n}"
-        right, chance = verdict.labels == (intent,), verdict.confidence
-        alone = rank(guess, record.calibration)[0][0] == (intent,)
+        truth, given = {WHOLE: intent}, verdict.values or {WHOLE: said}
+        right, chance = given == truth, verdict.confidence
+        alone = rank(guess, WHOLE, record.calibration)[0][0] == intent
         rows.append((right, chance, team is not None, said == intent, alone))
         audited = is_audited(uid, SETTINGS.review.audit_share, proven=chance is not None)
         fair = has_reference or (grading == "corrections" and audited)
         if fair or (grading == "corrections" and not right):
-            case = Case(uid, Wording(text), (intent,), None if right else verdict.labels, n + 1)
+            case = Case(uid, Wording(text), truth, {} if right else given, n + 1)
             flagged = (chance or 0) < SETTINGS.review.below
-            grade = (right, verdict.labels, ((intent,),))
+            grade = (right, case.rejected, (truth,))
             evidence = GradedAnswer(guess, team, *grade, fair=fair, flagged=flagged, time=n)
             record.put([GradedCase(uid, evidence, case, vectors[text])])
             if record.is_stale:
-                record.adopt(record.plan_refit()())
+                refitted(record)
         elif team:
-            record.classifier.hear(uid, text, vectors[text], (said,))
+            record.book.hear(uid, text, vectors[text], team.values)
     return rows[-bank.STREAM // 3 :]
 
 
@@ -111,8 +108,8 @@ def learn(vectors, seeds):
         record = loaded(vectors, [(text, y, vectors[text]) for text, y in examples])
         seconds, outcomes = time.process_time() - began, []
         for text, intent, _ in bank.recordings():
-            labels, chance = rank(record.guess(text, vectors[text])[0], record.calibration)[0]
-            outcomes.append((labels == (intent,), chance))
+            label, chance = rank(guess_for(record, text, vectors.get), WHOLE, record.calibration)[0]
+            outcomes.append((label == intent, chance))
         report(cases=len(examples), **bank.rounded(bank.judged(outcomes) | {"fit_s": seconds}))
 
 
@@ -129,7 +126,7 @@ def scale(vectors, _):
         record = loaded(vectors, examples)
         fitted = time.process_time()
         for text in asked:
-            record.guess(text, vectors[text])
+            guess_for(record, text, vectors.get)
         guess_ms = 1000 * (time.process_time() - fitted) / len(asked)
         report(cases=len(examples), **bank.rounded({"fit_s": fitted - began, "guess_ms": guess_ms}))
 

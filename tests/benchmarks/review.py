@@ -19,23 +19,25 @@ from statistics import fmean
 import numpy as np
 from scipy.stats import sem, t
 
+from evomesh.answers.spec.form import AnswerForm
 from evomesh.api.review import QueueFilter
 from evomesh.config.settings import Settings
 from evomesh.embeddings.vectors import unpack
-from evomesh.messages.assessment import Guess
+from evomesh.messages.assessment import WHOLE, Guess
+from evomesh_memory.advisor.cases.casebook import JobSpec
+from evomesh_memory.advisor.cases.store import Case
+from evomesh_memory.advisor.cases.wording import Wording
 from evomesh_memory.advisor.confidence.audits import is_audited
 from evomesh_memory.advisor.confidence.calibration import GradedAnswer
-from evomesh_memory.advisor.confidence.signals import Support, TeamAnswer
-from evomesh_memory.advisor.confidence.verdict import Verdict, is_sure, judge
+from evomesh_memory.advisor.confidence.decision import Verdict, is_sure, judge
+from evomesh_memory.advisor.confidence.signals import TeamAnswer
 from evomesh_memory.advisor.embedder import open_embedder
-from evomesh_memory.advisor.jobs.record import GradedCase, JobModel
-from evomesh_memory.advisor.learners.classifier.cases import Case
-from evomesh_memory.advisor.learners.classifier.model import Job, spoken
-from evomesh_memory.advisor.learners.classifier.wording import Wording
+from evomesh_memory.advisor.jobs.model import GradedCase, JobModel
 from evomesh_memory.ledger.grades.fairness import LateGrade, fairly_sampled
 from evomesh_memory.reports import usefulness
 from evomesh_memory.reports.usefulness import Item
 from tests.support.datasets import FOLDER
+from tests.support.job_models import says
 
 REVIEWS, TAUGHT, TESTED = 300, 2000, 1000
 SETTINGS, JOB = Settings(), "banking77"
@@ -53,8 +55,12 @@ class Answer:
     counts: bool | None = None
 
     @property
+    def label(self):
+        return (self.verdict.values or self.team.values)[WHOLE]
+
+    @property
     def right(self):
-        return self.verdict.labels == (self.task["reference"],)
+        return self.label == self.task["reference"]
 
     @property
     def flagged(self):
@@ -62,11 +68,10 @@ class Answer:
 
 
 def answer(record, place, task):
-    said = (task["models"]["gpt-4"]["answer"],)
-    team = TeamAnswer(Support(("gpt-4",)), labels=said, votes=(("gpt-4", said),))
-    if not len(record.classifier.cases):
-        return Answer(place, task, Guess(), team, Verdict(labels=said))
-    guess, _ = record.guess(task["prompt"], task["vector"])
+    team = says({WHOLE: task["models"]["gpt-4"]["answer"]}, "gpt-4")
+    if not len(record.book.cases):
+        return Answer(place, task, Guess(), team, Verdict())
+    guess = record.guess(record.book.query(task["prompt"], task["vector"]))
     team = None if is_sure(guess, record.calibration, SETTINGS.thrift) else team
     return Answer(place, task, guess, team, judge(guess, team, record.calibration))
 
@@ -81,7 +86,7 @@ def from_the_queue(answers, count, _):
     newest = [one for one in reversed(answers) if not one.reviewed]
     doubtful = sorted((one for one in newest if one.flagged), key=confidence)
     waiting = [
-        Item(one.place, JOB, one.verdict.labels[0], one.task["vector"], one.verdict.confidence)
+        Item(one.place, JOB, one.label, one.task["vector"], one.verdict.confidence)
         for one in sorted(doubtful[: usefulness.CANDIDATES], key=lambda one: -one.place)
     ]
     graded = [
@@ -106,18 +111,14 @@ def teach(record, answers):
     fair |= {audited[number].place for number in fair_audits}
     for one in sorted(graded, key=lambda one: one.reviewed):
         if one.counts != (one.place in fair):
-            one.counts, given, truth = (
-                one.place in fair,
-                one.verdict.labels,
-                (one.task["reference"],),
-            )
+            one.counts, truth = one.place in fair, {WHOLE: one.task["reference"]}
+            name, rejected = str(one.place), {} if one.right else {WHOLE: one.label}
             evidence = GradedAnswer(
-                *(one.guess, one.team, one.right, given, (truth,)),
+                *(one.guess, one.team, one.right, rejected, (truth,)),
                 fair=one.counts,
                 flagged=one.flagged,
                 time=one.reviewed,
             )
-            name, rejected = str(one.place), None if one.right else given
             case = Case(name, Wording(one.task["prompt"]), truth, rejected, one.reviewed)
             record.put([GradedCase(name, evidence, case, one.task["vector"])])
     record.adopt(record.plan_refit()())
@@ -130,8 +131,8 @@ def run(tasks, record, pick, rounds, seed):
         for place in range(len(answers), TAUGHT * ended // rounds):
             answers.append(one := answer(record, place, drawn[place]))
             if one.team and reviews:
-                record.classifier.hear(
-                    str(place), one.task["prompt"], one.task["vector"], one.team.labels
+                record.book.hear(
+                    str(place), one.task["prompt"], one.task["vector"], one.team.values
                 )
             proven = one.verdict.confidence is not None
             if is_audited(f"{seed}.{place}", SETTINGS.review.audit_share, proven=proven):
@@ -174,9 +175,10 @@ if __name__ == "__main__":
     choices = tuple(json.loads((FOLDER / "banking77_categories.json").read_text()))
     lines = (FOLDER / "recorded/banking77_gpt.jsonl").read_text().splitlines()
     tasks = list(map(json.loads, lines))
-    vectors = asyncio.run(embed([*map(spoken, choices), *(task["prompt"] for task in tasks)]))
+    job = JobSpec(AnswerForm(kind="choice", choices=choices), latin_only=True)
+    vectors = asyncio.run(embed([*job.label_texts, *(task["prompt"] for task in tasks)]))
     tasks = [task | {"vector": v} for task, v in zip(tasks, vectors[len(choices) :], strict=True)]
-    job, names = Job(choices, latin_only=True), vectors[: len(choices)]
+    names = vectors[: len(choices)]
     for rounds in given.rounds:
         queue, chance = (
             [run(tasks, JobModel(job, names), pick, rounds, seed) for seed in range(given.seeds)]

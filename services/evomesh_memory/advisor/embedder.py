@@ -8,7 +8,6 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from evomesh.answers.spec.labels import choices_of
 from evomesh.config.endpoint import Endpoint
 from evomesh.config.settings import Settings
 from evomesh.embeddings.default_model import REPOSITORY, embedder_folder
@@ -20,7 +19,8 @@ from evomesh.llm.types import EndpointError
 from evomesh.messages.work import TaskSpec
 from evomesh.records import Vector
 from evomesh.text import CASE_CHARACTERS, clipped
-from evomesh_memory.advisor.learners.classifier.features import passages
+from evomesh_memory.advisor.cases.features import passages
+from evomesh_memory.advisor.cases.parts import label_parts
 from evomesh_memory.database.batching import Batcher
 from evomesh_memory.database.transaction import chunks
 
@@ -82,7 +82,7 @@ class Embedder:
 
 def text_of(spec: TaskSpec) -> str:
     """Gives what to embed. Memory must read the whole of a task that it may answer."""
-    return spec.prompt if choices_of(spec.form) else clipped(spec.prompt, CASE_CHARACTERS)
+    return spec.prompt if label_parts(spec.form) else clipped(spec.prompt, CASE_CHARACTERS)
 
 
 def open_embedder(settings: Settings) -> Embedder:

@@ -17,16 +17,15 @@ from evomesh.messages.memory import AssessmentQuery
 from evomesh.messages.work import Assessed, TaskSpec
 from evomesh_memory.advisor.jobs.answering import (
     Consulted,
+    advise,
     assess,
     consult,
     job_of_task,
-    may_classify,
+    may_consult,
 )
-from evomesh_memory.advisor.jobs.extracting import is_extraction, look_up
 from evomesh_memory.advisor.jobs.grades import GradeReader
-from evomesh_memory.advisor.jobs.record import JobModel
+from evomesh_memory.advisor.jobs.model import JobModel
 from evomesh_memory.advisor.jobs.registry import JobKey, OpenJob, key_of
-from evomesh_memory.advisor.learners.classifier.model import spoken
 from evomesh_memory.advisor.retrieval.index import CaseIndex
 from evomesh_memory.database.batching import Batcher
 from evomesh_memory.database.transaction import Reader
@@ -51,17 +50,17 @@ class Confidence:
         self._locks: WeakValueDictionary[JobKey, asyncio.Lock] = WeakValueDictionary()
 
     async def consult(self, spec: TaskSpec) -> Consulted:
-        if not (may_classify(spec, self._settings) or is_extraction(spec, self._settings)):
+        if not may_consult(spec, self._settings):
             return Consulted()
         return await self._with_record(
             spec, lambda db, record: consult(db, record, spec) if record else Consulted()
         )
 
     async def checks(self, spec: TaskSpec) -> tuple[FieldCheck, ...]:
-        if not is_extraction(spec, self._settings):
+        if not may_consult(spec, self._settings):
             return ()
         return await self._with_record(
-            spec, lambda db, record: look_up(db, record, spec).checks if record else ()
+            spec, lambda db, record: advise(db, record, spec).checks if record else ()
         )
 
     async def assess(self, query: AssessmentQuery) -> Assessed:
@@ -98,8 +97,7 @@ class Confidence:
         job, embedder, names = job_of_task(spec, self._settings), "", np.zeros((0, 0), np.float32)
         if self._settings.learning:
             try:
-                labels = [spoken(spec.form.described(one)) for one in job.choices]
-                like, *vectors = await self._memory.embedder.embed(["?", *labels])
+                like, *vectors = await self._memory.embedder.embed(["?", *job.label_texts])
             except (Unavailable, UserError) as error:
                 log.warning("Task %s does without memory's answer: %s", spec.id, error)
                 return None

@@ -1,33 +1,77 @@
 """What memory made of a task and its answer before any grade was known."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue, model_validator
 
-from evomesh.answers.spec.labels import Labels
+from evomesh.answers.compare.fields import FieldPath
 from evomesh.data import Data
 from evomesh.task import Alternative, Result
 
 Doubt = Literal["negation", "amount", "boilerplate", "language", "changed", "lesson", "unlike"]
+WHOLE: FieldPath = ()  # the one part of an answer that has no fields
 
 
 class Candidate(Data):
-    """An answer, with its scores. Each is about 1 for a clear case, and 0 for a wrong answer."""
+    value: JsonValue
+    signals: dict[str, float]  # whatever speaks for it or against it, such as a score
 
-    labels: Labels
-    kernel: float  # from the nearest cases
-    echo: float  # from those and the models' ungraded answers
-    linear: float  # from all the cases
-    closeness: float  # how much less like the task its nearest case is than the very nearest
-    repeats: bool = False  # a case with the very same text has this answer
+
+class Proposal(Data):
+    """One learner's candidates for one part of an answer."""
+
+    learner: str
+    part: FieldPath = WHOLE
+    candidates: tuple[Candidate, ...] = Field(min_length=1)
+    rest: dict[str, float] = Field(default_factory=dict)  # the signals of any other value
+    doubt: Doubt | None = None  # why memory stands down
+    # The only labels that are worth showing to a model.
+    shortlist: tuple[JsonValue, ...] = Field(default=(), exclude=True)
 
 
 class Guess(Data):
     known: int = 0  # how many cases the job had
     nearest: float = 0  # the nearest case's cosine
     is_foreign: bool = False  # the task lies outside the job's subject
-    candidates: tuple[Candidate, ...] = ()
-    doubt: Doubt | None = None  # why memory stands down
+    proposals: tuple[Proposal, ...] = ()
+    is_complete: bool = False  # they cover every part of the answer
+
+    @property
+    def parts(self) -> list[FieldPath]:
+        return list(dict.fromkeys(one.part for one in self.proposals))
+
+    @property
+    def doubt(self) -> Doubt | None:
+        return next((one.doubt for one in self.proposals if one.doubt), None)
+
+    def doubt_of(self, part: FieldPath) -> Doubt | None:
+        return next((one.doubt for one in self.proposals if one.doubt and one.part == part), None)
+
+    def by(self, learner: str) -> list[Proposal]:
+        return [one for one in self.proposals if one.learner == learner]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_3(cls, stored: Any) -> Any:
+        """Reads a stored guess of format 3, which held only the classifier's labels."""
+        if not (isinstance(stored, dict) and (old := stored.get("candidates"))):
+            return stored
+        are_sets = any(len(one["labels"]) != 1 for one in old)  # they always differed in size
+        candidates = [
+            Candidate(
+                value=one["labels"] if are_sets else one["labels"][0],
+                signals={"pseudo_labels": one["echo"]}
+                | {k: float(one.get(k, 0)) for k in ("kernel", "linear", "closeness", "repeats")},
+            )
+            for one in old
+        ]
+        proposal = Proposal(
+            learner="classifier",
+            candidates=tuple(candidates),
+            rest={"other": 1, "distance": 1 - stored.get("nearest", 0)},
+            doubt=stored.get("doubt"),
+        )
+        return stored | {"proposals": (proposal,), "is_complete": True}
 
 
 class Assessment(Data):

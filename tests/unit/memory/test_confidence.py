@@ -5,18 +5,19 @@ import numpy as np
 import pytest
 
 from evomesh.answers.spec.form import AnswerForm
-from evomesh.answers.spec.labels import choices_of, labels_in
-from evomesh.messages.assessment import Candidate, Guess
+from evomesh.messages.assessment import WHOLE, Candidate, Guess, Proposal
 from evomesh.messages.work import Attempt, TaskSpec, Teamwork
 from evomesh_cli.doctor.language import MULTILINGUAL, judge_language
+from evomesh_memory.advisor.cases.features import PASSAGE_CHARACTERS, passages
+from evomesh_memory.advisor.cases.parts import label_parts, values_of
+from evomesh_memory.advisor.cases.store import Case, Cases
+from evomesh_memory.advisor.cases.wording import Wording
 from evomesh_memory.advisor.confidence.agreement import team_answer
 from evomesh_memory.advisor.confidence.audits import is_audited
 from evomesh_memory.advisor.confidence.calibration import GradedAnswer, calibrate
+from evomesh_memory.advisor.confidence.decision import is_sure, judge
 from evomesh_memory.advisor.confidence.signals import Support, TeamAnswer
-from evomesh_memory.advisor.confidence.verdict import is_sure, judge
-from evomesh_memory.advisor.learners.classifier.cases import Case, Cases
-from evomesh_memory.advisor.learners.classifier.features import PASSAGE_CHARACTERS, passages
-from evomesh_memory.advisor.learners.classifier.wording import Wording
+from evomesh_memory.advisor.learners.classifier import Classifier
 from evomesh_memory.ledger.grades.fairness import LateGrade, is_fair
 
 AGREED, SPLIT = TeamAnswer(Support(("m", "m"))), TeamAnswer(Support(("m",), ("m",)))
@@ -30,18 +31,19 @@ def graded(team, share, count=400):
     return [GradedAnswer(Guess(), team, right=n < share * count) for n in range(count)]
 
 
-def guess(score, **fields):
+def guess(score, doubt=None):
     """Memory's candidates are "a", with this score, and "b", with the rest."""
-    scores = {"a": score, "b": 1 - score}
     listed = [
-        Candidate(labels=(name,), kernel=one, echo=one, linear=one, closeness=0)
-        for name, one in scores.items()
+        Candidate(value=name, signals=dict.fromkeys(("kernel", "pseudo_labels", "linear"), one))
+        for name, one in {"a": score, "b": 1 - score}.items()
     ]
-    return Guess(nearest=0.9, candidates=tuple(listed), **fields)
+    rest = {"other": 1, "distance": 0.1}
+    proposal = Proposal(learner="classifier", candidates=listed, rest=rest, doubt=doubt)
+    return Guess(nearest=0.9, proposals=(proposal,), is_complete=True)
 
 
 def says(label):
-    return TeamAnswer(Support(("m",)), labels=(label,), votes=(("m", (label,)),))
+    return TeamAnswer(Support(("m",)), values={WHOLE: label}, votes=(("m", {WHOLE: label}),))
 
 
 def record_with(model_accuracy):
@@ -51,8 +53,8 @@ def record_with(model_accuracy):
         score = dice.uniform(0.5, 1)
         truth, other = "ab" if dice.random() < score else "ba"
         said = truth if dice.random() < model_accuracy else other
-        evidence.append(GradedAnswer(guess(score), says(said), truth=((truth,),)))
-    return calibrate(evidence)
+        evidence.append(GradedAnswer(guess(score), says(said), truth=({WHOLE: truth},)))
+    return calibrate(evidence, [Classifier()])
 
 
 def test_confidence_is_null_until_there_are_ten_fair_grades():
@@ -87,9 +89,21 @@ def test_memory_answers_alone_sooner_where_the_model_is_weak():
 
 def test_memory_overrules_only_a_weaker_model_and_never_in_doubt():
     strong, weak = record_with(0.99), record_with(0.6)
-    assert judge(guess(0.8), says("b"), weak).labels == ("a",)
-    assert judge(guess(0.8), says("b"), strong).labels == ("b",)
-    assert judge(guess(1, doubt="negation"), says("b"), weak).labels == ("b",)
+    assert judge(guess(0.8), says("b"), weak).values == {WHOLE: "a"}
+    assert judge(guess(0.8), says("b"), strong).values == {WHOLE: "b"}
+    assert judge(guess(1, doubt="negation"), says("b"), weak).values == {WHOLE: "b"}
+
+
+@pytest.mark.parametrize(("labels", "values"), [("a b", ["a", "b"]), ("a ab", [["a"], ["a", "b"]])])
+def test_guess_that_format_3_stored_is_the_classifiers_proposal(labels, values):
+    scores = {"kernel": 0.5, "echo": 0.6, "linear": 0.7, "closeness": 0, "repeats": True}
+    old = [{"labels": list(one), **scores} for one in labels.split()]
+    read = Guess.model_validate({"nearest": 0.75, "candidates": old, "doubt": "amount"})
+    [proposal] = read.by("classifier")
+    assert [one.value for one in proposal.candidates] == values
+    assert proposal.candidates[0].signals.keys() | proposal.rest.keys() == Classifier.prior.keys()
+    assert (read.doubt, read.is_complete) == ("amount", True)
+    assert Guess.model_validate_json(read.model_dump_json()) == read
 
 
 def test_each_field_has_its_own_backers_and_identical_calls_are_one_witness():
@@ -127,7 +141,7 @@ def test_long_text_is_cut_into_passages_that_leave_nothing_out():
 
 def test_of_cases_with_one_text_the_last_graded_holds_until_it_is_removed():
     cases = Cases(2)
-    twins = [Case("new", Wording("Hi"), ("b",), graded=2), Case("old", Wording("hi"), ("a",))]
+    twins = [Case("new", Wording("Hi"), graded=2), Case("old", Wording("hi"))]
     cases.add(twins, np.eye(2, dtype=np.float32))
     assert [cases.cases[row].id for row in cases.in_use()] == ["new"]
     cases.remove("new")
@@ -145,9 +159,9 @@ def test_amounts_are_read_in_digits_and_words(text, amounts):
 def test_labels_are_choices_or_a_set_of_them_but_not_a_prompts_options():
     schema = {"type": "array", "items": {"enum": ["x", "y"]}, "uniqueItems": True}
     several = AnswerForm(kind="json", json_schema=schema)
-    assert labels_in('["y", "x"]', several) == ("x", "y")
-    assert labels_in('["z"]', several) is None
-    assert not choices_of(AnswerForm(kind="choice", choices=("A", "B"), option_texts=("1", "2")))
+    assert values_of('["y", "x"]', several) == {WHOLE: ["x", "y"]}
+    assert values_of('["z"]', several) == {}
+    assert not label_parts(AnswerForm(kind="choice", choices=("A", "B"), option_texts=("1", "2")))
 
 
 @pytest.mark.parametrize("text", ["我的包裹晚了", "Mi paquete lleva tres semanas de retraso"])

@@ -6,13 +6,16 @@ import pytest
 from evomesh.answers.spec.checks import FieldCheck, complaints, with_values
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.hosting.workers import WorkerDied
-from evomesh_agents.holding import as_written, passing_values, second_try_schema
-from evomesh_memory.advisor.learners.fields.checks import common_form, learn_checks
-from evomesh_memory.advisor.learners.fields.extraction import Extraction, TeamValues, checked_values
-from evomesh_memory.advisor.learners.fields.model import FieldModel
-from evomesh_memory.advisor.learners.fields.tagger import Tokenized
-from evomesh_memory.advisor.learners.fields.training import train
-from tests.support.parcels import parcel
+from evomesh_agents.enforcing import as_written, passing_values, second_try_schema
+from evomesh_memory.advisor.cases.store import Case
+from evomesh_memory.advisor.cases.wording import Wording
+from evomesh_memory.advisor.confidence.checks import common_form, learn_checks
+from evomesh_memory.advisor.confidence.decision import judge
+from evomesh_memory.advisor.jobs.grades import checked_values
+from evomesh_memory.advisor.learners.crf.model import Tokenized
+from evomesh_memory.advisor.learners.crf.training import train
+from tests.support.job_models import guess_for, job_model, refitted, says, teach, vector_of
+from tests.support.parcels import SCHEMA, parcel
 
 ORDER, TOWN = ("order",), ("town",)
 
@@ -20,19 +23,23 @@ ORDER, TOWN = ("order",), ("town",)
 def case(number, **changes):
     task = parcel(number)
     truth = {(name,): value for name, value in (task["reference"] | changes).items()}
-    return Extraction(task["prompt"], truth, time=number)
+    return Case(str(number), Wording(task["prompt"]), truth, graded=number)
 
 
-def fitted(cases):
-    model = FieldModel(tags=True)
-    for number, one in enumerate(cases):
-        model.put(str(number), one)
-    model.plan_refit()()()
-    return model
+def fitted(cases, teams=(), **job):
+    model = job_model(AnswerForm(kind="json", json_schema=SCHEMA), **job)
+    teach(model, cases, teams)
+    return refitted(model)
 
 
 def best(model, text):
-    return {path: next(iter(chances)) for path, chances in model.read(text).items()}
+    return {one.part: one.candidates[0].value for one in guess_for(model, text).proposals}
+
+
+def tagger_doubts(model, text):
+    [tagger] = model.fitted.learners
+    query = model.book.query(text, vector_of(text))
+    return {one.doubt for one in tagger.propose(model.book, query)} - {None}
 
 
 def test_checks_need_twenty_values_that_bear_them_out():
@@ -50,11 +57,11 @@ def test_field_that_is_reworded_or_is_one_of_few_choices_gets_no_check():
 
 def test_one_slip_in_hundreds_is_forgiven_and_two_fresh_ones_end_the_check():
     model = fitted([case(n) for n in range(400)])
-    model.put("slip", case(400, town="elsewhere"))
-    assert TOWN in {check.path for check in model.fitted.checks}
-    model.put("again", case(401, town="elsewhere"))
-    assert [check.path for check in model.fitted.checks] == [ORDER]
-    assert model.read(parcel(402)["prompt"]) == {}
+    teach(model, [case(400, town="elsewhere")])
+    assert TOWN in {check.path for check in model.book.checks}
+    teach(model, [case(401, town="elsewhere")])
+    assert [check.path for check in model.book.checks] == [ORDER]
+    assert best(model, parcel(402)["prompt"]) == {}
 
 
 @pytest.mark.parametrize(
@@ -80,19 +87,21 @@ def test_tagger_finds_values_that_it_has_never_seen_and_says_when_there_is_none(
     }
     assert best(model, "Order QR-7777 came broken.") == {ORDER: "QR-7777", TOWN: None}
     assert best(model, " ") == {ORDER: None, TOWN: None}
-    assert model.read("word " * 1000) == {}
+    assert best(model, "word " * 1000) == {}
 
 
 def test_field_that_many_references_leave_out_is_not_tagged():
     cases = [case(n) for n in range(80)]
-    model = fitted([replace(c, truth={p: v for p, v in c.truth.items() if v}) for c in cases])
-    assert model.read(cases[0].text) == {}
-    assert not model.fitted.is_complete
+    model = fitted([replace(c, values={p: v for p, v in c.values.items() if v}) for c in cases])
+    assert best(model, cases[0].wording.text) == {}
+    assert not guess_for(model, cases[0].wording.text).is_complete
 
 
 def test_tagger_writes_no_value_as_the_references_do():
     cases = {str(n): case(n) for n in range(60)}
-    blank = {one: (c.text, c.truth | {TOWN: c.truth[TOWN] or ""}) for one, c in cases.items()}
+    blank = {
+        one: (c.wording.text, c.values | {TOWN: c.values[TOWN] or ""}) for one, c in cases.items()
+    }
     reading = train(blank, [ORDER, TOWN], [])[0].read(Tokenized("Thank you."))
     assert "" in reading[TOWN].keys() - reading[ORDER].keys()
     assert None in reading[ORDER].keys() - reading[TOWN].keys()
@@ -105,13 +114,13 @@ def test_rare_field_whose_values_are_no_whole_tokens_is_not_tagged():
 
 def test_field_of_an_object_that_may_be_null_is_left_to_the_models():
     cases = [case(n) for n in range(0, 160, 4)]
-    model = fitted([replace(c, truth={("to", "town"): c.truth[TOWN]}) for c in cases])
+    model = fitted([replace(c, values={("to", "town"): c.values[TOWN]}) for c in cases])
     text = parcel(160)["prompt"]
-    assert model.read(text)
-    model.put("null", Extraction(text, {("to",): None}, time=160))
-    assert model.misreads("null")
-    model.plan_refit()()()
-    assert model.read(text) == {}
+    assert best(model, text)
+    teach(model, [Case("null", Wording(text), {("to",): None}, graded=160)])
+    assert tagger_doubts(model, text)
+    refitted(model)
+    assert best(model, text) == {}
 
 
 @pytest.mark.parametrize("error", [WorkerDied(-9), TimeoutError()])
@@ -119,23 +128,23 @@ def test_failed_training_leaves_the_checks_and_no_tagger(monkeypatch, error):
     def fail(*_):
         raise error
 
-    monkeypatch.setattr("evomesh_memory.advisor.learners.fields.model.train_apart", fail)
+    monkeypatch.setattr("evomesh_memory.advisor.learners.tagger.train_apart", fail)
     model = fitted([case(n) for n in range(60)])
-    assert (len(model.fitted.checks), model.fitted.tagger) == (2, None)
+    assert (len(model.book.checks), best(model, parcel(60)["prompt"])) == (2, {})
 
 
 def test_fit_that_was_running_does_not_bring_back_a_check_that_ended():
-    model = FieldModel(tags=False)
-    for number in range(60):
-        model.put(str(number), case(number))
+    model = fitted([case(n) for n in range(60)], learners=None)
     refit = model.plan_refit()
-    model.put("new", case(60, town="elsewhere"))
-    refit()()
-    assert [check.path for check in model.fitted.checks] == [ORDER]
+    teach(model, [case(60, town="elsewhere")])
+    model.adopt(refit())
+    assert [check.path for check in model.book.checks] == [ORDER]
 
 
 def test_values_that_a_case_took_from_an_answer_unchecked_are_not_learned():
-    assert checked_values('{"order": "AB-1", "town": "X"}', {"order": True}) == {ORDER: "AB-1"}
+    assert checked_values(
+        '{"order": "AB-1", "town": "X"}', AnswerForm(kind="json"), {"order": True}
+    ) == {ORDER: "AB-1"}
 
 
 @pytest.mark.parametrize(("model_is_right", "wins"), [(True, "Oslo"), (False, "Rome")])
@@ -144,31 +153,31 @@ def test_member_is_believed_over_the_tagger_as_far_as_its_record_earns(model_is_
         # The text cannot tell which of two towns is meant.
         one, other = (parcel(4 * n)["reference"]["town"] for n in (number, number + 1000))
         right, wrong = (one, other) if number % 3 else (other, one)
-        said = {TOWN: right if model_is_right else wrong}
-        team = TeamValues(said, (("m", said),))
-        return Extraction(f"To {one} or {other}.", {TOWN: right}, team, time=number)
+        known = Case(str(number), Wording(f"To {one} or {other}."), {TOWN: right}, graded=number)
+        return known, says({TOWN: right if model_is_right else wrong})
 
-    model, text, said = fitted([asked(n) for n in range(90)]), "To Rome or Oslo.", {TOWN: "Oslo"}
-    scales, team = model.fitted.scales, TeamValues(said, (("m", said),))
-    assert scales.with_team(TOWN, model.read(text)[TOWN], team, text)[0][0] == wins
+    model = fitted(*zip(*map(asked, range(90)), strict=True))
+    guess = guess_for(model, "To Rome or Oslo.")
+    guess = guess.replace(proposals=tuple(one.replace(doubt=None) for one in guess.proposals))
+    assert judge(guess, says({TOWN: "Oslo"}), model.calibration).values == {TOWN: wins}
 
 
 def test_run_of_fresh_grades_against_the_tagger_is_a_change_of_rule():
     model = fitted([case(n) for n in range(60)])
-    assert not model.has_changed
-    for number in (60, 64, 68, 72):
-        model.put(str(number), case(number, town=None))
-    assert model.has_changed
-    assert model.misreads("60")
-    assert not model.misreads("0")
+    assert not tagger_doubts(model, parcel(0)["prompt"])
+    teach(model, [case(60, town=None)])
+    assert tagger_doubts(model, parcel(60)["prompt"]) == {"unlike"}
+    assert not tagger_doubts(model, parcel(0)["prompt"])
+    teach(model, [case(number, town=None) for number in (64, 68, 72)])
+    assert tagger_doubts(model, parcel(0)["prompt"]) == {"changed"}
 
 
 def test_removed_case_leaves_no_tagger_even_from_a_fit_that_was_running():
     model = fitted([case(n) for n in range(60)])
     refit = model.plan_refit()
     model.remove("3")
-    refit()()
-    assert model.fitted.tagger is None
+    model.adopt(refit())
+    assert not model.fitted.learners[0].crf.models
 
 
 CHECKS = (FieldCheck(path=TOWN, quoted=True), FieldCheck(path=ORDER, pattern="[0-9]{4}"))

@@ -6,7 +6,7 @@ import pytest
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.api.status import ModelAlert
 from evomesh.config.method import MetaSettings
-from evomesh.messages.assessment import Assessment, Candidate, Guess
+from evomesh.messages.assessment import Assessment, Candidate, Guess, Proposal
 from evomesh.messages.memory import ExamCase
 from evomesh.messages.monitoring import Agreement
 from evomesh.messages.work import Attempt
@@ -101,11 +101,15 @@ def test_whole_model_is_cut_whatever_its_size_but_never_the_last_agents_at_work(
     assert still_valid(dict.fromkeys("abcd", finding), graph) == {}
 
 
+def guess_of(*candidates):
+    return Guess(proposals=(Proposal(learner="classifier", candidates=candidates),))
+
+
 async def test_model_is_compared_with_other_models_and_with_memory_less_its_own_echo():
     def candidate(label, kernel, echo):
-        return Candidate(labels=(label,), kernel=kernel, echo=echo, linear=0, closeness=0)
+        return Candidate(value=label, signals={"kernel": kernel, "pseudo_labels": echo})
 
-    guess = Guess(candidates=(candidate("red", 0.4, 1), candidate("blue", 0.5, 0)))
+    guess = guess_of(candidate("red", 0.4, 1), candidate("blue", 0.5, 0))
     answers = {"a1": "red", "a2": "red", "b1": "blue"}
     found = await agreements(answered(answers, ("a1",), {"guess": guess}, spec=spec(form=COLOURS)))
     assert {m: [(one.source, one.agrees) for one in found[m]] for m in found} == {
@@ -127,7 +131,7 @@ def test_answer_hinges_on_a_suspect_unless_the_others_are_a_majority_for_it():
     answers = {"a": "4", "b": "4", "c": "7"}
     assert not hinges_on(answered(answers, ("a", "b")), suspects=("c",))
     assert hinges_on(answered(answers, ("a", "b")), suspects=("b",))
-    own = Guess(candidates=(Candidate(labels=("4",), kernel=1, echo=1, linear=1, closeness=0),))
+    own = guess_of(Candidate(value="4", signals={}))
     assert not hinges_on(answered(answers, ("c",), {"overruled": "7", "guess": own}), ("c",))
 
 

@@ -10,9 +10,9 @@ from evomesh.answers.compare.sameness import json_difference
 from evomesh.answers.compare.values import spelt_alike
 from evomesh.answers.parse.json_text import decoded
 from evomesh.answers.parse.tool_calls import calls_in
-from evomesh.answers.spec.labels import labels_in
 from evomesh.answers.spec.schemas import declared_fields
 from evomesh.messages.work import Attempt, TaskSpec, Team, Teamwork
+from evomesh_memory.advisor.cases.parts import label_parts, values_of
 from evomesh_memory.advisor.confidence.signals import Support, TeamAnswer
 
 MOST_FIELDS = 200
@@ -38,15 +38,19 @@ def team_answer(spec: TaskSpec, work: Teamwork, answer: str, backers: Team) -> T
 
         return support(agrees, kinds[name], f"field {name}", f"{kinds[name]} {name}")
 
-    votes = ((own.model, labels_in(own.answer, spec.form)) for own in heard.values())
+    votes = [(own.model, values_of(own.answer, spec.form)) for own in heard.values()]
+    parts = values_of(answer, spec.form)
+    given = [value for one in (parts, *(vote for _, vote in votes)) for value in one.values()]
     first = next((work.attempts[m] for m in backers), Attempt(answer=None))
     return TeamAnswer(
         support=support(
             backers.__contains__, work.structure, *(f"{k} {name}" for name, k in kinds.items())
         ),
         length=first.tokens.completion,
-        labels=labels_in(answer, spec.form),
-        votes=tuple((model, labels) for model, labels in votes if labels is not None),
+        values=parts,
+        votes=tuple((model, vote) for model, vote in votes if vote),
+        labelled=frozenset(label_parts(spec.form)),
+        unquoted=tuple(one for one in given if _kind(one, spec.prompt) == "unquoted"),
         fields={name: field(name) for name in values},
     )
 

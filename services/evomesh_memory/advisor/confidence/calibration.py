@@ -1,31 +1,33 @@
-"""Fits a job's models of confidence to its evidence."""
+"""Fits a job's models of confidence to its evidence, part by part."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import prod
 
 import numpy as np
+from pydantic import JsonValue
 from sklearn.isotonic import IsotonicRegression
 
-from evomesh.answers.spec.labels import Labels
-from evomesh.messages.assessment import Guess
+from evomesh.answers.compare.fields import FieldPath
+from evomesh.messages.assessment import WHOLE, Guess
+from evomesh_memory.advisor.cases.parts import Values
 from evomesh_memory.advisor.confidence.audits import sample_weights
 from evomesh_memory.advisor.confidence.logit import Logit, Observation, fit_logit
 from evomesh_memory.advisor.confidence.signals import (
     ANSWER_PRIOR,
-    CHOICE_PRIOR,
-    MEMORY_PRIOR,
+    TOGETHER_PRIOR,
+    Options,
     TeamAnswer,
     answer_options,
-    choice_options,
     memory_options,
+    together_options,
+    with_parts,
 )
+from evomesh_memory.advisor.learners.learner import Learner
 
 LEAST_EVIDENCE = 10  # fair grades, before there is a confidence
 CAUTION = 60  # weights that were fitted to few grades are too sure, and are scaled down
 OPTIMISM = 1  # about what asking adds, which wanes as grades come
-# Until models have been asked: memory's chance, the share of its mistakes that asking repairs, and
-# how many mistakes that belief weighs.
-PRIOR_REPAIRS = ((0.5, 0.4, 0.5), (0.9, 0.1, 0.1))
 
 
 @dataclass(frozen=True)
@@ -35,30 +37,36 @@ class GradedAnswer:
     guess: Guess | None  # None: it has yet to be made, by cross-validation
     team: TeamAnswer | None = None  # None: no model was asked
     right: bool = True  # the answer that was returned
-    returned: Labels | None = None
-    truth: tuple[Labels, ...] = ()  # every right answer, if the job has choices and they are known
+    rejected: Values = field(default_factory=dict)  # its parts that are known to be wrong
+    truth: tuple[Values, ...] = ()  # what is known of each right answer
     fields: Mapping[str, bool] = field(default_factory=dict)
     fair: bool = True  # it would have been graded whether it was right or wrong
     flagged: bool = False  # it was flagged for review
+    is_loaded: bool = False  # it is an example, which the pool never answered
     time: float = 0
 
-    def possible(self, answers: Sequence[Labels]) -> list[bool]:
-        """Tells which of the answers may be right, and last whether an unlisted one may."""
-        if not self.truth:
-            return [*(one != self.returned for one in answers), True]
-        listed = [one in self.truth for one in answers]
-        return [*listed, not any(listed)]
+    def possible(self, part: FieldPath, values: Sequence[JsonValue]) -> list[bool]:
+        """Tells which of a part's values may be right, and last whether an unlisted one may."""
+        if known := [one[part] for one in self.truth if part in one]:
+            listed = [value in known for value in values]
+            return [*listed, not any(listed)]
+        return [*(part not in self.rejected or v != self.rejected[part] for v in values), True]
+
+    def graded_parts(self) -> list[FieldPath]:
+        """Lists the parts that memory proposed values for, and that the grade tells of."""
+        told = (*self.truth, self.rejected)
+        return [p for p in (self.guess.parts if self.guess else ()) if any(p in t for t in told)]
 
 
 @dataclass(frozen=True)
 class Calibration:
-    memory: Logit  # memory's candidates alone
-    choice: Logit  # those and the members' answers
-    answer: Logit  # an answer of any other kind
-    fields: Logit
+    memory: Logit  # the learners' candidates for a part
+    together: Logit  # those and the members' values
+    answer: Logit  # a team's answer, by its backers alone
+    fields: Logit  # and one field of it
     fair: int  # how many fair grades stand behind the first two
     fair_answers: int  # and behind the other two
-    repairs: tuple[Sequence[float], Sequence[float]]  # a curve, in the terms of PRIOR_REPAIRS
+    repairs: tuple[Sequence[float], Sequence[float]]  # a curve, in the terms of Learner.repairs
 
     def gain(self, chance: float) -> float:
         """Gives the accuracy that asking a team would add, where memory has this chance alone."""
@@ -66,48 +74,81 @@ class Calibration:
         return (1 - chance) * min(1, float(np.interp(chance, *self.repairs)) + benefit_of_doubt)
 
 
-def calibrate(evidence: Sequence[GradedAnswer]) -> Calibration:
-    strata = [(one.right, one.flagged, one.returned is None and not one.team) for one in evidence]
+Weighted = Sequence[tuple[GradedAnswer, Guess, float]]
+Asked = list[tuple[list[float], Options]]  # for each part: memory's chances, and all the options
+
+
+def calibrate(evidence: Sequence[GradedAnswer], learners: Sequence[Learner] = ()) -> Calibration:
+    strata = [(one.right, one.flagged, one.is_loaded) for one in evidence]
     weights = sample_weights(strata, [one.fair for one in evidence])
     weighted = [(e, e.guess, w) for e, w in zip(evidence, weights, strict=True) if e.guess]
-    recalls, choices, answers, fields = [], [], [], []
+    memory = _fit_memory(weighted, learners)
+    together, consulted = _fit_together(weighted, memory)
+    points = [point for one in learners for point in one.repairs] or list(Learner.repairs)
+    points += _repairs(consulted, together)
+    curve = IsotonicRegression(increasing=False, y_max=1).fit(*np.array(points).T)
+    fair_parts = [len(one.graded_parts()) for one, _, _ in weighted if one.fair]
+    caution = (1 + CAUTION / max(sum(fair_parts), LEAST_EVIDENCE)) ** -0.5
+    by_teams = [(e, guess, w) for e, guess, w in weighted if e.team and WHOLE not in guess.parts]
+    answer, fields = _fit_teams(by_teams)
+    return Calibration(
+        memory=memory.tempered(caution),
+        together=together.tempered(caution**0.5),
+        answer=answer,
+        fields=fields,
+        fair=sum(map(bool, fair_parts)),
+        fair_answers=sum(one.fair for one, _, _ in by_teams),
+        repairs=(curve.X_thresholds_, curve.y_thresholds_),
+    )
+
+
+def _fit_memory(weighted: Weighted, learners: Sequence[Learner]) -> Logit:
+    seen, parts = [], set()
     for one, guess, weight in weighted:
-        if guess.candidates:
-            possible = one.possible([candidate.labels for candidate in guess.candidates])
-            recalls.append(Observation(memory_options(guess), possible, weight))
-    memory = fit_logit(recalls, MEMORY_PRIOR)
-    consulted = []
+        for part in one.graded_parts():
+            values, options = memory_options(guess, part)
+            seen.append(Observation(options, one.possible(part, values), weight))
+            parts.add(part)
+    prior = {name: belief for one in learners for name, belief in one.prior.items()}
+    return fit_logit(seen, with_parts(prior, parts))
+
+
+def _fit_together(weighted: Weighted, memory: Logit) -> tuple[Logit, list[tuple[Asked, float]]]:
+    """Also gives the tasks for which a team was asked although memory had no doubt."""
+    seen, consulted = [], []
     for one, guess, weight in weighted:
-        team = one.team
-        if team and guess.candidates:
-            own = memory.chances(memory_options(guess))
-            listed, options = choice_options(guess, own, team)
-            choices.append(Observation(options, one.possible(listed), weight))
-            if not guess.doubt:
-                consulted.append((own[:-1], options, weight))
-        elif team:
+        asked: Asked = []
+        for part in one.graded_parts():
+            if one.team:
+                values, options = memory_options(guess, part)
+                own = memory.chances(options)
+                values, options = together_options(guess, part, values, own, one.team)
+                seen.append(Observation(options, one.possible(part, values), weight))
+                asked.append((own[:-1], options))
+        if asked and not guess.doubt:
+            consulted.append((asked, weight))
+    return fit_logit(seen, TOGETHER_PRIOR), consulted
+
+
+def _repairs(
+    consulted: Iterable[tuple[Asked, float]], together: Logit
+) -> Iterable[tuple[float, float, float]]:
+    for asked, weight in consulted:
+        pairs = [(own, together.chances(options)[:-1]) for own, options in asked]
+        chance = min(prod(max(own) for own, _ in pairs), 0.999)
+        best = prod(max(both) for _, both in pairs)
+        gain = best - prod(both[own.index(max(own))] for own, both in pairs)
+        yield chance, gain / (1 - chance), weight * (1 - chance)
+
+
+def _fit_teams(weighted: Weighted) -> tuple[Logit, Logit]:
+    answers, fields = [], []
+    for one, guess, weight in weighted:
+        if team := one.team:
             options = answer_options(team.support, guess.nearest, team.length)
             answers.append(Observation(options, [one.right, not one.right], weight))
             for name in team.fields.keys() & one.fields.keys():
                 options = answer_options(team.fields[name], guess.nearest, team.length)
-                fields.append(
-                    Observation(options, [one.fields[name], not one.fields[name]], weight)
-                )
-    choice = fit_logit(choices, CHOICE_PRIOR)
-    points = list(PRIOR_REPAIRS)
-    for own, options, weight in consulted:
-        together, chance = choice.chances(options)[:-1], min(max(own), 0.999)
-        gain = max(together) - together[own.index(max(own))]
-        points.append((chance, gain / (1 - chance), weight * (1 - chance)))
-    curve = IsotonicRegression(increasing=False, y_max=1).fit(*np.array(points).T)
-    fair = sum(one.fair for one, guess, _ in weighted if guess.candidates)
-    caution = (1 + CAUTION / max(fair, LEAST_EVIDENCE)) ** -0.5
-    return Calibration(
-        memory=memory.tempered(caution),
-        choice=choice.tempered(caution**0.5),
-        answer=fit_logit(answers, ANSWER_PRIOR),
-        fields=fit_logit(fields, ANSWER_PRIOR),
-        fair=fair,
-        fair_answers=sum(one.fair for one, guess, _ in weighted if not guess.candidates),
-        repairs=(curve.X_thresholds_, curve.y_thresholds_),
-    )
+                right = one.fields[name]
+                fields.append(Observation(options, [right, not right], weight))
+    return fit_logit(answers, ANSWER_PRIOR), fit_logit(fields, ANSWER_PRIOR)

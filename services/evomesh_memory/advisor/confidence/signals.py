@@ -3,30 +3,27 @@
 In each list of options, the last one stands for every answer that is not listed.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import log, log1p
 
-from evomesh.answers.spec.labels import Labels
-from evomesh.messages.assessment import Guess
+from pydantic import JsonValue
+
+from evomesh.answers.compare.fields import FieldPath
+from evomesh.messages.assessment import WHOLE, Guess
+from evomesh_memory.advisor.cases.parts import Values
 from evomesh_memory.advisor.confidence.logit import Features, Prior
 
 # The priors are round numbers that a few dozen grades outweigh.
-MEMORY_PRIOR: Prior = {
-    "kernel": (4, 2),
-    "echo": (2, 2),
-    "linear": (1, 2),
-    "closeness": (4, 3),
-    "repeats": (6, 1),
-    "other": (1, 1.5),
-    "distance": (2, 2),
-}
-CHOICE_PRIOR: Prior = {
+TOGETHER_PRIOR: Prior = {
     "memory": (0.8, 0.3),
     "doubted": (-0.2, 0.2),
     "team": (2.5, 1.5),
     "votes": (0.5, 1),
     "unlisted": (-1, 1.5),
+    "unquoted": (-2, 1.5),
+    "team, with no list": (-0.5, 0.5),  # a model is less apt to hit a value that is no label
+    "memory, with no list": (0.1, 0.1),
     "other": (0, 1.5),
 }
 ANSWER_PRIOR: Prior = {
@@ -37,6 +34,8 @@ ANSWER_PRIOR: Prior = {
     "length": (0, 0.25),
 }
 LEAST_CHANCE = 1e-4
+
+Options = list[Features]
 
 
 @dataclass(frozen=True)
@@ -52,57 +51,78 @@ class Support:
 class TeamAnswer:
     support: Support
     length: int = 0  # of a backer's reply, in tokens
-    labels: Labels | None = None  # the answer, if the job has choices
-    votes: tuple[tuple[str, Labels], ...] = ()  # then each member's model and own answer
+    values: Values = field(default_factory=dict)
+    votes: tuple[tuple[str, Values], ...] = ()  # each member's model and own answer
+    labelled: frozenset[FieldPath] = frozenset({WHOLE})  # the parts that hold labels
+    unquoted: tuple[JsonValue, ...] = ()  # the members' values that are not in the text
     fields: Mapping[str, Support] = field(default_factory=dict)  # of a JSON answer
 
 
-def memory_options(guess: Guess) -> list[Features]:
-    """Gives the features of each of memory's candidates."""
-    listed = [
-        {
-            "kernel": one.kernel,
-            "echo": one.echo,
-            "linear": one.linear,
-            "closeness": one.closeness,
-            "repeats": float(one.repeats),
-        }
-        for one in guess.candidates
-    ]
-    return [*listed, {"other": 1, "distance": 1 - guess.nearest}]
+def with_parts(prior: Prior, parts: Iterable[FieldPath]) -> Prior:
+    """Lets each field's weights differ somewhat from those that the fields share."""
+    spreads = {name: spread / 2 for name, (_, spread) in prior.items()}
+    return {**prior, **{f"{k} in {part}": (0, v) for part in parts for k, v in spreads.items()}}
 
 
-def choice_options(
-    guess: Guess, by_memory: Sequence[float], team: TeamAnswer
-) -> tuple[list[Labels], list[Features]]:
-    """Lists memory's candidates and the members' answers, each with its features.
+def memory_options(guess: Guess, part: FieldPath) -> tuple[list[JsonValue], Options]:
+    """Lists the learners' candidates for a part, each with its features.
 
-    `by_memory` holds memory's own chances.
+    A value that one learner does not list is, to that learner, one of the rest.
     """
-    *own, rest = by_memory
-    chances = dict(zip((one.labels for one in guess.candidates), own, strict=True))
-    given = [] if team.labels is None else [team.labels]
-    answers = list(dict.fromkeys([*chances, *given, *(labels for _, labels in team.votes)]))
+    proposals = [one for one in guess.proposals if one.part == part]
+    values = _distinct(one.value for proposal in proposals for one in proposal.candidates)
+    options: Options = [{} for _ in range(len(values) + 1)]
+    for proposal in proposals:
+        listed = {values.index(one.value): one.signals for one in proposal.candidates}
+        for place, option in enumerate(options):
+            option.update(listed.get(place, proposal.rest))
+    if part != WHOLE:
+        options = [one | {f"{k} in {part}": v for k, v in one.items()} for one in options]
+    return values, options
+
+
+def together_options(
+    guess: Guess,
+    part: FieldPath,
+    listed: list[JsonValue],
+    by_memory: Sequence[float],
+    team: TeamAnswer,
+) -> tuple[list[JsonValue], Options]:
+    """Adds the members' values to memory's, which have the chances `by_memory`."""
+    theirs, is_label = team.values.get(part), part in team.labelled
+    votes = [(model, vote.get(part)) for model, vote in team.votes]
+    values = _distinct([*listed, theirs, *(vote for _, vote in votes)])
 
     def remembered(chance: float) -> Features:
         evidence = log(max(chance, LEAST_CHANCE))
-        return {"memory": evidence, "doubted": evidence if guess.doubt else 0}
+        doubt = guess.doubt_of(part)
+        kinds = {"memory": True, "doubted": doubt, "memory, with no list": not is_label}
+        return {name: evidence for name, applies in kinds.items() if applies}
 
-    def option(labels: Labels) -> Features:
-        features = remembered(chances.get(labels, rest))
-        if labels not in chances:
-            features["unlisted"] = 1
-        if labels == team.labels:
-            features["team"] = 1
-        # A model confuses the same choices again and again.
-        features[f"{team.labels} for {labels}"] = 1
-        for model, vote in team.votes:
-            if vote == labels:
+    def option(place: int, value: JsonValue) -> Features:
+        features = remembered(by_memory[min(place, len(listed))])
+        if place >= len(listed):
+            features |= {"unlisted": 1, "unquoted": not is_label and value in team.unquoted}
+        if value == theirs:
+            features |= {"team": 1, "team, with no list": not is_label}
+        if value == theirs and part != WHOLE:
+            # A model may be good at one field, or slow to say that there is no value.
+            features |= {f"team in {part}": 1, f"team {value is None}": 1}
+        if is_label:  # a model confuses the same choices again and again
+            features[f"{theirs} for {value} in {part}"] = 1
+        for model, vote in votes:
+            if vote == value:
                 features["votes"] = features.get("votes", 0) + 1
                 features[f"vote of {model}"] = 1
         return features
 
-    return answers, [*map(option, answers), remembered(rest) | {"other": 1}]
+    rest = remembered(by_memory[-1]) | {"other": 1}
+    return values, [*(option(*pair) for pair in enumerate(values)), rest]
+
+
+def _distinct(values: Iterable[JsonValue]) -> list[JsonValue]:
+    found = list(values)
+    return [one for place, one in enumerate(found) if one not in found[:place]]
 
 
 def answer_options(support: Support, nearest: float, length: int) -> list[Features]:

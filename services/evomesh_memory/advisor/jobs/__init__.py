@@ -1,1 +1,1 @@
-"""Each job's classifier and confidence, kept true to the database, and put to a task."""
+"""Each job's learners and confidence, kept true to the database, and put to a task."""

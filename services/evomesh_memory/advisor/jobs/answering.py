@@ -1,47 +1,39 @@
-"""Puts a job's record to a task: memory's own answer, and its verdict on a team's."""
+"""Puts a job's model to a task: memory's own answer, and its verdict on a team's."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-import numpy as np
 from sqlalchemy import select
 
-from evomesh.answers.spec.checks import FieldCheck
-from evomesh.answers.spec.labels import Labels, as_answer, choices_of
-from evomesh.answers.spec.schemas import misfit
+from evomesh.answers.compare.fields import FieldPath
+from evomesh.answers.spec.checks import FieldCheck, complaints, with_values
+from evomesh.answers.spec.schemas import declared_fields
 from evomesh.config.settings import Settings
-from evomesh.embeddings.vectors import Array
-from evomesh.messages.assessment import Assessment, Guess
+from evomesh.kinds.registry import kind_of
+from evomesh.messages.assessment import WHOLE, Assessment, Guess
 from evomesh.messages.memory import AssessmentQuery
 from evomesh.messages.work import Assessed, TaskSpec
 from evomesh.task import Alternative
 from evomesh.text import CASE_CHARACTERS
+from evomesh_memory.advisor.cases.casebook import JobSpec, Query
+from evomesh_memory.advisor.cases.parts import Values
 from evomesh_memory.advisor.confidence.agreement import team_answer
 from evomesh_memory.advisor.confidence.audits import is_audited
-from evomesh_memory.advisor.confidence.verdict import Verdict, is_sure, judge, may_answer, rank
-from evomesh_memory.advisor.jobs.extracting import (
-    Extracted,
-    checks_for_members,
-    extract_alone,
-    is_extraction,
-    look_up,
-    weigh_fields,
-)
+from evomesh_memory.advisor.confidence.decision import Verdict, is_sure, judge, may_answer, rank
+from evomesh_memory.advisor.confidence.doubts import AddedLesson, overrules
+from evomesh_memory.advisor.confidence.signals import TeamAnswer
 from evomesh_memory.advisor.jobs.grades import speaks_for_itself
 from evomesh_memory.advisor.jobs.lessons import added_lessons
-from evomesh_memory.advisor.jobs.record import JobModel
-from evomesh_memory.advisor.learners.classifier.baselines import nearest_labels
-from evomesh_memory.advisor.learners.classifier.cases import Case
-from evomesh_memory.advisor.learners.classifier.guess import Neighbourhood
-from evomesh_memory.advisor.learners.classifier.model import Job
+from evomesh_memory.advisor.jobs.model import JobModel
+from evomesh_memory.advisor.learners.registry import learners_for
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.ledger.freezing import is_frozen
 from evomesh_memory.ledger.lessons.live import uid_of
 
 NAMED = 3  # alternatives, and cases
-SHORTLIST = 20
 SHORTLIST_RISK = 0.05  # that the answer is not even among memory's first few candidates
+SURE = 0.9  # of one field
 
 
 @dataclass(frozen=True)
@@ -52,128 +44,138 @@ class Consulted:
     guess: Guess = field(default_factory=Guess)
 
 
-def job_of_task(spec: TaskSpec, settings: Settings) -> Job:
-    classifies = settings.learning and settings.recall and not settings.paper
-    if not classifies or (settings.structure and not settings.paths.recall_only):
-        return Job()
-    return Job(
-        choices=choices_of(spec.form),
-        several=spec.form.kind == "json",
-        instruction=spec.instruction or "",
+@dataclass(frozen=True)
+class Advice:
+    """What a job's cases say of one task."""
+
+    guess: Guess = field(default_factory=Guess)
+    checks: tuple[FieldCheck, ...] = ()
+    task: Query | None = None  # None: they are not to speak for it
+
+
+def job_of_task(spec: TaskSpec, settings: Settings) -> JobSpec:
+    only_memory = settings.paths.recall_only
+    recalls = settings.learning and settings.recall and not settings.paper
+    if not recalls or (settings.structure and not only_memory):
+        return JobSpec(spec.form, learners=None)
+    return JobSpec(
+        spec.form,
+        spec.instruction or "",
+        learners=settings.memory.classifier if only_memory else "default",
         latin_only=settings.embedding is None,
-        logistic=settings.memory.classifier == "logistic",
-        tags=not settings.structure,
     )
 
 
-def may_classify(spec: TaskSpec, settings: Settings) -> bool:
-    is_free = not (spec.structure or spec.drill or settings.tool_servers(spec.tenant, spec.niche))
-    return is_free and speaks_for_itself(spec) and bool(job_of_task(spec, settings).choices)
+def may_consult(spec: TaskSpec, settings: Settings) -> bool:
+    """Tells whether learners or checks could speak for it, since its text is all that matters."""
+    has_tools = spec.form.tools or settings.tool_servers(spec.tenant, spec.niche)
+    if not settings.learning or settings.paper or spec.drill or has_tools:
+        return False
+    has_learners = not spec.structure and learners_for(job_of_task(spec, settings))
+    return speaks_for_itself(spec) and bool(has_learners or declared_fields(spec.form.json_schema))
 
 
-def consult(db: Reader, record: JobModel, spec: TaskSpec) -> Consulted:
-    settings, calibration = db.settings, record.calibration
-    if (vector := record.vector_of(spec.vector)) is None:
-        return Consulted()
-    if is_extraction(spec, settings):
-        found = look_up(db, record, spec)
-        if (own := extract_alone(record, spec, found, spec.thrift_or(settings.thrift))) is None:
-            return Consulted(checks=checks_for_members(record, found))
-        return Consulted(_extracted(spec, record.classifier.locate(vector), own, settings))
-    guess, near = record.guess(spec.prompt, vector, added_lessons(db, record, spec, vector))
-    if settings.paths.recall_only:
-        verdict = _whatever_the_doubt(record, guess, vector, settings)
-    elif is_sure(guess, calibration, spec.thrift_or(settings.thrift)):
+def advise(db: Reader, model: JobModel, spec: TaskSpec, earlier: Guess | None = None) -> Advice:
+    """An `earlier` guess stands, unless the job has gained or lost cases since."""
+    if (vector := model.vector_of(spec.vector)) is None or not speaks_for_itself(spec):
+        return Advice()
+    task = model.book.query(spec.prompt, vector)
+    if not may_consult(spec, db.settings):
+        return Advice(model.locate(task))
+    lessons = added_lessons(db, model, spec, vector)
+    checks = _checks(model, task, lessons) if db.settings.memory.checks else ()
+    if spec.structure:
+        return Advice(model.locate(task), checks)
+    if earlier and earlier.proposals and earlier.known == len(model.book.cases):
+        return Advice(earlier, checks, task)
+    return Advice(model.guess(task, lessons), checks, task)
+
+
+def _checks(model: JobModel, task: Query, lessons: Iterable[AddedLesson]) -> tuple[FieldCheck, ...]:
+    """Gives the checks that the nearest case obeys. A newer lesson may outdate them all."""
+    if not task.graded or any(overrules(one, task.wording, task.graded[0]) for one in lessons):
+        return ()
+    return tuple(check for check in model.book.checks if not task.graded[0].breaks(check))
+
+
+def consult(db: Reader, model: JobModel, spec: TaskSpec) -> Consulted:
+    advice, settings, calibration = advise(db, model, spec), db.settings, model.calibration
+    guess, is_forced = advice.guess, settings.paths.recall_only and advice.guess.is_complete
+    if is_forced or is_sure(guess, calibration, spec.thrift_or(settings.thrift)):
         verdict = judge(guess, None, calibration)
-    else:
-        risk = 1 - sum(chance for _, chance in rank(guess, calibration))
-        is_long = len(spec.form.choices) > 2 * SHORTLIST
-        if not (is_long and may_answer(guess, calibration) and risk < SHORTLIST_RISK):
-            return Consulted(guess=guess)
-        likely = {record.classifier.job.choices[n] for n in np.argsort(-near.mean)[:SHORTLIST]}
-        return Consulted(
-            shortlist=tuple(one for one in spec.form.choices if one in likely), guess=guess
-        )
-    if (answer := _fitting(verdict.labels, spec)) is None:
-        return Consulted(guess=guess)
-    behind = _supporters(near, verdict.labels, spec)
-    assessment = _assessment(spec, guess, verdict, settings).replace(cases=behind)
-    return Consulted(Assessed(answer=answer, assessment=assessment))
+        if not calibration.memory.observations:
+            verdict = Verdict(parts={part: one[:1] for part, one in verdict.parts.items()})
+        answer = kind_of(spec.form).join(verdict.values)
+        if answer is not None and not complaints(model.book.checks, answer, spec.prompt):
+            assessment = _assessment(spec, model, advice, verdict, settings)
+            return Consulted(Assessed(answer=answer, assessment=assessment))
+
+    def mends(part: FieldPath) -> bool:
+        return may_answer(guess, part, calibration) and rank(guess, part, calibration)[0][1] >= SURE
+
+    # Members need no second try at a field that memory mends for nothing.
+    checks = tuple(check for check in advice.checks if not mends(check.path))
+    return Consulted(shortlist=_shortlist(spec, model, guess), checks=checks, guess=guess)
 
 
-def assess(db: Reader, record: JobModel | None, query: AssessmentQuery) -> Assessed:
-    """Weighs a team's answer, and may overrule it. `record` is None if the job has no grades."""
-    spec, work, answer = query.spec, query.work, query.work.answer or ""
-    team = team_answer(spec, work, answer, query.backers)
-    guess, near, verdict = Guess(), None, Verdict(labels=team.labels)
-    if record and (vector := record.vector_of(spec.vector)) is not None:
-        if may_classify(spec, db.settings) and team.labels is not None:
-            guess, near = record.guess(spec.prompt, vector, added_lessons(db, record, spec, vector))
-            if not (spec.has_key or is_frozen(db, spec.tenant)):
-                record.classifier.hear(spec.case, spec.prompt, vector, team.labels)
-        elif speaks_for_itself(spec):
-            guess = record.classifier.locate(vector)
-    if record:
-        verdict = judge(guess, team, record.calibration)
-        if verdict.labels != team.labels and _fitting(verdict.labels, spec) is None:
-            verdict = judge(guess.replace(doubt="unlike"), team, record.calibration)
-        if is_extraction(spec, db.settings):
-            weighed = weigh_fields(db, record, spec, work, verdict)
-            if weighed.answer != answer:
-                return _overruling(_extracted(spec, guess, weighed, db.settings), query)
-            verdict = weighed.verdict
-    assessment = _assessment(spec, guess, verdict, db.settings).replace(backers=query.backers)
-    behind = _supporters(near, verdict.labels, spec)
-    if verdict.labels is not None and verdict.labels != team.labels:
-        assessment = assessment.replace(overruled=answer, cases=behind)
-        return Assessed(answer=as_answer(verdict.labels, spec.form), assessment=assessment)
-    others = (own.answer for member, own in work.attempts.items() if member not in query.backers)
+def _shortlist(spec: TaskSpec, model: JobModel, guess: Guess) -> tuple[str, ...]:
+    likely = [label for one in guess.proposals for label in one.shortlist]
+    if len(spec.form.choices) <= 2 * len(likely) or not may_answer(guess, WHOLE, model.calibration):
+        return ()
+    risk = 1 - sum(chance for _, chance in rank(guess, WHOLE, model.calibration))
+    return tuple(one for one in spec.form.choices if one in likely and risk < SHORTLIST_RISK)
+
+
+def assess(db: Reader, model: JobModel | None, query: AssessmentQuery) -> Assessed:
+    """Weighs a team's answer, and may overrule it. `model` is None if the job has no grades."""
+    spec, work, theirs = query.spec, query.work, query.work.answer or ""
+    advice, verdict, answer = Advice(), Verdict(), theirs
+    if model:
+        team = team_answer(spec, work, theirs, query.backers)
+        advice = advise(db, model, spec, work.assessment.guess if work.assessment else None)
+        if not team.values:
+            advice = replace(advice, guess=advice.guess.replace(proposals=(), is_complete=False))
+        elif advice.task and not (spec.has_key or is_frozen(db, spec.tenant)):
+            model.book.hear(spec.case, spec.prompt, advice.task.vector, team.values)
+        answer, verdict = _mended(spec, model, advice.guess, team, theirs)
+        verdict = verdict.vetoed(complaints(advice.checks, answer, spec.prompt))
+    assessment = _assessment(spec, model, advice, verdict, db.settings)
+    others = [own.answer for member, own in work.attempts.items() if member not in query.backers]
+    if answer != theirs:
+        assessment, others = assessment.replace(overruled=theirs), [theirs]
     dissent = [one for one in dict.fromkeys(others) if one and len(one) <= CASE_CHARACTERS]
     assessment = assessment.replace(
-        cases=behind or _shown_cases(db, query),
+        backers=query.backers,
+        cases=assessment.cases or _shown_cases(db, query),
         alternatives=assessment.alternatives
         or tuple(Alternative(answer=one) for one in dissent[:NAMED]),
     )
     return Assessed(answer=answer, assessment=assessment)
 
 
-def _extracted(spec: TaskSpec, guess: Guess, own: Extracted, settings: Settings) -> Assessed:
-    assessment = _assessment(spec, guess, own.verdict, settings)
-    behind = _task_ids(own.cases, spec)
-    return Assessed(answer=own.answer, assessment=assessment.replace(cases=behind))
+def _mended(
+    spec: TaskSpec, model: JobModel, guess: Guess, team: TeamAnswer, answer: str
+) -> tuple[str, Verdict]:
+    """Gives each part its likeliest value, unless the form refuses the answer that they make."""
+    verdict = judge(guess, team, model.calibration)
+    better: Values = {p: v for p, v in verdict.values.items() if v != team.values.get(p)}
+    if WHOLE in better:
+        mended = kind_of(spec.form).join(better)
+    else:
+        mended = with_values(answer, better, spec.form)
+    if mended is not None:
+        return mended, verdict
+    doubted = tuple(one.replace(doubt="unlike") for one in guess.proposals)
+    return answer, judge(guess.replace(proposals=doubted), team, model.calibration)
 
 
-def _overruling(own: Assessed, query: AssessmentQuery) -> Assessed:
-    theirs = query.work.answer or ""
-    shown = (Alternative(answer=theirs),) if len(theirs) <= CASE_CHARACTERS else ()
-    noted = own.assessment.replace(backers=query.backers, overruled=theirs, alternatives=shown)
-    return own.replace(assessment=noted)
-
-
-def _whatever_the_doubt(
-    record: JobModel, guess: Guess, vector: Array, settings: Settings
-) -> Verdict:
-    classifier, own = record.classifier, judge(guess, None, record.calibration)
-    if settings.memory.classifier == "default":
-        return own if record.calibration.memory.observations else Verdict(labels=own.labels)
-    if classifier.fitted.logistic:
-        labels, chance = classifier.fitted.logistic.predict(vector)
-        return Verdict(chance, labels)
-    return Verdict(labels=nearest_labels(classifier.cases, vector) or own.labels)
-
-
-def _fitting(labels: Labels | None, spec: TaskSpec) -> str | None:
-    """Writes labels as an answer, or gives None if the schema refuses a set of that size."""
-    if labels is None or (spec.form.json_schema and misfit(list(labels), spec.form.json_schema)):
-        return None
-    return as_answer(labels, spec.form)
-
-
-def _assessment(spec: TaskSpec, guess: Guess, verdict: Verdict, settings: Settings) -> Assessment:
+def _assessment(
+    spec: TaskSpec, model: JobModel | None, advice: Advice, verdict: Verdict, settings: Settings
+) -> Assessment:
     chance = None if verdict.confidence is None else round(verdict.confidence, 3)
-    runners_up = ((_fitting(labels, spec), p) for labels, p in verdict.runners_up[:NAMED])
+    runners_up = ((kind_of(spec.form).join(v), p) for v, p in verdict.runners_up[:NAMED])
     return Assessment(
-        guess=guess,
+        guess=advice.guess,
         confidence=chance,
         needs_review=chance is None or chance < settings.review.below,
         audit=not (spec.has_key or settings.paper)
@@ -182,18 +184,19 @@ def _assessment(spec: TaskSpec, guess: Guess, verdict: Verdict, settings: Settin
             Alternative(answer=one, confidence=round(p, 3)) for one, p in runners_up if one
         ),
         field_confidence={name: round(p, 3) for name, p in verdict.fields.items()},
+        cases=_supporters(spec, model, advice.task, verdict.values),
     )
 
 
 def _supporters(
-    near: Neighbourhood | None, labels: Labels | None, spec: TaskSpec
+    spec: TaskSpec, model: JobModel | None, task: Query | None, values: Values
 ) -> tuple[str, ...]:
-    backing = (case for case in (near.cases if near else ()) if case.id and case.labels == labels)
-    return _task_ids(backing, spec)
-
-
-def _task_ids(found: Iterable[Case], spec: TaskSpec) -> tuple[str, ...]:
-    return tuple(case.task_id for case in found if case.user in (None, spec.user))[:NAMED]
+    """Names the nearest cases that have the answer's labels."""
+    if not (model and task and values):
+        return ()
+    labels = [pair for pair in values.items() if pair[0] in model.book.job.labels]
+    backing = (case for case in task.graded if all(case.has(*pair) for pair in labels))
+    return tuple(case.task_id for case in backing if case.user in (None, spec.user))[:NAMED]
 
 
 def _shown_cases(db: Reader, query: AssessmentQuery) -> tuple[str, ...]:

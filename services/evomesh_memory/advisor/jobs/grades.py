@@ -1,22 +1,22 @@
-"""Reads graded cases from the database, as cases for the classifier and evidence for confidence."""
+"""Reads graded cases from the database, as cases for the learners and evidence for confidence."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from sqlalchemy import select
 
-from evomesh.answers.spec.labels import choices_of, labels_in
+from evomesh.answers.compare.fields import field_name
+from evomesh.answers.spec.checks import values_in
+from evomesh.answers.spec.form import AnswerForm
 from evomesh.embeddings.vectors import from_bytes
-from evomesh.messages.work import PASSING_REWARD, TaskSpec, Teamwork
+from evomesh.kinds.registry import kind_of
+from evomesh.messages.assessment import WHOLE
+from evomesh.messages.work import PASSING_REWARD, TaskSpec
+from evomesh_memory.advisor.cases.parts import Values, values_of
+from evomesh_memory.advisor.cases.store import Case
+from evomesh_memory.advisor.cases.wording import Wording
 from evomesh_memory.advisor.confidence.agreement import team_answer
 from evomesh_memory.advisor.confidence.calibration import GradedAnswer
-from evomesh_memory.advisor.jobs.record import GradedCase
-from evomesh_memory.advisor.learners.classifier.cases import Case
-from evomesh_memory.advisor.learners.classifier.wording import Wording
-from evomesh_memory.advisor.learners.fields.extraction import (
-    Extraction,
-    checked_values,
-    team_values,
-)
+from evomesh_memory.advisor.jobs.model import GradedCase
 from evomesh_memory.database.rows import ANSWERED, VECTOR, spec_of, teamwork_of
 from evomesh_memory.database.schema import cases, grades
 from evomesh_memory.database.transaction import Reader, Row
@@ -47,11 +47,11 @@ class GradeReader:
         evidence = _evidence(row, spec, when)
         if not speaks_for_itself(spec) or (row.embedder, len(row.vector or b"")) != self._kind:
             return GradedCase(row.uid, evidence)
-        rejected = None if evidence.right else evidence.returned
-        labels = next(iter(evidence.truth), None)
-        case = Case(row.uid, Wording(row.prompt), labels, rejected, when, spec.id, spec.user)
-        vector = from_bytes(row.vector)
-        return GradedCase(row.uid, evidence, case, vector, _extraction(row, spec, evidence))
+        values, wording = next(iter(evidence.truth), {}), Wording(row.prompt)
+        case = Case(
+            row.uid, wording, values, evidence.rejected, when, spec.id, spec.user, evidence.fair
+        )
+        return GradedCase(row.uid, evidence, case, from_bytes(row.vector))
 
     def _time_of(self, row: Row) -> float:
         """Gives a grade's time. A file's share one, since the order of its rows means nothing."""
@@ -63,41 +63,36 @@ class GradeReader:
         return began
 
 
-def _extraction(row: Row, spec: TaskSpec, evidence: GradedAnswer) -> Extraction | None:
-    if spec.form.kind != "json" or choices_of(spec.form):
-        return None
-    work: Teamwork | None = row.teamwork
-    overruled = work and work.assessment and work.assessment.overruled
-    return Extraction(
-        row.prompt,
-        checked_values(row.label, row.scores.fields),
-        team_values(work, overruled or work.answer) if work else None,
-        right=evidence.right,
-        fair=evidence.fair,
-        time=evidence.time,
-    )
+def checked_values(answer: str | None, form: AnswerForm, graded: Mapping[str, bool]) -> Values:
+    """Gives a right answer's values, without the fields that it omits or that nobody checked."""
+    values = values_of(answer, form)
+    if not (kind_of(form).is_json and (stated := values_in(answer))):
+        return {WHOLE: values[WHOLE]} if WHOLE in values else {}
+    return {p: values.get(p, v) for p, v in stated.items() if not graded or field_name(p) in graded}
 
 
 def _evidence(row: Row, spec: TaskSpec, when: float) -> GradedAnswer:
     work = teamwork_of(row)
-    label = labels_in(row.label, spec.form)
-    truth = () if label is None else (label,)
+    label = checked_values(row.label, spec.form, row.scores.fields)
+    truth = (label,) if label else ()
     is_stale = row.form and not row.renamed  # renamed by a release that did not keep the names
     if work is None or work.assessment is None or work.answer is None or is_stale:
         fair = work is None or row.counts or row.in_balance
-        return GradedAnswer(None, truth=truth, fair=fair, time=when)
-    assessment, returned = work.assessment, labels_in(work.answer, spec.form)
+        return GradedAnswer(None, truth=truth, fair=fair, is_loaded=True, time=when)
+    assessment, returned = work.assessment, values_of(work.answer, spec.form)
     fields = row.result.fields if row.result else {}  # an imported case has no result
     right = row.scores.reward >= PASSING_REWARD and all(fields.values())
     team = None
     if work.path != "recall":
         team = team_answer(spec, work, assessment.overruled or work.answer, assessment.backers)
+    wrong = {name for name, is_right in fields.items() if not is_right}
+    rejected = {p: v for p, v in returned.items() if not wrong or field_name(p) in wrong}
     return GradedAnswer(
         assessment.guess,
         team,
         right=right,
-        returned=returned,
-        truth=(*truth, returned) if right and returned is not None else truth,
+        rejected={} if right else rejected,
+        truth=(*truth, returned) if right and WHOLE in returned else truth,
         fields=dict.fromkeys(team.fields if team and right else (), True) | fields,
         fair=row.counts or row.in_balance,
         flagged=assessment.needs_review,

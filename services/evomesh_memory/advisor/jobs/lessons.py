@@ -4,9 +4,9 @@ from sqlalchemy import bindparam, false, or_, select
 
 from evomesh.embeddings.vectors import Array, from_bytes
 from evomesh.messages.work import TaskSpec
-from evomesh_memory.advisor.jobs.record import JobModel
-from evomesh_memory.advisor.learners.classifier.doubts import AddedLesson
-from evomesh_memory.advisor.learners.classifier.wording import Wording
+from evomesh_memory.advisor.cases.wording import Wording
+from evomesh_memory.advisor.confidence.doubts import AddedLesson
+from evomesh_memory.advisor.jobs.model import JobModel
 from evomesh_memory.database.schema import lessons
 from evomesh_memory.database.transaction import Reader, Row
 
@@ -18,12 +18,12 @@ _ADDED = select(lessons.c.uid, lessons.c.text, lessons.c.time, lessons.c.vector)
 )
 
 
-def added_lessons(db: Reader, record: JobModel, spec: TaskSpec, task: Array) -> list[AddedLesson]:
+def added_lessons(db: Reader, model: JobModel, spec: TaskSpec, task: Array) -> list[AddedLesson]:
     def lesson(row: Row) -> AddedLesson:
         vector = from_bytes(row.vector or b"")
         if len(vector) != len(task):  # it has yet to be embedded again
             return AddedLesson(Wording(row.text), row.time, cosine=1, reach=0)
-        reach = record.reach(row.uid, vector)
+        reach = model.reach(row.uid, vector)
         return AddedLesson(Wording(row.text), row.time, float(vector @ task), reach)
 
     return list(map(lesson, db.all(_ADDED, tenant=spec.tenant, niche=spec.niche)))

@@ -10,12 +10,11 @@ from cachetools import LRUCache
 from evomesh.hosting.resources import thread_pool
 from evomesh.messages.work import TaskSpec
 from evomesh_memory.advisor.jobs.grades import GradeReader
-from evomesh_memory.advisor.jobs.record import JobModel, Refit
+from evomesh_memory.advisor.jobs.model import JobModel, Refit
 from evomesh_memory.database.transaction import Reader
 
 JOBS_IN_RAM = 256
 READ_AT_ONCE = 250  # so that other jobs' tasks are not held up
-QUICK_TO_FIT = 200  # cases
 
 JobKey = tuple[str, str, str]
 
@@ -52,8 +51,7 @@ class OpenJob:
 
     @property
     def is_quick_to_fit(self) -> bool:
-        is_small = len(self.record.classifier.cases.cases) <= QUICK_TO_FIT
-        return is_small and self.record.fields.is_quick_to_fit
+        return self.record.is_quick_to_fit
 
 
 class JobRegistry:
@@ -97,4 +95,4 @@ class JobRegistry:
     def forget(self, uid: str) -> None:
         self.note(uid, None)
         for job in self._open.values():
-            job.record.classifier.ungraded.remove(uid)
+            job.record.book.ungraded.remove(uid)

@@ -1,1 +1,1 @@
-"""What is fitted to a job's cases, and proposes answers with no model call."""
+"""What is fitted to a job's cases, and proposes values for the parts of an answer."""

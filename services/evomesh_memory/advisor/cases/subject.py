@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evomesh_memory.advisor.learners.classifier.cases import Cases, Rows
+from evomesh_memory.advisor.cases.store import Cases, Rows
 
 SAMPLE = 300
 ROWS_AT_ONCE = 5000

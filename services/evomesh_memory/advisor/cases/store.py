@@ -1,16 +1,19 @@
 """One job's graded cases, held so that the nearest are found quickly."""
 
 from bisect import insort
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import JsonValue
 
-from evomesh.answers.spec.labels import Labels
+from evomesh.answers.compare.fields import FieldPath
+from evomesh.answers.spec.checks import FieldCheck
 from evomesh.embeddings.vectors import Array
-from evomesh_memory.advisor.learners.classifier.features import NGRAM_SIZE, joined, ngrams
-from evomesh_memory.advisor.learners.classifier.wording import Wording
+from evomesh_memory.advisor.cases.features import NGRAM_SIZE, joined, ngrams
+from evomesh_memory.advisor.cases.parts import Values
+from evomesh_memory.advisor.cases.wording import Wording
 from evomesh_memory.advisor.vectors import VectorMatrix
 
 Rows = NDArray[np.intp]
@@ -20,11 +23,22 @@ Rows = NDArray[np.intp]
 class Case:
     id: str | None  # None: a choice's own name
     wording: Wording
-    labels: Labels | None  # None: the right answer is not known
-    rejected: Labels | None = None  # an answer that is known to be wrong
+    values: Values = field(default_factory=dict)  # the parts whose right values are known
+    rejected: Values = field(default_factory=dict)  # values that are known to be wrong
     graded: float = 0  # when. The cases of one file share a time.
     task_id: str = ""
     user: str | None = None
+    fair: bool = True  # it would have been graded whether it was right or wrong
+
+    def has(self, part: FieldPath, value: JsonValue) -> bool:
+        return part in self.values and self.values[part] == value
+
+    def lacks_object_of(self, path: FieldPath) -> bool:
+        """Tells whether the object around a field is itself one value here, such as null."""
+        return any(path[:depth] in self.values for depth in range(1, len(path)))
+
+    def breaks(self, check: FieldCheck) -> bool:
+        return check.complaint(self.values.get(check.path), self.wording.text) is not None
 
 
 class Cases:
@@ -68,7 +82,7 @@ class Cases:
             twins.remove(row)
             if not twins:
                 del self._rows_of_text[text]
-            self.cases[row] = Case(case_id, Wording(""), None)
+            self.cases[row] = Case(case_id, Wording(""))
             self._in_use[row] = False
             self._in_use[twins[-1:]] = True
 
@@ -76,6 +90,9 @@ class Cases:
         rows, kept = self.in_use()[-count:], Cases(self.dimensions)
         kept.add([self.cases[row] for row in rows], self._vectors.rows[rows])
         return kept
+
+    def newest(self) -> Iterator[Case]:
+        return (self.cases[row] for row in reversed(self._row_of_id.values()))
 
     def in_use(self) -> Rows:
         return np.flatnonzero(self._in_use)

@@ -54,6 +54,12 @@ class Wording:
         """Gives the beginnings of the longer words, which carry the subject."""
         return frozenset(w[:_STEM_LETTERS] for w in self.words if len(w) >= _STEM_LETTERS)
 
+    def names(self, label: "Wording") -> bool:
+        """Tells whether it has all the words and numbers of a label, or else its very signs."""
+        if terms := {*label.words, *label.amounts}:
+            return terms <= {*self.words, *self.amounts}
+        return label.plain in self.plain
+
     @property
     def pairs(self) -> list[tuple[str, str]]:
         return list(pairwise(_WORD.findall(self.plain)))

@@ -1,17 +1,23 @@
 """When memory stands down, whatever its score, because its cases do not speak for a task."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import comb
 
-from evomesh.answers.spec.labels import Labels
+from pydantic import JsonValue
+
+from evomesh.answers.compare.fields import FieldPath
 from evomesh.embeddings.language import is_non_latin
 from evomesh.messages.assessment import Doubt
-from evomesh_memory.advisor.learners.classifier.cases import Case
-from evomesh_memory.advisor.learners.classifier.features import LONGEST_TEXT
-from evomesh_memory.advisor.learners.classifier.guess import Neighbourhood
-from evomesh_memory.advisor.learners.classifier.wording import Wording
+from evomesh_memory.advisor.cases.casebook import JobSpec, Query
+from evomesh_memory.advisor.cases.features import LONGEST_TEXT
+from evomesh_memory.advisor.cases.parts import LabelPart
+from evomesh_memory.advisor.cases.store import Case
+from evomesh_memory.advisor.cases.subject import CosineLimits
+from evomesh_memory.advisor.cases.wording import Wording
 
 SUPPORTERS = 5
 CIRCLE = 32  # of the nearest cases
@@ -39,72 +45,86 @@ class AddedLesson:
 
 
 def find_doubt(
-    task: Wording,
-    answer: Labels,
-    near: Neighbourhood,
-    *,
-    rules: Wording,
+    job: JobSpec,
+    task: Query,
+    part: FieldPath,
+    value: JsonValue,
     lessons: Sequence[AddedLesson],
-    latin_only: bool,
-    unlike_below: float,
+    subject: CosineLimits,
 ) -> Doubt | None:
-    """Gives the reason, if any, why memory should stand down.
-
-    `rules` is the job's instruction and choices. With `latin_only`, the embedder reads no other
-    script.
-    """
-    graded = [case for case in near.cases if case.id]
-    backing = [case for case in graded if case.labels == answer]
-    if not backing or len(task.text) > LONGEST_TEXT:
+    """Gives the reason, if any, why memory should not vouch for this value of a part."""
+    wording, labels = task.wording, job.labels.get(part)
+    # A label is backed by the cases that have it, and any other value by the nearest.
+    backing = [case for case in task.graded if not labels or case.has(part, value)]
+    if not backing or len(wording.text) > LONGEST_TEXT:
         return "unlike"
-    if any(overrules(lesson, task, backing[0]) for lesson in lessons):
+    names = [labels.spoken(one) for one in labels.labels(value)] if labels else []
+    if any(overrules(lesson, wording, backing[0], names) for lesson in lessons):
         return "lesson"
-    if has_changed(answer, near):
+    if labels and has_changed(task, part, value):
         return "changed"
-    if task.plain == backing[0].wording.plain:
+    if wording.plain == backing[0].wording.plain:
         return None
-    if (latin_only and is_non_latin(task.plain)) or is_unfamiliar(task, graded):
-        return "language"
-    if is_drowned(task, answer, graded[:CIRCLE]):
-        return "boilerplate"
-    if differs_in_negation(task, [case.wording for case in backing[:CIRCLE]]):
+    if labels and (doubt := _doubt_of_label(job, task, labels, backing)):
+        return doubt
+    if differs_in_negation(wording, [case.wording for case in backing[:CIRCLE]]):
         return "negation"
-    if differs_in_amount(task, backing, graded[:CIRCLE], rules):
-        return "amount"
-    return "unlike" if near.cosines[0] < unlike_below else None
+    return "unlike" if task.cosines[0] < subject.unlike_below else None
 
 
-def overrules(lesson: AddedLesson, task: Wording, supporter: Case) -> bool:
+def _doubt_of_label(
+    job: JobSpec, task: Query, part: LabelPart, backing: Sequence[Case]
+) -> Doubt | None:
+    wording, circle = task.wording, task.graded[:CIRCLE]
+    if (job.latin_only and is_non_latin(wording.plain)) or is_unfamiliar(wording, task.graded):
+        return "language"
+    if is_drowned(wording, backing, circle):
+        return "boilerplate"
+    limits = _limits(job.instruction, *map(str, part.choices))
+    return "amount" if differs_in_amount(wording, part.path, backing, circle, limits) else None
+
+
+@lru_cache(maxsize=256)
+def _limits(instruction: str, *choices: str) -> list[float]:
+    """Gives the numbers that a job's rules name. A label that is only a number names none."""
+    worded = (one for one in choices if Wording(one).words)
+    return sorted(Wording(" ".join((instruction, *worded))).amounts)
+
+
+def overrules(
+    lesson: AddedLesson, task: Wording, supporter: Case, labels: Sequence[str] = ()
+) -> bool:
     """Tells whether a lesson is newer than the task's nearest supporter, and may bear on it.
 
     One that resembles no case may bear on any.
     """
-    names_answer = any(
-        Wording(label).words <= lesson.wording.words for label in supporter.labels or ()
-    )
     return lesson.added > supporter.graded and (
         lesson.cosine >= RELATED_COSINE
         or lesson.reach < TOPICAL_COSINE
-        or names_answer
+        or any(lesson.wording.names(Wording(label)) for label in labels)
         or bool(lesson.wording.stems & task.stems)
     )
 
 
-def has_changed(answer: Labels, near: Neighbourhood) -> bool:
-    """Tells whether the latest grades nearby go against this answer, too steadily for chance."""
-    graded = [pair for pair in zip(near.cases, near.cosines.tolist(), strict=True) if pair[0].id]
+def has_changed(task: Query, part: FieldPath, value: JsonValue) -> bool:
+    """Tells whether the latest grades nearby go against this value, too steadily for chance."""
+    graded = [pair for pair in zip(task.near, task.cosines.tolist(), strict=True) if pair[0].id]
     nearest, best = graded[0]
-    if nearest.rejected == answer and nearest.labels is None:
+    if nearest.rejected.get(part, ...) == value and part not in nearest.values:
         return True
-    close = [case for case, cosine in graded if cosine >= RIVAL_CLOSENESS * best]
+    close = [
+        case
+        for case, cosine in graded
+        if cosine >= RIVAL_CLOSENESS * best and (part in case.values or part in case.rejected)
+    ]
     for size in (*CIRCLES, len(close)):
-        times: dict[Labels | None, list[float]] = defaultdict(list)
-        corrections: dict[Labels | None, list[float]] = defaultdict(list)
+        times: dict[str, list[float]] = defaultdict(list)
+        corrections: dict[str, list[float]] = defaultdict(list)
         for case in close[:size]:
-            times[case.labels].append(case.graded)
-            if case.rejected == answer:
-                corrections[case.labels].append(case.graded)
-        backing = times.pop(answer, [])
+            times[label := repr(case.values.get(part, ...))].append(case.graded)
+            if case.rejected.get(part, ...) == value:
+                corrections[label].append(case.graded)
+        backing = times.pop(repr(value), [])
         if any(_run_chance(one, backing) <= BY_CHANCE for one in times.values()) or any(
             _run_chance(one, backing) <= CORRECTED_BY_CHANCE for one in corrections.values()
         ):
@@ -129,7 +149,7 @@ def is_unfamiliar(task: Wording, cases: Sequence[Case]) -> bool:
     return True
 
 
-def is_drowned(task: Wording, answer: Labels, cases: Sequence[Case]) -> bool:
+def is_drowned(task: Wording, backing: Sequence[Case], cases: Sequence[Case]) -> bool:
     """Tells whether most of it is text shared with cases, and the rest is not a supporter's."""
     pairs = task.pairs
     enough = max(BOILERPLATE_WORDS, len(pairs) / 2)
@@ -143,7 +163,7 @@ def is_drowned(task: Wording, answer: Labels, cases: Sequence[Case]) -> bool:
     own = set(pairs)
     shared = own.intersection(*(theirs for _, theirs in alike))
     overlap, labels = max(
-        (len((own & theirs) - shared) / max(len((own | theirs) - shared), 1), case.labels == answer)
+        (len((own & theirs) - shared) / max(len((own | theirs) - shared), 1), case in backing)
         for case, theirs in alike
     )
     return overlap < SAME_REST or not labels
@@ -167,21 +187,30 @@ def differs_in_negation(task: Wording, backing: Sequence[Wording]) -> bool:
 
 
 def differs_in_amount(
-    task: Wording, backing: Sequence[Case], circle: Sequence[Case], rules: Wording
+    task: Wording,
+    part: FieldPath,
+    backing: Sequence[Case],
+    circle: Sequence[Case],
+    limits: Sequence[float],
 ) -> bool:
     """Tells whether its numbers could change the answer.
 
-    They could if the rules name one, or if cases that differ only in numbers differ in answer.
-    Otherwise they must only lie within the range that the answer is known for.
+    They could if they lie otherwise than any supporter's around the `limits` that the rules name,
+    or if cases that differ only in numbers differ in answer. Otherwise they must only lie within
+    the range that the answer is known for.
     """
+
+    def sides(text: Wording) -> set[int]:
+        return {bisect_left(limits, one) + bisect_right(limits, one) for one in text.amounts}
+
     nearest = backing[0].wording
     if task.amounts == nearest.amounts:
         return False
-    answers: dict[frozenset[str], Labels | None] = {}
-    numbered = (case for case in circle if case.wording.amounts and case.labels is not None)
-    if rules.amounts or any(
-        answers.setdefault(case.wording.words, case.labels) != case.labels for case in numbered
-    ):
+    if limits and sides(task) not in (sides(case.wording) for case in backing[:CIRCLE]):
+        return True
+    answers: dict[frozenset[str], JsonValue] = {}
+    numbered = ((c.wording, c.values[part]) for c in circle if part in c.values)
+    if any(text.amounts and answers.setdefault(text.words, v) != v for text, v in numbered):
         return True
     known = [amount for case in backing for amount in case.wording.amounts]
     low, high = min(known, default=0) / 2, max(known, default=0) * 2

@@ -50,7 +50,7 @@ class Tokenized:
 
 
 @dataclass(frozen=True)
-class Tagger:
+class Crf:
     """One model for each field, since values may overlap. Any thread may use it."""
 
     models: Mapping[FieldPath, bytes]
@@ -63,9 +63,9 @@ class Tagger:
         return found
 
 
-def fit_tagger(marked: Mapping[FieldPath, Sequence[tuple[Tokenized, Span | None]]]) -> Tagger:
+def fit_crf(marked: Mapping[FieldPath, Sequence[tuple[Tokenized, Span | None]]]) -> Crf:
     """Fits a tagger to texts in which each field's value is marked, if it has one."""
-    return Tagger({path: _fit(cases) for path, cases in marked.items() if cases})
+    return Crf({path: _fit(cases) for path, cases in marked.items() if cases})
 
 
 def _fit(cases: Sequence[tuple[Tokenized, Span | None]]) -> bytes:

@@ -7,8 +7,9 @@ from itertools import islice
 
 from evomesh.answers.compare.fields import FieldPath
 from evomesh.answers.spec.checks import FieldCheck
-from evomesh_memory.advisor.learners.fields.extraction import Extraction
+from evomesh_memory.advisor.cases.store import Case
 
+CHECKED = 5000  # of the latest cases
 LEAST_VALUES = 20  # after so many without an exception, the next is one less than a time in twenty
 LEAST_DISTINCT = 10  # fewer are a list of choices
 LATEST_VALUES = 500
@@ -19,13 +20,13 @@ _RUN = re.compile(r"([0-9]+)|([A-Z]+)|([a-z]+)|(.)", re.DOTALL)
 _CLASSES = ("[0-9]", "[A-Z]", "[a-z]")
 
 
-def learn_checks(cases: Sequence[Extraction]) -> tuple[FieldCheck, ...]:
+def learn_checks(cases: Sequence[Case]) -> tuple[FieldCheck, ...]:
     """Gives the checks that the cases bear out. They come oldest first."""
     seen: dict[FieldPath, list[tuple[object, str]]] = defaultdict(list)
-    for case in cases:
-        for path, value in case.truth.items():
-            if value not in (None, ""):
-                seen[path].append((value, case.text))
+    for case in cases[-CHECKED:]:
+        for path, value in case.values.items():
+            if path and value not in (None, ""):
+                seen[path].append((value, case.wording.text))
     checks = (_check(path, found[-LATEST_VALUES:]) for path, found in seen.items())
     return tuple(check for check in checks if check)[:MOST_FIELDS]
 

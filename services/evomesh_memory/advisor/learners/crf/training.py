@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from evomesh.answers.compare.fields import FieldPath
 from evomesh.hosting.workers import Worker
-from evomesh_memory.advisor.learners.fields.extraction import Values
-from evomesh_memory.advisor.learners.fields.tagger import (
+from evomesh_memory.advisor.cases.parts import Values
+from evomesh_memory.advisor.learners.crf.model import (
+    Crf,
     Reading,
     Span,
-    Tagger,
     Tokenized,
-    fit_tagger,
+    fit_crf,
 )
 
 LEAST_KNOWN = 0.9  # the share of cases that must say where a field stands, or that it is absent
@@ -21,7 +21,7 @@ LONGEST_SECONDS = 600  # a fit takes seconds
 
 Labelled = Mapping[str, tuple[str, Values]]  # each case's text and right values, by its id
 Marks = dict[FieldPath, dict[str, Span | None]]
-Trained = tuple[Tagger, dict[str, Reading]]
+Trained = tuple[Crf, dict[str, Reading]]
 
 
 def train_apart(cases: Labelled, paths: Sequence[FieldPath], held_out: Sequence[str]) -> Trained:
@@ -61,8 +61,8 @@ def _marks(cases: Labelled, tokens: Mapping[str, Tokenized], paths: Sequence[Fie
     return {path: spans for path, spans in marks.items() if is_taught(path)}
 
 
-def _fit(marks: Marks, blank: frozenset[FieldPath], tokens: Mapping[str, Tokenized]) -> Tagger:
-    tagger = fit_tagger(
+def _fit(marks: Marks, blank: frozenset[FieldPath], tokens: Mapping[str, Tokenized]) -> Crf:
+    tagger = fit_crf(
         {
             path: [(tokens[one], span) for one, span in spans.items() if one in tokens]
             for path, spans in marks.items()

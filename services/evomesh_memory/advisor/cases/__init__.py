@@ -1,0 +1,1 @@
+"""A job's graded cases, as its learners see them."""

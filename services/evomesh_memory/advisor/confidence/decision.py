@@ -1,0 +1,122 @@
+"""Whether memory answers alone, which value each part gets, and the chance that it is right."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from math import prod
+
+from pydantic import JsonValue
+
+from evomesh.answers.compare.fields import FieldPath, field_name
+from evomesh.messages.assessment import WHOLE, Guess
+from evomesh_memory.advisor.cases.parts import Values
+from evomesh_memory.advisor.confidence.calibration import LEAST_EVIDENCE, Calibration
+from evomesh_memory.advisor.confidence.signals import (
+    Support,
+    TeamAnswer,
+    answer_options,
+    memory_options,
+    together_options,
+)
+
+UNVOUCHED = 0.5  # the most confidence in an answer that the job's record says nothing about
+LEAST_TO_ANSWER = 30  # fair grades, before memory answers alone or overrules a model
+
+Ranking = list[tuple[JsonValue, float]]  # a part's values and their chances, the chosen one first
+
+
+@dataclass(frozen=True)
+class Verdict:
+    confidence: float | None = None
+    parts: Mapping[FieldPath, Ranking] = field(default_factory=dict)  # those that memory weighed
+    fields: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def values(self) -> Values:
+        return {part: ranking[0][0] for part, ranking in self.parts.items()}
+
+    @property
+    def runners_up(self) -> list[tuple[Values, float]]:
+        """Lists the next likeliest answers, where an answer has one part."""
+        [(part, ranking)] = self.parts.items() if len(self.parts) == 1 else [(WHOLE, [])]
+        return [({part: value}, chance) for value, chance in ranking[1:] if len(self.fields) < 2]
+
+    def vetoed(self, parts: Collection[FieldPath]) -> "Verdict":
+        """Takes the trust from these parts, and so from the whole."""
+        names = set(map(field_name, parts))
+        fields = {n: min(p, UNVOUCHED) if n in names else p for n, p in self.fields.items()}
+        whole = self.confidence and min(self.confidence, UNVOUCHED if parts else 1)
+        return replace(self, confidence=whole, fields=fields)
+
+
+def rank(guess: Guess, part: FieldPath, calibration: Calibration) -> Ranking:
+    """Ranks the learners' candidates for a part."""
+    values, options = memory_options(guess, part)
+    return _ranked(values, calibration.memory.chances(options))
+
+
+def may_answer(guess: Guess, part: FieldPath, calibration: Calibration) -> bool:
+    return calibration.fair >= LEAST_TO_ANSWER and part in guess.parts and not guess.doubt_of(part)
+
+
+def is_sure(guess: Guess, calibration: Calibration, thrift: float) -> bool:
+    """Tells whether a model would add less accuracy than the user gives up to save a call."""
+    if not (guess.is_complete and all(may_answer(guess, p, calibration) for p in guess.parts)):
+        return False
+    chance = prod(rank(guess, part, calibration)[0][1] for part in guess.parts)
+    return chance > UNVOUCHED and calibration.gain(chance) < thrift
+
+
+def judge(guess: Guess, team: TeamAnswer | None, calibration: Calibration) -> Verdict:
+    """Picks each part's value, with the confidence. `team` is None if memory answers alone."""
+    if team is None:
+        return _of_parts({part: rank(guess, part, calibration) for part in guess.parts})
+    theirs = _judge_team(guess, team, calibration)
+    if not (guess.parts and team.values) or calibration.fair < LEAST_EVIDENCE:
+        return theirs
+    own = _of_parts({part: _weigh(guess, part, team, calibration) for part in guess.parts})
+    whole = own.confidence
+    # Only the team's record speaks for the other parts, and for leaving them out.
+    if not (guess.is_complete and team.values.keys() <= own.parts.keys()):
+        whole = theirs.confidence and min(theirs.confidence, whole or 0)
+    return Verdict(whole, own.parts, {**theirs.fields, **own.fields})
+
+
+def _of_parts(parts: Mapping[FieldPath, Ranking]) -> Verdict:
+    chances = {part: ranking[0][1] for part, ranking in parts.items()}
+    fields = {field_name(part): one for part, one in chances.items() if part != WHOLE}
+    return Verdict(prod(chances.values()), parts, fields)
+
+
+def _weigh(guess: Guess, part: FieldPath, team: TeamAnswer, calibration: Calibration) -> Ranking:
+    values, options = memory_options(guess, part)
+    alone = calibration.memory.chances(options)
+    own, theirs = _ranked(values, alone)[0][0], team.values.get(part)
+    values, options = together_options(guess, part, values, alone, team)
+    ranking = _ranked(values, calibration.together.chances(options))
+    chosen = (own, theirs) if may_answer(guess, part, calibration) else (theirs,)
+    value, chance = next(pair for pair in ranking if pair[0] in chosen)
+    # After a change of rule, a model that agrees may only be repeating the old cases.
+    if guess.is_foreign or (guess.doubt_of(part) == "changed" and value == own):
+        chance = min(chance, UNVOUCHED)
+    return [(value, chance), *(pair for pair in ranking if pair[0] != value)]
+
+
+def _judge_team(guess: Guess, team: TeamAnswer, calibration: Calibration) -> Verdict:
+    if calibration.fair_answers < LEAST_EVIDENCE:
+        return Verdict()
+
+    def options(support: Support) -> list[dict[str, float]]:
+        return answer_options(support, guess.nearest, team.length)
+
+    most = UNVOUCHED if guess.is_foreign else 1
+    fields = {
+        name: min(calibration.fields.chances(options(support))[0], most)
+        for name, support in team.fields.items()
+        if calibration.fields.observations
+    }
+    whole = calibration.answer.chances(options(team.support))[0]
+    return Verdict(min(whole, most, *fields.values()), fields=fields)
+
+
+def _ranked(values: list[JsonValue], chances: list[float]) -> Ranking:
+    return sorted(zip(values, chances, strict=False), key=lambda pair: -pair[1])

@@ -1,0 +1,1 @@
+"""The tagger's conditional random fields, and their training."""

@@ -1,0 +1,141 @@
+"""Proposes values for the fields that quote the text."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from math import log, prod
+from typing import ClassVar, Self
+
+from evomesh.answers.compare.fields import FieldPath
+from evomesh.answers.spec.schemas import declared_fields
+from evomesh.hosting.workers import WorkerDied
+from evomesh.messages.assessment import Candidate, Doubt, Proposal
+from evomesh_memory.advisor.cases.casebook import Casebook, JobSpec, Query
+from evomesh_memory.advisor.cases.store import Case, Rows
+from evomesh_memory.advisor.confidence.checks import learn_checks
+from evomesh_memory.advisor.confidence.signals import LEAST_CHANCE
+from evomesh_memory.advisor.learners.crf.model import Crf, Reading, Tokenized
+from evomesh_memory.advisor.learners.crf.training import train_apart
+from evomesh_memory.advisor.learners.learner import Learner
+
+LONGEST_TEXT = 4000  # characters; a longer text is left to the models
+LEAST_CASES = 30
+TRAINING_CHARACTERS = 500_000  # over all fields, which bounds a fit to seconds
+GROWTH = 0.25  # it takes long to fit, so it waits for this much news
+HELD_OUT = 600  # of the latest cases
+BY_CHANCE = 0.001
+LATEST = 12  # cases, in which a change is looked for
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Tagger(Learner):
+    name = "tagger"
+    prior: ClassVar = {"tagger": (0.7, 0.3), "blank": (0, 1), "untagged": (-3, 1.5)}
+
+    crf: Crf = field(default_factory=lambda: Crf({}))
+    unseen: Mapping[str, Reading] = field(default_factory=dict)  # by models without each case
+    trained: int = 0  # how many cases the job had at its training
+    until: float = 0  # and when the last was graded
+
+    def applies(self, job: JobSpec) -> bool:
+        return job.learners == "default" and bool(declared_fields(job.form.json_schema))
+
+    def fit(self, book: Casebook, rows: Rows) -> Self:
+        cases = book.graded(rows)
+        quoted = [one.path for one in learn_checks(cases) if one.quoted]
+        quoted = [path for path in quoted if path not in book.job.labels]
+        usable = _latest(cases, TRAINING_CHARACTERS // max(len(quoted), 1))
+        # It can say that a field has no value, but not that the object around it is null.
+        quoted = [p for p in quoted if not any(case.lacks_object_of(p) for case in usable)]
+        if len(usable) < LEAST_CASES or not quoted:
+            return type(self)()
+        judged = {str(case.id): case.wording.text for case in usable[-HELD_OUT:]}
+        news = max(len(cases) - self.trained, sum(case.graded > self.until for case in cases))
+        if news < GROWTH * self.trained and self.crf.models.keys() <= set(quoted):
+            unseen = {one: self.unseen.get(one) or self._read(text) for one, text in judged.items()}
+            return type(self)(self.crf, unseen, self.trained, self.until)
+        labelled = {str(case.id): (case.wording.text, case.values) for case in usable}
+        try:
+            crf, unseen = train_apart(labelled, quoted, list(judged))
+        except (WorkerDied, OSError) as error:  # such as a timeout or a full disk
+            logger.warning("A job does without its tagger until its next fit: %r", error)
+            return type(self)()
+        return type(self)(crf, unseen, len(cases), cases[-1].graded)
+
+    def cross_validate(self, book: Casebook, rows: Rows, asked: Rows) -> dict[int, list[Proposal]]:
+        """Gives what its training found out, since each further fit would take a process."""
+        ids = {row: str(book.cases.cases[row].id) for row in asked.tolist()}
+        return {row: self._proposals(self.unseen.get(one, {})) for row, one in ids.items()}
+
+    def propose(self, book: Casebook, task: Query) -> list[Proposal]:
+        quoted = {check.path for check in book.checks if check.quoted}
+        if not (task.graded and self.crf.models and self.crf.models.keys() <= quoted):
+            return []
+        nearest, latest = task.graded[0], list(islice(book.cases.newest(), LATEST))
+        theirs = self._read(nearest.wording.text)
+        unseen = [self.unseen.get(str(one.id)) or self._read(one.wording.text) for one in latest]
+
+        def doubt(path: FieldPath) -> Doubt | None:
+            if _run_chance(path, zip(latest, unseen, strict=True)) <= BY_CHANCE:
+                return "changed"
+            return "unlike" if _misreads(nearest, path, theirs) else None
+
+        found = self._proposals(self._read(task.wording.text))
+        return [one.replace(doubt=doubt(one.part)) for one in found]
+
+    def _read(self, text: str) -> Reading:
+        return self.crf.read(Tokenized(text)) if len(text) <= LONGEST_TEXT else {}
+
+    def _proposals(self, reading: Reading) -> list[Proposal]:
+        def candidate(value: str | None, chance: float) -> Candidate:
+            evidence = round(log(max(chance, LEAST_CHANCE)), 3)
+            return Candidate(value=value, signals={"tagger": evidence, "blank": float(not value)})
+
+        return [
+            Proposal(
+                learner=self.name,
+                part=path,
+                candidates=tuple(candidate(*pair) for pair in chances.items()),
+                rest={"untagged": 1},
+            )
+            for path, chances in reading.items()
+        ]
+
+
+def _latest(cases: Sequence[Case], characters: int) -> list[Case]:
+    kept = []
+    for case in reversed(cases):
+        if case.values and len(case.wording.text) <= LONGEST_TEXT:
+            if (characters := characters - len(case.wording.text)) < 0:
+                break
+            kept.append(case)
+    return kept[::-1]
+
+
+def _misreads(case: Case, path: FieldPath, reading: Reading) -> bool:
+    """Tells whether a reading goes against the case's grade, as after a fresh correction."""
+    if path in case.values and path in reading:
+        return case.values[path] != next(iter(reading[path]))
+    return case.lacks_object_of(path) or path in case.rejected
+
+
+def _run_chance(path: FieldPath, latest: Iterable[tuple[Case, Reading]]) -> float:
+    """Gives the chance of the latest run of mistakes in a field. The cases come newest first."""
+    mistakes: list[tuple[float, float]] = []
+    last_right = 0.0
+    for case, reading in latest:
+        if path in case.values and path in reading:
+            value, chance = next(iter(reading[path].items()))
+            if value != case.values[path]:
+                # People report what is wrong, so a run of reports says less.
+                mistakes.append((case.graded, max(1 - chance, 0.1 if case.fair else 0.5)))
+            elif value:
+                last_right = case.graded
+                break
+    return prod(chance for time, chance in mistakes if time > last_right)
+
+
+LEARNER = Tagger()
