@@ -52,7 +52,8 @@ async def start(service: Service) -> None:
     await database.write(thawing.release_held)  # the setting `frozen` may have been removed
     if settings.learning and not settings.dormant:
         await memory.embedder.embed(["Ready?"])  # loads it, or fails before any task can
-        await memory.search(lambda *_: None)
+        await memory.catch_up()
+        service.every(BACKSTOP_SECONDS, memory.catch_up)  # another replica may have forgotten
         service.every(timing.embedder_probe, memory.embedder.probe_if_down)
     confidence = Confidence(memory)
     await _serve_tasks(memory, confidence)

@@ -80,7 +80,10 @@ async def load(_):
 
 
 async def cases(given):
-    """A task's cost in a small and a large niche. Random vectors stand for the stored cases'."""
+    """A task's cost in a small and a large niche, and the first answer after a restart.
+
+    Random vectors stand for the stored cases'.
+    """
     costs = {}
     for count in (1000, 100_000):
         with endpoint() as url, tempfile.TemporaryDirectory() as folder:
@@ -88,10 +91,24 @@ async def cases(given):
             (place.folder / "evomesh.toml").write_text(models_toml(url, scripted=20))
             fill(Settings(home=place.home), count)
             with place.up() as pool:
-                async with over_the_bus(pool, **VOTED) as solve:
-                    costs[count] = await measure(solve, given.tasks, pool)
-        report(cases=count, **costs[count])
-    report(ratio=round(costs[100_000]["cpu_ms"] / costs[1000]["cpu_ms"], 2))
+                report(cases=count, stored_fit=False, **await first_answer(pool))
+                for arm, fields in (("voted", VOTED), ("default", GRADED)):
+                    async with over_the_bus(pool, **fields) as solve:
+                        costs[arm, count] = await measure(solve, given.tasks, pool)
+                    report(cases=count, arm=arm, **costs[arm, count])
+            with place.up() as pool:
+                report(cases=count, stored_fit=True, **await first_answer(pool))
+    for arm in ("voted", "default"):
+        report(arm=arm, ratio=round(costs[arm, 100_000]["cpu_ms"] / costs[arm, 1000]["cpu_ms"], 2))
+
+
+async def first_answer(pool):
+    async with over_the_bus(pool, **GRADED) as solve:
+        before = cpu_seconds(pool)["memory"]
+        [seconds] = await drive(solve, 1)
+        spent = cpu_seconds(pool)["memory"] - before
+    figures = {"first_answer_seconds": seconds, "memory_cpu": spent, "memory_start_cpu": before}
+    return {name: round(one, 2) for name, one in figures.items()}
 
 
 def fill(settings, count):

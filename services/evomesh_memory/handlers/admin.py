@@ -42,6 +42,7 @@ class Admin:
     def __init__(self, memory: Memory) -> None:
         self._database, self._is_shared = memory.database, memory.is_shared
         self._redis, self._bus = memory.service.redis, memory.service.bus
+        self._catch_up = memory.catch_up
         self._restoring = asyncio.Lock()
         self.has_imported = asyncio.Event()
 
@@ -88,6 +89,7 @@ class Admin:
     async def scrub(self, erasure: Erasure) -> Receipt:
         """Ends a `forget`, by clearing the database's files."""
         if await self._database.write(forgetting.begin_scrub, erasure):
+            await self._catch_up()
             await self._database.compact()
             await self._database.write(forgetting.end_scrub, erasure)
         return Receipt()

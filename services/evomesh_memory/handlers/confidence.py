@@ -1,11 +1,13 @@
 """Answers from memory, and says how far a team's answer can be trusted."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, TypeVar
+from enum import Enum, auto
+from functools import cache, partial
+from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -15,6 +17,8 @@ from evomesh.embeddings.vectors import unpack
 from evomesh.errors import Unavailable, UserError
 from evomesh.messages.memory import AssessmentQuery
 from evomesh.messages.work import Assessed, TaskSpec
+from evomesh.records import Vector
+from evomesh_memory.advisor.cases.casebook import JobSpec
 from evomesh_memory.advisor.jobs.answering import (
     Consulted,
     advise,
@@ -32,8 +36,17 @@ from evomesh_memory.database.transaction import Reader
 from evomesh_memory.handlers.context import Memory
 
 T = TypeVar("T")
-NOT_READY, READING = object(), object()
+PATIENCE_SECONDS = 3  # for a quick refit, after which the previous fit answers
+NEAREST = 160  # cases for a stand-in, which is more than any learner looks at
 log = logging.getLogger(__name__)
+
+
+class Wait(Enum):
+    """What a task must wait for."""
+
+    FIRST_FIT = auto()
+    READING = auto()
+    REFIT = auto()
 
 
 @dataclass(frozen=True)
@@ -47,7 +60,7 @@ class Confidence:
     def __init__(self, memory: Memory) -> None:
         self._memory, self._settings = memory, memory.service.settings
         self._run = Batcher(self._run_all)
-        self._locks: WeakValueDictionary[JobKey, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[JobKey | OpenJob, asyncio.Lock] = WeakValueDictionary()
 
     async def consult(self, spec: TaskSpec) -> Consulted:
         if not may_consult(spec, self._settings):
@@ -68,59 +81,110 @@ class Confidence:
 
     async def prepare(self, spec: TaskSpec) -> None:
         """Has the task's job read all its grades, and waits until it is fitted to them."""
-        search, key = self._memory.search, key_of(spec)
-        async with self._locks.setdefault(key, asyncio.Lock()):
-            job = await search(lambda _, index: index.jobs.get(key)) or await self._open(spec)
-            if job is None:
-                return
+        if job := await self._open(spec):
+            await self._fit(job, to_all=True)
+
+    async def _with_record(self, spec: TaskSpec, work: Callable[[Reader, JobModel | None], T]) -> T:
+        can_wait = True
+        while isinstance(outcome := await self._run(Request(spec, work, can_wait)), Wait):
+            if outcome is Wait.READING:
+                continue
+            job = await self._open(spec)
+            if job and job.stored and not spec.unhurried:
+                continue
+            if job:
+                await self._wait(job, outcome, spec)
+            can_wait = False
+        return cast(T, outcome)
+
+    async def _wait(self, job: OpenJob, reason: Wait, spec: TaskSpec) -> None:
+        """Waits for the task's own job. An unhurried task never gives up, so that a run repeats."""
+        is_refit = reason is Wait.REFIT
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(
+                PATIENCE_SECONDS if is_refit and not spec.unhurried else None
+            ):
+                await self._fit(job, to_all=is_refit)
+
+    async def _fit(self, job: OpenJob, *, to_all: bool) -> None:
+        """Reads the job's grades, and waits for the refit that is due, or for one `to_all`."""
+        search = self._memory.search
+        async with self._locks.setdefault(job, asyncio.Lock()):
             while not await search(lambda db, _: job.read_some(db)):
                 pass
-            for anyway in (False, True):  # one that was running may not have seen them all
+            # One that was running may not have seen them all.
+            for anyway in (False, to_all or not job.is_ready):
                 if refit := await search(partial(_refit, job, anyway)):
                     await asyncio.shield(asyncio.wrap_future(refit))
             job.is_ready = True
 
-    async def _with_record(self, spec: TaskSpec, work: Callable[[Reader, JobModel | None], T]) -> T:
-        can_wait = True
-        while True:
-            outcome: T = await self._run(Request(spec, work, can_wait))
-            if outcome is NOT_READY:
-                await self.prepare(spec)
-                can_wait = False
-            elif outcome is not READING:
-                return outcome
+    async def _resume(self, job: OpenJob) -> None:
+        try:
+            await self._fit(job, to_all=False)
+        except Exception:  # one job must not end the service, and its tasks read on too
+            log.exception("A job's cases could not be read or fitted")
 
     async def _run_all(self, requests: Sequence[Request]) -> list[Any]:
-        return await self._memory.search(lambda db, index: [_run(db, index, r) for r in requests])
+        def run(db: Reader, index: CaseIndex) -> list[Any]:
+            # A batch reads once for each job, or a long reading would hold up the others.
+            has_read = cache(lambda job: job.read_some(db))
+            return [_run(db, index, request, has_read) for request in requests]
+
+        return await self._memory.search(run)
 
     async def _open(self, spec: TaskSpec) -> OpenJob | None:
-        job, embedder, names = job_of_task(spec, self._settings), "", np.zeros((0, 0), np.float32)
-        if self._settings.learning:
-            try:
-                like, *vectors = await self._memory.embedder.embed(["?", *job.label_texts])
-            except (Unavailable, UserError) as error:
-                log.warning("Task %s does without memory's answer: %s", spec.id, error)
-                return None
-            embedder, names = like.model, np.array([unpack(one) for one in (like, *vectors)])[1:]
-
-        def open_job(_: Reader, index: CaseIndex) -> OpenJob:
-            record, reader = JobModel(job, names, embedder), GradeReader(embedder, names.shape[1])
-            return index.jobs.open(key_of(spec), record, reader)
-
-        return await self._memory.search(open_job)
-
-
-def _refit(job: OpenJob, anyway: bool, *_: object) -> Any:
-    return job.refit(anyway=anyway)
+        search, key = self._memory.search, key_of(spec)
+        async with self._locks.setdefault(key, asyncio.Lock()):
+            if known := await search(lambda _, index: index.jobs.get(key)):
+                return known
+            job, vectors = job_of_task(spec, self._settings), list[Vector]()
+            if self._settings.learning:
+                try:
+                    vectors = await self._memory.embedder.embed(["?", *job.label_texts])
+                except (Unavailable, UserError) as error:
+                    log.warning("Task %s does without memory's answer: %s", spec.id, error)
+                    return None
+            opened = await search(partial(_open, key, job, vectors))
+        if opened.stored:
+            self._memory.service.spawn(self._resume(opened))
+        return opened
 
 
-def _run(db: Reader, index: CaseIndex, request: Request) -> Any:
-    spec = request.spec
-    if (job := index.jobs.get(key_of(spec))) is None or not job.is_ready:
-        is_wanted = index.jobs.has_grades(key_of(spec)) or db.settings.paths.recall_only
-        return NOT_READY if is_wanted and request.can_wait else request.work(db, None)
-    if not job.read_some(db):
-        return READING
-    if job.refit() and request.can_wait and (spec.unhurried or job.is_quick_to_fit):
-        return NOT_READY
+def _open(
+    key: JobKey, job: JobSpec, vectors: Sequence[Vector], db: Reader, index: CaseIndex
+) -> OpenJob:
+    """The first vector tells the embedder, and the rest are the labels'."""
+    embedder, names, store = "", np.zeros((0, 0), np.float32), None
+    if vectors:
+        embedder, names = vectors[0].model, np.array(list(map(unpack, vectors)))[1:]
+        store = index.of_niche(key[0], key[1], vectors[0]).matrix.store
+    blank, kind = partial(JobModel, job, names, embedder, store), (embedder, names.shape[1])
+    return index.jobs.open(db, key, blank, GradeReader(*kind), (job, kind))
+
+
+def _refit(job: OpenJob, anyway: bool, db: Reader, _: CaseIndex) -> Any:
+    return job.refit(db, anyway=anyway)
+
+
+def _nearest(index: CaseIndex, spec: TaskSpec) -> list[str]:
+    if spec.vector is None:
+        return []
+    niche = index.of_niche(spec.tenant, spec.niche, spec.vector)
+    return [case.uid for case, _ in niche.nearest(spec.vector, NEAREST, spec.job)]
+
+
+def _run(
+    db: Reader, index: CaseIndex, request: Request, has_read: Callable[[OpenJob], bool]
+) -> Any:
+    spec, key = request.spec, key_of(request.spec)
+    job = index.jobs.get(key)
+    if job and job.stored and not (spec.unhurried or has_read(job)):
+        return request.work(db, job.stand_in(db, _nearest(index, spec)))
+    if job is None or not job.is_ready:
+        is_wanted = index.jobs.has_grades(key) or db.settings.paths.recall_only
+        return Wait.FIRST_FIT if is_wanted and request.can_wait else request.work(db, None)
+    if not has_read(job):
+        return Wait.READING
+    if job.refit(db) and request.can_wait and (spec.unhurried or job.record.is_quick_to_fit):
+        return Wait.REFIT
     return request.work(db, job.record)

@@ -39,6 +39,10 @@ class Memory:
 
         return await self.database.read_on(self.index_thread, run)
 
+    async def catch_up(self) -> None:
+        """Brings the index up to date, which also deletes the fits that `forget` has outdated."""
+        await self.search(lambda *_: None)
+
     async def is_shared(self, tenant: str = DEFAULT_TENANT) -> bool:
         """Tells whether the agents work for others than this tenant. The default always exists."""
         return (

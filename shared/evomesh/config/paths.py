@@ -54,6 +54,11 @@ class Home:
         return self.root / "memory" / "evomesh.db"
 
     @property
+    def fits(self) -> Path:
+        """Holds the jobs' fitted models, which are only a cache."""
+        return self.root / "memory" / "fits"
+
+    @property
     def logs(self) -> Path:
         return self.root / "logs"
 

@@ -9,7 +9,7 @@ from evomesh.config.method import MemorySettings
 from evomesh.config.settings import Settings
 from evomesh_agents.prompting import compose
 from evomesh_memory.advisor.retrieval.selection import Advice, Match, select_memory
-from evomesh_memory.advisor.vectors import EXACT_UP_TO, VectorMatrix
+from evomesh_memory.advisor.vectors import EXACT_UP_TO, VectorMatrix, VectorStore
 from evomesh_memory.ledger.jobs import job_of
 from evomesh_memory.ledger.lessons.failures import is_harmful
 from tests.support.samples import spec
@@ -80,9 +80,19 @@ def test_large_matrix_finds_the_neighbours_that_an_exact_search_does():
         dice.normal(size=(100, 384))[np.arange(count) % 100] + dice.normal(size=(count, 384))
     ).astype("f")
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    matrix = VectorMatrix(384)
+    matrix = VectorMatrix(VectorStore(384))
     for place, row in enumerate(rows):
         matrix.put(place, row)
     for query in rows[:5]:
         places, _ = matrix.nearest(query, np.arange(count), 5)
         assert set(places) == set(np.argsort(-rows @ query)[:5])
+
+
+def test_matrices_share_one_copy_of_a_vector():
+    store, rows = VectorStore(40), np.eye(40, dtype="f")
+    one, other = VectorMatrix(store), VectorMatrix(store)
+    for place, row in enumerate(rows):
+        one.put(place, row)
+        other.put(place, rows[-1 - place])
+    assert len(store.rows) == 40
+    assert [m.nearest(rows[1], np.arange(40), 1)[0][0] for m in (one, other)] == [1, 38]

@@ -13,6 +13,7 @@ from evomesh.embeddings.vectors import Array
 from evomesh_memory.advisor.cases.parts import LabelPart, Values, label_parts
 from evomesh_memory.advisor.cases.store import Case, Cases, Rows
 from evomesh_memory.advisor.cases.wording import Wording
+from evomesh_memory.advisor.vectors import VectorStore
 
 NEIGHBOURS = 128
 MOST_UNGRADED = 6000
@@ -59,10 +60,10 @@ class Query:
 
 
 class Casebook:
-    def __init__(self, job: JobSpec, names: Array) -> None:
+    def __init__(self, job: JobSpec, names: Array, store: VectorStore | None = None) -> None:
         """Starts from a vector for each of the job's `label_texts`, which counts as a case."""
         self.job = job
-        self.cases = Cases(names.shape[1], with_ngrams=bool(job.labels))
+        self.cases = Cases(names.shape[1], store, with_ngrams=bool(job.labels))
         self.cases.add([Case(None, Wording(t), v) for t, v in job.label_texts.items()], names)
         self.ungraded = Cases(names.shape[1])
         self.checks: tuple[FieldCheck, ...] = ()

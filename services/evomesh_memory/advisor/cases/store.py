@@ -14,7 +14,7 @@ from evomesh.embeddings.vectors import Array
 from evomesh_memory.advisor.cases.features import NGRAM_SIZE, joined, ngrams
 from evomesh_memory.advisor.cases.parts import Values
 from evomesh_memory.advisor.cases.wording import Wording
-from evomesh_memory.advisor.vectors import VectorMatrix
+from evomesh_memory.advisor.vectors import VectorMatrix, VectorStore
 
 Rows = NDArray[np.intp]
 
@@ -44,11 +44,13 @@ class Case:
 class Cases:
     """A job's cases. Rows are only ever added, so a thread can read the earlier ones meanwhile."""
 
-    def __init__(self, dimensions: int, *, with_ngrams: bool = True) -> None:
+    def __init__(
+        self, dimensions: int, store: VectorStore | None = None, *, with_ngrams: bool = True
+    ) -> None:
         self.cases: list[Case] = []
         self.dimensions = dimensions
         self._with_ngrams = with_ngrams
-        self._vectors = VectorMatrix(dimensions)
+        self._vectors = VectorMatrix(store or VectorStore(dimensions))
         self._ngrams = np.zeros((0, NGRAM_SIZE * with_ngrams), np.float32)
         self._in_use = np.zeros(0, bool)
         self._row_of_id: dict[str, int] = {}
@@ -88,7 +90,7 @@ class Cases:
 
     def latest(self, count: int) -> "Cases":
         rows, kept = self.in_use()[-count:], Cases(self.dimensions)
-        kept.add([self.cases[row] for row in rows], self._vectors.rows[rows])
+        kept.add([self.cases[row] for row in rows], self._vectors[rows])
         return kept
 
     def newest(self) -> Iterator[Case]:
@@ -101,10 +103,10 @@ class Cases:
         return len(self._row_of_id)
 
     def vectors(self, rows: Rows) -> Array:
-        return self._vectors.rows[rows]
+        return self._vectors[rows]
 
     def features(self, rows: Rows) -> Array:
-        return joined(self._vectors.rows[rows], self._ngrams[rows])
+        return joined(self._vectors[rows], self._ngrams[rows])
 
     def nearest(self, vector: Array, count: int, but: int | None = None) -> tuple[Rows, Array]:
         """Gives rows and their cosines, the nearest first."""

@@ -21,6 +21,7 @@ from evomesh_memory.advisor.confidence.decision import rank
 from evomesh_memory.advisor.confidence.doubts import AddedLesson, find_doubt
 from evomesh_memory.advisor.learners.learner import Learner
 from evomesh_memory.advisor.learners.registry import learners_for
+from evomesh_memory.advisor.vectors import VectorStore
 
 WINDOW = 1500  # of the latest evidence, and the most cases that a cross-validation asks about
 GROWTH = 0.1  # so that all the refits cost about as much as ten of the last
@@ -55,8 +56,11 @@ class Refit:
 class JobModel:
     """A job's model, for one thread at a time. Another may run what `plan_refit` gives."""
 
-    def __init__(self, job: JobSpec, names: Array, embedder: str = "") -> None:
-        self.book, learners = Casebook(job, names), learners_for(job)
+    def __init__(
+        self, job: JobSpec, names: Array, embedder: str = "", store: VectorStore | None = None
+    ) -> None:
+        """With the `store` of its niche, it needs no copy of the cases' vectors."""
+        self.book, learners = Casebook(job, names, store), learners_for(job)
         self.fitted = Refit(learners, calibrate([], learners))
         self.changes = 0  # since the last refit
         self._embedder = embedder

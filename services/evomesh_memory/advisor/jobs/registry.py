@@ -1,22 +1,28 @@
 """Which graded cases each job has, and the records of the jobs that are in use."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterable, Mapping
+from concurrent.futures import Future
+from copy import deepcopy
 from itertools import islice
+from pathlib import Path
 
 from cachetools import LRUCache
 
 from evomesh.hosting.resources import thread_pool
 from evomesh.messages.work import TaskSpec
+from evomesh_memory.advisor.jobs.fit_cache import FitCache, Revision, StoredFit, stamp_of
 from evomesh_memory.advisor.jobs.grades import GradeReader
 from evomesh_memory.advisor.jobs.model import JobModel, Refit
 from evomesh_memory.database.transaction import Reader
 
 JOBS_IN_RAM = 256
 READ_AT_ONCE = 250  # so that other jobs' tasks are not held up
+LEAST_TO_STORE = 30  # cases; fewer are fitted in a moment, and some callers open a job for each
+LATEST = 32  # cases, in which learners look for a change
 
 JobKey = tuple[str, str, str]
+Blank = Callable[[], JobModel]  # makes a job's record, with no case in it
 
 
 def key_of(spec: TaskSpec) -> JobKey:
@@ -26,11 +32,19 @@ def key_of(spec: TaskSpec) -> JobKey:
 class OpenJob:
     """A job's record, which follows the database and is refitted in another thread."""
 
-    def __init__(self, record: JobModel, reader: GradeReader, fitter: ThreadPoolExecutor) -> None:
-        self.record, self._reader, self._fitter = record, reader, fitter
-        self.unread: dict[str, None] = {}
-        self.is_ready = False  # its cases have been read, and fitted once
+    def __init__(
+        self, key: JobKey, blank: Blank, reader: GradeReader, stamp: bytes, jobs: "JobRegistry"
+    ) -> None:
+        self.key, self.record = key, blank()
+        self._blank, self._reader, self._stamp, self._jobs = blank, reader, stamp, jobs
+        self.unread = dict.fromkeys(self._cases)
+        self.stored: StoredFit | None = None  # from before a restart, until the cases are read
+        self.is_ready = False  # its cases have been read, and it has a fit
         self._refit: Future[Refit] | None = None
+
+    def load_fit(self, db: Reader) -> None:
+        stored = self._jobs.fits.load(self._file(db), self._stamp)
+        self.stored = stored if stored and stored.holds_for(self._cases) else None
 
     def read_some(self, db: Reader) -> bool:
         """Reads some of the new grades, and tells whether none is left."""
@@ -38,20 +52,62 @@ class OpenJob:
             self.record.put(self._reader.read(db, uids))
             for uid in uids:
                 del self.unread[uid]
+        if self.stored and not self.unread:
+            stored, self.stored, self.is_ready = self.stored, None, True
+            self.unread = dict.fromkeys(self._resume(self.record, stored, self._cases))
+            self.read_some(db)
         return not self.unread
 
-    def refit(self, *, anyway: bool = False) -> Future[Refit] | None:
+    def stand_in(self, db: Reader, nearest: Collection[str]) -> JobModel | None:
+        """Gives a record for one task, from the stored fit and the few cases that bear on it.
+
+        It answers while the rest are read, which takes long in a large job.
+        """
+        if self.stored is None:
+            return None
+        record, reader = self._blank(), deepcopy(self._reader)
+        uids = {*nearest, *islice(reversed(self._cases), LATEST)}
+        record.put(reader.read(db, uids))
+        record.put(reader.read(db, self._resume(record, self.stored, uids)))
+        return record
+
+    def withdraw(self, uid: str) -> None:
+        """Drops all that a case's grade has taught."""
+        self.unread.pop(uid, None)
+        self.record.remove(uid)
+        if self.stored and uid in self.stored.cases:
+            self.stored = None
+
+    def refit(self, db: Reader, *, anyway: bool = False) -> Future[Refit] | None:
         """Takes up a refit that has ended, starts one that is due, and gives any that runs."""
         if (ended := self._refit) and ended.done():
             self._refit = None
             self.record.adopt(ended.result())
-        if self._refit is None and (self.record.is_stale or (anyway and self.record.changes)):
-            self._refit = self._fitter.submit(self.record.plan_refit())
+        is_due = self.record.is_stale or (anyway and self.record.changes)
+        if self._refit is None and is_due:
+            work, seen = self.record.plan_refit(), dict(self._cases)
+            self._refit = self._jobs.fitter.submit(self._fit, work, seen, self._file(db))
         return self._refit
 
+    def _resume(self, record: JobModel, stored: StoredFit, uids: Iterable[str]) -> list[str]:
+        """Takes up a stored fit in place of a refit, and gives the cases that are news to it."""
+        record.plan_refit()
+        record.adopt(stored.refit)
+        now = self._cases
+        return [uid for uid in uids if stored.cases.get(uid) != now[uid]]
+
+    def _fit(self, work: Callable[[], Refit], cases: dict[str, Revision], file: Path) -> Refit:
+        refit = work()
+        if len(cases) >= LEAST_TO_STORE:
+            self._jobs.fits.save(file, self._stamp, StoredFit(refit, cases))
+        return refit
+
+    def _file(self, db: Reader) -> Path:
+        return self._jobs.fits.file_of(db, self.key[0], repr(self.key))
+
     @property
-    def is_quick_to_fit(self) -> bool:
-        return self.record.is_quick_to_fit
+    def _cases(self) -> dict[str, Revision]:
+        return self._jobs.graded_by_job().get(self.key, {})
 
 
 class JobRegistry:
@@ -59,40 +115,51 @@ class JobRegistry:
 
     def __init__(self) -> None:
         self.fitter = thread_pool(JOBS_IN_RAM, "fitter")  # no job waits for another's
-        self._graded: dict[JobKey, dict[str, None]] = defaultdict(dict)
+        self._graded: dict[JobKey, dict[str, Revision]] = defaultdict(dict)  # the latest last
+        self.fits = FitCache()
         self._jobs: dict[str, JobKey] = {}
         self._open: LRUCache[JobKey, OpenJob] = LRUCache(JOBS_IN_RAM)
 
     def has_grades(self, key: JobKey) -> bool:
         return bool(self._graded.get(key))
 
-    def graded_by_job(self) -> Mapping[JobKey, Collection[str]]:
+    def graded_by_job(self) -> Mapping[JobKey, dict[str, Revision]]:
         return self._graded
 
     def get(self, key: JobKey) -> OpenJob | None:
         return self._open.get(key)
 
-    def open(self, key: JobKey, record: JobModel, reader: GradeReader) -> OpenJob:
-        self._open[key] = job = OpenJob(record, reader, self.fitter)
-        job.unread = dict(self._graded.get(key, {}))
+    def open(
+        self, db: Reader, key: JobKey, blank: Blank, reader: GradeReader, fitted_as: object
+    ) -> OpenJob:
+        """Opens a job. A stored fit is used only if it had the same `fitted_as`."""
+        self._open[key] = job = OpenJob(key, blank, reader, stamp_of(db, fitted_as), self)
+        job.load_fit(db)
         return job
 
-    def note(self, uid: str, key: JobKey | None) -> None:
-        """Hears that a case has changed. With no key, it has no grade now."""
+    def note(self, uid: str, key: JobKey, revision: Revision) -> None:
+        """Hears that a graded case has changed."""
         if (before := self._jobs.get(uid)) and before != key:
-            del self._jobs[uid], self._graded[before][uid]
-            if job := self._open.get(before):
-                job.unread.pop(uid, None)
-                job.record.remove(uid)
-            if not self._graded[before]:
-                del self._graded[before]
-                self._open.pop(before, None)
-        if key:
-            self._jobs[uid], self._graded[key][uid] = key, None
+            self.withdraw(uid)
+        cases, job = self._graded[key], self._open.get(key)
+        earlier = cases.pop(uid, revision)
+        self._jobs[uid], cases[uid] = key, revision
+        if job:
+            if revision.grade < earlier.grade:  # a rollback has brought back an older one
+                job.withdraw(uid)
+            job.unread[uid] = None
+
+    def withdraw(self, uid: str) -> None:
+        """Hears that a case has no grade now."""
+        if key := self._jobs.pop(uid, None):
+            del self._graded[key][uid]
             if job := self._open.get(key):
-                job.unread[uid] = None
+                job.withdraw(uid)
+            if not self._graded[key]:
+                del self._graded[key]
+                self._open.pop(key, None)
 
     def forget(self, uid: str) -> None:
-        self.note(uid, None)
+        self.withdraw(uid)
         for job in self._open.values():
             job.record.book.ungraded.remove(uid)

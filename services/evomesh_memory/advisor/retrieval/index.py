@@ -9,25 +9,27 @@ from sqlalchemy import bindparam, select
 
 from evomesh.embeddings.vectors import Array, from_bytes, unpack
 from evomesh.records import Vector
+from evomesh_memory.advisor.jobs.fit_cache import Revision
 from evomesh_memory.advisor.jobs.registry import JobRegistry
-from evomesh_memory.advisor.vectors import Places, VectorMatrix
+from evomesh_memory.advisor.vectors import Places, VectorMatrix, VectorStore
 from evomesh_memory.database.engine import LATEST_SEQ
-from evomesh_memory.database.schema import cases, changes, grades
+from evomesh_memory.database.schema import cases, changes
 from evomesh_memory.database.transaction import Reader, Row
 
 _CHANGED = (
     select(
         *(cases.c[n] for n in ("uid", "tenant", "niche", "job", "user", "counts")),
         *(cases.c[n] for n in ("changed", "spec", "teamwork", "embedder", "vector")),
-        *(cases.c.in_balance, grades.c.scores),
+        *(cases.c.in_balance, cases.c.grade, cases.c.credit),
     )
-    .outerjoin_from(cases, grades, cases.c.grade == grades.c.seq)
     .where(cases.c.changed > bindparam("after"))
     .order_by(cases.c.changed)
     .execution_options(yield_per=1000)
 )
-_REMOVED = select(changes.c.removed).where(
-    changes.c.seq > bindparam("after"), changes.c.removed.is_not(None)
+_REMOVED = (
+    select(changes.c.seq, changes.c.tenant, changes.c.removed)
+    .where(changes.c.seq > bindparam("after"), changes.c.removed.is_not(None))
+    .order_by(changes.c.seq)
 )
 
 Users = Collection[str | None] | None
@@ -49,7 +51,7 @@ class NicheIndex:
 
     def __init__(self, width: int) -> None:
         self.cases: list[IndexedCase] = []
-        self.matrix = VectorMatrix(width)
+        self.matrix = VectorMatrix(VectorStore(width))
         self._places: dict[str, int] = {}
         self._jobs = np.zeros(0, np.int32)  # by place; 0 for a case that has gone
         self._job_numbers: dict[str, int] = defaultdict(lambda: len(self._job_numbers) + 1)
@@ -117,13 +119,19 @@ class CaseIndex:
     def catch_up(self, db: Reader) -> None:
         if (latest := db.value(LATEST_SEQ)) == self._cursor:
             return
-        for uids in db.column(_REMOVED, after=self._cursor) if self._cursor else ():
-            for uid in uids:
-                self.jobs.forget(uid)
-                for index in self._niches.values():
-                    index.remove(uid)
+        removals = db.all(_REMOVED, after=self._cursor)
+        for tenant, seq in {row.tenant: row.seq for row in removals}.items():
+            self.jobs.fits.erase(db, tenant, seq)
+        for uid in (uid for row in removals for uid in row.removed if self._cursor):
+            self.jobs.forget(uid)
+            for index in self._niches.values():
+                index.remove(uid)
         for row in db.connection.execute(_CHANGED, {"after": self._cursor}):
-            self.jobs.note(row.uid, row.scores and (row.tenant, row.niche, row.job))
+            if row.grade is None:
+                self.jobs.withdraw(row.uid)
+            else:
+                key = (row.tenant, row.niche, row.job)
+                self.jobs.note(row.uid, key, Revision(row.grade, row.changed))
             if row.vector is not None:
                 self._take(row)
         self._cursor = latest
@@ -133,7 +141,7 @@ class CaseIndex:
         key = (row.tenant, row.niche, row.embedder, len(vector))
         if key not in self._niches:
             self._niches[key] = NicheIndex(len(vector))
-        if row.scores is None or row.spec.has_context:
+        if row.grade is None or row.spec.has_context:
             self._niches[key].remove(row.uid)
             return
         case = IndexedCase(
@@ -142,7 +150,7 @@ class CaseIndex:
             user=row.user,
             changed=row.changed,
             counts=row.counts or row.in_balance,
-            reward=row.scores.reward,
+            reward=row.credit,
             structure=row.teamwork and row.teamwork.structure,
         )
         self._niches[key].put(case, vector)
