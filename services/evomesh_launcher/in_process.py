@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from types import TracebackType
+from typing import Any
 
 from evomesh.client import find_gateway
 from evomesh.config.settings import load_settings
@@ -33,15 +33,10 @@ def local(**settings: object) -> SyncClient:
 class _LocalClient(SyncClient):
     pool: contextlib.ExitStack
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None = None,
-        error: BaseException | None = None,
-        traceback: TracebackType | None = None,
-    ) -> None:
+    def __exit__(self, *raised: Any) -> None:
         """Passes an error on to the pool, which then does not wait for its other users."""
         self.pool.callback(super().close)
-        self.pool.__exit__(kind, error, traceback)
+        self.pool.__exit__(*raised)
 
     def close(self) -> None:
-        self.__exit__()
+        self.__exit__(None, None, None)

@@ -135,8 +135,9 @@ class Task(Data):
     @field_validator("json_schema", mode="before")
     @classmethod
     def _from_a_class(cls, schema: object) -> object:
-        is_class = isinstance(schema, type) and issubclass(schema, BaseModel)
-        return schema.model_json_schema() if is_class else schema
+        if isinstance(schema, type) and issubclass(schema, BaseModel):
+            return schema.model_json_schema()
+        return schema
 
     @field_validator("tests", mode="before")
     @classmethod
