@@ -13,8 +13,8 @@ from evomesh_memory.database.batching import MOST_IN_BATCH, Batcher
 from evomesh_memory.database.engine import Database
 from evomesh_memory.database.identity import require_own_database
 from evomesh_memory.handlers.admin import Admin
+from evomesh_memory.handlers.advisor import Advisor
 from evomesh_memory.handlers.backup import Backups
-from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.handlers.grades import GradeFlow
 from evomesh_memory.handlers.lessons import LessonFlow
@@ -55,16 +55,16 @@ async def start(service: Service) -> None:
         await memory.catch_up()
         service.every(BACKSTOP_SECONDS, memory.catch_up)  # another replica may have forgotten
         service.every(timing.embedder_probe, memory.embedder.probe_if_down)
-    confidence = Confidence(memory)
-    await _serve_tasks(memory, confidence)
-    await _serve_learning(memory, confidence)
+    advisor = Advisor(memory)
+    await _serve_tasks(memory, advisor)
+    await _serve_learning(memory, advisor)
     await _serve_reviewers(memory)
     await _serve_operator(memory)
 
 
-async def _serve_tasks(memory: Memory, confidence: Confidence) -> None:
-    service, retrieval = memory.service, Retrieval(memory, confidence)
-    flow = TaskFlow(memory, confidence, retrieval)
+async def _serve_tasks(memory: Memory, advisor: Advisor) -> None:
+    service, retrieval = memory.service, Retrieval(memory, advisor)
+    flow = TaskFlow(memory, advisor, retrieval)
     await service.answer(subjects.ACCEPT, flow.accept)
     await memory.answer_by_reading(subjects.NAMED_JOBS, named_jobs.list_jobs)
     await memory.answer_by_reading(subjects.JOB, named_jobs.read_job)
@@ -96,11 +96,11 @@ async def _serve_tasks(memory: Memory, confidence: Confidence) -> None:
         service.every(min(60, service.settings.retention.trace_seconds), expire_all)
 
 
-async def _serve_learning(memory: Memory, confidence: Confidence) -> None:
+async def _serve_learning(memory: Memory, advisor: Advisor) -> None:
     service, grades, lessons = (
         memory.service,
-        GradeFlow(memory, confidence),
-        LessonFlow(memory, confidence),
+        GradeFlow(memory, advisor),
+        LessonFlow(memory, advisor),
     )
     await service.answer(subjects.GIVE_FEEDBACK, grades.take_feedback)
     await memory.answer_by_writing(subjects.RELABEL, labels.relabel)

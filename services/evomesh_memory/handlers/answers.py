@@ -9,21 +9,21 @@ from evomesh.distrust import answered_by, distrusted
 from evomesh.messages.memory import AssessmentQuery
 from evomesh.messages.work import Answered
 from evomesh.runtime.service import Service
-from evomesh_memory.handlers.confidence import Confidence
+from evomesh_memory.handlers.advisor import Advisor
 
 OVERRULED = "Memory overrules the team: its graded cases make another answer likelier."
 
 log = logging.getLogger(__name__)
 
 
-async def assessed(service: Service, confidence: Confidence, answered: Answered) -> Answered:
+async def assessed(service: Service, advisor: Advisor, answered: Answered) -> Answered:
     """Completes the assessment that the structures service began."""
     spec, begun = answered.spec, answered.assessment
     if begun is None or answered.path == "recall":
         return answered
     query = AssessmentQuery(spec=spec, work=answered.teamwork, backers=begun.backers)
     try:
-        found = await confidence.assess(query)
+        found = await advisor.assess(query)
     except OUTAGES:
         raise
     except Exception as error:  # the answer is paid for, and is of use without a confidence

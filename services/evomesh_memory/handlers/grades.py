@@ -18,7 +18,7 @@ from evomesh_memory.advisor.embedder import text_of
 from evomesh_memory.advisor.replays.exams import exam_cases, stored_cases
 from evomesh_memory.database.schema import grades
 from evomesh_memory.database.transaction import Writer
-from evomesh_memory.handlers.confidence import Confidence
+from evomesh_memory.handlers.advisor import Advisor
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.handlers.scoring import QuickScorer
 from evomesh_memory.ledger.feedback.reading import check_feedback, take_feedback
@@ -30,8 +30,8 @@ SENT_AT_ONCE = 200
 
 
 class GradeFlow:
-    def __init__(self, memory: Memory, confidence: Confidence) -> None:
-        self._confidence = confidence
+    def __init__(self, memory: Memory, advisor: Advisor) -> None:
+        self._advisor = advisor
         self._memory, self._database = memory, memory.database
         self._scorer = QuickScorer(memory)
         self._sending = asyncio.Lock()
@@ -98,7 +98,7 @@ class GradeFlow:
         )
         if not (self._database.settings.dormant or request.new.more):
             for spec in await self._database.read(main_jobs, examples, request.new.batch):
-                await self._confidence.prepare(spec)
+                await self._advisor.prepare(spec)
         return loaded
 
 

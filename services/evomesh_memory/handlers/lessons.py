@@ -10,7 +10,7 @@ from evomesh.messages.memory import ForTenant, Overview
 from evomesh.messages.requests import LessonQuery, LessonRequest, Many
 from evomesh.storage import tables
 from evomesh_memory.advisor.replays.clusters import find_cluster
-from evomesh_memory.handlers.confidence import Confidence
+from evomesh_memory.handlers.advisor import Advisor
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.ledger.lessons import teaching
 from evomesh_memory.ledger.lessons.failures import review_failure
@@ -22,12 +22,12 @@ log = logging.getLogger(__name__)
 
 
 class LessonFlow:
-    def __init__(self, memory: Memory, confidence: Confidence) -> None:
+    def __init__(self, memory: Memory, advisor: Advisor) -> None:
         self._database, self._embedder = memory.database, memory.embedder
         self._redis, self._bus = memory.service.redis, memory.service.bus
         self._is_shared = memory.is_shared
         self._search = memory.search
-        self._confidence = confidence
+        self._advisor = advisor
 
     async def teach(self, lesson: Teaching) -> Receipt:
         is_found = lesson.kind != "reflection"
@@ -38,7 +38,7 @@ class LessonFlow:
 
     async def cluster(self, query: ClusterQuery) -> Many[Cluster]:
         found = await self._search(lambda db, index: find_cluster(db, index, query))
-        checks = self._confidence.checks
+        checks = self._advisor.checks
         held = [one.replace(checks=await checks(one.failures[0].spec)) for one in found.items]
         return Many[Cluster](items=tuple(held))
 

@@ -17,7 +17,7 @@ from evomesh_memory.advisor.retrieval.members import brief, retrieve
 from evomesh_memory.database.batching import Batcher
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader
-from evomesh_memory.handlers.confidence import Confidence
+from evomesh_memory.handlers.advisor import Advisor
 from evomesh_memory.handlers.context import Memory
 
 K = TypeVar("K")
@@ -27,9 +27,9 @@ _STATUSES = select(cases.c.uid, cases.c.status).where(
 
 
 class Retrieval:
-    def __init__(self, memory: Memory, confidence: Confidence) -> None:
+    def __init__(self, memory: Memory, advisor: Advisor) -> None:
         self._memory, self._settings = memory, memory.service.settings
-        self._confidence = confidence
+        self._advisor = advisor
         self._retrieve = Batcher(self._retrieve_all)
         self._brief = Batcher(self._brief_all)
 
@@ -37,7 +37,7 @@ class Retrieval:
         found = await self._retrieve(query)
         if not found.wanted or query.is_exam:  # an examination is for the models
             return found
-        consulted = await self._confidence.consult(query.spec)
+        consulted = await self._advisor.consult(query.spec)
         if consulted.own:
             return Retrieved(recalled=consulted.own)
         return found.replace(guess=consulted.guess, members=_guided(found.members, consulted))

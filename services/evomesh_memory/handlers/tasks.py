@@ -28,8 +28,8 @@ from evomesh_memory.database.batching import Batcher
 from evomesh_memory.database.rows import SPEC, VECTOR, spec_of, vector_of
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader, Writer, chunks
+from evomesh_memory.handlers.advisor import Advisor
 from evomesh_memory.handlers.answers import assessed
-from evomesh_memory.handlers.confidence import Confidence
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.handlers.retrieval import Retrieval
 from evomesh_memory.handlers.scoring import QuickScorer
@@ -45,8 +45,8 @@ log = logging.getLogger(__name__)
 
 
 class TaskFlow:
-    def __init__(self, memory: Memory, confidence: Confidence, retrieval: Retrieval) -> None:
-        self._memory, self._confidence, self._retrieval = memory, confidence, retrieval
+    def __init__(self, memory: Memory, advisor: Advisor, retrieval: Retrieval) -> None:
+        self._memory, self._advisor, self._retrieval = memory, advisor, retrieval
         self._service, self._database = memory.service, memory.database
         self._bus, self._settings = memory.service.bus, memory.service.settings
         self._scorer = QuickScorer(memory)
@@ -78,7 +78,7 @@ class TaskFlow:
         return self._start(await self._database.write(retry_task, task, spent))
 
     async def take_answer(self, answered: Answered) -> None:
-        await self._conclude(await assessed(self._service, self._confidence, answered))
+        await self._conclude(await assessed(self._service, self._advisor, answered))
 
     async def finish(self, finished: Finished) -> None:
         """Stores the result and then announces it, so whoever hears of it can also read it."""
@@ -153,7 +153,7 @@ class TaskFlow:
         """
         self._is_shared |= spec.tenant != DEFAULT_TENANT
         queue = subjects.IN_TURN if self._is_shared else subjects.ACCEPTED
-        task, consulted = Accepted(spec=spec), await self._confidence.consult(spec)
+        task, consulted = Accepted(spec=spec), await self._advisor.consult(spec)
         if consulted.own:
             if await self._conclude(recalled_answer(task, consulted.own), key):
                 return

@@ -5,7 +5,7 @@ import csv
 import pytest
 
 from evomesh_memory.advisor.jobs.registry import key_of
-from evomesh_memory.handlers.confidence import Confidence
+from evomesh_memory.handlers.advisor import Advisor
 from tests.support.pools import assert_one_sentence
 
 CHOICES = ("--choices", "billing|shipping|login")
@@ -159,13 +159,13 @@ def test_rollback_undoes_one_file_and_keeps_the_rest(pool):
 
 
 def test_file_is_fitted_once_after_its_last_rows_however_few_they_are(pool, monkeypatch):
-    fitted, prepare = [], Confidence.prepare
+    fitted, prepare = [], Advisor.prepare
 
     async def counting(self, spec):
         await prepare(self, spec)
         fitted.append(await self._memory.search(lambda _, index: index.jobs.get(key_of(spec))))
 
-    monkeypatch.setattr(Confidence, "prepare", counting)
+    monkeypatch.setattr(Advisor, "prepare", counting)
     monkeypatch.setattr("evomesh_cli.commands.learn.ROWS_AT_ONCE", 12)
     learn(pool, {f"Parcel {n} is late": "shipping" for n in range(25)})
     [job] = fitted

@@ -56,7 +56,7 @@ def fits(monkeypatch):
 def test_a_long_fit_holds_up_no_other_job_and_its_own_answers_from_the_last(
     learner, fits, monkeypatch
 ):
-    monkeypatch.setattr("evomesh_memory.handlers.confidence.PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr("evomesh_memory.handlers.advisor.PATIENCE_SECONDS", 0.1)
     pool = learner()
     pool.post("/v1/cases", {"cases": complaints("slow")})
     fits.holds_next = True

@@ -4,7 +4,7 @@ import pytest
 
 from evomesh.bus import consumer
 from evomesh.runtime import follower
-from evomesh_memory.handlers.confidence import Confidence
+from evomesh_memory.handlers.advisor import Advisor
 from evomesh_meta_sag import service as meta_sag
 from tests.support.pools import until
 
@@ -29,7 +29,7 @@ def test_pool_needs_no_polling_to_start_or_to_outlive_its_broker(without_backsto
 def test_task_that_memory_cannot_pass_on_fails_alone(new_pool, monkeypatch):
     pool = new_pool(agents=3)
     with monkeypatch.context() as broken:
-        broken.delattr(Confidence, "consult")
+        broken.delattr(Advisor, "consult")
         assert pool.solve("2 + 2?")["failure"] == "internal"
     assert until(lambda: pool.get("/v1/status")["dead_letters"])[0]["service"] == "memory"
     assert pool.solve("2 + 2?")["status"] == "done"

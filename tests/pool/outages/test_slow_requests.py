@@ -9,7 +9,7 @@ import pytest
 from evomesh.bus import in_hand
 from evomesh.config.timing import timing
 from evomesh_memory.advisor.embedder import EndpointModel
-from evomesh_memory.handlers.confidence import Confidence
+from evomesh_memory.handlers.advisor import Advisor
 from evomesh_memory.handlers.tasks import TaskFlow
 from evomesh_teams.records import NicheRecords
 from tests.support.local_pool import LocalPool
@@ -66,7 +66,7 @@ def send(pool, task_id, prompt):
 
 @pytest.mark.slow
 @pytest.mark.timeout(120)
-@pytest.mark.parametrize("step", [(EndpointModel, "embed"), (Confidence, "prepare")])
+@pytest.mark.parametrize("step", [(EndpointModel, "embed"), (Advisor, "prepare")])
 def test_learn_goes_on_when_memory_dies_before_or_after_storing(pool, hold, background, step):
     word, held = step[1], hold(*step)
     rows = [{"prompt": f"{word} {n}", "reference": "a", "choices": ["a", word]} for n in range(12)]

@@ -1,4 +1,4 @@
-"""Answers from memory, and says how far a team's answer can be trusted."""
+"""Puts each job's fitted models to its tasks, and decides when a task waits for them."""
 
 import asyncio
 import contextlib
@@ -56,7 +56,7 @@ class Request:
     can_wait: bool  # for its job's record to be read and fitted
 
 
-class Confidence:
+class Advisor:
     def __init__(self, memory: Memory) -> None:
         self._memory, self._settings = memory, memory.service.settings
         self._run = Batcher(self._run_all)
