@@ -12,7 +12,7 @@ from evomesh.data import Data
 from evomesh.messages.assessment import Assessment
 from evomesh.messages.briefing import Briefing
 from evomesh.messages.plan import Plan
-from evomesh.records import DEFAULT_TENANT, TaskRef, Vector, qualified_id
+from evomesh.records import DEFAULT_TENANT, Vector, qualified_id
 from evomesh.task import Failure, Result, Route, Sampling, Tokens, Turn
 
 Team = tuple[str, ...]  # anchor first
@@ -58,10 +58,6 @@ class TaskSpec(Data):
     @property
     def key(self) -> str:
         return run_key(self.tenant, self.id, self.run)
-
-    @property
-    def ref(self) -> TaskRef:
-        return TaskRef(task=self.id, case=self.case)
 
     def thrift_or(self, usual: float) -> float:
         return usual if self.thrift is None else self.thrift

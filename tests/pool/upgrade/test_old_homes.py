@@ -162,11 +162,9 @@ def test_a_damaged_snapshot_stops_the_upgrade_and_loses_nothing(old_home):
     pool, said = old_home("idle")
     [file] = (pool.place.home / "snapshots").glob("*.early.json")
     file.write_text(file.read_text()[:-9])
-    with pytest.raises(AssertionError) as ended, pool:
+    with pytest.raises(UserError) as ended, pool:
         pass
-    assert ended.value.__cause__.subgroup(
-        lambda e: isinstance(e, UserError) and file.name in str(e)
-    )
+    assert file.name in str(ended.value)
     file.unlink()
     with pool:
         assert_knows(pool, said)
