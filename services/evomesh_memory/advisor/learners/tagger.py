@@ -3,9 +3,12 @@
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from math import log, prod
 from typing import ClassVar, Self
+
+from cachetools import TTLCache
 
 from evomesh.answers.compare.fields import FieldPath
 from evomesh.answers.spec.schemas import declared_fields
@@ -75,8 +78,8 @@ class Tagger(Learner):
         if not (task.graded and self.crf.models and self.crf.models.keys() <= quoted):
             return []
         nearest, latest = task.graded[0], list(islice(book.cases.newest(), LATEST))
-        theirs = self._read(nearest.wording.text)
-        unseen = [self.unseen.get(str(one.id)) or self._read(one.wording.text) for one in latest]
+        theirs = self._reread(nearest)
+        unseen = [self.unseen.get(str(one.id)) or self._reread(one) for one in latest]
 
         def doubt(path: FieldPath) -> Doubt | None:
             if _run_chance(path, zip(latest, unseen, strict=True)) <= BY_CHANCE:
@@ -88,6 +91,19 @@ class Tagger(Learner):
 
     def _read(self, text: str) -> Reading:
         return self.crf.read(Tokenized(text)) if len(text) <= LONGEST_TEXT else {}
+
+    def _reread(self, case: Case) -> Reading:
+        """Reads a case, which the next tasks are likely to need too."""
+        if (reading := self._readings.get(text := case.wording.text)) is None:
+            reading = self._readings[text] = self._read(text)
+        return reading
+
+    @cached_property
+    def _readings(self) -> TTLCache[str, Reading]:
+        return TTLCache(maxsize=256, ttl=60)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_readings"}
 
     def _proposals(self, reading: Reading) -> list[Proposal]:
         def candidate(value: str | None, chance: float) -> Candidate:
