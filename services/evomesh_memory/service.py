@@ -2,9 +2,11 @@
 
 import asyncio
 from functools import partial
+from importlib import import_module
 
 from evomesh.bus import subjects
 from evomesh.config.timing import timing
+from evomesh.hosting import resources
 from evomesh.messages.learning import Regraded
 from evomesh.runtime.service import Service
 from evomesh_memory.admin import labels, rollback, snapshots, status, thawing, undoing
@@ -40,6 +42,8 @@ RESTORE_SECONDS = 5
 
 async def start(service: Service) -> None:
     settings = service.settings
+    if resources.current.get() is resources.OF_PROCESS:  # it stays up, so let no task wait for it
+        import_module("evomesh_memory.scientific")
     database = Database(settings)
     service.closing.callback(database.close)
     await asyncio.to_thread(database.upgrade)

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Self
 
-from pydantic import ConfigDict, Field, JsonValue, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from evomesh.data import Data
 from evomesh.errors import UserError
-from evomesh.task import Choices, GraderName, JobName, Label, Task
+from evomesh.task import Choices, GraderName, JobName, Label, Schema, Task
 
 # The fields of a task that its job takes the place of.
 QUESTION = ("instruction", "choices", "json_schema", "grader")
@@ -19,7 +19,7 @@ class JobDefinition(Data):
 
     instruction: str | None = None
     choices: Choices = ()
-    json_schema: dict[str, JsonValue] | None = Field(default=None, alias="schema")
+    json_schema: Schema | None = Field(default=None, alias="schema")
     grader: GraderName | None = None
     niche: Label | None = None
     thrift: Annotated[float, Field(ge=0, le=1)] | None = None  # in place of the pool's

@@ -40,6 +40,13 @@ def _not_blank(text: str) -> str:
     return text
 
 
+def _as_json_schema(schema: object) -> object:
+    if isinstance(schema, type) and issubclass(schema, BaseModel):
+        return schema.model_json_schema()
+    return schema
+
+
+Schema = Annotated[dict[str, JsonValue], BeforeValidator(_as_json_schema)]  # or a pydantic class
 Text = Annotated[str, AfterValidator(_not_blank)]
 Label = Annotated[Text, Field(max_length=200)]
 RareCount = Annotated[int, Field(exclude_if=lambda count: not count)]
@@ -108,7 +115,7 @@ class Task(Data):
     instruction: str | None = None
     earlier_turns: tuple[Turn, ...] = ()  # the conversation that the prompt goes on from
     tags: tuple[Label, ...] = ()
-    json_schema: dict[str, JsonValue] | None = Field(default=None, alias="schema")
+    json_schema: Schema | None = Field(default=None, alias="schema")
     niche: Label | None = None
     reference: JsonValue = None
     grader: GraderName | None = None
@@ -131,13 +138,6 @@ class Task(Data):
         if value is None:
             return ()
         return (value,) if isinstance(value, str) else value
-
-    @field_validator("json_schema", mode="before")
-    @classmethod
-    def _from_a_class(cls, schema: object) -> object:
-        if isinstance(schema, type) and issubclass(schema, BaseModel):
-            return schema.model_json_schema()
-        return schema
 
     @field_validator("tests", mode="before")
     @classmethod

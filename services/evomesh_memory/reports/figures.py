@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from scipy.stats import binomtest
 from sqlalchemy import ColumnElement, func, select
 
 from evomesh.api.review import Accuracy, Confusion, JobFigures
@@ -64,6 +63,8 @@ def _figures(db: Reader, job: Row, its: Where) -> JobFigures:
 
 
 def _accuracy(db: Reader, its: Where) -> Accuracy | None:
+    from evomesh_memory.scientific import binomtest
+
     latest = select(*SAMPLING).where(*its, _IS_DONE).order_by(cases.c.pk.desc())
     if not (sample := fair_sample(db.all(latest.limit(LATEST_ANSWERS)))):
         return None

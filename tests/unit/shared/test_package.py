@@ -16,6 +16,12 @@ def test_exports_cost_nothing_until_they_are_used():
     assert not hasattr(evomesh, "Tusk")
 
 
+def test_memory_starts_without_the_libraries_that_only_fitting_needs():
+    script = "import evomesh_memory.service, sys; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"scipy", "sklearn"} & {*loaded}
+
+
 def test_keywords_win_over_the_environment_and_that_over_the_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "evomesh.toml").write_text("[limits]\nqueue = 1\nday_tokens = 1\ntool_calls = 1")

@@ -4,7 +4,6 @@ import textwrap
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.feature_extraction.text import HashingVectorizer
 
 from evomesh.embeddings.vectors import Array
 
@@ -12,10 +11,6 @@ NGRAM_SIZE = 512
 NGRAM_SHARE = 0.25  # of the similarity of two texts
 PASSAGE_CHARACTERS = 1000  # a small embedder reads no more at once
 LONGEST_TEXT = 32_000
-
-_HASHER = HashingVectorizer(
-    analyzer="char_wb", ngram_range=(3, 4), n_features=NGRAM_SIZE, norm=None, dtype=np.float32
-)
 
 
 def passages(text: str) -> list[str]:
@@ -27,7 +22,12 @@ def passages(text: str) -> list[str]:
 
 def ngrams(texts: Sequence[str]) -> Array:
     """Hashes each text's character n-grams into a row of length 1."""
-    rows: Array = _HASHER.transform([text[:LONGEST_TEXT] for text in texts]).toarray()
+    from evomesh_memory.scientific import HashingVectorizer
+
+    hasher = HashingVectorizer(
+        analyzer="char_wb", ngram_range=(3, 4), n_features=NGRAM_SIZE, norm=None, dtype=np.float32
+    )
+    rows: Array = hasher.transform([text[:LONGEST_TEXT] for text in texts]).toarray()
     rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1)
     return rows
 

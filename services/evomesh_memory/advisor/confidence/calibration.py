@@ -6,7 +6,6 @@ from math import prod
 
 import numpy as np
 from pydantic import JsonValue
-from sklearn.isotonic import IsotonicRegression
 
 from evomesh.answers.compare.fields import FieldPath
 from evomesh.messages.assessment import WHOLE, Guess
@@ -79,6 +78,8 @@ Asked = list[tuple[list[float], Options]]  # for each part: memory's chances, an
 
 
 def calibrate(evidence: Sequence[GradedAnswer], learners: Sequence[Learner] = ()) -> Calibration:
+    from evomesh_memory.scientific import IsotonicRegression
+
     strata = [(one.right, one.flagged, one.is_loaded) for one in evidence]
     weights = sample_weights(strata, [one.fair for one in evidence])
     weighted = [(e, e.guess, w) for e, w in zip(evidence, weights, strict=True) if e.guess]

@@ -10,8 +10,6 @@ from math import exp
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from sklearn.feature_extraction import DictVectorizer
 
 Features = dict[str, float]
 Prior = Mapping[str, tuple[float, float]]  # a weight's mean and standard deviation
@@ -46,6 +44,8 @@ class Logit:
 
 def fit_logit(observations: Sequence[Observation], prior: Prior) -> Logit:
     """Finds the likeliest weights, given the prior and the observations."""
+    from evomesh_memory.scientific import DictVectorizer, minimize
+
     weights = {name: mean for name, (mean, _) in prior.items()}
     if not observations:
         return Logit(weights)

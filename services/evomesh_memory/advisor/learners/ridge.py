@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
-from sklearn.linear_model import Ridge
 
 from evomesh.embeddings.vectors import Array
 from evomesh_memory.advisor.cases.parts import LabelPart
@@ -26,12 +24,16 @@ class Linear:
 
 
 def fit_linear(features: Array, wanted: Array) -> Linear:
+    from evomesh_memory.scientific import Ridge
+
     ridge = Ridge().fit(features, wanted)
     return Linear(ridge.coef_.reshape(wanted.shape[1], -1).T.copy(), ridge.intercept_)
 
 
 def kernel_weights(features: Array, theirs: Array, noise: Array) -> Array:
     """Weighs a task's neighbours by kernel ridge regression. `noise` is the ridge of each."""
+    from evomesh_memory.scientific import cho_factor, cho_solve
+
     gram = np.exp(SHARPNESS * (theirs @ theirs.T - 1)) + np.diag(noise)
     likeness = np.exp(SHARPNESS * (theirs @ features - 1))
     weights: Array = cho_solve(cho_factor(gram, check_finite=False), likeness, check_finite=False)
