@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from sqlalchemy import bindparam, select, true
 
@@ -16,6 +17,7 @@ from evomesh.bus.results import announce_result
 from evomesh.config.custom_graders import check_grader
 from evomesh.config.timing import timing
 from evomesh.errors import Unavailable, UserError
+from evomesh.job import Job
 from evomesh.messages.requests import TURN_SECONDS, Named, Submission
 from evomesh.messages.work import Accepted, Answered, Finished, TaskSpec, recalled_answer
 from evomesh.records import DEFAULT_TENANT
@@ -50,6 +52,7 @@ class TaskFlow:
         self._service, self._database = memory.service, memory.database
         self._bus, self._settings = memory.service.bus, memory.service.settings
         self._scorer = QuickScorer(memory)
+        self._job_of = Batcher[Submission, Job](partial(self._database.read, _jobs))
         self._store = Batcher(self._store_tasks)
         self._close = Batcher(self._store_results)
         self.has_sent = asyncio.Event()
@@ -63,12 +66,7 @@ class TaskFlow:
     async def accept(self, submission: Submission) -> Result:
         """Stores the task and starts it on its way. It returns once the task is on disk."""
         check_grader(submission.task.grader, self._settings.graders)
-        job = None
-        if name := submission.task.job:
-            job = (await self._database.read(jobs_named_by, submission.tenant, [submission.task]))[
-                name
-            ]
-        task = prepare(submission, job)
+        task = prepare(submission, await self._job_of(submission) if submission.task.job else None)
         if self._settings.learning and not task.spec.drill:
             task = replace(task, spec=await self._embedded(task.spec))
         return self._start(await self._store(task), task.key)
@@ -205,6 +203,14 @@ class TaskFlow:
         redis = self._service.redis
         await asyncio.gather(*(token_budget.set_answers_today(redis, t, spent[t]) for t in spent))
         return ended
+
+
+def _jobs(db: Reader, batch: Sequence[Submission]) -> list[Job]:
+    by_tenant = {
+        tenant: jobs_named_by(db, tenant, [one.task for one in batch if one.tenant == tenant])
+        for tenant in {one.tenant for one in batch}
+    }
+    return [by_tenant[one.tenant][str(one.task.job)] for one in batch]
 
 
 def _unsent(db: Reader, before: float) -> Sequence[tuple[str, str]]:
