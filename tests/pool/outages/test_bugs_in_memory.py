@@ -2,7 +2,7 @@
 
 import pytest
 
-from evomesh_memory.handlers import confidence
+from evomesh_memory.handlers import advisor
 from evomesh_memory.ledger.lessons import teaching
 from tests.support.scripts import COLOURS
 
@@ -16,7 +16,7 @@ def given_up(pool):
 
 
 def test_answer_that_memory_cannot_weigh_is_returned_for_review(pool, monkeypatch):
-    monkeypatch.setattr(confidence, "assess", bug)
+    monkeypatch.setattr(advisor, "assess", bug)
     result = pool.solve("The sea?", niche="unweighed", **COLOURS)
     assert (result["status"], result["answer"]) == ("done", "red")
     assert (result["confidence"], result["needs_review"]) == (None, True)
