@@ -8,10 +8,10 @@ from evomesh.bus import subjects
 from evomesh.config.timing import timing
 from evomesh.hosting import resources
 from evomesh.messages.learning import Regraded
+from evomesh.runtime.batching import MOST_IN_BATCH, Batcher
 from evomesh.runtime.service import Service
 from evomesh_memory.admin import labels, rollback, snapshots, status, thawing, undoing
 from evomesh_memory.advisor.embedder import open_embedder
-from evomesh_memory.database.batching import MOST_IN_BATCH, Batcher
 from evomesh_memory.database.engine import Database
 from evomesh_memory.database.identity import require_own_database
 from evomesh_memory.handlers.admin import Admin

@@ -18,10 +18,10 @@ from evomesh.llm.error_kinds import Cause
 from evomesh.llm.types import EndpointError
 from evomesh.messages.work import TaskSpec
 from evomesh.records import Vector
+from evomesh.runtime.batching import Batcher
 from evomesh.text import CASE_CHARACTERS, clipped
 from evomesh_memory.advisor.cases.features import passages
 from evomesh_memory.advisor.cases.parts import label_parts
-from evomesh_memory.database.batching import Batcher
 from evomesh_memory.database.transaction import chunks
 
 if TYPE_CHECKING:

@@ -18,6 +18,7 @@ from evomesh.errors import Unavailable, UserError
 from evomesh.messages.memory import AssessmentQuery
 from evomesh.messages.work import Assessed, TaskSpec
 from evomesh.records import Vector
+from evomesh.runtime.batching import Batcher
 from evomesh_memory.advisor.cases.casebook import JobSpec
 from evomesh_memory.advisor.jobs.answering import (
     Consulted,
@@ -31,7 +32,6 @@ from evomesh_memory.advisor.jobs.grades import GradeReader
 from evomesh_memory.advisor.jobs.model import JobModel
 from evomesh_memory.advisor.jobs.registry import JobKey, OpenJob, key_of
 from evomesh_memory.advisor.retrieval.index import CaseIndex
-from evomesh_memory.database.batching import Batcher
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.handlers.context import Memory
 

@@ -9,12 +9,12 @@ from evomesh.messages.briefing import Briefing, PromptMemory
 from evomesh.messages.memory import LeadLearnRecords, RetrievalQuery, Retrieved
 from evomesh.messages.work import TaskSpec
 from evomesh.records import Vector
+from evomesh.runtime.batching import Batcher
 from evomesh.storage import tables
 from evomesh_memory.advisor.jobs.answering import Consulted
 from evomesh_memory.advisor.retrieval.bank import similar_records
 from evomesh_memory.advisor.retrieval.index import CaseIndex
 from evomesh_memory.advisor.retrieval.members import brief, retrieve
-from evomesh_memory.database.batching import Batcher
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.handlers.advisor import Advisor

@@ -11,8 +11,8 @@ from evomesh.grading.references import grade_by_references
 from evomesh.kinds.registry import kind_of
 from evomesh.messages.learning import Evidence, Regrade, Regraded
 from evomesh.messages.work import Answered, Finished
+from evomesh.runtime.batching import Batcher
 from evomesh.scoring import grade_result, regraded
-from evomesh_memory.database.batching import Batcher
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.handlers.context import Memory

@@ -21,12 +21,12 @@ from evomesh.job import Job
 from evomesh.messages.requests import TURN_SECONDS, Named, Submission
 from evomesh.messages.work import Accepted, Answered, Finished, TaskSpec, recalled_answer
 from evomesh.records import DEFAULT_TENANT
+from evomesh.runtime.batching import Batcher
 from evomesh.storage import token_budget
 from evomesh.task import Result
 from evomesh.telemetry.steps import record_result
 from evomesh_memory.advisor.embedder import text_of
 from evomesh_memory.advisor.jobs.answering import Consulted
-from evomesh_memory.database.batching import Batcher
 from evomesh_memory.database.rows import SPEC, VECTOR, spec_of, vector_of
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader, Writer, chunks
