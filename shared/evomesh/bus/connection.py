@@ -60,20 +60,24 @@ class Bus:
 
     async def connect(self, urls: str, seed: str, tls: Tls) -> None:
         """Waits for the broker, and reconnects for as long as the process lives."""
-        await self.client.connect(
-            [url.strip() for url in urls.split(",")],
-            tls=tls.context if urls.startswith("tls:") else None,
-            ping_interval=CLUSTER_PING_SECONDS if "," in urls else PING_SECONDS,
-            name=self.name,
-            nkeys_seed_str=seed,
-            inbox_prefix=subjects.inbox(self.name),
-            max_reconnect_attempts=-1,
-            reconnect_time_wait=timing.reconnect,  # type: ignore[arg-type]
-            pending_size=32 * 1024 * 1024,
-            error_cb=self._on_error,
-            disconnected_cb=self._on_disconnect,
-            reconnected_cb=self._reconnected,
-        )
+        try:
+            await self.client.connect(
+                [url.strip() for url in urls.split(",")],
+                tls=tls.context if urls.startswith("tls:") else None,
+                ping_interval=CLUSTER_PING_SECONDS if "," in urls else PING_SECONDS,
+                name=self.name,
+                nkeys_seed_str=seed,
+                inbox_prefix=subjects.inbox(self.name),
+                max_reconnect_attempts=-1,
+                reconnect_time_wait=timing.reconnect,  # type: ignore[arg-type]
+                pending_size=32 * 1024 * 1024,
+                error_cb=self._on_error,
+                disconnected_cb=self._on_disconnect,
+                reconnected_cb=self._reconnected,
+            )
+        except asyncio.CancelledError:
+            await self.close()  # it may be amid the handshake
+            raise
 
     def set_on_reconnect(self, event: asyncio.Event) -> None:
         self._on_reconnect.append(event)

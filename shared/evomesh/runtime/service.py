@@ -66,7 +66,11 @@ class Service:
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Starts `work`. An error in it ends the service, which is then started again."""
-        return self._tasks.create_task(work)
+        try:
+            return self._tasks.create_task(work)
+        except RuntimeError:  # it is stopping, and Python would warn of work that never began
+            work.close()
+            raise
 
     def keep_running(self, work: Coroutine[Any, Any, None]) -> None:
         """Starts `work`, and ends the service if it ever ends, since the service needs it."""
