@@ -86,7 +86,7 @@ class CoDream:
 
     async def _has_waited(self, graded: Graded) -> bool:
         """Counts a failure toward its job's next dream, and tells whether that is due."""
-        if self._settings.paper:
+        if not self._settings.rules.rations_learning:
             return True
         spec, tokens = graded.answered.spec, graded.answered.tokens.total
         if (backoff := await read_backoff(self._redis, spec)).wait:
@@ -95,14 +95,18 @@ class CoDream:
 
     async def _affordable(self, graded: Graded) -> bool:
         budget = self.budget.of(graded.answered.spec.tenant)
-        if self._settings.paper:
+        if not self._settings.rules.rations_learning:
             return await budget.allows()
         return await budget.allows(self._settings.codream.token_share, expected_tokens(graded))
 
     async def _dream(self, graded: Graded) -> None:
         active = await pool.read_active(self._redis)
         if team := tuple(member for member in graded.rewards if member in active):
-            dream = self._dream_as_team if self._settings.paper else self._dream_over_cluster
+            dream = (
+                self._dream_over_cluster
+                if self._settings.rules.tries_lessons
+                else self._dream_as_team
+            )
             await dream(graded, team)
 
     async def _dream_as_team(self, graded: Graded, team: Team) -> None:
@@ -153,7 +157,7 @@ class CoDream:
             agents = await tables.AGENTS.fields(self._redis)
             competence = {agent: record.competence.get(agent, untried) for agent in agents}
             receivers = recipients(
-                graded, competence, paper=settings.paper, to_everyone=settings.codream.to_everyone
+                graded, competence, settings.rules, to_everyone=settings.codream.to_everyone
             )
             lesson = lesson.replace(recipients=receivers)
         await self._bus.ask(subjects.TEACH, lesson, seconds=60)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from statistics import median
 
+from evomesh.config.presets import Rules
 from evomesh.messages.agent import DreamResult
 from evomesh.messages.learning import Graded, Teaching
 from evomesh.messages.work import PASSING_REWARD, Team
@@ -13,7 +14,7 @@ PROVEN_TASKS = 10  # with fewer, an agent above the median may only have been lu
 
 
 def recipients(
-    graded: Graded, competence: Mapping[str, Competence], *, paper: bool, to_everyone: bool = False
+    graded: Graded, competence: Mapping[str, Competence], rules: Rules, *, to_everyone: bool = False
 ) -> Team:
     """Picks who gets a lesson, of the agents in `competence`. `to_everyone` is for a baseline."""
     if to_everyone or not competence:
@@ -24,7 +25,7 @@ def recipients(
         reward = graded.rewards.get(agent)
         if reward is not None and reward >= PASSING_REWARD:
             return False
-        if paper:
+        if not rules.teaches_the_wrong:
             return known.value < middle
         return known.value <= middle or known.tasks < PROVEN_TASKS or reward is not None
 

@@ -42,13 +42,13 @@ def due_to_specialize(pool_state: PoolState, rules: LifecycleSettings) -> list[t
 
 
 def due_to_merge(
-    pool_state: PoolState, rules: LifecycleSettings, prior: float, *, paper: bool
+    pool_state: PoolState, rules: LifecycleSettings, prior: float, *, raw_cosine: bool
 ) -> list[tuple[str, str]]:
     """Lists the pairs to merge: the stronger, who stays, and the weaker."""
     seasoned = [agent for agent in pool_state.agents if pool_state.tasks(agent) > rules.merge_tasks]
 
     def alike(one: str, other: str) -> bool:
-        if paper:
+        if raw_cosine:
             return raw_likeness(pool_state, one, other, prior) > rules.merge_cosine
         shared = memory_overlap(pool_state, one, other) >= rules.merge_overlap
         return shared and centred_likeness(pool_state, one, other) > rules.merge_cosine

@@ -23,7 +23,7 @@ def due_round(counted: int, graded: int, settings: Settings) -> int | None:
     """Gives the count of graded tasks at which a round is due. The default skips missed ones."""
     if not (every := settings.lifecycle.every) or graded // every <= counted // every:
         return None
-    return every * (counted // every + 1 if settings.paper else graded // every)
+    return every * (graded // every if settings.rules.rations_learning else counted // every + 1)
 
 
 def plan_retirement(
@@ -65,7 +65,7 @@ def plan_round(
 
     def remove(operator: Operator, agent: str, other: str | None = None) -> None:
         nonlocal size
-        if size <= floor and (operator == "prune" or settings.paper):
+        if size <= floor and (operator == "prune" or not settings.rules.needs_significance):
             add("genesis")  # the successor comes first
         if size > floor:
             plan(operator, agent, other)
@@ -78,12 +78,14 @@ def plan_round(
             one.specialty for one in pool_state.agents.values() if one.tenant == pool_state.tenant
         )
         is_served = pool_state.shared and niche in (*own, *(one.niche for one in planned))
-        return not is_served and (settings.paper or lead_sign(pool_state, agent, niche) > 0)
+        return not is_served and (
+            not settings.rules.needs_significance or lead_sign(pool_state, agent, niche) > 0
+        )
 
     def may_leave(agent: str, on_evidence: bool) -> bool:
         if pool_state.shared:  # the others may need it, and this tenant's teams avoid it anyway
             return False
-        return settings.paper or (
+        return not settings.rules.needs_significance or (
             on_evidence and not is_last_of_its_model(pool_state, agent, settled)
         )
 
@@ -96,7 +98,7 @@ def plan_round(
         if has_room("prune") and may_leave(weak, lead_sign(pool_state, weak) < 0):
             remove("prune", weak)
     for pair in operators.due_to_merge(
-        pool_state, rules, settings.teams.prior, paper=settings.paper
+        pool_state, rules, settings.teams.prior, raw_cosine=not settings.rules.needs_significance
     ):
         is_due = has_room("merge") and settled.isdisjoint(pair)
         if is_due and may_leave(pair[1], stand_out_alike(pool_state, *pair)):

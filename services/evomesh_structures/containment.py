@@ -23,7 +23,7 @@ CHECK_SECONDS = 30  # the longest that an answer waits for a spot check
 async def contained(service: Service, task: Teamed, answered: Answered) -> Answered | Accepted:
     """Sends the task back for a new team if suspects decided it, or else marks their answer."""
     settings, spec = service.settings, answered.spec
-    if answered.assessment is None or settings.paper:
+    if answered.assessment is None or not settings.rules.contains_faults:
         return answered
     # A second team must not repeat a tool's effects, nor run out of tokens.
     may_repeat = not (task.passed_over or spec.has_context)
@@ -35,8 +35,9 @@ async def contained(service: Service, task: Teamed, answered: Answered) -> Answe
     )
     suspects = (*failed, *(m for m, one in statuses.items() if one.doubted or one.is_cut_as_wrong))
     if may_repeat and hinges_on(answered, suspects):
-        so_far = {"tokens": answered.tokens, "trace": answered.trace, "shown": answered.shown}
-        return for_new_team(task).replace(**so_far, passed_over=suspects)
+        return for_new_team(task).replace(
+            tokens=answered.tokens, trace=answered.trace, shown=answered.shown, passed_over=suspects
+        )
     return with_distrust(answered, statuses, {one.model: one for one in alerts.values()})
 
 

@@ -86,10 +86,14 @@ class StructureSelector:
         spec, settings = graded.answered.spec, self._settings
         if not (graded.counts and graded.teaches) or spec.has_context:
             return False
-        has_choice = settings.paper or len(graded.answered.plan.structures) > 1
+        has_choice = not settings.rules.asks_until_sure or len(graded.answered.plan.structures) > 1
         if settings.structure or not (settings.learning and has_choice):
             return False  # there is no choice for a reflection to inform
-        share = None if graded.unhurried or settings.paper else settings.leadlearn.token_share
+        share = (
+            None
+            if graded.unhurried or not settings.rules.rations_learning
+            else settings.leadlearn.token_share
+        )
         affordable = await self.budget.of(spec.tenant).allows(share)
         return affordable and graded.answered.team[0] in await pool.read_active(self._redis)
 

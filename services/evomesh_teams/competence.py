@@ -1,14 +1,14 @@
 """What a reward changes: each member's competence, and each pair's synergy."""
 
 from evomesh.config.method import TeamSettings
-from evomesh.config.settings import Preset
+from evomesh.config.presets import Rules
 from evomesh.messages.learning import Outcome
 from evomesh.records import Competence, Synergy
 
 
-def credit(outcome: Outcome, preset: Preset) -> dict[str, float]:
+def credit(outcome: Outcome, rules: Rules) -> dict[str, float]:
     """Gives each member's reward. By default its own answer counts, and an outage for nothing."""
-    if preset == "paper":
+    if not rules.own_credit:
         return dict.fromkeys(outcome.team, outcome.reward)
     # A critic or the solver of a part would otherwise ride on its anchor's answer.
     team = outcome.plan.without_controls(outcome.team)
@@ -17,10 +17,10 @@ def credit(outcome: Outcome, preset: Preset) -> dict[str, float]:
 
 
 def update_competence(
-    old: Competence, reward: float, settings: TeamSettings, preset: Preset
+    old: Competence, reward: float, settings: TeamSettings, rules: Rules
 ) -> Competence:
     surprise = reward - old.value
-    if preset == "paper":
+    if not rules.long_average:
         return Competence(value=old.value + settings.alpha * surprise, tasks=old.tasks + 1)
     # A two-sided CUSUM test: a run of surprises on one side means that the agent has changed.
     rise = max(0, old.rise + surprise - settings.drift_slack)

@@ -25,7 +25,7 @@ def fold(record: NicheRecord, entries: Iterable[Entry], settings: Settings) -> N
 
 
 def count_outcome(record: NicheRecord, outcome: Outcome, settings: Settings) -> NicheRecord:
-    rules, preset = settings.teams, settings.preset
+    rules, preset = settings.teams, settings.rules
 
     def is_current(agent: str) -> bool:
         return outcome.submitted >= record.remodelled.get(agent, 0)
@@ -52,5 +52,5 @@ def count_outcome(record: NicheRecord, outcome: Outcome, settings: Settings) -> 
         synergy=record.synergy | synergy,
         recent=record.recent | recent,
         leads=record.leads | count_leads(record.leads, {a: rewards[a] for a in competence}),
-        jobs=record.jobs if settings.paper else count_in_job(record.jobs, outcome),
+        jobs=count_in_job(record.jobs, outcome) if preset.asks_until_sure else record.jobs,
     )

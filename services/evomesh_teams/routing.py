@@ -35,7 +35,7 @@ class Router:
             for name, tag in self.tags.items()
             if counts[name]
         )
-        if settings.paper or spec.drill or not models:
+        if not settings.rules.asks_until_sure or spec.drill or not models:
             return Plan()
         if named and structure_named(named).name != "cascade":
             return Plan()

@@ -206,7 +206,9 @@ class Teams:
             candidate.role = pool_state.statuses[candidate.id].role
             candidate.seats = max(candidate.tasks, self._taken.get(candidate.id, {}).get(here, 0))
         return Staff(
-            candidates if self._settings.paper else share_evidence(candidates, roster, weights),
+            share_evidence(candidates, roster, weights)
+            if self._settings.rules.long_average
+            else candidates,
             {agent: self._router.tags.get(roster[agent].model, "gone") for agent in agents},
             pool_state.records.get(niche, NicheRecord()).synergy,
         )

@@ -60,7 +60,7 @@ async def credit_members(
     key: AnswerKey | None,
     grade: GradeAnswer,
     *,
-    paper: bool,
+    sees_references: bool,
 ) -> Scores:
     form = answered.spec.form
     # A judge would cost tokens that the result can no longer count.
@@ -98,10 +98,10 @@ async def credit_members(
         fields=team.fields,
         own_rewards={member: reward for member, reward in own.items() if reward is not None},
         team_reward=credits[overruled] if overruled else None,
-        commented=bool(feedback.comment) and not paper,
+        commented=bool(feedback.comment) and sees_references,
         had_key=free_key is not None,
-        correction=right[0] if right and not paper else None,
-        critique="" if paper else critique,
+        correction=right[0] if right and sees_references else None,
+        critique=critique if sees_references else "",
         worked=kind_of(form).is_worked or (key is not None and key.grader in ("math", "code")),
     )
 

@@ -19,7 +19,7 @@ async def grade_result(
     service: Service, answered: Answered, evidence: Evidence, grade: GradeAnswer
 ) -> tuple[Result, Callable[[], Awaitable[Scores]] | None]:
     """Grades the team's answer, and gives a way to score the members', unless it cannot."""
-    spec, result, paper = answered.spec, answered.ungraded, service.settings.paper
+    spec, result, rules = answered.spec, answered.ungraded, service.settings.rules
     if evidence.key and evidence.feedback.reward is None:
         result = result.replace(grader=evidence.key.grader)
     try:
@@ -33,7 +33,13 @@ async def grade_result(
     )
     log.info("Task %s earns %g", spec.id, team.reward)
     return result, partial(
-        credit_members, answered, evidence.feedback, team, key, grade, paper=paper
+        credit_members,
+        answered,
+        evidence.feedback,
+        team,
+        key,
+        grade,
+        sees_references=rules.sees_references,
     )
 
 

@@ -137,7 +137,9 @@ async def test_member_that_cannot_be_graded_is_not_blamed_and_a_rubric_is_no_ans
     attempts = {"a": Attempt(answer="4"), "b": Attempt(answer="5")}
     answered = samples.graded(attempts=attempts).answered
     team = Grade(reward=0, detail="Curt.")
-    graded = await credit_members(answered, CheckedFeedback(), team, KEY, broken, paper=False)
+    graded = await credit_members(
+        answered, CheckedFeedback(), team, KEY, broken, sees_references=True
+    )
     assert (graded.own_rewards, graded.unscored) == ({"a": 0}, ("b",))
     assert (graded.correction, graded.critique) == (None, "Curt.")
 

@@ -57,7 +57,7 @@ class Model:
         fair = {self.unreferenced[place] for place in fairly_sampled(reports, WINDOW)}
         record = NicheRecord(niche="n")
         for task in sorted(latest, key=lambda task: min(g.order for g in self.surviving(task))):
-            if settings.paper or task in fair or task not in self.unreferenced:
+            if settings.preset == "paper" or task in fair or task not in self.unreferenced:
                 reward = float(latest[task].reference == "x")
                 record = count_outcome(record, outcome(self.teams[task], reward), settings)
         return record

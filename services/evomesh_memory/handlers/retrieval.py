@@ -45,7 +45,7 @@ class Retrieval:
     async def brief(self, spec: TaskSpec, consulted: Consulted) -> Briefing | None:
         if spec.vector is None:
             return Briefing()
-        if self._settings.paper:  # each agent has cases of its own
+        if not self._settings.rules.shares_cases:  # each agent has cases of its own
             return None
         found = await self._brief((spec, spec.vector))
         return found.replace(

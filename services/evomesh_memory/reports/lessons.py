@@ -40,7 +40,9 @@ def list_lessons(db: Reader, query: LessonQuery, living: Collection[str]) -> Man
     """Lists the lessons that match: the most used first, then the newest."""
     written, graded = _find(db, query)
     uids = [row.uid for row in (*written, *graded)]
-    holders = holders_of(db, uids if db.settings.paper else uids[: len(written)], living)
+    holders = holders_of(
+        db, uids[: len(written)] if db.settings.rules.shares_cases else uids, living
+    )
     records = uses_of(db, uids)
     answers = count_answers(db, uids)
     sources = {
@@ -81,7 +83,7 @@ def list_lessons(db: Reader, query: LessonQuery, living: Collection[str]) -> Man
             given_by=row.given_by,
             time=row.given,
         )
-        views.append(view(row, not (db.settings.paper and row.teamwork), source, row, ""))
+        views.append(view(row, db.settings.rules.shares_cases or not row.teamwork, source, row, ""))
     views = [one for one in views if query.agent is None or query.agent in one.holders]
     views.sort(key=lambda one: (one.record.uses, one.answers, one.source.time), reverse=True)
     return Many[LessonView](items=tuple(views))

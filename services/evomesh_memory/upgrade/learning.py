@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from evomesh.config.presets import Rules
 from evomesh.exports import Export, ExportedCase
 from evomesh.grading.corrections import right_answers
 from evomesh.kinds.registry import kind_of
@@ -28,7 +29,7 @@ class OldLearning:
         self._tasks = {u: t for u, t in tasks.items() if t.learned_revision(histories) is not None}
         self._remembered = known = {case.spec.case: case for case in export.cases}
         self._recorded = {
-            uid: _graded_case(uid, task, histories, known.get(uid), paper=db.settings.paper)
+            uid: _graded_case(uid, task, histories, known.get(uid), db.settings.rules)
             for uid, task in self._tasks.items()
         }
         self._grades: dict[str, int] = {}
@@ -59,7 +60,7 @@ class OldLearning:
 
 
 def _graded_case(
-    uid: str, task: OldTask, histories: Histories, remembered: ExportedCase | None, *, paper: bool
+    uid: str, task: OldTask, histories: Histories, remembered: ExportedCase | None, rules: Rules
 ) -> ExportedCase:
     """Gives the grade that the tables hold. `remembered` is what its lessons tell of it."""
     credited, verdict = task.credited(histories), task.learned_feedback(histories)
@@ -81,7 +82,7 @@ def _graded_case(
         else {},
         groups={m: answers.index(own.answer) for m, own in attempts.items() if own.answer},
         had_key=evidence.key is not None and evidence.key.grader != "judge",
-        correction=None if paper else label,
+        correction=label if rules.sees_references else None,
         worked=kind_of(task.brief.form).is_worked,
     )
     return ExportedCase.model_construct(

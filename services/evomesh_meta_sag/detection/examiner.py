@@ -56,7 +56,7 @@ class Examiner:
         self._budget = Budget(service.redis, store.GRAPH, service.settings.limits)
         self._exam = Exam(service.bus, dispatcher, self._budget)
         self._redis = service.redis
-        self._paper = service.settings.paper
+        self._allows_for_luck = service.settings.rules.contains_faults
         self.allowance = Allowance(service.settings.meta.watch_share)
 
     async def can_examine(self, suspect: Suspect, since: float) -> bool:
@@ -130,7 +130,7 @@ class Examiner:
     ) -> tuple[SequentialTest, str]:
         """`at_once` gives the cases of the first batch, and the least of each later one."""
         pairs, suspect = zip(cases, cycle(examinees), strict=False), sitting.suspect
-        weighs_luck = suspect.fault == "wrong" and not (self._paper or suspect.drill)
+        weighs_luck = suspect.fault == "wrong" and self._allows_for_luck and not suspect.drill
         error, (least, later) = "", at_once
         while (
             test.verdict is None

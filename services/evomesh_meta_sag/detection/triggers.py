@@ -47,7 +47,7 @@ class Triggers:
         self._redis = service.redis
         self._bus = service.bus
         self._rules = service.settings.meta
-        self._paper = service.settings.paper
+        self._marks = service.settings.rules.contains_faults
         self._adapts = service.settings.topology == "adaptive"
         self._screens = self._adapts and self._rules.evaluate
         self._activity = activity
@@ -210,7 +210,7 @@ class Triggers:
         if status.state == "retired":
             await self._bus.enqueue(subjects.RETIRE, FaultyAgent(agent=agent), secrets.token_hex(8))
         elif isolation and not isolation.drill:
-            marks = status.is_cut_as_wrong and not isolation.strikes and not self._paper
+            marks = status.is_cut_as_wrong and not isolation.strikes and self._marks
             reason = cut_reason(agent) if marks else None
             faulty = FaultyAgent(agent=agent, since=isolation.since, review_reason=reason)
             await self._bus.enqueue(subjects.RETRACT, faulty, secrets.token_hex(8))

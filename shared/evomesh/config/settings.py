@@ -14,6 +14,7 @@ from evomesh.config.custom_graders import Webhook
 from evomesh.config.endpoint import CALLS_AT_ONCE, OPENAI_URL, Endpoint
 from evomesh.config.limits import FeedbackSettings, Limits, Retention, SnapshotSettings
 from evomesh.config.paths import MODEL_KEY, Home
+from evomesh.config.presets import PRESETS, Preset, Rules
 from evomesh.config.tls import Tls
 from evomesh.config.tool_servers import ServerName, ToolServer
 from evomesh.errors import UserError, explain
@@ -23,7 +24,6 @@ from evomesh.task import BUILT_IN_GRADERS, GraderName, TenantName
 EMBEDDED = "embedded"
 _DATABASE_URL = re.compile(r"postgres(ql)?://([^@/]*@)?(\[[\w:]+]|[^@/:?]*)(:\d+)?([/?][^@]*)?")
 Shape = Literal["adaptive", "star", "tree", "ring", "full"]
-Preset = Literal["default", "paper"]
 
 
 class Settings(BaseSettings):
@@ -163,14 +163,14 @@ class Settings(BaseSettings):
         return any(endpoint.price for endpoint in self.models)
 
     @property
-    def paper(self) -> bool:
-        return self.preset == "paper"
+    def rules(self) -> Rules:
+        return PRESETS[self.preset]
 
     @property
     def watches(self) -> bool:
         """Tells whether meta_sag looks for wrong answers where tasks have no references."""
         screens = self.topology == "adaptive" and self.meta.evaluate
-        return screens and self.meta.watch_share > 0 and not self.paper
+        return screens and self.meta.watch_share > 0 and self.rules.contains_faults
 
     @property
     def capacity(self) -> int:
@@ -181,7 +181,7 @@ class Settings(BaseSettings):
     @property
     def dream_queue(self) -> int:
         """Gives how many dreams may wait or run. A trial is long, and `run` waits for them all."""
-        return self.codream.queue or (8 if self.paper else 2)
+        return self.codream.queue or (2 if self.rules.tries_lessons else 8)
 
     def address(self, name: Literal["gateway", "nats", "redis", "model", "dashboard"]) -> str:
         if url := getattr(self, f"{name}_url"):

@@ -14,7 +14,7 @@ from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.parts import Part
 from evomesh.answers.spec.schemas import Schema, nested_as_answer
 from evomesh.errors import UserError
-from evomesh.kinds.kind import AnswerKind, Labels
+from evomesh.kinds.kind import AnswerKind
 from evomesh.task import GraderName, Task
 
 
@@ -75,9 +75,6 @@ class Choice(AnswerKind):
     def labels(self) -> tuple[str, ...]:
         # Options that a prompt lists belong to that task, and are no labels.
         return () if self.form.tools or self.form.option_texts else self.form.choices
-
-    def labels_in(self, answer: str | None) -> Labels | None:
-        return (answer,) if answer in self.labels else None
 
     @property
     def luck(self) -> float:

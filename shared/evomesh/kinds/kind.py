@@ -101,10 +101,6 @@ class AnswerKind(ABC):
         """Gives the labels on offer, if a whole answer is one of them, or a set of them."""
         return ()
 
-    def labels_in(self, answer: str | None) -> Labels | None:
-        """Gives the answer's labels, or None unless it is made of those on offer."""
-        return None
-
     @property
     def luck(self) -> float:
         """Gives the chance that a blind guess is right."""

@@ -2,9 +2,7 @@
 
 from functools import cached_property
 
-from evomesh.answers.parse.json_text import decoded
 from evomesh.answers.spec.form import AnswerForm
-from evomesh.kinds.kind import Labels
 from evomesh.kinds.object import Object
 
 
@@ -21,12 +19,6 @@ class LabelSet(Object):
     def labels(self) -> tuple[str, ...]:
         values = [value for part in self.parts for value in part.values]
         return tuple(map(str, values)) if all(isinstance(one, str) for one in values) else ()
-
-    def labels_in(self, answer: str | None) -> Labels | None:
-        given = decoded(answer)
-        if isinstance(given, list) and all(one in self.labels for one in given):
-            return tuple(sorted(set(map(str, given))))
-        return None
 
 
 KIND = LabelSet

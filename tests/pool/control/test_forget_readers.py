@@ -62,14 +62,14 @@ def test_later_tasks_lose_their_words_and_keep_their_grades_and_closed_answers(p
     pool.tell(prose["id"], reward=1)  # which makes the model's words a right answer
     unfit = pool.learn("invoice as a number", schema=NUMBER, niche="n")
     spelt_out = {"reference": "five", "grader": "exact", "niche": "n"}
-    if not pool.settings.paper:
+    if pool.settings.preset == "default":
         load_trial_cases(pool, spelt_out)
     dreamt = pool.learn("invoice", **spelt_out)
     before = seats(pool, "n")
     assert MARKER in prose["answer"]
     assert MARKER in unfit["error"]
     assert MARKER in json.dumps(pool.trace(prose["id"]))
-    if not pool.settings.paper:  # which gives no lesson to three agents who are equal
+    if pool.settings.preset == "default":  # which gives no lesson to three agents who are equal
         assert pool.get("/v1/lessons", search=f"{MARKER} {dreamt['id']}", rejected=True)
 
     forget_source(pool, own_model)

@@ -82,7 +82,7 @@ def test_each_tenant_has_its_own_lessons_numbers_and_personas(world):
         assert markers_in(json.dumps(world.pool.get("/v1/export", tenant=name))) == {name}
         personas += any(markers_in(agent["persona"]) for agent in tenant.agents().values())
     # Only the paper's lifecycle writes a persona without proof that the agent is ahead.
-    assert personas == (len(TENANTS) if world.pool.settings.paper else 0)
+    assert personas == (len(TENANTS) if world.pool.settings.preset == "paper" else 0)
 
 
 def test_events_are_those_of_the_tenant_alone(world):

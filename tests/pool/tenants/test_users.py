@@ -55,7 +55,9 @@ def plant(pool, **private):
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_users_text_reaches_others_only_where_the_answer_is_closed(pool, read_by):
     plant(pool, user="ann")
-    assert ("insight" in {one["kind"] for one in pool.get("/v1/lessons")}) == pool.settings.paper
+    assert ("insight" in {one["kind"] for one in pool.get("/v1/lessons")}) == (
+        pool.settings.preset == "paper"
+    )
     free_json = {"schema": {"type": "object", "properties": {"note": {"type": "string"}}}}
     for job in (OPEN, {}, OPEN | free_json, CLOSED | {"tools": {"functions": [{"name": "f"}]}}):
         assert read_by(user="bo", **job) == read_by(**job) == set()

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evomesh.config.method import CoDreamSettings
+from evomesh.config.presets import PRESETS
 from evomesh.config.settings import Settings
 from evomesh.messages.agent import DreamResult, Note
 from evomesh.messages.work import Attempt
@@ -38,16 +39,16 @@ def test_who_is_taught_in_each_preset():
     pool = pool_of(a=0.9, b=0.1, c=0.5, low=0.2, middle=0.5, high=0.8)
     pool["new"] = Competence(value=0.7, tasks=9)
     task = graded(0, own_rewards={"a": 0, "b": 1}, unheard=("c",))
-    assert recipients(task, pool, paper=True) == ("low",)
-    assert recipients(task, pool, paper=False) == ("a", "c", "low", "middle", "new")
-    assert recipients(task, pool, paper=False, to_everyone=True) == tuple(pool)
+    assert recipients(task, pool, PRESETS["paper"]) == ("low",)
+    assert recipients(task, pool, PRESETS["default"]) == ("a", "c", "low", "middle", "new")
+    assert recipients(task, pool, PRESETS["default"], to_everyone=True) == tuple(pool)
 
 
 @given(st.lists(st.floats(0, 1), min_size=8, max_size=8), st.booleans())
 def test_member_that_was_right_is_never_taught(values, paper):
     own = dict(zip("abc", values, strict=False))
     pool = pool_of(**dict(zip("abcde", values[3:], strict=True)))
-    taught = recipients(graded(0, own_rewards=own), pool, paper=paper)
+    taught = recipients(graded(0, own_rewards=own), pool, PRESETS["paper" if paper else "default"])
     assert all(own.get(agent, 0) < 0.6 for agent in taught)
 
 

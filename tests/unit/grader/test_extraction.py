@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from evomesh.answers.compare.free_text import free_fields
 from evomesh.answers.spec.form import AnswerForm
+from evomesh.config.presets import PRESETS
 from evomesh.credit import credit_members, grade_team
 from evomesh.errors import UserError
 from evomesh.grading.expectation import answer_form, answer_key
@@ -153,7 +154,7 @@ async def learned(answer, key, reward=None, **others):
         return await grade(given, against, FORM, "?", None)
 
     team, kept = await grade_team(text, Evidence(own_key=key, feedback=feedback), grade_one)
-    scores = await credit_members(answered, feedback, team, kept, grade_one, paper=False)
+    scores = await credit_members(answered, feedback, team, kept, grade_one, sees_references=True)
     return Graded(answered=answered, **dict(scores))
 
 
@@ -171,7 +172,9 @@ async def test_one_wrong_field_is_a_mistake_and_its_corrected_case_is_taught(
     outcome = await learned(FLAWED, key_of(reference), users_reward)
     assert 0 < outcome.reward == outcome.rewards["a01"] < PASSING_REWARD
     assert json.loads(outcome.correction) == RIGHT
-    assert recipients(outcome, {"a01": Competence(value=0.9, tasks=9)}, paper=False) == ("a01",)
+    assert recipients(outcome, {"a01": Competence(value=0.9, tasks=9)}, PRESETS["default"]) == (
+        "a01",
+    )
 
 
 def corrected(answer, reference, own_key=None):

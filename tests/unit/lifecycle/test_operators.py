@@ -46,17 +46,17 @@ def test_raw_cosine_finds_opposites_alike_and_centring_does_not():
     pool = pool_state({"a": profile(x=0.8, y=0.6), "b": profile(x=0.6, y=0.8)})
     assert operators.raw_likeness(pool, "a", "b", 0.5) == pytest.approx(0.96)
     assert operators.centred_likeness(pool, "a", "b") == pytest.approx(-1)
-    assert len(operators.due_to_merge(pool, RULES, 0.5, paper=True)) == 1
-    assert operators.due_to_merge(pool, RULES, 0.5, paper=False) == []
+    assert len(operators.due_to_merge(pool, RULES, 0.5, raw_cosine=True)) == 1
+    assert operators.due_to_merge(pool, RULES, 0.5, raw_cosine=False) == []
 
 
 def test_default_merge_also_needs_shared_memories_and_the_stronger_stays():
     profiles = {"a": profile(x=0.8), "b": profile(x=0.9), "c": profile(x=0.1)}
     shared = pool_state(profiles, memories={"a": frozenset("12"), "b": frozenset("2345")})
     assert operators.memory_overlap(shared, "a", "b") == 0.5
-    assert operators.due_to_merge(shared, RULES, 0.5, paper=False) == [("b", "a")]
+    assert operators.due_to_merge(shared, RULES, 0.5, raw_cosine=False) == [("b", "a")]
     apart = pool_state(profiles, memories={"a": frozenset("1"), "b": frozenset("2")})
-    assert operators.due_to_merge(apart, RULES, 0.5, paper=False) == []
+    assert operators.due_to_merge(apart, RULES, 0.5, raw_cosine=False) == []
 
 
 def test_agent_is_pruned_in_its_tenth_weak_round_in_a_row():

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evomesh.config.method import TeamSettings
+from evomesh.config.presets import PRESETS
 from evomesh.records import Agent, Competence, Synergy
 from evomesh_teams.competence import (
     credit,
@@ -20,7 +21,7 @@ RULES = TeamSettings()
 def after(rewards, preset):
     competence = Competence(value=0.5)
     for reward in rewards:
-        competence = update_competence(competence, reward, RULES, preset)
+        competence = update_competence(competence, reward, RULES, PRESETS[preset])
     return competence
 
 
@@ -54,12 +55,12 @@ def test_synergy_reads_zero_until_the_fifth_joint_task():
 
 def test_credit_is_shared_in_the_paper_and_each_members_own_by_default():
     task = outcome(1, a=None, b=0)
-    assert credit(task, "paper") == {"a": 1, "b": 1, "c": 1}
-    assert credit(task, "default") == {"a": 1, "b": 0}
+    assert credit(task, PRESETS["paper"]) == {"a": 1, "b": 1, "c": 1}
+    assert credit(task, PRESETS["default"]) == {"a": 1, "b": 0}
 
 
 def test_critics_get_no_credit_for_their_anchors_answer():
-    assert credit(outcome(1, a=0, b=None, c=None), "default") == {"a": 0}
+    assert credit(outcome(1, a=0, b=None, c=None), PRESETS["default"]) == {"a": 0}
 
 
 def test_agents_on_one_model_share_their_evidence():

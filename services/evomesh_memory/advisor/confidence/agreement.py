@@ -11,6 +11,7 @@ from evomesh.answers.compare.values import spelt_alike
 from evomesh.answers.parse.json_text import decoded
 from evomesh.answers.parse.tool_calls import calls_in
 from evomesh.answers.spec.schemas import declared_fields
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.work import Attempt, TaskSpec, Team, Teamwork
 from evomesh_memory.advisor.cases.parts import label_parts, values_of
 from evomesh_memory.advisor.confidence.signals import Support, TeamAnswer
@@ -65,7 +66,7 @@ def _fields(spec: TaskSpec, answers: list[str | None]) -> list[dict[str, JsonVal
 
 def _whole(spec: TaskSpec, answer: str | None) -> dict[str, JsonValue]:
     """Gives an answer's fields. One that the schema declares and the answer leaves out is null."""
-    value = decoded(answer) if spec.form.kind == "json" else None
+    value = decoded(answer) if kind_of(spec.form).is_json else None
     if not isinstance(value, dict) or calls_in(answer, spec.form.tools):
         return {}
     return dict.fromkeys(sorted(declared_fields(spec.form.json_schema))) | value

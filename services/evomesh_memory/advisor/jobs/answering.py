@@ -55,7 +55,7 @@ class Advice:
 
 def job_of_task(spec: TaskSpec, settings: Settings) -> JobSpec:
     only_memory = settings.paths.recall_only
-    recalls = settings.learning and settings.recall and not settings.paper
+    recalls = settings.learning and settings.recall and settings.rules.fits_learners
     if not recalls or (settings.structure and not only_memory):
         return JobSpec(spec.form, learners=None)
     return JobSpec(
@@ -69,7 +69,7 @@ def job_of_task(spec: TaskSpec, settings: Settings) -> JobSpec:
 def may_consult(spec: TaskSpec, settings: Settings) -> bool:
     """Tells whether learners or checks could speak for it, since its text is all that matters."""
     has_tools = spec.form.tools or settings.tool_servers(spec.tenant, spec.niche)
-    if not settings.learning or settings.paper or spec.drill or has_tools:
+    if not (settings.learning and settings.rules.fits_learners) or spec.drill or has_tools:
         return False
     has_learners = not spec.structure and learners_for(job_of_task(spec, settings))
     return speaks_for_itself(spec) and bool(has_learners or declared_fields(spec.form.json_schema))
@@ -178,7 +178,8 @@ def _assessment(
         guess=advice.guess,
         confidence=chance,
         needs_review=chance is None or chance < settings.review.below,
-        audit=not (spec.has_key or settings.paper)
+        audit=settings.rules.samples_fairly
+        and not spec.has_key
         and is_audited(spec.case, settings.review.audit_share, proven=chance is not None),
         alternatives=tuple(
             Alternative(answer=one, confidence=round(p, 3)) for one, p in runners_up if one

@@ -112,7 +112,7 @@ def _nearest_cases(
         places = niche.places(users=users).tolist()
         drawn = Random(f"{db.settings.seed} {spec.prompt}").sample(places, min(count, len(places)))
         return dict.fromkeys(team, tuple((niche.cases[place], 1.0) for place in drawn))
-    if not db.settings.paper:
+    if db.settings.rules.shares_cases:
         found = niche.nearest(vector, count, users=users)
         if any(case.job != spec.job for case, _ in found):
             found = list(
@@ -158,7 +158,7 @@ def _advice(
 
     def nearest(agent: str, niche: str | None) -> list[Advice]:
         held = [r for r in rows if r.niche == niche and (r.for_all or agent in holders[r.uid])]
-        if not db.settings.paper:  # the oldest make room, but for the operator's own
+        if db.settings.rules.tries_lessons:  # the oldest make room, but for the operator's own
             held = [r for r in held[: -rules.capacity] if r.kind == "added"] + held[
                 -rules.capacity :
             ]

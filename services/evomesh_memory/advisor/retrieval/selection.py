@@ -68,14 +68,14 @@ def select_memory(
         if (case.prompt, case.instruction) in asked:  # a newer answer to it has come first
             continue
         asked.add((case.prompt, case.instruction))
-        is_related = settings.paper or match.cosine >= rules.related_cosine
+        is_related = not settings.rules.shares_cases or match.cosine >= rules.related_cosine
         is_useful = is_related or as_reply(case, spec.form) is not None
         if is_useful and len(shown) < rules.k and fits(len(case.prompt) + len(case.answer)):
             shown[match.id] = case
     return PromptMemory(
         advice=tuple(texts.values()),
         cases=tuple(shown.values()),
-        as_examples=not settings.paper,
+        as_examples=settings.rules.shares_cases,
         lessons=(*texts, *shown),
     )
 

@@ -66,7 +66,7 @@ def refresh(db: Writer, keys: Collection[int]) -> None:
                 if case.place is not None and not new["in_balance"]:
                     places[niche].append(case.place)
         db.update(cases, updates)
-        if db.settings.paper:
+        if not db.settings.rules.shares_cases:
             _give_to_teams(db, [key for key, new in updates.items() if new["grade"]])
     for niche, position in earliest.items():
         db.log_change(*niche, _least(position, *recount(db, *niche, places[niche])))

@@ -23,7 +23,7 @@ JUDGED_USES = 200
 def review_failure(db: Writer, ref: GradeRef) -> tuple[bool, dict[str, Record]]:
     """Tells whether a lesson already covers the task, and which lessons were dropped."""
     row = db.first(GRADED.add_columns(*VECTOR).where(grades.c.seq == ref.grade))
-    if row is None or db.settings.paper:
+    if row is None or not db.settings.rules.tries_lessons:
         return False, {}
     graded = graded_of(row)
     failed = [member for member, reward in graded.rewards.items() if reward < PASSING_REWARD]

@@ -92,11 +92,13 @@ def overview(db: Reader, tenant: str, agents: Collection[str]) -> Overview:
         .outerjoin(cases, holdings.c.item == cases.c.uid)
         .where(*live)
     ):
-        if item in written or (is_case and db.settings.paper):
+        if item in written or (is_case and not db.settings.rules.shares_cases):
             held[agent].add(item)
             own_cases[agent] += item not in written
     graded = select(func.count()).where(cases.c.tenant == tenant, cases.c.position.is_not(None))
-    shared = db.value(graded.where(cases.c.status.is_(None)) if db.settings.paper else graded)
+    shared = db.value(
+        graded if db.settings.rules.shares_cases else graded.where(cases.c.status.is_(None))
+    )
     centres = db.all(select(niches.c.name, niches.c.centre).where(niches.c.tenant == tenant))
     return Overview(
         niches={

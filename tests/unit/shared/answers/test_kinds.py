@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from enum import Enum
 from pathlib import Path
@@ -126,3 +127,9 @@ def test_a_schema_that_doubles_at_each_level_has_a_bounded_number_of_parts():
 async def test_a_late_json_reference_grades_a_formula_as_json():
     key = AnswerKey(grader="json", references=("[1, 2, 3]",))
     assert (await grade_by_references("[1,2,3]", key, AnswerForm(kind="math"))).reward == 1
+
+
+def test_only_the_kinds_branch_on_a_forms_kind():
+    branch = re.compile(r"form(\(\w*\))?\.kind( [=!]=| in | not in |\]|:)")
+    sources = (file for folder in ("shared", "services") for file in (ROOT / folder).rglob("*.py"))
+    assert [file.name for file in sources if branch.search(file.read_text())] == ["kind.py"]
