@@ -131,7 +131,7 @@ def _read_rows(
             check_grader(task.grader, webhooks)
             if job:  # a row may repeat its job's question, as an export's do, and no more
                 same = {n: None for n in QUESTION if getattr(task, n) == getattr(job, n)}
-                check_unmixed(task.replace(**same, job=job.name))
+                check_unmixed(task.model_copy(update={**same, "job": job.name}))
             rows.append(Row(record.line, task, record.values, job))
         except UserError as error:
             problems.setdefault(record.line, str(error))

@@ -77,5 +77,7 @@ class Retrieval:
 
 
 def _guided(prompts: Mapping[K, PromptMemory], consulted: Consulted) -> dict[K, PromptMemory]:
-    guidance = {"shortlist": consulted.shortlist, "checks": consulted.checks}
-    return {whose: one.replace(**guidance) for whose, one in prompts.items()}
+    shortlist, checks = consulted.shortlist, consulted.checks
+    return {
+        whose: one.replace(shortlist=shortlist, checks=checks) for whose, one in prompts.items()
+    }

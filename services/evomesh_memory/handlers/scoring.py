@@ -31,7 +31,9 @@ class QuickScorer:
 
     def __init__(self, memory: Memory) -> None:
         self._service = memory.service
-        self._key_of = Batcher[str, AnswerKey | None](partial(memory.database.read, _keys))
+        self._key_of = Batcher[str, AnswerKey | None](
+            lambda uids: memory.database.read(_keys, uids)
+        )
 
     async def finished(self, answered: Answered, key: AnswerKey | None) -> Finished | None:
         """Grades by the task's own key, which it reads unless it is given."""

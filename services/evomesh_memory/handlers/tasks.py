@@ -6,7 +6,6 @@ import logging
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from sqlalchemy import bindparam, select, true
 
@@ -52,7 +51,7 @@ class TaskFlow:
         self._service, self._database = memory.service, memory.database
         self._bus, self._settings = memory.service.bus, memory.service.settings
         self._scorer = QuickScorer(memory)
-        self._job_of = Batcher[Submission, Job](partial(self._database.read, _jobs))
+        self._job_of = Batcher[Submission, Job](lambda batch: self._database.read(_jobs, batch))
         self._store = Batcher(self._store_tasks)
         self._close = Batcher(self._store_results)
         self.has_sent = asyncio.Event()

@@ -10,7 +10,7 @@ AgentId = Annotated[str, StringConstraints(pattern=r"^[a-z0-9]{1,32}$")]  # a to
 State = Literal["active", "isolated", "probation", "retired"]
 FaultKind = Literal["errors", "hangs", "malformed", "wrong"]
 Role = Literal["manager", "executor", "reviewer"]
-ROLES = get_args(Role)
+ROLES: tuple[Role, ...] = get_args(Role)
 Operator = Literal[
     "found", "fork", "merge", "prune", "genesis", "specialize", "remodel", "dismiss", "retire"
 ]

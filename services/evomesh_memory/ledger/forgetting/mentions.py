@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence, Set
+from typing import Any
 
 from sqlalchemy import Text, select, type_coerce
 
@@ -43,7 +44,7 @@ def _unused(db: Reader, tenant: str, ids: Set[str]) -> Set[str]:
     return ids - {row.id for row in db.among(own, cases.c.id, ids)}
 
 
-def _without(result: Result, work: Teamwork | None, gone: Set[str]) -> dict[str, object]:
+def _without(result: Result, work: Teamwork | None, gone: Set[str]) -> dict[str, Any]:
     kept = tuple(name for name in result.cases if name not in gone)
     if work and work.assessment:
         work = work.replace(assessment=work.assessment.replace(cases=kept))
