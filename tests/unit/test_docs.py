@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from evomesh.bus import subjects
 from evomesh.config.settings import Settings
+from evomesh.job import JobDefinition
 from evomesh_cli.commands.retry import MOST_AT_ONCE
 from evomesh_cli.main import app
 from evomesh_cli.output.results_file import SEPARATORS
@@ -89,4 +90,7 @@ def test_settings_in_a_snippet_are_valid(tmp_path):
     (authority := tmp_path / "ca.pem").touch()
     for snippet in snippets("toml"):
         settings = tomllib.loads(snippet.replace("/etc/ssl/pool-ca.pem", str(authority)))
-        assert "project" in settings or Settings(**settings) != Settings()
+        if snippet.startswith("# jobs.toml"):
+            assert all(map(JobDefinition.model_validate, settings.values()))
+        else:
+            assert "project" in settings or Settings(**settings) != Settings()

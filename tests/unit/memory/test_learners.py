@@ -42,7 +42,7 @@ def embed(text):
 
 
 def taught(form, values, **job):
-    tickets = enumerate(product(range(1000, 1200, 7), WORDINGS))
+    tickets = enumerate(product(range(1000, 1200, 4), WORDINGS))
     cases = [
         Case(str(n), Wording(WORDINGS[team].format(order)), values(team, order), graded=1)
         for n, (order, team) in tickets

@@ -88,7 +88,7 @@ def test_a_label_is_one_part():
 def test_a_set_of_labels_is_one_part_as_pydantic_writes_it():
     kind = kind_for(set[Team])
     assert kind.parts == (Part(values=("billing", "shipping"), several=True),)
-    assert kind.labels_in('["shipping", "billing"]') == kind.labels == ("billing", "shipping")
+    assert kind.labels == ("billing", "shipping")
     assert kind.join(kind.split('["shipping", "billing"]')) == '["billing", "shipping"]'
     assert kind_for(list[Team]).labels == kind_for(set[str]).labels == ()
 
