@@ -16,12 +16,15 @@ from evomesh.llm.client import ModelClient
 from evomesh.messages.learning import Evidence, Regrade
 from evomesh.messages.memory import CaseRef
 from evomesh.messages.monitoring import ExamAnswer, ExamGrade
+from evomesh.messages.programs import Printed, Program
 from evomesh.messages.work import Answered, Scores, TaskSpec
 from evomesh.runtime.service import Service
 from evomesh.scoring import grade_result, regraded
 from evomesh.task import Result
 from evomesh_grader.graders.builtin import grade
 from evomesh_grader.graders.custom import CustomGraders
+from evomesh_grader.sandbox.job import Script
+from evomesh_grader.sandbox.run import SCRIPT_LIMITS, run
 
 REGRADES_IN_HAND = 1000  # the most that the broker hands out; most of them only wait for a turn
 
@@ -34,6 +37,12 @@ async def start(service: Service) -> None:
         service.consume(subjects.ANSWERED, grader.on_answer, grader.at_once)
         service.consume(subjects.REGRADE, grader.on_regrade, REGRADES_IN_HAND)
         await service.answer(subjects.GRADE_EXAM, grader.on_exam_answer)
+    await service.answer(subjects.RUN_PROGRAM, run_program)
+
+
+async def run_program(program: Program) -> Printed:
+    outcome = await run(Script(program.code, program.stdin), SCRIPT_LIMITS, program.tenant)
+    return Printed(output=outcome.output, error=outcome.failure)
 
 
 class Grader:

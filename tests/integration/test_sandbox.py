@@ -13,8 +13,9 @@ import psutil
 import pytest
 
 from evomesh.errors import UserError
-from evomesh_grader.sandbox.job import GradedProgram, ResourceLimits
-from evomesh_grader.sandbox.run import first_failure
+from evomesh_grader.sandbox.job import GradedProgram, ResourceLimits, Script
+from evomesh_grader.sandbox.run import AT_ONCE, SCRIPT_LIMITS, first_failure
+from evomesh_grader.sandbox.run import run as run_sandboxed
 from tests.support.grading import graded
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
@@ -224,3 +225,23 @@ async def test_without_libseccomp_code_is_refused_and_never_run(tmp_path, monkey
     with pytest.raises(UserError, match=r"Unable to find libseccomp.*docker compose up"):
         await failure(f"open({str(tmp_path / 'ran')!r}, 'w')")
     assert not (tmp_path / "ran").exists()
+
+
+async def test_script_gives_what_it_printed_or_why_it_failed():
+    echo = Script("print(input() * 50_000)", "né")
+    assert await run_sandboxed(echo, SCRIPT_LIMITS) == (None, "né" * 50_000 + "\n")
+    failed = await run_sandboxed(Script("print(1)\n1 / 0", ""), SCRIPT_LIMITS)
+    assert failed == ("ZeroDivisionError: division by zero, at: 1 / 0", "")
+
+
+async def test_one_tenants_programs_do_not_hold_up_anothers():
+    slow = Script("import time; time.sleep(14)", "")
+    flood = [
+        asyncio.create_task(run_sandboxed(slow, SCRIPT_LIMITS, "loud")) for _ in range(3 * AT_ONCE)
+    ]
+    await asyncio.sleep(0)
+    assert (await run_sandboxed(Script("print(4)", ""), SCRIPT_LIMITS, "quiet")).output == "4\n"
+    assert not any(one.done() for one in flood)
+    for one in flood:
+        one.cancel()
+    await asyncio.wait(flood)

@@ -11,6 +11,13 @@ TOLERANCE = 1e-5
 
 
 def assert_prints(script: str, given: str, expected: str) -> None:
+    printed = printed_by(script, given)
+    words, wanted = printed.lower().split(), expected.lower().split()
+    if len(words) != len(wanted) or not all(map(_same_word, words, wanted)):
+        raise AssertionError(f"the program printed {printed[:200]!r}")
+
+
+def printed_by(script: str, given: str) -> str:
     # Real files on descriptors 0 and 1, since contest programs use open(0) and os.write(1, ...).
     source, sink = _scratch_file(".input"), _scratch_file(".output")
     os.pwrite(source, given.encode(), 0)
@@ -19,10 +26,7 @@ def assert_prints(script: str, given: str, expected: str) -> None:
     sys.stdin = open(0, closefd=False)  # noqa: SIM115
     sys.stdout = open(1, "w", closefd=False)  # noqa: SIM115
     _run_to_its_end(script)
-    printed = os.pread(sink, os.fstat(sink).st_size, 0).decode(errors="replace")
-    words, wanted = printed.lower().split(), expected.lower().split()
-    if len(words) != len(wanted) or not all(map(_same_word, words, wanted)):
-        raise AssertionError(f"the program printed {printed[:200]!r}")
+    return os.pread(sink, os.fstat(sink).st_size, 0).decode(errors="replace")
 
 
 def _scratch_file(name: str) -> int:

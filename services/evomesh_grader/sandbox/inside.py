@@ -1,4 +1,4 @@
-"""The sandboxed process: it confines itself, runs an answer and its tests, and reports."""
+"""The sandboxed process: it confines itself, runs a script or an answer's tests, and reports."""
 
 import json
 import os
@@ -10,8 +10,8 @@ from functools import partial
 from types import CoroutineType, ModuleType
 from typing import Any
 
-from evomesh_grader.sandbox.console import assert_prints
-from evomesh_grader.sandbox.job import CONFINED, GradedProgram, ResourceLimits
+from evomesh_grader.sandbox.console import assert_prints, printed_by
+from evomesh_grader.sandbox.job import CONFINED, OUTPUT_CHARACTERS, GradedProgram, ResourceLimits
 
 
 def main() -> None:
@@ -28,9 +28,20 @@ def main() -> None:
     sys.path_importer_cache.clear()
     site.setquit()
     write, leave = os.write, os._exit
-    failure = _first_failure(GradedProgram(*job["program"]))
-    write(report, (job["password"] + (failure or "")).encode(errors="replace"))
+    if "Script" in job:
+        failure, output = _output(*job["Script"])
+    else:
+        failure, output = _first_failure(GradedProgram(*job["GradedProgram"])), ""
+    said = (failure or "").replace("\0", "")
+    write(report, f"{job['password']}{said}\0{output}".encode(errors="replace"))
     leave(0)
+
+
+def _output(code: str, stdin: str) -> tuple[str | None, str]:
+    try:
+        return None, printed_by(code, stdin)[-OUTPUT_CHARACTERS:]
+    except BaseException as error:  # noqa: BLE001  whatever the code raises is its outcome
+        return _described(error, {"<program>": code}), ""
 
 
 def _first_failure(program: GradedProgram) -> str | None:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 CONFINED = "confined\n"  # the process's first words; without them, the sandbox is at fault
+OUTPUT_CHARACTERS = 500_000
 
 
 class GradedProgram(NamedTuple):
@@ -10,6 +11,16 @@ class GradedProgram(NamedTuple):
     answer: str
     tests: list[str]
     script: str = ""  # an answer that a test runs as a whole program
+
+
+class Script(NamedTuple):
+    code: str
+    stdin: str
+
+
+class Outcome(NamedTuple):
+    failure: str | None
+    output: str = ""
 
 
 class ResourceLimits(NamedTuple):

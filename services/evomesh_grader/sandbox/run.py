@@ -8,30 +8,48 @@ import signal
 import site
 import sys
 import sysconfig
+from asyncio import Semaphore
 from asyncio.subprocess import PIPE, STDOUT, Process
+from collections import defaultdict
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from evomesh.errors import UserError
-from evomesh_grader.sandbox.job import CONFINED, GradedProgram, ResourceLimits
+from evomesh_grader.sandbox.job import (
+    CONFINED,
+    OUTPUT_CHARACTERS,
+    GradedProgram,
+    Outcome,
+    ResourceLimits,
+    Script,
+)
 
 LIMITS = ResourceLimits()
+SCRIPT_LIMITS = ResourceLimits(cpu_seconds=5, wall_seconds=15)
+AT_ONCE = min(os.cpu_count() or 1, 8)  # with more, load would run down the programs' clocks
 
-_REPORT_BYTES = 16 * 1024
+_REPORT_BYTES = 4 * OUTPUT_CHARACTERS + 1024
 _SYSTEM_FOLDERS = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/share/zoneinfo")
 _ADVICE = "run evomesh with `docker compose up`, or on Linux 5.13+ with Landlock and libseccomp"
 
 
 async def first_failure(program: GradedProgram, limits: ResourceLimits = LIMITS) -> str | None:
     """Runs the tests, and gives the first failure, if any. With no sandbox, it raises UserError."""
+    return (await run(program, limits)).failure
+
+
+async def run(program: GradedProgram | Script, limits: ResourceLimits, tenant: str = "") -> Outcome:
+    """Runs it in a new process. No tenant can hold every place, or fill the line for one."""
     if sys.platform != "linux":
         raise UserError(f"Code is graded only in a Linux sandbox: {_ADVICE}.")
     # An exit status or a fixed marker would be easy for the code to give.
     password = secrets.token_hex(16)
-    job = {"program": program, "limits": limits, "readable": _libraries(), "password": password}
-    async with _cores(asyncio.get_running_loop()):
+    rules = {"limits": limits, "readable": _libraries(), "password": password}
+    job = {type(program).__name__: program, **rules}
+    places, by_tenant = _places(asyncio.get_running_loop())
+    async with by_tenant[tenant], places:
         with TemporaryDirectory(prefix="evomesh-sandbox-") as scratch:
             process = await _start(scratch)
             talk = asyncio.create_task(_talk(process, json.dumps(job).encode()))
@@ -48,18 +66,19 @@ async def first_failure(program: GradedProgram, limits: ResourceLimits = LIMITS)
         cause = report.strip().rpartition("\n")[2] or "no word from it"
         raise UserError(f"The sandbox for code did not start ({cause:.200}): {_ADVICE}.")
     if breach:
-        return breach
+        return Outcome(breach)
     if verdict.startswith(password):
-        return verdict.removeprefix(password) or None
+        failure, _, output = verdict.removeprefix(password).partition("\0")
+        return Outcome(failure or None, output)
     if process.returncode == -signal.SIGXCPU:
-        return f"The code timed out after {limits.cpu_seconds} seconds of processor time."
-    return "The code exited or crashed before the tests had finished."
+        return Outcome(f"The code timed out after {limits.cpu_seconds} seconds of processor time.")
+    unfinished = "its end" if isinstance(program, Script) else "the tests had finished"
+    return Outcome(f"The code exited or crashed before {unfinished}.")
 
 
 @lru_cache(maxsize=1)
-def _cores(loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
-    """Limits the programs that run at once, so that load does not run down their clocks."""
-    return asyncio.Semaphore(min(os.cpu_count() or 1, 8))
+def _places(loop: asyncio.AbstractEventLoop) -> tuple[Semaphore, dict[str, Semaphore]]:
+    return Semaphore(AT_ONCE + 1), defaultdict(lambda: Semaphore(AT_ONCE))
 
 
 def _libraries() -> list[str]:

@@ -35,6 +35,7 @@ from evomesh.messages import dreams, learning, memory, monitoring, requests
 from evomesh.messages.admin import Backup, Erasure, InHand, Ping, Receipt, RequestId
 from evomesh.messages.graph import Grant, Lease, Order
 from evomesh.messages.learning import FaultyAgent
+from evomesh.messages.programs import Printed, Program
 from evomesh.messages.requests import Many, Named
 from evomesh.messages.tools import Intent, Intention, Permit, ToolReply, ToolRequest
 from evomesh.messages.work import Accepted, Answered, Finished, TaskSpec, Teamed
@@ -143,6 +144,7 @@ VET = Rpc("exam.vet", monitoring.Vetting, (STRUCTURES,), (META_SAG,), monitoring
 GRADE_EXAM = Rpc(
     "exam.grade", monitoring.ExamAnswer, (META_SAG, CODREAM), (GRADER,), monitoring.ExamGrade
 )
+RUN_PROGRAM = Rpc("sandbox.run", Program, (AGENTS, TEAMS, MEMORY, CODREAM), (GRADER,), Printed)
 
 RETRIEVE = _to_memory(
     "retrieve", memory.RetrievalQuery, memory.Retrieved, STRUCTURES, META_SAG, CODREAM
