@@ -23,6 +23,8 @@ class Proposal(Data):
     learner: str
     part: FieldPath = WHOLE
     candidates: tuple[Candidate, ...] = Field(min_length=1)
+    # Words of the text that may make its likeliest value a longer one, or be another.
+    rivals: tuple[str, ...] = ()
     rest: dict[str, float] = Field(default_factory=dict)  # the signals of any other value
     doubt: Doubt | None = None  # why memory stands down
     # The only labels that are worth showing to a model.

@@ -108,7 +108,7 @@ def test_tagger_writes_no_value_as_the_references_do():
 
 
 def test_rare_field_whose_values_are_no_whole_tokens_is_not_tagged():
-    cases = {str(n): ("请寄到北京。", {TOWN: None if n % 20 else "北京"}) for n in range(40)}
+    cases = {str(n): ("Nach Oslos Hafen.", {TOWN: None if n % 20 else "Oslo"}) for n in range(40)}
     assert not train(cases, [TOWN], [])[0].models
 
 

@@ -19,6 +19,7 @@ from evomesh_memory.advisor.confidence.signals import (
 )
 
 UNVOUCHED = 0.5  # the most confidence in an answer that the job's record says nothing about
+RIVALLED = 0.85  # and in a disputed value that has a rival in the text
 LEAST_TO_ANSWER = 30  # fair grades, before memory answers alone or overrules a model
 
 Ranking = list[tuple[JsonValue, float]]  # a part's values and their chances, the chosen one first
@@ -40,11 +41,11 @@ class Verdict:
         [(part, ranking)] = self.parts.items() if len(self.parts) == 1 else [(WHOLE, [])]
         return [({part: value}, chance) for value, chance in ranking[1:] if len(self.fields) < 2]
 
-    def vetoed(self, parts: Collection[FieldPath]) -> "Verdict":
+    def vetoed(self, parts: Collection[FieldPath], most: float = UNVOUCHED) -> "Verdict":
         """Takes the trust from these parts, and so from the whole."""
         names = set(map(field_name, parts))
-        fields = {n: min(p, UNVOUCHED) if n in names else p for n, p in self.fields.items()}
-        whole = self.confidence and min(self.confidence, UNVOUCHED if parts else 1)
+        fields = {n: min(p, most) if n in names else p for n, p in self.fields.items()}
+        whole = self.confidence and min(self.confidence, most if parts else 1)
         return replace(self, confidence=whole, fields=fields)
 
 
@@ -55,6 +56,8 @@ def rank(guess: Guess, part: FieldPath, calibration: Calibration) -> Ranking:
 
 
 def may_answer(guess: Guess, part: FieldPath, calibration: Calibration) -> bool:
+    if any(one.rivals for one in guess.proposals if one.part == part):
+        return False
     return calibration.fair >= LEAST_TO_ANSWER and part in guess.parts and not guess.doubt_of(part)
 
 
@@ -68,6 +71,8 @@ def is_sure(guess: Guess, calibration: Calibration, thrift: float) -> bool:
 
 def judge(guess: Guess, team: TeamAnswer | None, calibration: Calibration) -> Verdict:
     """Picks each part's value, with the confidence. `team` is None if memory answers alone."""
+    if any(one.rivals for one in guess.proposals):
+        return _judge_rivals(guess, team, calibration)
     if team is None:
         return _of_parts({part: rank(guess, part, calibration) for part in guess.parts})
     theirs = _judge_team(guess, team, calibration)
@@ -99,6 +104,20 @@ def _weigh(guess: Guess, part: FieldPath, team: TeamAnswer, calibration: Calibra
     if guess.is_foreign or (guess.doubt_of(part) == "changed" and value == own):
         chance = min(chance, UNVOUCHED)
     return [(value, chance), *(pair for pair in ranking if pair[0] != value)]
+
+
+def _judge_rivals(guess: Guess, team: TeamAnswer | None, calibration: Calibration) -> Verdict:
+    """Doubts a value if the team took one of its rivals, and trusts it only if the team agrees."""
+    theirs, proposals, disputed = team.values if team else {}, [], []
+    for one in guess.proposals:
+        value, doubt = theirs.get(one.part), one.doubt
+        if one.rivals and (team is None or value != one.candidates[0].value):
+            disputed.append(one.part)
+            if isinstance(value, str) and any(word in value for word in one.rivals):
+                doubt = doubt or "unlike"
+        proposals.append(one.replace(rivals=(), doubt=doubt))
+    verdict = judge(guess.replace(proposals=tuple(proposals)), team, calibration)
+    return verdict.vetoed(disputed, RIVALLED)
 
 
 def _judge_team(guess: Guess, team: TeamAnswer, calibration: Calibration) -> Verdict:

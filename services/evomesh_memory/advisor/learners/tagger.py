@@ -77,17 +77,24 @@ class Tagger(Learner):
         quoted = {check.path for check in book.checks if check.quoted}
         if not (task.graded and self.crf.models and self.crf.models.keys() <= quoted):
             return []
+        if len(task.wording.text) > LONGEST_TEXT:
+            return []
+        reading = self.crf.read(tokens := Tokenized(task.wording.text))
         nearest, latest = task.graded[0], list(islice(book.cases.newest(), LATEST))
         theirs = self._reread(nearest)
         unseen = [self.unseen.get(str(one.id)) or self._reread(one) for one in latest]
+        is_known = task.wording.text == nearest.wording.text
+        rivals = {} if is_known else self.crf.rivals(tokens, reading)
 
         def doubt(path: FieldPath) -> Doubt | None:
             if _run_chance(path, zip(latest, unseen, strict=True)) <= BY_CHANCE:
                 return "changed"
             return "unlike" if _misreads(nearest, path, theirs) else None
 
-        found = self._proposals(self._read(task.wording.text))
-        return [one.replace(doubt=doubt(one.part)) for one in found]
+        return [
+            one.replace(doubt=doubt(one.part), rivals=rivals.get(one.part, ()))
+            for one in self._proposals(reading)
+        ]
 
     def _read(self, text: str) -> Reading:
         return self.crf.read(Tokenized(text)) if len(text) <= LONGEST_TEXT else {}

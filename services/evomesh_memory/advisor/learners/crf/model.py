@@ -1,16 +1,15 @@
 """Finds a field's value in a text, with a conditional random field fitted to the job's cases."""
 
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from tempfile import TemporaryFile
 
 import pycrfsuite
 
 from evomesh.answers.compare.fields import FieldPath
-from evomesh.answers.spec.checks import TOKEN
+from evomesh_memory.advisor.learners.crf.leftovers import Leftovers
+from evomesh_memory.advisor.learners.crf.tokens import Span, Tokens, shape
 
-Span = tuple[int, int]  # of tokens; the end is excluded
 Chances = Mapping[str | None, float]  # of a field's likeliest values; None or "" is no value
 Reading = Mapping[FieldPath, Chances]
 
@@ -21,26 +20,12 @@ TRAINING = {"c2": 0.1, "max_iterations": 40, "feature.possible_transitions": Tru
 _EDGE = 2  # tokens that a feature reaches, each way
 
 
-class Tokenized:
+class Tokenized(Tokens):
     """A text as the tagger sees it."""
 
     def __init__(self, text: str) -> None:
-        self.text = text
-        self._found = list(TOKEN.finditer(text))
-        self.features = pycrfsuite.ItemSequence(_features([token[0] for token in self._found]))
-
-    def __len__(self) -> int:
-        return len(self._found)
-
-    def span_of(self, value: str) -> Span | None:
-        starts = {token.start(): n for n, token in enumerate(self._found)}
-        ends = {token.end(): n + 1 for n, token in enumerate(self._found)}
-        hits = re.finditer(re.escape(value), self.text)
-        whole = (hit for hit in hits if hit.start() in starts and hit.end() in ends)
-        return next(((starts[hit.start()], ends[hit.end()]) for hit in whole), None)
-
-    def words(self, span: Span | None) -> str | None:
-        return span and self.text[self._found[span[0]].start() : self._found[span[1] - 1].end()]
+        super().__init__(text)
+        self.features = pycrfsuite.ItemSequence(_features([token[0] for token in self.found]))
 
     def tags(self, span: Span | None) -> list[str]:
         """Tags a value's first, inner and last tokens, or its only one, and the others."""
@@ -55,12 +40,23 @@ class Crf:
 
     models: Mapping[FieldPath, bytes]
     blank: frozenset[FieldPath] = frozenset()  # the fields that write no value as "", not null
+    leftovers: Leftovers = field(default_factory=Leftovers)
 
     def read(self, tokens: Tokenized) -> Reading:
         found = {path: _likely_values(model, tokens) for path, model in self.models.items()}
         for path in found.keys() & self.blank:
             found[path] = {value or "": chance for value, chance in found[path].items()}
         return found
+
+    def rivals(self, tokens: Tokenized, reading: Reading) -> dict[FieldPath, tuple[str, ...]]:
+        """Gives, by field, the words that its likeliest value leaves unaccounted for."""
+        values = {path: next(iter(chances)) for path, chances in reading.items()}
+        places = {
+            p: _also_tagged(self.models[p], tokens, v) if v else [] for p, v in values.items()
+        }
+        for path, at in self.leftovers.rivals(tokens, values):
+            places[path].append(at)
+        return {p: tuple(sorted({tokens.found[at][0] for at in one})) for p, one in places.items()}
 
 
 def fit_crf(marked: Mapping[FieldPath, Sequence[tuple[Tokenized, Span | None]]]) -> Crf:
@@ -79,12 +75,23 @@ def _fit(cases: Sequence[tuple[Tokenized, Span | None]]) -> bytes:
         return file.read()
 
 
-def _likely_values(model: bytes, tokens: Tokenized) -> Chances:
-    if not len(tokens):
-        return {None: 1}
+def _opened(model: bytes, tokens: Tokenized) -> pycrfsuite.Tagger:
     crf = pycrfsuite.Tagger()
     crf.open_inmemory(model)
     crf.set(tokens.features)
+    return crf
+
+
+def _also_tagged(model: bytes, tokens: Tokenized, value: str) -> list[int]:
+    """Gives the other tokens that it would tag, which the chances of one value hide."""
+    own = {at for start, end in tokens.spans_of(value) for at in range(start, end)}
+    return [n for n, tag in enumerate(_opened(model, tokens).tag()) if tag != "O" and n not in own]
+
+
+def _likely_values(model: bytes, tokens: Tokenized) -> Chances:
+    if not len(tokens):
+        return {None: 1}
+    crf = _opened(model, tokens)
     known = set(crf.labels())
 
     def places(*tags: str) -> list[int]:
@@ -106,7 +113,7 @@ def _likely_values(model: bytes, tokens: Tokenized) -> Chances:
 def _features(tokens: Sequence[str]) -> list[list[str]]:
     """Describes each token by its own word and shape, and by those around it."""
     words, shapes = (
-        [*"^" * _EDGE, *map(describe, tokens), *"$" * _EDGE] for describe in (str.casefold, _shape)
+        [*"^" * _EDGE, *map(describe, tokens), *"$" * _EDGE] for describe in (str.casefold, shape)
     )
 
     def around(at: int) -> list[str]:
@@ -122,11 +129,3 @@ def _features(tokens: Sequence[str]) -> list[list[str]]:
         ]
 
     return [around(at) for at in range(_EDGE, _EDGE + len(tokens))]
-
-
-def _shape(token: str) -> str:
-    if token.isdecimal():
-        return "9" * min(len(token), 8)
-    if not token.isalpha():
-        return token
-    return ("XX" if token.isupper() else "Xx" if token[0].isupper() else "xx")[: len(token)]

@@ -6,16 +6,12 @@ from dataclasses import replace
 from evomesh.answers.compare.fields import FieldPath
 from evomesh.hosting.workers import Worker
 from evomesh_memory.advisor.cases.parts import Values
-from evomesh_memory.advisor.learners.crf.model import (
-    Crf,
-    Reading,
-    Span,
-    Tokenized,
-    fit_crf,
-)
+from evomesh_memory.advisor.learners.crf.leftovers import learn_leftovers
+from evomesh_memory.advisor.learners.crf.model import Crf, Reading, Tokenized, fit_crf
+from evomesh_memory.advisor.learners.crf.tokens import Span
 
 LEAST_KNOWN = 0.9  # the share of cases that must say where a field stands, or that it is absent
-LEAST_FOUND = 0.5  # of a field's values. In a script without spaces, few are whole tokens.
+LEAST_FOUND = 0.5  # of a field's values, which must be whole tokens
 FOLDS = 3
 LONGEST_SECONDS = 600  # a fit takes seconds
 
@@ -37,7 +33,11 @@ def train(cases: Labelled, paths: Sequence[FieldPath], held_out: Sequence[str]) 
     for fold in (held_out[n::FOLDS] for n in range(FOLDS)):
         without = _fit(marks, blank, {one: tokens[one] for one in tokens.keys() - fold})
         unseen |= {one: without.read(tokens[one]) for one in fold}
-    return _fit(marks, blank, tokens), unseen
+    leftovers = learn_leftovers(
+        (tokens[one], {path: truth.get(path) for path in marks})
+        for one, (_, truth) in cases.items()
+    )
+    return replace(_fit(marks, blank, tokens), leftovers=leftovers), unseen
 
 
 def _count(cases: Labelled, path: FieldPath, value: str | None) -> int:
@@ -49,9 +49,9 @@ def _marks(cases: Labelled, tokens: Mapping[str, Tokenized], paths: Sequence[Fie
     for one, (_, truth) in cases.items():
         for path in truth.keys() & marks.keys():
             value = truth[path]
-            span = tokens[one].span_of(value) if value and isinstance(value, str) else None
-            if span or value in (None, ""):
-                marks[path][one] = span
+            spans = tokens[one].spans_of(value) if value and isinstance(value, str) else []
+            if spans or value in (None, ""):
+                marks[path][one] = next(iter(spans), None)
 
     def is_taught(path: FieldPath) -> bool:
         values = sum(bool(truth.get(path)) for _, truth in cases.values())
