@@ -88,7 +88,7 @@ class HostedAgent:
         mail, work, caller = self._mail[assignment.session], assignment.work, self.caller
         if work.kind == "consultation" and work.model:
             caller = ModelCaller(self._endpoints[work.model])
-        session = AgentSession(assignment, self.bus, caller, mail, self._tools)
+        session = AgentSession(assignment, self.bus, caller, mail, self._tools, self._service.bus)
         self._sessions[assignment.session] = session
         self._service.spawn(self._take_part(session))
 

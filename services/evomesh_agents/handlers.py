@@ -20,7 +20,13 @@ async def solve(session: AgentSession, work: Solving) -> Report:
     structure = structure_named(work.structure) if work.path == "team" else ALONE
     report = session.report(await structure.protocol(seat))
     box = seat.toolbox
-    return report.replace(own=seat.own, used_tools=bool(box.results), proposal=box.proposal)
+    return report.replace(
+        own=seat.own,
+        used_tools=bool(box.results),
+        first_calls=seat.own_calls,
+        has_changed=box.has_changed,
+        proposal=box.proposal,
+    )
 
 
 async def dream(session: AgentSession, work: Dreaming) -> Report:

@@ -16,8 +16,11 @@ from evomesh.text import sha256_hex
 from evomesh.tools import ToolCall
 from evomesh_agents.enforcing import as_written, passing_values, second_try_schema
 from evomesh_agents.prompting import compose
+from evomesh_agents.quoting import quotes
 from evomesh_agents.session import AgentSession
 from evomesh_agents.toolbox import NO_MORE_CALLS, Toolbox
+
+TRY_AGAIN = "Answer the task in another way."
 
 
 class AgentSeat:
@@ -33,6 +36,9 @@ class AgentSeat:
         self.rounds = rounds
         self.form = spec.form
         self.own: Note | None = None  # its answer before it read a teammate
+        self.own_calls: tuple[ToolCall, ...] = ()
+        self._refusals = work.refusals if work.kind == "solving" else ()
+        self._is_checked = bool(spec.check) and work.kind == "solving" and not work.exam
         servers = session.tools.servers_for(work) if work.kind == "solving" else ()
         self.toolbox = Toolbox(session, spec, servers)
         self._session = session
@@ -41,10 +47,13 @@ class AgentSeat:
 
     async def solve(self) -> Note:
         self.own = await self.revise("", [])
+        self.own_calls = self.toolbox.first_calls
         return self.own
 
     async def revise(self, request: str, shown: Sequence[str]) -> Note:
-        return await self._reply(request, shown, answering=True)
+        request = request or (TRY_AGAIN if self._refusals else "")
+        note = await self._reply(request, [*self._refusals, *shown], answering=True)
+        return await self._checked(note, has_read_others=bool(shown))
 
     async def write(self, request: str) -> Note:
         return await self._reply(request, [], answering=False)
@@ -100,6 +109,21 @@ class AgentSeat:
                     return proposal.replace(witness=witness)
                 case calls:
                     await box.run(calls)
+
+    async def _checked(self, note: Note, *, has_read_others: bool) -> Note:
+        """Adds what the task's own check says of the answer."""
+        if not self._is_checked or note.answer is None or note.proposes:
+            return note
+        spec, box = self._spec, self.toolbox
+        check = await self._session.check(spec, note.answer)
+        if check.failed:
+            known = [spec.prompt, spec.instruction or "", *map(str, box.first_calls)]
+            is_quote = quotes(check.detail, (turn.content for turn in box.results), known)
+            # It cannot tell what results others have read.
+            check = check.replace(may_keep=not (is_quote or spec.used_tools))
+        if check.objection and not has_read_others:
+            self.remark(check.objection)
+        return note.replace(check=check)
 
     async def _held_to_checks(
         self, note: Note, messages: Sequence[Message], sampling: Sampling | None

@@ -9,10 +9,13 @@ from typing import Any, TypeVar
 from evomesh.api.tasks import TraceEntry
 from evomesh.bus import subjects
 from evomesh.bus.connection import Bus
+from evomesh.checking import run_check
 from evomesh.llm.reply import estimate_tokens
 from evomesh.llm.types import Call, CutOff, EndpointError, Message, OutageError, ReplyError
 from evomesh.messages.agent import Assignment, Envelope, Fault, Note, Report
+from evomesh.messages.check import CheckResult
 from evomesh.messages.tools import ToolReply, ToolRequest
+from evomesh.messages.work import TaskSpec
 from evomesh.task import Sampling, Tokens
 from evomesh.tools import Toolset
 from evomesh_agents.mailbox import Mailbox
@@ -35,11 +38,13 @@ class AgentSession:
         caller: ModelCaller,
         mail: Mailbox,
         tools: ToolClient,
+        host: Bus,
     ) -> None:
         self.me = bus.name
         self.assignment = assignment
         self.tools = tools
         self._bus = bus
+        self._host = host  # an agent's own key does not reach the grader
         self._caller = caller
         self._model_seconds = 0.0
         self._mail = mail
@@ -130,6 +135,12 @@ class AgentSession:
             self._fault = Fault(kind="tool", error=cause)
         self.remark(f"Abstains. {self._fault.error}")
         return None
+
+    async def check(self, spec: TaskSpec, answer: str) -> CheckResult:
+        with contextlib.suppress(TimeoutError):
+            async with self._in_time():
+                return await run_check(self._host, spec, answer)
+        return CheckResult(detail="The task's time ran out first.")
 
     async def send(self, task_id: str, note: Note, receiver: str) -> None:
         envelope = Envelope(task_id=task_id, session=self.assignment.session, note=note)

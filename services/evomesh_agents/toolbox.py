@@ -33,6 +33,8 @@ class PoolTool:
 class Toolbox:
     def __init__(self, session: AgentSession, spec: TaskSpec, servers: Sequence[str]) -> None:
         self.results: list[Turn] = []
+        self.first_calls: tuple[ToolCall, ...] = ()  # chosen before it had read any result
+        self.has_changed = False
         self.proposal: Note | None = None  # its latest
         self._session = session
         self._spec = spec
@@ -74,8 +76,9 @@ class Toolbox:
         self._session.remark(f"Proposes to call {names}.")
         return self.proposal
 
-    async def run(self, calls: Iterable[ToolCall]) -> None:
+    async def run(self, calls: Sequence[ToolCall]) -> None:
         """Makes the calls in order. After a failure the session lets the member do no more."""
+        self.first_calls = self.first_calls or tuple(calls)
         for call in calls:
             tool = self._tools[call.name]
             reply = None if self.is_spent else await self._call(tool, call)
@@ -84,6 +87,7 @@ class Toolbox:
             self.results.append(Turn(role="tool", call=call, content=reply.text))
 
     async def _call(self, tool: PoolTool, call: ToolCall) -> ToolReply | None:
+        self.has_changed |= not tool.read_only
         arguments = json.dumps(call.arguments, ensure_ascii=False)
         self._session.note_tool(f"Calls {tool.full_name} with {arguments}.")
         reply = await self._ask(tool.server, call.replace(name=tool.name))

@@ -32,6 +32,9 @@ def task_options(
     grader: Annotated[
         str | None, Option(help="exact, choice, math, f1, code, json, judge, or yours.")
     ] = None,
+    check: Annotated[
+        str | None, Option(help="A grader of yours, to judge each answer before it is final.")
+    ] = None,
     structure: Annotated[
         str | None, Option(help="cascade, voting, debate, generator-critic or decompose.")
     ] = None,
@@ -56,6 +59,7 @@ def task_options(
     fields = {
         "job": job,
         "grader": grader,
+        "check": check,
         "structure": structure,
         "instruction": instruction,
         "niche": niche,

@@ -52,7 +52,10 @@ class CoDream:
             self._settings.codream,
             GradeRef(grade=graded.grade, tenant=graded.answered.spec.tenant),
         )
-        if not (graded.teaches and self._settings.learning) or answered.spec.has_context:
+        if not (graded.teaches and self._settings.learning) or answered.spec.is_private:
+            return False
+        if answered.spec.used_tools:  # a dream would read answers that may quote their results
+            await self._teach(graded, critique(graded))
             return False
         is_due = rules.enabled and await is_worth_a_dream(graded, rules)
         if min(graded.rewards.values(), default=1) < PASSING_REWARD:

@@ -37,6 +37,7 @@ async def start(service: Service) -> None:
         service.consume(subjects.ANSWERED, grader.on_answer, grader.at_once)
         service.consume(subjects.REGRADE, grader.on_regrade, REGRADES_IN_HAND)
         await service.answer(subjects.GRADE_EXAM, grader.on_exam_answer)
+        await service.answer(subjects.CHECK, grader.custom.check)
     await service.answer(subjects.RUN_PROGRAM, run_program)
 
 
@@ -53,8 +54,8 @@ class Grader:
         self.at_once = max(service.settings.capacity, 8)
         self._cases: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._tenants: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
-        self._custom = CustomGraders(service.settings)
-        service.closing.push_async_callback(self._custom.close)
+        self.custom = CustomGraders(service.settings)
+        service.closing.push_async_callback(self.custom.close)
 
     async def on_answer(self, answered: Answered) -> None:
         async def finish(
@@ -105,7 +106,7 @@ class Grader:
 
     async def _grade_one(self, spec: TaskSpec, answer: str, key: AnswerKey) -> Grade:
         if key.is_custom:
-            return await self._custom.grade(answer, key, spec)
+            return await self.custom.grade(answer, key, spec)
         context = spec.context if key.grader == "judge" else None
         question = "\n\n".join(filter(None, (context, spec.prompt)))
         return await grade(answer, key, spec.form, question, self._judge)

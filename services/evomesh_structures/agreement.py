@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from evomesh.kinds.answers import same_answer
 from evomesh.kinds.registry import kind_of
 from evomesh.messages.agent import Note
 from evomesh.messages.assessment import WHOLE, Assessment, Candidate, Guess
 from evomesh.messages.monitoring import Agreement
 from evomesh.messages.work import Answered
-from evomesh.structures.tally import vote_groups
+from evomesh.structures.tally import agree, vote_groups
 
 CHOICES_PER_CANDIDATE = 8  # among many choices, memory's second and third guesses count too
 WEIGHED = ("voting", "cascade")  # structures in which no member reads another
@@ -20,11 +19,9 @@ async def with_backers(answered: Answered, guess: Guess) -> Answered:
     spec, answer = answered.spec, answered.answer
     if answer is None or spec.drill:
         return answered
-    backers = [
-        member
-        for member, own in answered.attempts.items()
-        if own.answer is not None and await same_answer(answer, own.answer, spec.form)
-    ]
+    notes = {m: Note(answer=own.answer, check=own.check) for m, own in answered.attempts.items()}
+    final = next((note for note in notes.values() if note.answer == answer), Note(answer=answer))
+    backers = [member for member, note in notes.items() if await agree(final, note, spec.form)]
     return answered.replace(assessment=Assessment(guess=guess, backers=tuple(backers)))
 
 
@@ -35,7 +32,7 @@ async def agreements(answered: Answered) -> dict[str, tuple[Agreement, ...]]:
     by_model = defaultdict(list)
     for member in answered.plan.without_controls(answered.team):
         if (own := answered.attempts.get(member)) and own.answer is not None:
-            by_model[own.model].append(Note(answer=own.answer))
+            by_model[own.model].append(Note(answer=own.answer, check=own.check))
     firsts = {model: notes[0] for model, notes in by_model.items()}
     form = answered.spec.form
     groups = await vote_groups(list(firsts.values()), form) if len(firsts) > 1 else []

@@ -41,7 +41,8 @@ class Briefings:
         briefing = task.briefing
         if briefing and briefing.personal.isdisjoint(task.team) and self._holds(task):
             return _handed_out(briefing, task)
-        query = RetrievalQuery(spec=task.spec, team=task.team, plan=task.plan)
+        tried = frozenset(task.shown if task.refused else ())
+        query = RetrievalQuery(spec=task.spec, team=task.team, plan=task.plan, tried=tried)
         return await self._bus.ask(subjects.RETRIEVE, query, seconds=30)
 
     def _holds(self, task: Teamed) -> bool:

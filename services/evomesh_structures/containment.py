@@ -55,7 +55,7 @@ def with_distrust(
 ) -> Answered:
     """Marks an answer of an agent that has been cut off, or of models that all fail their cases."""
     members, assessment = answered_by(answered), answered.assessment
-    if assessment is None:
+    if assessment is None or assessment.review_reason:
         return answered
     if cut := [one for one in members if one in statuses and statuses[one].is_cut_as_wrong]:
         return answered.replace(assessment=distrusted(assessment, cut_reason(cut[0])))

@@ -20,8 +20,9 @@ async def conclude(
     lost: Collection[str],
 ) -> Answered | Accepted:
     tokens = sum((report.tokens for report in reports.values()), task.tokens)
+    had_context = task.spec.has_context  # which even the first calls could quote
     if any(report.used_tools for report in reports.values()):
-        task = task.replace(spec=task.spec.replace(has_context=True))
+        task = task.replace(spec=task.spec.having_read_results())
     used = {m: reports[m] for m in task.team if m in reports and m not in lost}
     faults = {member: report.fault for member, report in used.items() if report.fault}
     answer = await _answer_of(task, used)
@@ -64,6 +65,8 @@ async def conclude(
                 model=report.model,
                 tokens=report.tokens,
                 witness=report.own.witness,
+                check=report.own.check and report.own.check.kept,
+                calls=() if had_context else report.first_calls,
             )
             for member, report in used.items()
             if report.own and member not in unheard

@@ -2,13 +2,14 @@
 
 import contextlib
 import logging
+from collections.abc import Mapping
 from functools import partial
 
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES, outlast_outages
 from evomesh.errors import Unavailable
 from evomesh.identities import TEAMS
-from evomesh.messages.agent import Solving
+from evomesh.messages.agent import Report, Solving
 from evomesh.messages.memory import Retrieved
 from evomesh.messages.monitoring import Observation
 from evomesh.messages.work import Accepted, Answered, Team, Teamed, recalled_answer
@@ -21,6 +22,7 @@ from evomesh.structures.registry import ALONE
 from evomesh.structures.seat import Structure
 from evomesh_structures.agreement import agreements, with_backers
 from evomesh_structures.briefings import Briefings
+from evomesh_structures.checking import checked
 from evomesh_structures.concurrency import AgentLimiter
 from evomesh_structures.containment import contained
 from evomesh_structures.outcome import conclude, for_new_team, observe
@@ -71,6 +73,7 @@ class TaskRunner:
                 return
             outcome: Answered | Accepted
             seen = None
+            reports: Mapping[str, Report] = {}
             if found.recalled:  # memory has learned enough while the task was waiting
                 outcome = recalled_answer(task, found.recalled)
             else:
@@ -78,13 +81,15 @@ class TaskRunner:
                 if task.path == "team":
                     structure, tokens = await self._selector.choose(task)
                     task = task.replace(tokens=task.tokens + tokens)
-                outcome, seen = await self._work(task, structure, found, crowded)
+                outcome, seen, reports = await self._work(task, structure, found, crowded)
         if seen and isinstance(outcome, Answered):
             outcome = await with_backers(outcome, found.guess)
             seen = seen.replace(agreements=await agreements(outcome))
         if seen:
             with contextlib.suppress(*OUTAGES):
                 await self._reporter.note(seen)
+        if task.spec.check and isinstance(outcome, Answered):
+            outcome = await checked(self._service, task, outcome, reports, found.guess)
         if seen and isinstance(outcome, Answered):
             outcome = await outlast_outages(partial(contained, self._service, task, outcome))
         await outlast_outages(lambda: self._pass_on(outcome))
@@ -101,7 +106,7 @@ class TaskRunner:
 
     async def _work(
         self, task: Teamed, structure: Structure, found: Retrieved, crowded: Team
-    ) -> tuple[Answered | Accepted, Observation | None]:
+    ) -> tuple[Answered | Accepted, Observation | None, Mapping[str, Report]]:
         spec, started = task.spec, start_of(task, structure)
         work = Solving(
             spec=spec,
@@ -110,6 +115,7 @@ class TaskRunner:
             memory=found.members,
             rounds=self._settings.rounds,
             plan=task.plan,
+            refusals=task.refusals,
             allowance=(self._settings.limits.task_tokens - task.tokens.total) // len(task.team),
             timeout_scale=1 if task.may_move or spec.drill else None,
         )
@@ -125,11 +131,11 @@ class TaskRunner:
                 )
                 session = await self._dispatcher.run_session(task.team, work)
         except LeaseRefused:
-            return for_new_team(task), None
+            return for_new_team(task), None, {}
         except Unavailable:  # meta_sag is away, so the task must do with the edges that stand
-            return for_new_team(task).replace(must_fit=True), None
+            return for_new_team(task).replace(must_fit=True), None, {}
         reports, lost = session.reports, session.lost
         task = with_trace(task, started, found, reports, lost)
         log.info("Task %s: %s has ended", spec.id, structure.name)
         outcome = await conclude(task, structure.name, found, reports, lost)
-        return outcome, observe(task, reports, lost, crowded)
+        return outcome, observe(task, reports, lost, crowded), reports

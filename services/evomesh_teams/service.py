@@ -169,6 +169,8 @@ class Teams:
             return (actor,), Plan(structures=("cascade",), models=(model,))
         rng = Random(f"{settings.seed} {pool_state.draw}")
         plan = self._router.plan(spec, agents, pool_state, rng)
+        if task.refused and plan.structures:  # a named structure, like the paper's, is kept
+            plan = Plan(structures=("cascade",), models=plan.models[:1] or (ANY_MODEL,))
         staff = self._candidates(spec, agents, pool_state)
         edges = await pool.read_edges(self._redis) if task.must_fit else None
 

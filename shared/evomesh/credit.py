@@ -88,8 +88,11 @@ async def credit_members(
     unknown = tuple(member for member, reward in own.items() if reward is None)
     known = right_answers(free_key, answered.answer, form) if free_key else ()
     right = [*known, *(a for a in credits if a and credits[a] == 1)]
-    critique = " ".join(filter(None, (feedback.comment, _telling_detail(team, key))))
-    notes = {m: Note(answer=own.answer) for m, own in answered.attempts.items()}
+    used_tools = answered.spec.used_tools  # so a grader's words may quote a result
+    detail = "" if used_tools else _telling_detail(team, key)
+    critique = " ".join(filter(None, (feedback.comment, detail)))
+    stated = feedback.stated or (free_key.references[0] if free_key and known else None)
+    notes = {m: Note(answer=own.answer, check=own.check) for m, own in answered.attempts.items()}
     groups = await vote_groups(list(notes.values()), form)
     return Scores(
         groups={m: n for n, group in enumerate(groups) for m in notes if notes[m] in group},
@@ -101,6 +104,7 @@ async def credit_members(
         commented=bool(feedback.comment) and sees_references,
         had_key=free_key is not None,
         correction=right[0] if right and sees_references else None,
+        stated=stated if used_tools and known and sees_references else None,
         critique=critique if sees_references else "",
         worked=kind_of(form).is_worked or (key is not None and key.grader in ("math", "code")),
     )

@@ -21,6 +21,7 @@ class JobDefinition(Data):
     choices: Choices = ()
     json_schema: Schema | None = Field(default=None, alias="schema")
     grader: GraderName | None = None
+    check: GraderName | None = None
     niche: Label | None = None
     thrift: Annotated[float, Field(ge=0, le=1)] | None = None  # in place of the pool's
 

@@ -119,6 +119,7 @@ class Task(Data):
     niche: Label | None = None
     reference: JsonValue = None
     grader: GraderName | None = None
+    check: GraderName | None = None  # judges each answer before it is final
     choices: Choices = ()
     tests: tuple[Text, ...] = ()
     structure: str | None = None

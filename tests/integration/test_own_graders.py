@@ -5,13 +5,15 @@ import pytest
 
 from evomesh.answers.spec.grade import Grade
 from evomesh.answers.spec.key import AnswerKey
-from evomesh.config.custom_graders import check_grader, installed_graders
+from evomesh.config.custom_graders import check_graders, installed_graders
 from evomesh.config.settings import Settings
 from evomesh.credit import credit_members, grade_team
 from evomesh.errors import UserError
 from evomesh.messages.learning import CheckedFeedback, Evidence
 from evomesh.messages.work import Attempt
+from evomesh.task import Task
 from evomesh.validation import parse_task
+from evomesh_cli.inputs.reading import read_tasks
 from evomesh_grader.graders.custom import CustomGraders
 from tests.support import samples
 from tests.support.own_graders import install_graders
@@ -117,9 +119,9 @@ async def test_entry_point_that_hangs_is_ended(installed):
 
 def test_task_can_name_only_a_grader_that_is_set_up(installed):
     for name in ("exact", "polite", "tone"):
-        check_grader(name, ["tone"])
+        check_graders(Task(prompt="?", grader=name), ["tone"])
     with pytest.raises(UserError, match=r"none is named 'tnoe'; there are exact.*tone.*polite"):
-        check_grader("tnoe", ["tone"])
+        check_graders(Task(prompt="?", grader="tnoe"), ["tone"])
     with pytest.raises(UserError, match="grader: "):
         parse_task({"prompt": "Hi", "grader": "http://127.0.0.1/grade"})
 
@@ -147,3 +149,8 @@ async def test_member_that_cannot_be_graded_is_not_blamed_and_a_rubric_is_no_ans
 async def test_users_reward_counts_while_their_grader_is_down():
     evidence = Evidence(own_key=KEY, feedback=CheckedFeedback(reward=1))
     assert await grade_team("4", evidence, broken) == (Grade(reward=1), KEY)
+
+
+def test_column_is_a_check_only_where_it_names_ones_own_grader(tmp_path):
+    (file := tmp_path / "tasks.csv").write_text("prompt,check\na,tone\nb,1042\nc,exact\n")
+    assert [row.task.check for row in read_tasks(file, {}, None, ["tone"])] == ["tone", None, None]

@@ -61,14 +61,18 @@ def shop(calls):
 
 
 class HttpToolServer:
-    def __init__(self, **options):
+    def __init__(self, query=None, **options):
+        self._query = query  # a function, to serve as one more read-only tool
         self.status, self._options = None, options  # with a status, it refuses every request
         self.calls, self.keys = [], set()
         self._socket = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/mcp"
 
     def __enter__(self):
-        app = shop(self.calls).streamable_http_app(**self._options)
+        server = shop(self.calls)
+        if self._query:
+            server.add_tool(lambda sql: str(self._query(sql)), "query", annotations=READ_ONLY)
+        app = server.streamable_http_app(**self._options)
 
         async def noting_keys(scope, receive, send):
             self.keys.add(dict(scope.get("headers", ())).get(b"authorization"))

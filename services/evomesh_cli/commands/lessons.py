@@ -166,6 +166,8 @@ def _print_lesson(lesson: LessonView, width: int) -> None:
         say(f"  says    {clipped(lesson.text, width)}")
     if case := lesson.case:
         say(f"  case    {clipped(case.prompt, width)}")
+        if case.steps:
+            say(f"  steps   {clipped(case.steps, width)}")
         say(f"  {'answer' if case.right else 'wrong '}  {clipped(case.answer, width)}")
     if lesson.trial:
         say(f"  trial   {lesson.trial}")

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from evomesh.config.custom_graders import check_grader
+from evomesh.config.custom_graders import check_graders
 from evomesh.config.settings import Settings, load_settings
 from evomesh.errors import UserError
 from evomesh.grading.expectation import answer_key
@@ -43,7 +43,7 @@ def ask(
 ) -> None:
     fields = {"prompt": text, "reference": reference, **fields}
     task, settings = parse_task(fields), load_settings()
-    check_grader(task.grader, settings.graders)
+    check_graders(task, settings.graders)
 
     async def solve() -> Result:
         async with reach_pool(settings) as client:

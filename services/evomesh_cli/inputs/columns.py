@@ -7,8 +7,10 @@ from evomesh.task import Task
 from evomesh_cli.inputs import code_sets
 from evomesh_cli.inputs.layout import Layout, listed, plain
 
-# A column named job is that field only in a row where it names a known job.
-OWN_NAMES = tuple(f.alias or name for name, f in Task.model_fields.items() if name != "job")
+# A column named job or check is that field only in a row where it names a known job or grader.
+OWN_NAMES = tuple(
+    f.alias or name for name, f in Task.model_fields.items() if name not in ("job", "check")
+)
 ANSWERS = ("answer", "target", "label", "ground_truth", "expected_answer", "expected_output")
 # For each field, groups of names from the surest down. Two columns of one group are a tie.
 NAMES: dict[str, tuple[tuple[str, ...], ...]] = {

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from evomesh.config.custom_graders import check_grader
+from evomesh.config.custom_graders import check_graders
 from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
 from evomesh.job import Job, JobDefinition
@@ -28,7 +28,7 @@ def read_jobs(path: Path) -> dict[str, JobDefinition]:
         try:
             jobs[name] = _definition(fields, path.parent)
             check_job(name, jobs[name])
-            check_grader(jobs[name].grader, graders)
+            check_graders(jobs[name], graders)
         except UserError as error:
             raise UserError(f"{path}, job {name[:64]!r}: {str(error).rstrip('.')}.") from error
     return jobs

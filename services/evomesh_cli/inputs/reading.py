@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from evomesh.config.custom_graders import check_grader
+from evomesh.config.custom_graders import check_graders, own_graders
 from evomesh.errors import UserError
 from evomesh.job import QUESTION, Job, check_unmixed, unknown_job
 from evomesh.task import Task
@@ -39,7 +39,8 @@ class Row:
         if self.job is None:
             return self.task
         unsaid = {name: Task.model_fields[name].default for name in QUESTION}
-        return self.task.replace(**unsaid, job=self.job.name)
+        check = None if self.task.check == self.job.check else self.task.check
+        return self.task.replace(**unsaid, job=self.job.name, check=check)
 
 
 def read_tasks(
@@ -62,7 +63,8 @@ def read_tasks(
         if isinstance(entry, BadLine):
             problems[entry.line] = entry.problem
         else:
-            job = _job_in(entry, layout, known_jobs) or usual
+            named = _name_in(entry, "job", layout)
+            job = (known_jobs().get(named) if named else None) or usual
             by_job.setdefault(job.name if job else None, []).append(entry)
     rows: list[Row] = []
     for name, entries in by_job.items():
@@ -82,15 +84,11 @@ def read_tasks(
     return rows
 
 
-def _job_in(
-    record: InputRecord, layout: Layout, known_jobs: Callable[[], Mapping[str, Job]]
-) -> Job | None:
-    """Reads the column `job`, which in most files means something else."""
+def _name_in(record: InputRecord, name: str, layout: Layout) -> str | None:
+    """Reads the column `job` or `check`, which in most files means something else."""
     taken = (*layout.prompt_columns, *layout.ignored, layout.reference_column or "")
-    named = next((cell for column, cell in record.values.items() if plain(column) == "job"), None)
-    if not isinstance(named, str) or "job" in map(plain, taken):
-        return None
-    return known_jobs().get(named.strip())
+    named = next((cell for column, cell in record.values.items() if plain(column) == name), None)
+    return named.strip() if isinstance(named, str) and name not in map(plain, taken) else None
 
 
 def _read_rows(
@@ -104,7 +102,9 @@ def _read_rows(
 ) -> list[Row]:
     """Reads the rows of one job, or of none, and adds the bad ones to `problems`."""
     if job:
-        question = job.model_dump(mode="json", include={*QUESTION, "niche"}, exclude_defaults=True)
+        question = job.model_dump(
+            mode="json", include={*QUESTION, "niche", "check"}, exclude_defaults=True
+        )
         defaults = {**question, **defaults, "job": None}
     schema: Any = defaults.get("schema") or {}
     layout = replace(layout, answer_fields=tuple(schema.get("properties", ())))
@@ -128,7 +128,9 @@ def _read_rows(
     for record in annotated:
         try:
             task = parse_task(_fields(record, match(tuple(record.values)), layout, given))
-            check_grader(task.grader, webhooks)
+            if (check := _name_in(record, "check", layout)) in own_graders(webhooks):
+                task = task.replace(check=check)
+            check_graders(task, webhooks)
             if job:  # a row may repeat its job's question, as an export's do, and no more
                 same = {n: None for n in QUESTION if getattr(task, n) == getattr(job, n)}
                 check_unmixed(task.model_copy(update={**same, "job": job.name}))

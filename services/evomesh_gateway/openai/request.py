@@ -15,7 +15,7 @@ MODEL = "evomesh"
 # The official client sends these through `extra_body`.
 TASK_FIELDS = (
     *("id", "reference", "grader", "choices", "tests", "niche", "structure", "tags"),
-    *("context", "tenant", "job"),
+    *("context", "tenant", "job", "check"),
 )
 HONOURED = (
     *("model", "stream", "stream_options", "tools", "tool_choice", "parallel_tool_calls"),

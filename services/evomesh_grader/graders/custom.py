@@ -1,6 +1,7 @@
 """Calls the user's own graders. Whatever one does, the outcome is a grade or a UserError."""
 
 import asyncio
+import json
 import os
 
 import httpx2
@@ -14,7 +15,9 @@ from evomesh.config.settings import Settings
 from evomesh.data import Data
 from evomesh.errors import UserError
 from evomesh.hosting.workers import WorkerDied, worker_pool
-from evomesh.messages.work import TaskSpec
+from evomesh.messages.check import CheckRequest, CheckResult
+from evomesh.messages.work import PASSING_REWARD, TaskSpec
+from evomesh.text import sha256_hex
 from evomesh_grader.graders import custom_worker
 
 WORKERS = 2
@@ -24,6 +27,7 @@ MAX_REPLY_BYTES = 64 * 1024
 class GraderReply(Data):
     reward: float = Field(ge=0, le=1)
     detail: str | None = None
+    value: JsonValue = None  # a check's: answers with the same one agree
 
 
 class CustomGraders:
@@ -35,15 +39,29 @@ class CustomGraders:
     async def grade(self, answer: str, key: AnswerKey, spec: TaskSpec) -> Grade:
         case = spec.model_dump(mode="json", include={"id", "prompt", "instruction", "niche"})
         case |= {"answer": answer, "references": list(key.references)}
+        reply = await self._ask(key.grader, case)
+        return Grade(reward=reply.reward, detail=reply.detail or "")
+
+    async def check(self, request: CheckRequest) -> CheckResult:
+        case: dict[str, JsonValue] = {**request.model_dump(exclude={"check"}), "references": []}
         try:
-            if webhook := self._webhooks.get(key.grader):
-                return _as_grade(await self._post(webhook, case))
-            return _as_grade(await self._call(key.grader, case))
+            reply = await self._ask(request.check, case)
+        except UserError as error:
+            return CheckResult(detail=str(error))
+        value = None if reply.value is None else sha256_hex(json.dumps(reply.value, sort_keys=True))
+        passed = reply.reward >= PASSING_REWARD
+        return CheckResult(passed=passed, detail="" if passed else reply.detail or "", value=value)
+
+    async def _ask(self, name: str, case: dict[str, JsonValue]) -> GraderReply:
+        try:
+            if webhook := self._webhooks.get(name):
+                return _read(await self._post(webhook, case))
+            return _read(await self._call(name, case))
         except TimeoutError:
             cause = f"took more than {self._seconds:g} s"
         except UserError as error:
             cause = str(error)
-        raise UserError(f"The grader {key.grader!r} gave no grade: it {cause}.")
+        raise UserError(f"The grader {name!r} gave no grade: it {cause}.")
 
     async def close(self) -> None:
         if self._http:
@@ -87,10 +105,10 @@ def _auth_header(webhook: Webhook) -> dict[str, str]:
     return {"Authorization": f"Bearer {key}"}
 
 
-def _as_grade(body: bytes) -> Grade:
+def _read(body: bytes) -> GraderReply:
     try:
         value = from_json(body, allow_inf_nan=False)
         reply = GraderReply.model_validate(value if isinstance(value, dict) else {"reward": value})
     except ValueError as error:
         raise UserError('must give a number from 0 to 1, or {"reward": that number}') from error
-    return Grade(reward=reply.reward, detail=(reply.detail or "")[:1000])
+    return reply.replace(detail=(reply.detail or "")[:1000])

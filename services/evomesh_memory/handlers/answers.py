@@ -5,6 +5,7 @@ import logging
 from evomesh.api.tasks import TraceEntry
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
+from evomesh.checking import run_check
 from evomesh.distrust import answered_by, distrusted
 from evomesh.messages.memory import AssessmentQuery
 from evomesh.messages.work import Answered
@@ -31,6 +32,10 @@ async def assessed(service: Service, advisor: Advisor, answered: Answered) -> An
         await service.record_dead_letter(subjects.UNASSESSED.pattern, error)
         cause = f"It was not weighed. The memory service failed ({type(error).__name__})."
         return answered.replace(assessment=distrusted(begun, begun.review_reason or cause))
+    if spec.check and found.assessment.overruled:
+        if not (await run_check(service.bus, spec, found.answer)).passed:
+            return answered  # as the team gave it, and with no confidence
+        begun = begun.replace(review_reason=None) if begun.has_failed_check else begun
     remarks = [TraceEntry(kind="remark", text=OVERRULED)] if found.assessment.overruled else []
     weighed = answered.replace(**dict(found), trace=(*answered.trace, *remarks))
     if begun.review_reason and answered_by(weighed):  # its agents are suspect, and it is theirs

@@ -38,7 +38,7 @@ class Retrieval:
         if not found.wanted or query.is_exam:  # an examination is for the models
             return found
         consulted = await self._advisor.consult(query.spec)
-        if consulted.own:
+        if consulted.own and not query.spec.check:  # a checked task is recalled only as it comes
             return Retrieved(recalled=consulted.own)
         return found.replace(guess=consulted.guess, members=_guided(found.members, consulted))
 

@@ -13,7 +13,8 @@ from evomesh.answers.spec.key import AnswerKey
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
 from evomesh.bus.results import announce_result
-from evomesh.config.custom_graders import check_grader
+from evomesh.checking import refusal, run_check, with_check
+from evomesh.config.custom_graders import check_graders
 from evomesh.config.timing import timing
 from evomesh.errors import Unavailable, UserError
 from evomesh.job import Job
@@ -64,7 +65,7 @@ class TaskFlow:
 
     async def accept(self, submission: Submission) -> Result:
         """Stores the task and starts it on its way. It returns once the task is on disk."""
-        check_grader(submission.task.grader, self._settings.graders)
+        check_graders(submission.task, self._settings.graders)
         task = prepare(submission, await self._job_of(submission) if submission.task.job else None)
         if self._settings.learning and not task.spec.drill:
             task = replace(task, spec=await self._embedded(task.spec))
@@ -151,8 +152,15 @@ class TaskFlow:
         self._is_shared |= spec.tenant != DEFAULT_TENANT
         queue = subjects.IN_TURN if self._is_shared else subjects.ACCEPTED
         task, consulted = Accepted(spec=spec), await self._advisor.consult(spec)
-        if consulted.own:
-            if await self._conclude(recalled_answer(task, consulted.own), key):
+        recalled = consulted.own and recalled_answer(task, consulted.own)
+        if recalled and spec.check and has_waited:  # a slow check would hold up all who wait
+            recalled = None
+        if recalled and recalled.answer and spec.check:
+            if (check := await run_check(self._bus, spec, recalled.answer)).failed:
+                task = task.replace(refusals=(refusal(recalled.answer, check),))
+            recalled = None if check.failed else with_check(recalled, check)
+        if recalled:
+            if await self._conclude(recalled, key):
                 return
         elif has_waited:
             await self._bus.enqueue(queue, await self._briefed(task, consulted), task.key)

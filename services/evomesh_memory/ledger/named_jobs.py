@@ -80,7 +80,7 @@ def takes(job: Job, spec: TaskSpec) -> bool:
 def in_job(spec: TaskSpec, job: Job) -> TaskSpec:
     if not takes(job, spec):
         raise UserError(f"niche: the job {job.name!r} has its own, so leave it out")
-    niche = job.niche_in_use or spec.niche
+    niche, spec = job.niche_in_use or spec.niche, spec.replace(check=spec.check or job.check)
     return spec.replace(job_name=job.name, job_version=job.version, thrift=job.thrift, niche=niche)
 
 

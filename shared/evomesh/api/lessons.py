@@ -30,6 +30,8 @@ class Case(Data):
     answer: str
     right: bool = True
     worked: bool = False  # its answer takes working out, so it is no model for a reply
+    # Of a task with tools: its first calls and its check's words. `answer` is a user's, or empty.
+    steps: str = Field(default="", exclude_if=lambda steps: not steps)
 
 
 class Source(Data):

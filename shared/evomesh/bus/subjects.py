@@ -33,6 +33,7 @@ from evomesh.job import Job
 from evomesh.messages import agent as talk
 from evomesh.messages import dreams, learning, memory, monitoring, requests
 from evomesh.messages.admin import Backup, Erasure, InHand, Ping, Receipt, RequestId
+from evomesh.messages.check import CheckRequest, CheckResult
 from evomesh.messages.graph import Grant, Lease, Order
 from evomesh.messages.learning import FaultyAgent
 from evomesh.messages.programs import Printed, Program
@@ -145,6 +146,7 @@ GRADE_EXAM = Rpc(
     "exam.grade", monitoring.ExamAnswer, (META_SAG, CODREAM), (GRADER,), monitoring.ExamGrade
 )
 RUN_PROGRAM = Rpc("sandbox.run", Program, (AGENTS, TEAMS, MEMORY, CODREAM), (GRADER,), Printed)
+CHECK = Rpc("grade.check", CheckRequest, (AGENTS, STRUCTURES, MEMORY), (GRADER,), CheckResult)
 
 RETRIEVE = _to_memory(
     "retrieve", memory.RetrievalQuery, memory.Retrieved, STRUCTURES, META_SAG, CODREAM

@@ -7,10 +7,12 @@ from pydantic import Field, JsonValue
 from evomesh.api.tasks import TraceEntry
 from evomesh.data import Data
 from evomesh.messages.briefing import PromptMemory
+from evomesh.messages.check import CheckResult
 from evomesh.messages.learning import Graded
 from evomesh.messages.plan import Plan
 from evomesh.messages.work import TaskSpec, Team
 from evomesh.task import Route, Tokens
+from evomesh.tools import ToolCall
 
 HEARTBEAT_SECONDS = 1.0
 PROPOSAL = "[Proposed call] "  # begins an answer that asks for a change, which no team makes itself
@@ -23,6 +25,7 @@ class Note(Data):
     answer: str | None = None
     accepts: bool = False
     witness: str | None = None  # equal for identical calls to a model that samples no differently
+    check: CheckResult | None = None
 
     @property
     def proposes(self) -> bool:
@@ -47,6 +50,7 @@ class Solving(Data):
     allowance: int | None = None  # the tokens that each member may spend
     timeout_scale: float | None = None  # times the usual limit on a hanging call; None for no limit
     memory: dict[str, PromptMemory] = Field(default_factory=dict)  # by member
+    refusals: tuple[str, ...] = ()  # as in `Accepted`
     exam: bool = False  # its answer is never used
     urgent: bool = True  # False: it gives way to answers that users wait for
 
@@ -123,6 +127,8 @@ class Report(Data):
     own: Note | None = None  # its answer before it read a teammate, if its role gives one
     proposal: Note | None = None  # the last change that it proposed
     used_tools: bool = False  # its model has read a result of the pool's tools
+    first_calls: tuple[ToolCall, ...] = ()  # those that it made before it had read anything
+    has_changed: bool = False  # it has tried to change the world
     model: str
     model_seconds: float = 0
     fault: Fault | None = None

@@ -20,6 +20,7 @@ class CheckedFeedback(Data):
     reward: float | None = None  # the user's word, which outranks the key's
     key: AnswerKey | None = None
     comment: str | None = None
+    stated: str | None = None  # as in `Scores`
 
 
 class Evidence(Data):

@@ -19,6 +19,7 @@ class RetrievalQuery(Data):
     team: Team
     plan: Plan = Plan()
     only: tuple[str, ...] | None = None  # in an examination, the lessons that a teammate was shown
+    tried: frozenset[str] = frozenset()  # the cases shown to those whose answers failed a check
     held_out: bool = False  # the task is a stored case, and nothing may give its answer away
 
     @property

@@ -11,9 +11,11 @@ from evomesh.api.tasks import TraceEntry
 from evomesh.data import Data
 from evomesh.messages.assessment import Assessment
 from evomesh.messages.briefing import Briefing
+from evomesh.messages.check import CheckResult
 from evomesh.messages.plan import Plan
 from evomesh.records import DEFAULT_TENANT, Vector, qualified_id
 from evomesh.task import Failure, Result, Route, Sampling, Tokens, Turn
+from evomesh.tools import ToolCall
 
 Team = tuple[str, ...]  # anchor first
 TEAM_SIZE = 3
@@ -43,14 +45,16 @@ class TaskSpec(Data):
     vector: Vector | None = None  # of the prompt; None while learning is off
     form: AnswerForm
     has_key: bool = False  # something to grade it by came with it
+    check: str | None = None
     structure: str | None = None
     max_tokens: int | None = None
     sampling: Sampling | None = None
     user: str | None = None
     later_turns: tuple[Turn, ...] = ()
     context: str | None = None
-    # Stays set once that text is gone. Such a task is never recalled, shown or dreamt about.
+    # Stays set once that text is gone. Such a task is never recalled, replayed or dreamt about.
     has_context: bool = False
+    used_tools: bool = False  # the only such text was what the pool's tools returned
     unhurried: bool = False  # its sender waits for its learning, so none of that is skipped
     waits_for_model: bool = True  # False: its sender is told of an outage, and it ends there
     drill: str | None = None  # the agent that a drill's task is for
@@ -58,6 +62,14 @@ class TaskSpec(Data):
     @property
     def key(self) -> str:
         return run_key(self.tenant, self.id, self.run)
+
+    @property
+    def is_private(self) -> bool:
+        """Tells whether no later task may be shown anything of it."""
+        return self.has_context and not self.used_tools
+
+    def having_read_results(self) -> Self:
+        return self.replace(has_context=True, used_tools=not self.is_private)
 
     def thrift_or(self, usual: float) -> float:
         return usual if self.thrift is None else self.thrift
@@ -126,6 +138,17 @@ class Accepted(Step):
     actors: Team = ()  # those whose proposal of a change won; the first that can works it alone
     collapses: int = 0  # teams that were lost with it
     must_fit: bool = False  # no edge can be added for it
+    refusals: tuple[str, ...] = ()  # each answer that has failed its check, and why
+    refused: "Teamwork | None" = None  # behind the latest of them, unless that was memory's
+
+    def failed(self, failure: Failure, error: str) -> "Finished":
+        kept = self.last_resort(self)
+        return kept.finished(kept.ungraded) if kept else super().failed(failure, error)
+
+    def last_resort(self, so_far: Step) -> "Answered | None":
+        """Gives the answer that failed its check, for when nobody else gives one."""
+        step = {name: getattr(so_far, name) for name in Step.model_fields}
+        return Answered(**step, **dict(self.refused)) if self.refused else None
 
 
 class Teamed(Accepted):
@@ -144,6 +167,8 @@ class Attempt(Data):
     model: str = ""
     tokens: Tokens = Tokens()
     witness: str | None = None  # equal for members whose calls were identical, and so count as one
+    check: CheckResult | None = None
+    calls: tuple[ToolCall, ...] = ()  # of the pool's tools, made before it had read any result
 
 
 class Teamwork(Data):
@@ -220,6 +245,7 @@ class Scores(Data):
     fields: dict[str, bool] = Field(default_factory=dict)  # of a JSON answer: which are right
     had_key: bool = True
     correction: str | None = None  # a right answer, if one is known
+    stated: str | None = None  # of a task with tools: the reference, with nothing of the answer
     critique: str = ""  # the failing test, the judge's reason or the user's comment
     commented: bool = False  # the critique holds a user's words, which are for every agent
     worked: bool = False

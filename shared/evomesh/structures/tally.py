@@ -19,18 +19,27 @@ async def vote_groups(notes: Sequence[Note], form: AnswerForm) -> list[list[Note
     found: dict[str, list[Note]] = {}
     for note in notes:
         if note.answer is not None:
-            like = [
-                answer
-                for answer, (first, *_) in found.items()
-                if not (note.proposes or first.proposes)
-                and await same_answer(answer, note.answer, form)
-            ]
+            like = [one for one, (first, *_) in found.items() if await agree(first, note, form)]
             found.setdefault(like[0] if like else note.answer, []).append(note)
     return sorted(found.values(), key=len, reverse=True)
 
 
+async def agree(a: Note, b: Note, form: AnswerForm) -> bool:
+    """Goes by the values that the task's check gave them, or else by the answers themselves."""
+    if a.answer is None or b.answer is None or a.proposes or b.proposes:
+        return False
+    if a.check and b.check and a.check.value and b.check.value:
+        return a.check.value == b.check.value
+    return await same_answer(a.answer, b.answer, form)
+
+
 def distinct(notes: Sequence[Note]) -> list[Note]:
-    """Makes an abstainer of each member that only repeats an identical call's answer."""
+    """Makes an abstainer of each member that only repeats an identical call's answer.
+
+    So is one whose answer fails its check, if another's passes.
+    """
+    if any(note.check and note.check.passed for note in notes):
+        notes = [Note() if note.check and note.check.failed else note for note in notes]
     said = [(note.witness, note.answer) for note in notes]
     return [
         Note() if note.witness and said[index] in said[:index] else note

@@ -106,7 +106,8 @@ def test_result_is_deleted_and_never_shown_again_but_the_grade_counts(pool, mode
     result = pool.learn("Which tier is Ann?", choices=["gold", "tin"], reference="tin", **VOTE)
     assert result["reward"] == 0
     assert seats(pool, "shop") == before + 3
-    assert not any("Ann" in prompt for prompt, _ in cases(pool, "shop"))
+    assert ("Which tier is Ann?", "tin") in cases(pool, "shop")
+    assert "secret" not in json.dumps(pool.get("/v1/lessons", experiences=True))
     assert len(model.requests) == 6  # so nobody dreamt of it
     assert "secret" not in json.dumps(pool.trace(result["id"]))
     until(lambda: not pool.store("tools").exists(f"tool-call:results:{result['id']}"))

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from evomesh.bus import subjects
-from evomesh.config.custom_graders import check_grader
+from evomesh.config.custom_graders import check_graders
 from evomesh.config.settings import Settings
 from evomesh.job import Job, JobDefinition
 from evomesh.messages.memory import ForTenant
@@ -29,7 +29,7 @@ def job_routes(settings: Settings, memory: MemoryClient) -> APIRouter:
     @routes.put("/jobs/{name}", openapi_extra=ADMIN)
     async def apply_job(who: Who, name: str, definition: JobDefinition) -> Job:
         check_job(name, definition)
-        check_grader(definition.grader, settings.graders)
+        check_graders(definition, settings.graders)
         request = JobRequest(tenant=who.tenant, name=name, definition=definition)
         return await memory.order(subjects.APPLY_JOB, request)
 

@@ -73,7 +73,7 @@ def _cluster(db: Reader, index: CaseIndex, first: Row, agent: str) -> Cluster | 
     def nearest(only: Callable[[IndexedCase], bool]) -> list[Row]:
         uids = [case.uid for case, _ in niche.nearest(vector, LOOKED_AT, spec.job, only, users)]
         rows = {row.uid: row for row in db.among(_CASES, cases.c.uid, uids)}
-        return [rows[uid] for uid in uids if can_be_graded(rows[uid])]
+        return [rows[uid] for uid in uids if _can_replay(rows[uid])]
 
     def has_failed(case: IndexedCase) -> bool:
         return _was_asked(case) and case.reward < rules.reward_below
@@ -112,6 +112,10 @@ def _cluster(db: Reader, index: CaseIndex, first: Row, agent: str) -> Cluster | 
         failing_share=failing_alike,
         earlier=tuple(TriedLesson(text=t, trial=r) for t, r in db.all(_TRIED.where(*same_job))),
     )
+
+
+def _can_replay(row: Row) -> bool:
+    return can_be_graded(row) and not row.spec.has_context
 
 
 def _alike(first: Row, failures: Sequence[Row], related: float) -> tuple[str | None, list[Row]]:

@@ -141,7 +141,7 @@ class CaseIndex:
         key = (row.tenant, row.niche, row.embedder, len(vector))
         if key not in self._niches:
             self._niches[key] = NicheIndex(len(vector))
-        if row.grade is None or row.spec.has_context:
+        if row.grade is None or row.spec.is_private:
             self._niches[key].remove(row.uid)
             return
         case = IndexedCase(

@@ -57,6 +57,7 @@ def retrieve(
     else:
         niche = index.of_niche(spec.tenant, spec.niche, spec.vector)
         matches = _matches(db, spec, _nearest_cases(db, niche, spec, spec.vector, team))
+        matches = {one: _untried(matches[one], query.tried) for one in team}
         advice = _advice(db, spec, spec.vector, team)
         found = {
             one: select_memory(
@@ -143,6 +144,13 @@ def _matches(db: Reader, spec: TaskSpec, nearest: Mapping[str, Nearest]) -> dict
         agent: [one for case, cosine in found if (one := match(agent, case, cosine))]
         for agent, found in nearest.items()
     }
+
+
+def _untried(matches: list[Match], tried: Collection[str]) -> list[Match]:
+    """Leaves out the cases that have led to a failed check, if there are others."""
+    others = [one for one in matches if uid_of(one.id) not in tried]
+    repeats = [one for one in matches if one.cosine >= SAME_TASK_COSINE and one not in others]
+    return [*repeats, *others] if others else matches
 
 
 def _advice(

@@ -69,8 +69,10 @@ def select_memory(
             continue
         asked.add((case.prompt, case.instruction))
         is_related = not settings.rules.shares_cases or match.cosine >= rules.related_cosine
-        is_useful = is_related or as_reply(case, spec.form) is not None
-        if is_useful and len(shown) < rules.k and fits(len(case.prompt) + len(case.answer)):
+        is_useful = (
+            is_related or (case.steps and match.same_job) or as_reply(case, spec.form) is not None
+        )
+        if is_useful and len(shown) < rules.k and fits(len(case.prompt + case.steps + case.answer)):
             shown[match.id] = case
     return PromptMemory(
         advice=tuple(texts.values()),

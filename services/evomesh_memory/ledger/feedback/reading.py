@@ -58,7 +58,11 @@ def read_feedback(
         )
         if key := answer_key(task):
             key = with_unchecked(key, (feedback.reference, *own), spec.form)
-    return CheckedFeedback(reward=feedback.reward, key=key, comment=feedback.comment)
+    checked = CheckedFeedback(reward=feedback.reward, key=key, comment=feedback.comment)
+    if key and spec.used_tools:  # the key may have been completed from the answer
+        said = Task(prompt="?", reference=feedback.reference, json_schema=spec.form.json_schema)
+        return checked.replace(stated=next(iter(said.references), None))
+    return checked
 
 
 def _read(db: Reader, request: FeedbackRequest) -> tuple[Row, CheckedFeedback]:

@@ -1,5 +1,6 @@
 """Follows a forgotten task's terms to the later tasks whose prompts held them."""
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -29,9 +30,11 @@ class AnsweredCase:
 
     @cached_property
     def terms(self) -> set[str]:
-        """Gives those of its answers. A closed answer can quote nothing."""
+        """Gives those of its answers and calls. A closed answer can quote nothing."""
         answers = () if kind_of(self.case.spec.form).is_closed else set(self._answers())
-        return {term for answer in answers if answer for term in terms_of(answer)}
+        attempts = self.case.teamwork.attempts.values() if self.case.teamwork else ()
+        calls = (json.dumps(c.arguments, ensure_ascii=False) for a in attempts for c in a.calls)
+        return {term for text in (*answers, *calls) if text for term in terms_of(text)}
 
     def _answers(self) -> Iterator[str | None]:
         if result := self.case.result:

@@ -10,6 +10,7 @@ from sqlalchemy import BindParameter, bindparam, exists, select, union_all
 
 from evomesh.distrust import distrusted
 from evomesh.messages.admin import Erasure
+from evomesh.messages.check import FAILED
 from evomesh.messages.work import Teamwork
 from evomesh.task import Result
 from evomesh_memory.database.rows import ERASURE, result_columns
@@ -115,6 +116,7 @@ def _scrubbed_grade(grade: Row, quotes: Quotes) -> dict[str, object]:
 def _scrubbed_result(result: Result, quotes: Quotes) -> Result:
     result = result.replace(
         error=result.error and SCRUBBED_ERROR,
+        review_reason=FAILED if quotes(result.review_reason) else result.review_reason,
         partial=None if quotes(result.partial) else result.partial,
         alternatives=tuple(one for one in result.alternatives if not quotes(one.answer)),
     )
@@ -129,9 +131,11 @@ def _scrubbed_work(work: Teamwork, quotes: Quotes) -> Teamwork:
         return "" if quotes(answer) else answer
 
     attempts = {
-        m: own.replace(reply="", answer=kept(own.answer)) for m, own in work.attempts.items()
+        m: own.replace(reply="", answer=kept(own.answer), calls=(), check=None)
+        for m, own in work.attempts.items()
     }
     assessment = work.assessment and work.assessment.replace(
+        review_reason=FAILED if work.assessment.has_failed_check else work.assessment.review_reason,
         overruled=kept(work.assessment.overruled),
         alternatives=tuple(one for one in work.assessment.alternatives if not quotes(one.answer)),
         field_confidence={} if quotes(work.answer) else work.assessment.field_confidence,

@@ -103,13 +103,14 @@ def _close(db: Writer, ends: Sequence[tuple[Row, Finished]]) -> None:
     def values(row: Row, one: Finished) -> dict[str, Any]:
         awaits_feedback = one.result.status == "done" and not row.spec.has_key
         silence_accepts = awaits_feedback and not one.result.review_reason
+        spec = row.spec.without_context()
         return {
             "status": one.result.status,
             "finished": now,
             "unsent": False,
             **result_columns(one.result, row.spec.form),
             "teamwork": one.teamwork,
-            "spec": row.spec.without_context().replace(has_context=one.has_context),
+            "spec": spec.having_read_results() if one.has_context else spec,
             "usual": usual.get((row.tenant, row.niche)),
             "place": next_number("place", row) if awaits_feedback else None,
             "audit": next_number("audit", row) if awaits_feedback and one.result.audit else None,

@@ -1,0 +1,31 @@
+"""Has the grader service run a task's `check`, for the services that hold an answer."""
+
+from evomesh.bus import subjects
+from evomesh.bus.connection import Bus
+from evomesh.bus.consumer import UNANSWERED
+from evomesh.distrust import distrusted
+from evomesh.messages.check import CheckRequest, CheckResult
+from evomesh.messages.work import Answered, TaskSpec
+from evomesh.text import CASE_CHARACTERS, clipped
+
+
+async def run_check(bus: Bus, spec: TaskSpec, answer: str) -> CheckResult:
+    """It never fails, so that no answer is lost to a check."""
+    case = {name: getattr(spec, name) for name in CheckRequest.model_fields.keys() - {"answer"}}
+    try:
+        return await bus.ask(subjects.CHECK, CheckRequest(**case, answer=answer), seconds=10)
+    except UNANSWERED as error:
+        return CheckResult(detail=str(error))
+
+
+def with_check(answered: Answered, check: CheckResult) -> Answered:
+    """Marks the answer for review, unless it has passed."""
+    if not (answered.assessment and check.objection):
+        return answered
+    return answered.replace(assessment=distrusted(answered.assessment, check.objection))
+
+
+def refusal(answer: str, check: CheckResult) -> str:
+    """Words a failure for the member who tries next."""
+    said = f"This answer fails a check:\n{clipped(answer, CASE_CHARACTERS)}"
+    return f"{said}\nThe check says: {check.detail}" if check.detail else said
