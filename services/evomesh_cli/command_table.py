@@ -32,7 +32,7 @@ COMMANDS = {
     "retry": ("retry:retry", "Run failed tasks again, and wait for their results."),
     "cases": (
         "cases:cases_app",
-        "List the graded cases, newest first; or search, relabel, delete or export them.",
+        "List the graded cases, newest first; or search, check, relabel, delete or export them.",
     ),
     "jobs": ("jobs:jobs_app", "List the named jobs; or apply a file of them, or export them."),
     "labels": ("cases:labels_app", "Rename or merge the labels of stored cases."),

@@ -109,7 +109,7 @@ async def _serve_learning(memory: Memory, advisor: Advisor) -> None:
     await service.answer(subjects.GIVE_FEEDBACK, grades.take_feedback)
     await memory.answer_by_writing(subjects.RELABEL, labels.relabel)
     await service.answer(subjects.LOAD_CASES, grades.load)
-    await memory.answer_by_reading(subjects.CASES, browsing.list_cases)
+    await service.answer(subjects.CASES, grades.list_cases)
     await memory.answer_by_reading(subjects.CASE, browsing.read_case)
     await memory.answer_by_writing(subjects.DELETE_CASE, browsing.delete_case)
     await memory.answer_by_reading(subjects.CHANGES, feed.changed_niches)

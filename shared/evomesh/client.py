@@ -321,7 +321,9 @@ class Client:
         return Loaded.model_validate_json(await self._call("POST", "/v1/cases", body, wait=1200))
 
     async def cases(self, wanted: CaseFilter | None = None) -> CasePage:
-        return await self._get(f"/v1/cases?{_query(wanted)}", CasePage)
+        """Lists the newest cases or, with `suspect`, those whose labels are likeliest wrong."""
+        reply = await self._call("GET", f"/v1/cases?{_query(wanted)}", wait=1200)  # for a fit
+        return CasePage.model_validate_json(reply)
 
     async def case(self, case_id: str) -> CaseView:
         return await self._get(f"/v1/cases/{_segment(case_id)}", CaseView)

@@ -91,18 +91,39 @@ def search(
 ) -> None:
     """List the cases that hold all of these words."""
     wanted = CaseFilter(search=words, job=job, niche=niche, label=label, batch=batch)
+    _list(wanted, limit, as_json)
+
+
+@cases_app.command()
+@by_tenant
+def suspects(
+    job: OfJob = None,
+    niche: InNiche = None,
+    label: WithLabel = None,
+    batch: OfBatch = None,
+    limit: Limit = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the loaded cases whose labels are likely wrong, the likeliest first."""
+    _list(CaseFilter(suspect=True, job=job, niche=niche, label=label, batch=batch), limit, as_json)
+
+
+def _list(wanted: CaseFilter, limit: int | None, as_json: bool) -> None:
     found, total = consult(lambda c: _matching(c, wanted, limit or (None if as_json else SHOWN)))
     if as_json:
         print_json(found)
         return
+    last, first = ("likelier", "likeliest") if wanted.suspect else ("source", "newest")
     rows = [
-        (name, one.niche, _one_line(one.task.prompt), _one_line(one.label or ""), one.source)
+        (name, one.niche, *map(_one_line, (one.task.prompt, one.label, getattr(one, last))))
         for name, one in zip(_names(found), found, strict=True)
     ]
     if rows:
-        print_table(("id", "niche", "prompt", "label", "source"), rows)
-    more = f"; these are the newest {len(found):,}" if len(found) < total else ""
+        print_table(("id", "niche", "prompt", "label", last), rows)
+    more = f"; these are the {first} {len(found):,}" if len(found) < total else ""
     say(f"Cases: {total:,}{more}.", "dim")
+    if wanted.suspect and found:
+        say("To keep or change a label: evomesh cases relabel ID LABEL", "dim")
 
 
 @cases_app.command()
@@ -196,7 +217,7 @@ def rename_labels(
 async def _matching(
     client: Client, wanted: CaseFilter, limit: int | None
 ) -> tuple[list[CaseView], int]:
-    """Returns the newest cases that match, and how many match in all."""
+    """Returns the first cases that match, and how many match in all."""
     if wanted.batch is not None:
         wanted = wanted.replace(batch=await find_batch(client, wanted.batch))
     page = await client.cases(wanted := wanted.replace(limit=min(limit or PAGE, PAGE)))
@@ -213,5 +234,5 @@ def _names(cases: Sequence[CaseView]) -> list[str]:
     return [case.id if counts[case.id] == 1 else case.uid for case in cases]
 
 
-def _one_line(text: str) -> str:
-    return clipped(" ".join(text.split()), 70)
+def _one_line(text: str | None) -> str:
+    return clipped(" ".join((text or "").split()), 70)

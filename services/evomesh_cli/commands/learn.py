@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument
 
+from evomesh.api.cases import Loaded
 from evomesh.client import Client
 from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
@@ -46,22 +47,30 @@ def learn(
     rows = read_tasks(file, defaults, layout, load_settings().graders, known_jobs)
     examples, name = _examples(file, rows), batch_name(file, batch)
 
-    async def store(client: Client) -> int:
+    async def store(client: Client) -> Loaded:
         stored = done = 0
         with progress_bar(len(examples)) as show:
             for some in _chunks(examples):
                 done += len(some)
                 more = done < len(examples)
-                stored += (await with_retries(client.learn, some, name, more)).stored
+                last = await with_retries(client.learn, some, name, more)
+                stored += last.stored
                 show(done, f"{done:,}/{len(examples):,} examples")
-        return stored
+        return last.replace(stored=stored)
 
-    stored = consult(store, new_home=True)
+    loaded = consult(store, new_home=True)
+    stored = loaded.stored
     known, unlabelled = len(examples) - stored, len(rows) - len(examples)
     news = f"Rows: {stored:,} stored, {known:,} known already, {unlabelled:,} without a reference."
     undo = f"\nTo undo that: evomesh rollback --batch {name}" if stored else ""
     counts = {"stored": stored, "known": known, "unlabelled": unlabelled, "batch": name}
-    print_outcome(counts, as_json, news + undo)
+    if loaded.suspects:
+        news += (
+            f"\nLabels that look wrong: {loaded.suspects:,}. To see them: evomesh cases suspects"
+        )
+    if loaded.scarce:
+        news += f"\nChoices with too few examples: {', '.join(loaded.scarce)}."
+    print_outcome(loaded.model_dump() | counts, as_json, news + undo)
 
 
 def _examples(file: Path, rows: Sequence[Row]) -> list[Task]:

@@ -11,6 +11,7 @@ from evomesh_dashboard.corrections import feedback_from, fields_of
 from evomesh_dashboard.gateway import Gateway
 from evomesh_dashboard.live import live
 from evomesh_dashboard.rendering import render
+from evomesh_dashboard.views.suspects import SuspectsView
 
 
 class ReviewStep(NamedTuple):
@@ -33,6 +34,7 @@ class ReviewView:
             self._refresh = live(5, self._describe)
         self._niche.on_value_change(self._start_over)
         on_press(page, self._press)
+        SuspectsView(gateway, self._niche)
 
     async def _describe(self) -> str:
         """The markup changes only with the answer on show, so what is being typed stays."""

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache, partial
@@ -20,6 +20,7 @@ from evomesh.messages.work import Assessed, TaskSpec
 from evomesh.records import Vector
 from evomesh.runtime.batching import Batcher
 from evomesh_memory.advisor.cases.casebook import JobSpec
+from evomesh_memory.advisor.cases.suspects import Suspect
 from evomesh_memory.advisor.jobs.answering import (
     Consulted,
     advise,
@@ -83,6 +84,15 @@ class Advisor:
         """Has the task's job read all its grades, and waits until it is fitted to them."""
         if job := await self._open(spec):
             await self._fit(job, to_all=True)
+
+    async def suspects(self, specs: Iterable[TaskSpec]) -> dict[str, Suspect]:
+        """Gives the suspects of these tasks' jobs, by their uids."""
+        found: dict[str, Suspect] = {}
+        for spec in specs:
+            if job := await self._open(spec):
+                await self._fit(job, to_all=False)
+                found |= await self._memory.search(partial(_suspects, job))
+        return found
 
     async def _with_record(self, spec: TaskSpec, work: Callable[[Reader, JobModel | None], T]) -> T:
         can_wait = True
@@ -164,6 +174,11 @@ def _open(
 
 def _refit(job: OpenJob, anyway: bool, db: Reader, _: CaseIndex) -> Any:
     return job.refit(db, anyway=anyway)
+
+
+def _suspects(job: OpenJob, *_: object) -> dict[str, Suspect]:
+    book = job.record.book
+    return {str(case.id): one for case in book.cases.newest() if (one := book.suspects.of(case))}
 
 
 def _nearest(index: CaseIndex, spec: TaskSpec) -> list[str]:

@@ -7,13 +7,14 @@ from dataclasses import replace
 from functools import partial
 from random import Random
 
-from evomesh.api.cases import Loaded
+from evomesh.api.cases import CaseFilter, CasePage, Loaded
 from evomesh.bus import subjects
 from evomesh.messages.admin import Ping, Receipt
 from evomesh.messages.learning import Regraded
 from evomesh.messages.memory import ExamCases, ExamQuery
-from evomesh.messages.requests import FeedbackRequest, LoadRequest
+from evomesh.messages.requests import CaseQuery, FeedbackRequest, LoadRequest
 from evomesh.task import Result
+from evomesh_memory.advisor.cases.parts import label_parts
 from evomesh_memory.advisor.embedder import text_of
 from evomesh_memory.advisor.replays.exams import exam_cases, stored_cases
 from evomesh_memory.database.schema import grades
@@ -24,7 +25,15 @@ from evomesh_memory.handlers.scoring import QuickScorer
 from evomesh_memory.ledger.feedback.reading import check_feedback, take_feedback
 from evomesh_memory.ledger.feedback.storing import accept_silent, store_scores, unsent_grades
 from evomesh_memory.ledger.named_jobs import jobs_named_by
-from evomesh_memory.ledger.tasks.loading import known_uids, main_jobs, read_examples, store_examples
+from evomesh_memory.ledger.tasks.loading import (
+    NewExample,
+    known_uids,
+    main_jobs,
+    read_examples,
+    store_examples,
+)
+from evomesh_memory.reports.cases import list_cases
+from evomesh_memory.reports.suspects import jobs_with_loaded_labels, list_suspects, scarce_choices
 
 SENT_AT_ONCE = 200
 
@@ -96,10 +105,29 @@ class GradeFlow:
         loaded = await self._database.write(
             store_examples, examples, request.new.batch, request.given_by
         )
-        if not (self._database.settings.dormant or request.new.more):
-            for spec in await self._database.read(main_jobs, examples, request.new.batch):
-                await self._advisor.prepare(spec)
-        return loaded
+        return loaded if request.new.more else await self._taken_up(request, examples, loaded)
+
+    async def _taken_up(
+        self, request: LoadRequest, examples: Sequence[NewExample], loaded: Loaded
+    ) -> Loaded:
+        """Fits the jobs of a batch, and says what is amiss with their labels."""
+        batch, read = request.new.batch, self._database.read
+        jobs = await read(main_jobs, examples, batch)
+        if self._database.settings.dormant:  # no task is coming, so only the suspects need a fit
+            jobs = [spec for spec in jobs if label_parts(spec.form)]
+        for spec in jobs:
+            await self._advisor.prepare(spec)
+        is_one_job = len({one.spec.job for one in examples}) == 1
+        named = await read(main_jobs, examples, batch, 1) if is_one_job and not jobs else jobs
+        query = CaseQuery(tenant=request.tenant, filter=CaseFilter(batch=batch, limit=1))
+        suspects = await read(list_suspects, query, await self._advisor.suspects(jobs))
+        return loaded.replace(suspects=suspects.total, scarce=await read(scarce_choices, named))
+
+    async def list_cases(self, query: CaseQuery) -> CasePage:
+        if not query.filter.suspect:
+            return await self._database.read(list_cases, query)
+        jobs = await self._database.read(jobs_with_loaded_labels, query)
+        return await self._database.read(list_suspects, query, await self._advisor.suspects(jobs))
 
 
 def _empty_outbox(db: Writer, sent: Sequence[int], scored: Sequence[Regraded]) -> None:

@@ -26,6 +26,18 @@ _GRADED = select(
 
 
 def list_cases(db: Reader, request: CaseQuery) -> CasePage:
+    wanted, query = request.filter, matching(db, request)
+    total = db.value(query.with_only_columns(func.count()))
+    query = query if wanted.before is None else query.where(cases.c.pk < wanted.before)
+    rows = db.all(query.order_by(cases.c.pk.desc()).limit(wanted.limit + 1))
+    page = rows[: wanted.limit]
+    more = len(rows) > len(page)
+    return CasePage(
+        cases=tuple(map(view_of, page)), total=total, next=page[-1].pk if more else None
+    )
+
+
+def matching(db: Reader, request: CaseQuery) -> Select[Any]:
     wanted = request.filter
     query = _GRADED.where(
         cases.c.tenant == request.tenant, *holds_words(wanted.search, cases.c.prompt, cases.c.id)
@@ -37,12 +49,7 @@ def list_cases(db: Reader, request: CaseQuery) -> CasePage:
         (grades.c.batch, wanted.batch),
     ):
         query = query if value is None else query.where(column == value)
-    total = db.value(query.with_only_columns(func.count()))
-    query = query if wanted.before is None else query.where(cases.c.pk < wanted.before)
-    rows = db.all(query.order_by(cases.c.pk.desc()).limit(wanted.limit + 1))
-    page = rows[: wanted.limit]
-    more = len(rows) > len(page)
-    return CasePage(cases=tuple(map(_view, page)), total=total, next=page[-1].pk if more else None)
+    return query
 
 
 def holds_words(search: str, *columns: ColumnElement[Any]) -> list[ColumnElement[bool]]:
@@ -53,7 +60,7 @@ def holds_words(search: str, *columns: ColumnElement[Any]) -> list[ColumnElement
 
 
 def read_case(db: Reader, wanted: Named) -> CaseView:
-    return _view(find_case(db, wanted))
+    return view_of(find_case(db, wanted))
 
 
 def delete_case(db: Writer, wanted: Named) -> Forgotten:
@@ -76,7 +83,7 @@ def find_case(db: Reader, wanted: Named) -> Row:
     return found[0]
 
 
-def _view(row: Row) -> CaseView:
+def view_of(row: Row) -> CaseView:
     spec = spec_of(row)
     form = spec.form
     is_json = kind_of(form).is_json and row.label is not None

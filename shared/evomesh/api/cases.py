@@ -25,6 +25,9 @@ class NewCases(Data):
 class Loaded(Data):
     stored: int
     known: int  # were there already, with the same answer
+    # These two come with the last call of a batch.
+    suspects: int = 0  # of its cases, or without a batch of its jobs', how many are suspect
+    scarce: tuple[str, ...] = ()  # the choices that have too few examples
 
 
 class CaseFilter(Data):
@@ -35,6 +38,7 @@ class CaseFilter(Data):
     niche: str | None = None
     label: str | None = None
     batch: str | None = None
+    suspect: bool = False  # only those whose label is likely wrong, the likeliest first
     limit: int = Field(default=50, ge=1, le=1000)
     before: int | None = Field(default=None, ge=0, lt=2**63)  # the `next` of the page before
 
@@ -53,10 +57,11 @@ class CaseView(Data):
     given_by: str | None = None  # the name of the token that sent the feedback or the example
     batch: str | None
     time: float
+    likelier: str | None = None  # in a list of suspects: the label that similar cases have
 
 
 class CasePage(Data):
-    cases: tuple[CaseView, ...]  # the newest first
+    cases: tuple[CaseView, ...]
     total: int
     next: int | None
 

@@ -12,6 +12,7 @@ from evomesh.answers.spec.form import AnswerForm
 from evomesh.embeddings.vectors import Array
 from evomesh_memory.advisor.cases.parts import LabelPart, Values, label_parts
 from evomesh_memory.advisor.cases.store import Case, Cases, Rows
+from evomesh_memory.advisor.cases.suspects import Suspects
 from evomesh_memory.advisor.cases.wording import Wording
 from evomesh_memory.advisor.vectors import VectorStore
 
@@ -65,6 +66,7 @@ class Casebook:
         self.job = job
         self.cases = Cases(names.shape[1], store, with_ngrams=bool(job.labels))
         self.cases.add([Case(None, Wording(t), v) for t, v in job.label_texts.items()], names)
+        self.suspects = Suspects()
         self.ungraded = Cases(names.shape[1])
         self.checks: tuple[FieldCheck, ...] = ()
 

@@ -29,6 +29,7 @@ class Case:
     task_id: str = ""
     user: str | None = None
     fair: bool = True  # it would have been graded whether it was right or wrong
+    is_loaded: bool = False  # its label came from a file, and nobody has kept or changed it since
 
     def has(self, part: FieldPath, value: JsonValue) -> bool:
         return part in self.values and self.values[part] == value

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from sqlalchemy import select
+from sqlalchemy import exists, false, select
 
 from evomesh.answers.compare.fields import field_name
 from evomesh.answers.spec.checks import values_in
@@ -22,9 +22,14 @@ from evomesh_memory.database.schema import cases, grades
 from evomesh_memory.database.transaction import Reader, Row
 
 BATCH_PAUSE_SECONDS = 600  # after which a batch's name is taken to be used anew
+_EARLIER = grades.alias()
+# A file that gives a case another label is a person's correction too.
+_IS_LOADED = (grades.c.source == "import") & ~exists().where(
+    _EARLIER.c.case == grades.c.case, _EARLIER.c.seq < grades.c.seq, _EARLIER.c.void == false()
+)
 _GRADED = select(
     *(*ANSWERED, *VECTOR, cases.c.uid, cases.c.label, cases.c.counts, cases.c.in_balance),
-    *(grades.c.scores, grades.c.given, grades.c.batch),
+    *(grades.c.scores, grades.c.given, grades.c.batch, _IS_LOADED.label("is_loaded")),
 ).join_from(cases, grades, cases.c.grade == grades.c.seq)
 
 
@@ -49,7 +54,15 @@ class GradeReader:
             return GradedCase(row.uid, evidence)
         values, wording = next(iter(evidence.truth), {}), Wording(row.prompt)
         case = Case(
-            row.uid, wording, values, evidence.rejected, when, spec.id, spec.user, evidence.fair
+            row.uid,
+            wording,
+            values,
+            evidence.rejected,
+            when,
+            spec.id,
+            spec.user,
+            evidence.fair,
+            bool(row.is_loaded),
         )
         return GradedCase(row.uid, evidence, case, from_bytes(row.vector))
 

@@ -1,6 +1,7 @@
 """All that memory knows of one job: its cases, its learners, and how far they can be trusted."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from random import Random
 
@@ -13,8 +14,10 @@ from evomesh.embeddings.vectors import Array, unpack
 from evomesh.messages.assessment import WHOLE, Guess, Proposal
 from evomesh.records import Vector
 from evomesh_memory.advisor.cases.casebook import Casebook, JobSpec, Query
+from evomesh_memory.advisor.cases.parts import label_parts
 from evomesh_memory.advisor.cases.store import Case, Cases, Rows
 from evomesh_memory.advisor.cases.subject import CosineLimits, measure_subject
+from evomesh_memory.advisor.cases.suspects import Suspects, find_suspects
 from evomesh_memory.advisor.confidence.calibration import Calibration, GradedAnswer, calibrate
 from evomesh_memory.advisor.confidence.checks import CHECKED, learn_checks
 from evomesh_memory.advisor.confidence.decision import rank
@@ -51,6 +54,7 @@ class Refit:
     subject: CosineLimits = field(default_factory=CosineLimits)
     checks: tuple[FieldCheck, ...] = ()
     parts: frozenset[FieldPath] = frozenset()  # all that the cases' answers have
+    suspects: Suspects = field(default_factory=Suspects)
 
 
 class JobModel:
@@ -121,7 +125,7 @@ class JobModel:
         return lambda: _refit(self.book, rows, latest, before)
 
     def adopt(self, refit: Refit) -> None:
-        self.fitted, self.book.checks = refit, refit.checks
+        self.fitted, self.book.checks, self.book.suspects = refit, refit.checks, refit.suspects
         if self._has_lost_cases:
             self._unlearn()
         self._recheck(self._news)
@@ -180,6 +184,8 @@ def _latest(by_time: list[tuple[str, GradedAnswer]], count: int) -> list[tuple[s
 
 
 def _refit(book: Casebook, rows: Rows, latest: Mapping[str, GradedAnswer], before: Refit) -> Refit:
+    book = copy(book)  # tasks go by the former suspects until this fit is adopted
+    book.suspects = find_suspects(book.cases, rows, list(label_parts(book.job.form).values()))
     learners = tuple(one.fit(book, rows) for one in before.learners)
     row_of = {str(book.cases.cases[row].id): row for row in rows.tolist()}
     held_out, evidence = {}, dict(latest)
@@ -210,4 +216,5 @@ def _refit(book: Casebook, rows: Rows, latest: Mapping[str, GradedAnswer], befor
         measure_subject(book.cases, rows[rows >= len(book.job.label_texts)]),
         learn_checks(cases),
         frozenset(part for case in cases for part in case.values),
+        book.suspects,
     )

@@ -17,6 +17,7 @@ from evomesh_memory.advisor.cases.casebook import Casebook, JobSpec, Query
 from evomesh_memory.advisor.cases.features import joined, ngrams
 from evomesh_memory.advisor.cases.parts import LabelPart
 from evomesh_memory.advisor.cases.store import Case, Rows
+from evomesh_memory.advisor.cases.suspects import Suspects
 from evomesh_memory.advisor.learners.learner import Learner
 from evomesh_memory.advisor.learners.ridge import Linear, fit_linear, kernel_weights, targets
 
@@ -25,6 +26,7 @@ SHORTLIST = 20
 MIXED_NEIGHBOURS = 40  # of each kind, where the models' ungraded answers count too
 GRADED_NOISE = 0.1
 UNGRADED_NOISE = 0.7
+SUSPECT_NOISE = 1
 MOST_ROWS = 20_000  # more would add nothing to a linear model
 LEAST_KNOWN = 0.9  # the share of cases that must name a field which may be left out
 
@@ -49,6 +51,7 @@ class Classifier(Learner):
         return job.learners == "default" and bool(job.labels)
 
     def fit(self, book: Casebook, rows: Rows) -> Self:
+        rows = np.delete(rows, book.suspects.discounted([book.cases.cases[row] for row in rows]))
         if len(rows) > MOST_ROWS:
             rows = np.random.default_rng(0).choice(rows, MOST_ROWS, replace=False)
         cases, features = [book.cases.cases[row] for row in rows], book.cases.features(rows)
@@ -61,6 +64,7 @@ class Classifier(Learner):
         features = joined(task.vector, ngrams([task.wording.plain])[0])
         theirs = book.cases.features(task.rows)
         noise = np.full(len(theirs), GRADED_NOISE, np.float32)
+        noise[book.suspects.discounted(task.near)] = SUSPECT_NOISE
         weights, mixed, mixed_weights = kernel_weights(features, theirs, noise), None, noise
         if book.ungraded and not task.is_held_out:
             heard = book.ungraded.nearest(task.vector, MIXED_NEIGHBOURS)[0]
@@ -78,7 +82,7 @@ class Classifier(Learner):
                 "pseudo_labels": mixed_weights @ targets(mixed, part) if mixed else kernel,
                 "linear": linear.scores(features) if linear else kernel,
             }
-            return _proposal(part, task, scores, theirs @ features)
+            return _proposal(part, task, scores, theirs @ features, book.suspects)
 
         return [for_part(p) for at, p in book.job.labels.items() if at in (WHOLE, *self.linear)]
 
@@ -91,13 +95,16 @@ def _is_taught(part: LabelPart, cases: Sequence[Case]) -> bool:
     return part.path == WHOLE or (is_named and len(set(known)) >= min(len(part.choices), 2))
 
 
-def _proposal(part: LabelPart, task: Query, scores: dict[str, Array], alike: Array) -> Proposal:
+def _proposal(
+    part: LabelPart, task: Query, scores: dict[str, Array], alike: Array, suspects: Suspects
+) -> Proposal:
     path, choices = part.path, part.choices
     mean = (scores["kernel"] + sum(scores.values())) / 4
     ranked = [choices[n] for n in np.argsort(-mean, kind="stable")[:SHORTLIST]]
     likely = _likely_sets(mean, choices) if part.several else ranked[:CANDIDATES]
     twins = (case for case in task.graded if case.wording.plain == task.wording.plain)
     twin = None if task.is_held_out else next(twins, None)
+    lean = 0.5 if twin and any(suspects.discounted([twin])) else 1
     if twin and path in twin.values and twin.values[path] not in likely:
         likely.append(twin.values[path])
 
@@ -110,7 +117,7 @@ def _proposal(part: LabelPart, task: Query, scores: dict[str, Array], alike: Arr
         backing = alike[[case.has(path, value) for case in task.near]]
         signals = {name: score(value, one) for name, one in scores.items()} | {
             "closeness": float(backing.max(initial=alike.min()) - alike.max()),
-            "repeats": float(bool(twin and twin.has(path, value))),
+            "repeats": lean * float(bool(twin and twin.has(path, value))),
         }
         return Candidate(value=value, signals={k: round(v, 3) for k, v in signals.items()})
 

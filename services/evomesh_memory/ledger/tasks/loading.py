@@ -85,7 +85,9 @@ def known_uids(db: Reader, examples: Sequence[NewExample]) -> dict[str, Row]:
     return known
 
 
-def main_jobs(db: Reader, examples: Sequence[NewExample], batch: str | None) -> list[TaskSpec]:
+def main_jobs(
+    db: Reader, examples: Sequence[NewExample], batch: str | None, many: int = MANY
+) -> list[TaskSpec]:
     """Gives one stored example of each job that has many among these and the rest of the batch."""
     is_new: ColumnElement[bool] = cases.c.uid.in_([one.spec.case for one in examples])
     if batch:
@@ -94,7 +96,7 @@ def main_jobs(db: Reader, examples: Sequence[NewExample], batch: str | None) -> 
         select(func.min(cases.c.pk))
         .where(cases.c.tenant == examples[0].spec.tenant, is_new)
         .group_by(cases.c.niche, cases.c.job)
-        .having(func.count() >= MANY)
+        .having(func.count() >= many)
     )
     return [spec_of(row) for row in db.among(select(*SPEC), cases.c.pk, db.column(firsts))]
 
