@@ -31,7 +31,7 @@ from evomesh_memory.ledger.lessons import inheritance
 from evomesh_memory.ledger.tasks import intents
 from evomesh_memory.ledger.tasks.expiry import expire
 from evomesh_memory.reports import cases as browsing
-from evomesh_memory.reports import details, figures, progress, queue, search
+from evomesh_memory.reports import details, figures, job_report, progress, queue, search
 from evomesh_memory.reports import lessons as views
 from evomesh_memory.upgrade.home import upgrade_home
 
@@ -142,6 +142,8 @@ async def _serve_reviewers(memory: Memory) -> None:
     await memory.answer_by_reading(subjects.REVIEW_QUEUE, queue.read_queue)
     await memory.answer_by_writing(subjects.UNDO_FEEDBACK, undoing.undo_feedback)
     await memory.answer_by_reading(subjects.JOBS, figures.read_jobs)
+    await memory.answer_by_reading(subjects.JOB_REPORT, job_report.read_report)
+    await memory.answer_by_reading(subjects.DAILY_REPORTS, job_report.read_daily_reports)
 
 
 async def _serve_operator(memory: Memory) -> None:

@@ -24,6 +24,7 @@ from evomesh.api.cases import (
 from evomesh.api.control import BatchRollback, Forgotten, Freeze, Rollback, Snapshot
 from evomesh.api.graph import Decision, InjectedFault, Probe, ProbeResult, Topology, TopologyView
 from evomesh.api.lessons import LessonView
+from evomesh.api.reports import JobReport, Period
 from evomesh.api.review import (
     JobFigures,
     QueueFilter,
@@ -171,6 +172,9 @@ class Client:
 
     async def job(self, name: str) -> Job:
         return await self._get(f"/v1/jobs/{_segment(name)}", Job)
+
+    async def job_report(self, name: str, period: Period | None = None) -> JobReport:
+        return await self._get(f"/v1/jobs/{_segment(name)}/report?{_query(period)}", JobReport)
 
     async def apply_job(self, name: str, definition: JobDefinition) -> Job:
         """Makes the job, or a new version of it if the definition has changed."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
+from evomesh.api.reports import UNPROVEN
 from evomesh.messages.assessment import WHOLE, Assessment
 from evomesh.messages.work import PASSING_REWARD, Team, Teamwork
 from evomesh.task import Result
@@ -26,6 +27,11 @@ def with_grade(result: Result, reward: float | None, fields: Mapping[str, bool])
 def was_trusted(result: Result) -> bool:
     """Tells whether it would need no review if it had not been graded."""
     return not result.needs_review or result.review_reason == GRADED_WRONG
+
+
+def is_suspect(result: Result) -> bool:
+    """Tells whether something speaks against this very answer, and not only its job's record."""
+    return bool(result.review_reason and not UNPROVEN.fullmatch(result.review_reason))
 
 
 def answered_by(work: Teamwork) -> Team:

@@ -24,6 +24,7 @@ class JobDefinition(Data):
     check: GraderName | None = None
     niche: Label | None = None
     thrift: Annotated[float, Field(ge=0, le=1)] | None = None  # in place of the pool's
+    max_error: Annotated[float, Field(ge=0.001, lt=1)] | None = None  # among the trusted answers
 
     @model_validator(mode="after")
     def _asks_something(self) -> Self:

@@ -67,6 +67,7 @@ class SyncClient:
     jobs = _blocking(Client.jobs)
     named_jobs = _blocking(Client.named_jobs)
     job = _blocking(Client.job)
+    job_report = _blocking(Client.job_report)
     apply_job = _blocking(Client.apply_job)
     progress = _blocking(Client.progress)
     trace = _blocking(Client.trace)

@@ -259,7 +259,7 @@ class Result(Data):
     erased: bool = Field(default=False, exclude_if=lambda erased: not erased)
     confidence: float | None = None  # the chance that it is right; None while there is no evidence
     needs_review: bool = True
-    # Set if the answer was found wrong, or its agents to be giving wrong ones.
+    # Set if the answer was found wrong, or its agents, or while its job cannot keep its bound.
     review_reason: str | None = Field(default=None, exclude_if=lambda reason: reason is None)
     audit: bool = False  # drawn at random: its grade is wanted, be it right or wrong
     field_confidence: dict[str, float] = Field(default_factory=dict, exclude_if=lambda f: not f)

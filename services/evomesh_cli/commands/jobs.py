@@ -4,16 +4,19 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument
+from typer import Argument, Option
 
 from evomesh.api.cases import CaseFilter
+from evomesh.api.reports import Period
 from evomesh.client import Client
 from evomesh.errors import UserError
 from evomesh.job import Job
 from evomesh.local_files.atomic import write_atomically
 from evomesh.text import clipped
+from evomesh.validation import validated
 from evomesh_cli.inputs.jobs import as_toml, read_jobs
 from evomesh_cli.options import AsJson, by_tenant, refuse_early_options
+from evomesh_cli.output.job_report import print_report
 from evomesh_cli.output.terminal import print_json, print_outcome, print_table, say
 from evomesh_launcher.attach import consult
 
@@ -69,6 +72,20 @@ def export(
     except OSError as error:
         raise UserError(f"Cannot write {file}: {error.strerror}.") from error
     say(f"Jobs written: {len(found):,}.")
+
+
+@jobs_app.command()
+@by_tenant
+def report(
+    name: Annotated[str, Argument(help="A named job.")],
+    since: Annotated[str | None, Option(help="A date or time; UTC unless it has a zone.")] = None,
+    until: Annotated[str | None, Option(help="Likewise. It is itself left out.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a job's volume, the share trusted, its errors, its cost and each model's part."""
+    period = validated(Period, {"since": since, "until": until})
+    found = consult(lambda client: client.job_report(name, period))
+    (print_json if as_json else print_report)(found)
 
 
 async def _news(client: Client, job: Job, before: int | None) -> str:

@@ -16,9 +16,11 @@ from evomesh.api.status import AlertKind, ProblemKind
 from evomesh.bus import subjects
 from evomesh.bus.consumer import UNANSWERED
 from evomesh.messages.admin import Ping
+from evomesh.messages.memory import ForTenant
 from evomesh.records import DEFAULT_TENANT
 from evomesh.runtime.service import Service
 from evomesh.storage import store, tables, token_budget
+from evomesh_gateway.queries.job_metrics import job_metrics
 from evomesh_gateway.queries.pool import view_status
 
 SCRAPE_SECONDS = 8  # Prometheus waits for ten
@@ -34,7 +36,9 @@ class _Reading:
 
 async def pool_metrics(gateway: Service) -> bytes:
     async with asyncio.timeout(SCRAPE_SECONDS):
-        parts = await asyncio.gather(_work(gateway), _totals(gateway), _members(gateway))
+        parts = await asyncio.gather(
+            _work(gateway), _totals(gateway), _members(gateway), _jobs(gateway)
+        )
     return generate_latest(_Reading([family for part in parts for family in part]))
 
 
@@ -107,6 +111,14 @@ async def _members(gateway: Service) -> list[Metric]:
         _gauge("evomesh_problem", "1 while it keeps tasks from an answer.", "kind", problems),
         alerts,
     ]
+
+
+async def _jobs(gateway: Service) -> list[Metric]:
+    """Gives none if they take too long, so that the other metrics still come."""
+    with contextlib.suppress(*UNANSWERED):
+        whose = ForTenant(tenant=DEFAULT_TENANT)
+        return job_metrics((await gateway.bus.ask(subjects.DAILY_REPORTS, whose, seconds=5)).items)
+    return []
 
 
 def _gauge(name: str, meaning: str, label: str, values: Mapping[str, int]) -> Metric:

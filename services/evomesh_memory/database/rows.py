@@ -5,11 +5,12 @@ import secrets
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, false, func, select
 
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.api.lessons import Trial
+from evomesh.distrust import was_trusted
 from evomesh.exports import salted
 from evomesh.messages.work import Answered, TaskSpec, Teamwork
 from evomesh.records import Vector
@@ -17,7 +18,7 @@ from evomesh.renaming import renamed_work
 from evomesh.task import Result
 from evomesh.text import sha256_hex
 from evomesh_memory.database.schema import cases, state, tags
-from evomesh_memory.database.transaction import Row, Writer
+from evomesh_memory.database.transaction import Reader, Row, Writer
 
 SPEC = (
     cases.c.spec,
@@ -57,16 +58,21 @@ def result_columns(result: Result | None, form: AnswerForm) -> dict[str, Any]:
     """Gives a task's result and, once it is final, copies of the parts that queries use."""
     if result is None or not result.final:
         return {"result": result} | dict.fromkeys(
-            ("choice", "confidence", "score", "tokens", "cost")
+            ("choice", "confidence", "trusted", "score", "tokens", "cost")
         )
     return {
         "result": result,
         "choice": result.answer if result.answer in form.choices else None,
         "confidence": result.confidence,
+        "trusted": was_trusted(result),
         "score": None if result.reward is None else result.score,
         "tokens": result.tokens.total,
         "cost": result.cost,
     }
+
+
+def is_trusted(db: Reader) -> ColumnElement[bool]:
+    return func.coalesce(cases.c.trusted, cases.c.confidence >= db.settings.review.below, false())
 
 
 def trial_columns(trial: Trial | None) -> dict[str, Any]:

@@ -99,9 +99,10 @@ cases = Table(
     Column("finished", Double),
     Column("result", Json(Result)),
     Column("teamwork", Json(Teamwork)),
-    # These five repeat the result for indexes to hold; `rows.result_columns` keeps them so.
+    # These six repeat the result for indexes to hold; `rows.result_columns` keeps them so.
     Column("choice", UserText),  # the answer, if it is one of the task's choices
     Column("confidence", Double),
+    Column("trusted", Boolean),  # before any grade; null in rows from before this column
     Column("score", Double),
     Column("tokens", BigInteger),
     Column("cost", Double),
@@ -134,7 +135,7 @@ cases = Table(
 IS_UNGRADED = and_(cases.c.place.is_not(None), cases.c.grade.is_(None), cases.c.current == true())
 HAS_ENDED = and_(cases.c.tokens.is_not(None), cases.c.current == true())
 _IS_GRADED_LATE = and_(cases.c.place.is_not(None), cases.c.grade.is_not(None))
-_DOUBTS = ("confidence", "audit", "place")
+_DOUBTS = ("confidence", "trusted", "audit", "place")
 _FIGURES = ("status", "score", "tokens", "cost", "counts", *_DOUBTS)
 for name, columns, only in (
     ("cases_to_review", ("tenant", "current", "grade", "niche", *_DOUBTS), IS_UNGRADED),

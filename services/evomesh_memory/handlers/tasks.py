@@ -32,6 +32,7 @@ from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader, Writer, chunks
 from evomesh_memory.handlers.advisor import Advisor
 from evomesh_memory.handlers.answers import assessed
+from evomesh_memory.handlers.bound import Bounds
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.handlers.retrieval import Retrieval
 from evomesh_memory.handlers.scoring import QuickScorer
@@ -51,7 +52,7 @@ class TaskFlow:
         self._memory, self._advisor, self._retrieval = memory, advisor, retrieval
         self._service, self._database = memory.service, memory.database
         self._bus, self._settings = memory.service.bus, memory.service.settings
-        self._scorer = QuickScorer(memory)
+        self._scorer, self._bounds = QuickScorer(memory), Bounds(memory.database)
         self._job_of = Batcher[Submission, Job](lambda batch: self._database.read(_jobs, batch))
         self._store = Batcher(self._store_tasks)
         self._close = Batcher(self._store_results)
@@ -176,6 +177,7 @@ class TaskFlow:
 
     async def _conclude(self, answered: Answered, key: AnswerKey | None = None) -> bool:
         """Ends the task, unless the grader must see it first. Tells whether it has ended."""
+        answered = await self._bounds.applied(answered)
         if answered.tool_failed or not answered.spec.has_key:
             await self.finish(answered.finished(answered.ungraded))
         elif finished := await self._scorer.finished(answered, key):

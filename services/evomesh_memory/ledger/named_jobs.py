@@ -80,8 +80,14 @@ def takes(job: Job, spec: TaskSpec) -> bool:
 def in_job(spec: TaskSpec, job: Job) -> TaskSpec:
     if not takes(job, spec):
         raise UserError(f"niche: the job {job.name!r} has its own, so leave it out")
-    niche, spec = job.niche_in_use or spec.niche, spec.replace(check=spec.check or job.check)
-    return spec.replace(job_name=job.name, job_version=job.version, thrift=job.thrift, niche=niche)
+    return spec.replace(
+        job_name=job.name,
+        job_version=job.version,
+        niche=job.niche_in_use or spec.niche,
+        check=spec.check or job.check,
+        thrift=job.thrift,
+        max_error=job.max_error,
+    )
 
 
 def of_job(db: Reader, tenant: str, name: str | None) -> list[ColumnElement[bool]]:
@@ -156,7 +162,7 @@ def _job(row: Row) -> Job:
     return Job.model_construct(**dict(row.definition) | known)
 
 
-def _digests(definition: JobDefinition) -> set[str]:
+def digests_of(definition: JobDefinition) -> set[str]:
     """Gives the digests of the job's tasks. A grader alone is too little to know them by."""
     if not (definition.instruction or definition.choices or definition.json_schema):
         return set()
@@ -175,14 +181,14 @@ def _add_version(
     its = (job_versions.c.tenant == tenant, job_versions.c.name == name)
     version = version or 1 + (db.value(select(func.max(job_versions.c.version)).where(*its)) or 0)
     row = {"tenant": tenant, "name": name, "version": version, "renaming": renaming}
-    digests = " ".join(sorted(_digests(definition)))
+    digests = " ".join(sorted(digests_of(definition)))
     db.insert(job_versions, [row | {"definition": definition, "digests": digests}])
 
 
 def _adopt(db: Writer, tenant: str, job: Job) -> None:
     """Settles the job's niche, and takes the cases there that ask its question under no name."""
     own = cases.c.tenant == tenant
-    unnamed = [own, cases.c.job_name.is_(None), cases.c.job.in_(_digests(job))]
+    unnamed = [own, cases.c.job_name.is_(None), cases.c.job.in_(digests_of(job))]
     niche = job.niche or job.niche_in_use
     if not (job.niche or db.first(select(cases.c.pk).where(own, cases.c.job_name == job.name))):
         niche = _niche_of(db, tenant, job, unnamed)

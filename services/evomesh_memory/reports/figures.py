@@ -10,7 +10,7 @@ from evomesh.messages.work import PASSING_REWARD
 from evomesh.savings import Savings, savings
 from evomesh.task import Tokens
 from evomesh.text import clipped
-from evomesh_memory.database.rows import SPEC, spec_of
+from evomesh_memory.database.rows import SPEC, is_trusted, spec_of
 from evomesh_memory.database.schema import HAS_ENDED, cases
 from evomesh_memory.database.transaction import Reader, Row
 from evomesh_memory.ledger.drills import IS_DRILL
@@ -22,7 +22,7 @@ LATEST_ANSWERS = 10_000  # among which a job's fair sample is sought
 LATEST_CALLERS = 100  # tasks that show what one call costs
 MOST_CONFUSIONS = 8
 SAMPLING = (cases.c.score, cases.c.confidence, cases.c.place, cases.c.audit, cases.c.counts)
-_IS_DONE = cases.c.status == "done"
+IS_DONE = cases.c.status == "done"
 Where = Sequence[ColumnElement[bool]]
 
 
@@ -31,10 +31,10 @@ def read_jobs(db: Reader, whose: FiguresQuery) -> Many[JobFigures]:
     own, count = (cases.c.tenant == whose.tenant, HAS_ENDED), func.count()
     totals = select(
         *(cases.c.niche, cases.c.job, func.max(cases.c.pk).label("newest")),
-        count.filter(_IS_DONE).label("answers"),
-        count.filter(~_IS_DONE).label("failed"),
-        count.filter(cases.c.confidence >= db.settings.review.below).label("trusted"),
-        count.filter(_IS_DONE, cases.c.tokens == 0).label("from_memory"),
+        count.filter(IS_DONE).label("answers"),
+        count.filter(~IS_DONE).label("failed"),
+        count.filter(is_trusted(db)).label("trusted"),
+        count.filter(IS_DONE, cases.c.tokens == 0).label("from_memory"),
         func.sum(cases.c.tokens).label("tokens"),
         func.sum(cases.c.cost).label("cost"),
     ).where(*own, ~IS_DRILL, *of_job(db, whose.tenant, whose.job))
@@ -65,7 +65,7 @@ def _figures(db: Reader, job: Row, its: Where) -> JobFigures:
 def _accuracy(db: Reader, its: Where) -> Accuracy | None:
     from evomesh_memory.scientific import binomtest
 
-    latest = select(*SAMPLING).where(*its, _IS_DONE).order_by(cases.c.pk.desc())
+    latest = select(*SAMPLING).where(*its, IS_DONE).order_by(cases.c.pk.desc())
     if not (sample := fair_sample(db.all(latest.limit(LATEST_ANSWERS)))):
         return None
     right = sum(one.score >= PASSING_REWARD for one in sample)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sqlalchemy import exists, false, func, or_, select
+from sqlalchemy import exists, false, func, select
 
 from evomesh.api.review import ReviewQueue
 from evomesh.messages.requests import QueueQuery
-from evomesh_memory.database.rows import VECTOR
+from evomesh_memory.database.rows import VECTOR, is_trusted
 from evomesh_memory.database.schema import IS_UNGRADED, cases, grades
 from evomesh_memory.database.transaction import Reader, Row
 from evomesh_memory.ledger.named_jobs import of_job
@@ -27,7 +27,7 @@ _HAS_FEEDBACK = exists().where(grades.c.case == cases.c.pk, grades.c.void == fal
 
 def read_queue(db: Reader, request: QueueQuery) -> ReviewQueue:
     wanted, newest = request.filter, cases.c.pk.desc()
-    is_doubtful = or_(cases.c.confidence.is_(None), cases.c.confidence < db.settings.review.below)
+    is_doubtful = ~is_trusted(db)
     is_audit = cases.c.audit.is_not(None)
     waiting = select(cases.c.pk).where(
         cases.c.tenant == request.tenant, IS_UNGRADED, ~_HAS_FEEDBACK

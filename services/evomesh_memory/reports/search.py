@@ -36,21 +36,22 @@ def search_tasks(db: Reader, request: SearchQuery) -> TaskPage:
 
 
 def _conditions(wanted: TaskFilter) -> list[ColumnElement[bool]]:
-    conditions = []
+    conditions = submitted_in(wanted.since, wanted.until)
     if wanted.niche is not None:
         conditions.append(cases.c.niche == wanted.niche)
     if wanted.label is not None:
         conditions.append(or_(cases.c.label == wanted.label, cases.c.choice == wanted.label))
     if wanted.status:
         conditions.append(cases.c.status == wanted.status.replace("open", "queued"))
-    if wanted.since:
-        conditions.append(cases.c.submitted >= _seconds(wanted.since))
-    if wanted.until:
-        conditions.append(cases.c.submitted < _seconds(wanted.until))
     if wanted.before:
         submitted, key = wanted.before.split("_")
         conditions.append(tuple_(cases.c.submitted, cases.c.pk) < (float(submitted), int(key)))
     return conditions + holds_words(wanted.text, cases.c.prompt, cases.c.id)
+
+
+def submitted_in(since: datetime | None, until: datetime | None) -> list[ColumnElement[bool]]:
+    conditions = [cases.c.submitted >= _seconds(since)] if since else []
+    return conditions + ([cases.c.submitted < _seconds(until)] if until else [])
 
 
 def _seconds(moment: datetime) -> float:

@@ -129,7 +129,7 @@ class JobFigures(Data):
     instruction: str | None
     answers: int
     failed: int
-    trusted: int  # answers whose confidence reaches `review.below`
+    trusted: int  # answers that needed no review before any grade of their own
     from_memory: int
     accuracy: Accuracy | None  # None: no fair sample has been graded
     tokens: int

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 from evomesh.api import cases, control, review
 from evomesh.api.graph import InjectedFault, Probe, Topology
 from evomesh.api.lessons import LessonView
+from evomesh.api.reports import JobReport
 from evomesh.api.status import Event, Health, LogLine, Progress
 from evomesh.api.tasks import PromptView, TraceEntry
 from evomesh.data import Data
@@ -181,6 +182,8 @@ DETAILS = _to_memory("review.details", Named, review.TaskDetails)
 REVIEW_QUEUE = _to_memory("review.queue", requests.QueueQuery, review.ReviewQueue)
 UNDO_FEEDBACK = _to_memory("review.undo", requests.UndoRequest, review.TaskDetails)
 JOBS = _to_memory("review.jobs", requests.FiguresQuery, Many[review.JobFigures])
+JOB_REPORT = _to_memory("jobs.report", requests.ReportQuery, JobReport)
+DAILY_REPORTS = _to_memory("jobs.daily", memory.ForTenant, Many[JobReport])
 NAMED_JOBS = _to_memory("jobs.list", memory.ForTenant, Many[Job])
 JOB = _to_memory("jobs.get", Named, Job)
 APPLY_JOB = _to_memory("jobs.apply", requests.JobRequest, Job)

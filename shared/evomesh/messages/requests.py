@@ -8,6 +8,7 @@ from pydantic import Field
 from evomesh.api.cases import CaseFilter, LabelChange, NewCases
 from evomesh.api.control import ToForget
 from evomesh.api.lessons import NewLesson
+from evomesh.api.reports import Period
 from evomesh.api.review import QueueFilter, TaskFilter
 from evomesh.api.status import ProblemKind
 from evomesh.data import Data
@@ -32,6 +33,10 @@ class Named(ForTenant):
 
 class JobRequest(Named):
     definition: JobDefinition
+
+
+class ReportQuery(Named):
+    period: Period
 
 
 class FiguresQuery(ForTenant):

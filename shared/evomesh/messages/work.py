@@ -36,6 +36,7 @@ class TaskSpec(Data):
     job_name: str | None = None
     job_version: int | None = None
     thrift: float | None = None  # its job's own
+    max_error: float | None = None  # likewise
     run: int = 0  # rises when a failed task is submitted again, or an expired id is used again
     submitted: float = Field(default_factory=time.time)
     prompt: str

@@ -1,16 +1,19 @@
-"""The calls under `/v1` that define named jobs."""
+"""The calls under `/v1` that define named jobs, and report on them."""
 
-from fastapi import APIRouter
+from typing import Annotated
 
+from fastapi import APIRouter, Query
+
+from evomesh.api.reports import JobReport, Period
 from evomesh.bus import subjects
 from evomesh.config.custom_graders import check_graders
 from evomesh.config.settings import Settings
 from evomesh.job import Job, JobDefinition
 from evomesh.messages.memory import ForTenant
-from evomesh.messages.requests import JobRequest, Named
+from evomesh.messages.requests import JobRequest, Named, ReportQuery
 from evomesh.validation import check_job
 from evomesh_gateway.access.requests import Who
-from evomesh_gateway.access.roles import ADMIN, APP
+from evomesh_gateway.access.roles import ADMIN, APP, REVIEW
 from evomesh_gateway.http.body import api_router
 from evomesh_gateway.memory import MemoryClient
 
@@ -25,6 +28,11 @@ def job_routes(settings: Settings, memory: MemoryClient) -> APIRouter:
     @routes.get("/jobs/{name}", openapi_extra=APP)
     async def get_job(who: Who, name: str) -> Job:
         return await memory.ask(subjects.JOB, Named(tenant=who.tenant, name=name))
+
+    @routes.get("/jobs/{name}/report", openapi_extra=REVIEW)
+    async def get_job_report(who: Who, name: str, period: Annotated[Period, Query()]) -> JobReport:
+        wanted = ReportQuery(tenant=who.tenant, name=name, period=period)
+        return await memory.order(subjects.JOB_REPORT, wanted)
 
     @routes.put("/jobs/{name}", openapi_extra=ADMIN)
     async def apply_job(who: Who, name: str, definition: JobDefinition) -> Job:

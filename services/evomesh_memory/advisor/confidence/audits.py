@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from random import Random
 
 EARLY_AUDITS = 4  # times the usual share
+UNPROVEN_SHARE = 0.2  # while a job cannot show that it keeps its `max_error`
 
 
 def is_audited(case: str, share: float, *, proven: bool) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import select, true
 
-from evomesh.distrust import answered_by, distrusted
+from evomesh.distrust import answered_by, distrusted, is_suspect
 from evomesh.messages.learning import FaultyAgent
 from evomesh.messages.work import Finished
 from evomesh_memory.database.schema import IS_UNGRADED, cases, lessons
@@ -13,6 +13,7 @@ from evomesh_memory.ledger.lessons.citations import drew_on
 from evomesh_memory.ledger.lessons.live import LIVE, item_id, uid_of
 
 _UNGRADED = select(cases.c.pk, cases.c.teamwork, cases.c.result).where(IS_UNGRADED)
+_UNTRUSTED = {"confidence": None, "trusted": False, "accept_at": None}
 _VOID = select(lessons.c.uid, lessons.c.kind).where(lessons.c.void == true())
 
 
@@ -54,9 +55,9 @@ def _reason(lesson: str) -> str:
 def _mark(db: Writer, rows: Iterable[Row], reason: str) -> int:
     """Silence accepts none of the marked answers."""
     marked = {
-        row.pk: {"result": distrusted(row.result, reason), "confidence": None, "accept_at": None}
+        row.pk: {"result": distrusted(row.result, reason), **_UNTRUSTED}
         for row in rows
-        if not row.result.review_reason
+        if not is_suspect(row.result)
     }
     db.update(cases, marked)
     return len(marked)

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import bindparam, select
 
 from evomesh.config.limits import DAY_SECONDS, today
+from evomesh.distrust import is_suspect
 from evomesh.messages.work import Finished, TaskSpec
 from evomesh.task import Result
 from evomesh_memory.database.rows import result_columns
@@ -102,7 +103,7 @@ def _close(db: Writer, ends: Sequence[tuple[Row, Finished]]) -> None:
 
     def values(row: Row, one: Finished) -> dict[str, Any]:
         awaits_feedback = one.result.status == "done" and not row.spec.has_key
-        silence_accepts = awaits_feedback and not one.result.review_reason
+        silence_accepts = awaits_feedback and not is_suspect(one.result)
         spec = row.spec.without_context()
         return {
             "status": one.result.status,

@@ -1,0 +1,97 @@
+"""One named job over a span of time: its volume, its trusted answers' errors, and its cost."""
+
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+
+from scipy.stats import binomtest
+from sqlalchemy import func, select
+
+from evomesh.api.reports import Bound, Errors, JobReport, ModelPart, Period
+from evomesh.job import Job
+from evomesh.messages.memory import ForTenant
+from evomesh.messages.requests import Many, ReportQuery
+from evomesh.messages.work import PASSING_REWARD
+from evomesh.task import Usage
+from evomesh_memory.advisor.bound.stored import Promise, read_bound
+from evomesh_memory.advisor.bound.threshold import find_bound
+from evomesh_memory.database.rows import is_trusted
+from evomesh_memory.database.schema import HAS_ENDED, cases
+from evomesh_memory.database.transaction import Reader
+from evomesh_memory.ledger.named_jobs import digests_of, list_jobs, read_job
+from evomesh_memory.reports.fair_sample import fair_sample
+from evomesh_memory.reports.figures import IS_DONE, SAMPLING, Where
+from evomesh_memory.reports.search import submitted_in
+
+
+def read_report(db: Reader, wanted: ReportQuery) -> JobReport:
+    return _report(db, wanted.tenant, read_job(db, wanted), wanted.period)
+
+
+def read_daily_reports(db: Reader, whose: ForTenant) -> Many[JobReport]:
+    day = Period(since=datetime.now(UTC) - timedelta(days=1))
+    found = (_report(db, whose.tenant, job, day) for job in list_jobs(db, whose).items)
+    return Many[JobReport](items=tuple(found))
+
+
+def _report(db: Reader, tenant: str, job: Job, period: Period) -> JobReport:
+    own = (cases.c.tenant == tenant, cases.c.job_name == job.name)
+    its, count = (*own, HAS_ENDED, *submitted_in(period.since, period.until)), func.count()
+    [totals] = db.all(
+        select(
+            func.min(cases.c.submitted).label("first"),
+            func.max(cases.c.submitted).label("last"),
+            count.filter(IS_DONE).label("answers"),
+            count.filter(~IS_DONE).label("failed"),
+            count.filter(IS_DONE, cases.c.tokens == 0).label("from_memory"),
+            count.filter(is_trusted(db)).label("trusted"),
+            count.filter(cases.c.audit.is_not(None), cases.c.score.is_(None)).label(
+                "ungraded_audits"
+            ),
+            func.coalesce(func.sum(cases.c.tokens), 0).label("tokens"),
+            func.sum(cases.c.cost).label("cost"),
+        ).where(*its)
+    )
+    return JobReport(
+        **totals._asdict(),
+        job=job.name,
+        trusted_share=totals.trusted / totals.answers if totals.answers else None,
+        trusted_errors=_errors(db, its),
+        models=_models(db, its),
+        bound=_bound(db, tenant, job, own),
+    )
+
+
+def _errors(db: Reader, its: Where) -> Errors | None:
+    answers = select(*SAMPLING, is_trusted(db).label("trusted")).where(*its, IS_DONE)
+    sample = [one for one in fair_sample(db.all(answers.order_by(cases.c.pk))) if one.trusted]
+    if not (size := len(sample)):
+        return None
+    wrong = sum(one.score < PASSING_REWARD for one in sample)
+    low, high = binomtest(wrong, size).proportion_ci()
+    return Errors(share=wrong / size, low=low, high=high, wrong=wrong, sample=size)
+
+
+def _models(db: Reader, its: Where) -> dict[str, ModelPart]:
+    used: dict[str, list[Usage]] = defaultdict(list)
+    results = select(cases.c.result).where(*its, cases.c.tokens > 0)
+    for result in db.connection.scalars(results.execution_options(yield_per=1000)):
+        for model, usage in result.usage.items():
+            used[model].append(usage)
+    return {
+        model: ModelPart(**dict(sum(some, Usage())), tasks=len(some))
+        for model, some in sorted(used.items())
+    }
+
+
+def _bound(db: Reader, tenant: str, job: Job, own: Where) -> Bound | None:
+    """Goes by the latest task that asked the job's present question."""
+    if job.max_error is None:
+        return None
+    asked = select(cases.c.niche, cases.c.job).where(*own, IS_DONE).order_by(cases.c.pk.desc())
+    if digests := digests_of(job):
+        asked = asked.where(cases.c.job.in_(digests))
+    if job.niche_in_use:
+        asked = asked.where(cases.c.niche == job.niche_in_use)
+    if latest := db.first(asked.limit(1)):
+        return read_bound(db, Promise(tenant, latest.niche, latest.job, job.max_error))
+    return find_bound([], job.max_error)
