@@ -27,4 +27,46 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("tenant", "name"),
     )
     op.add_column("cases", sa.Column("job_name", sa.Text(), nullable=True))
+    op.add_column("cases", sa.Column("trusted", sa.Boolean(), nullable=True))
     op.add_column("cases", sa.Column("renamed", sa.Text(), nullable=True))
+    op.drop_index(
+        op.f("cases_by_job"),
+        table_name="cases",
+        sqlite_where=sa.text("tokens IS NOT NULL AND current = 1"),
+    )
+    op.create_index(
+        "cases_by_job",
+        "cases",
+        [
+            "tenant",
+            "current",
+            "niche",
+            "job",
+            "pk",
+            "status",
+            "score",
+            "tokens",
+            "cost",
+            "counts",
+            "confidence",
+            "trusted",
+            "audit",
+            "place",
+        ],
+        unique=False,
+        sqlite_where=sa.text("tokens IS NOT NULL AND current = 1"),
+        postgresql_where=sa.text("tokens IS NOT NULL AND current = true"),
+    )
+    op.drop_index(
+        op.f("cases_to_review"),
+        table_name="cases",
+        sqlite_where=sa.text("place IS NOT NULL AND grade IS NULL AND current = 1"),
+    )
+    op.create_index(
+        "cases_to_review",
+        "cases",
+        ["tenant", "current", "grade", "niche", "confidence", "trusted", "audit", "place"],
+        unique=False,
+        sqlite_where=sa.text("place IS NOT NULL AND grade IS NULL AND current = 1"),
+        postgresql_where=sa.text("place IS NOT NULL AND grade IS NULL AND current = true"),
+    )
