@@ -143,7 +143,7 @@ async def _serve_reviewers(memory: Memory) -> None:
     await memory.answer_by_writing(subjects.UNDO_FEEDBACK, undoing.undo_feedback)
     await memory.answer_by_reading(subjects.JOBS, figures.read_jobs)
     await memory.answer_by_reading(subjects.JOB_REPORT, job_report.read_report)
-    await memory.answer_by_reading(subjects.DAILY_REPORTS, job_report.read_daily_reports)
+    await memory.answer_by_reading(subjects.DAILY_REPORTS, job_report.DailyReports())
 
 
 async def _serve_operator(memory: Memory) -> None:

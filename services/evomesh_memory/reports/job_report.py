@@ -1,5 +1,6 @@
 """One named job over a span of time: its volume, its trusted answers' errors, and its cost."""
 
+import time
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
@@ -17,20 +18,34 @@ from evomesh_memory.advisor.bound.threshold import find_bound
 from evomesh_memory.database.rows import is_trusted
 from evomesh_memory.database.schema import HAS_ENDED, cases
 from evomesh_memory.database.transaction import Reader
+from evomesh_memory.ledger.grades.fairness import fair_sample
 from evomesh_memory.ledger.named_jobs import digests_of, list_jobs, read_job
-from evomesh_memory.reports.fair_sample import fair_sample
 from evomesh_memory.reports.figures import IS_DONE, SAMPLING, Where
 from evomesh_memory.reports.search import submitted_in
+
+CHEAP_SECONDS = 0.2
+PATIENCE = 100  # times what it cost beyond that
 
 
 def read_report(db: Reader, wanted: ReportQuery) -> JobReport:
     return _report(db, wanted.tenant, read_job(db, wanted), wanted.period)
 
 
-def read_daily_reports(db: Reader, whose: ForTenant) -> Many[JobReport]:
-    day = Period(since=datetime.now(UTC) - timedelta(days=1))
-    found = (_report(db, whose.tenant, job, day) for job in list_jobs(db, whose).items)
-    return Many[JobReport](items=tuple(found))
+class DailyReports:
+    """Every job's last day. It is asked for at each scrape, so a costly one is kept for a while."""
+
+    def __init__(self) -> None:
+        self._kept: dict[str, tuple[Many[JobReport], float]] = {}
+
+    def __call__(self, db: Reader, whose: ForTenant) -> Many[JobReport]:
+        reports, expires = self._kept.get(whose.tenant, (None, 0))
+        if reports is None or time.monotonic() > expires:
+            day, began = Period(since=datetime.now(UTC) - timedelta(days=1)), time.thread_time()
+            found = (_report(db, whose.tenant, job, day) for job in list_jobs(db, whose).items)
+            reports = Many[JobReport](items=tuple(found))
+            cost = max(0, time.thread_time() - began - CHEAP_SECONDS)
+            self._kept[whose.tenant] = reports, time.monotonic() + PATIENCE * cost
+        return reports
 
 
 def _report(db: Reader, tenant: str, job: Job, period: Period) -> JobReport:
