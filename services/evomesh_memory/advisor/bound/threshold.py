@@ -83,7 +83,9 @@ class _Bets:
         self._stakes = np.minimum(self._stakes + self._win * sampled, MOST_WEALTH)
         self._grades += sampled
         if (k := self.loosest) is not None:
-            self._alarms = np.maximum(0, self._alarms + self._calm * np.array([sampled[k], heard[k]]))
+            self._alarms = np.maximum(
+                0, self._alarms + self._calm * np.array([sampled[k], heard[k]])
+            )
 
     def test(self, shares: Floats) -> None:
         wealth = _wealth(self._stakes)
