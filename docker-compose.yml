@@ -60,6 +60,8 @@ services:
     <<: *service
     command: evomesh serve gateway
     volumes: [gateway-secrets:/var/lib/evomesh/secrets/gateway:ro, gateway-cache:/cache]
+    env_file: [deploy/shell.env, {path: .env, required: false}, {path: keys/webhooks.env, required: false}]
+    extra_hosts: ["host.docker.internal:host-gateway"]
     ports: ["127.0.0.1:${EVOMESH_PORT:-8420}:8420"]
 
   # Only this opens the database, and only this holds the embedder's key.

@@ -97,12 +97,25 @@ def layout_options(
         bool, _layout("--accounting", help="In the references, (40) and 40- are -40.")
     ] = False,
     date_order: Annotated[str | None, _layout(help="In the references' dates: dmy or mdy.")] = None,
+    metadata_column: Annotated[
+        str | None, _layout(help="A column to send as each task's metadata.")
+    ] = None,
 ) -> "Layout":
     from evomesh_cli.inputs.layout import Layout
 
     columns = (template, prompt_column, reference_column, reference_separator)
     ignored = tuple(ignore or ())
-    return Layout(*columns, ignored, sheet, decimal_mark, encoding, (), accounting, date_order)
+    return Layout(
+        *columns,
+        ignored,
+        sheet,
+        decimal_mark,
+        encoding,
+        (),
+        accounting,
+        date_order,
+        metadata_column,
+    )
 
 
 def _act_for(tenant: str | None) -> None:

@@ -4,7 +4,9 @@ from evomesh.api.status import Event
 from evomesh.bus import subjects
 from evomesh.bus.results import hear_results
 from evomesh.runtime.service import Service
+from evomesh.task import Result
 from evomesh_gateway.admin.forget import Forgetter
+from evomesh_gateway.feed import ResultFeed
 from evomesh_gateway.http import app
 from evomesh_gateway.http.broadcast import Broadcast
 from evomesh_gateway.http.routes.admin import forget_routes, freeze_routes, snapshot_routes
@@ -16,15 +18,17 @@ from evomesh_gateway.http.routes.learning import learning_routes
 from evomesh_gateway.http.routes.monitoring import watching_routes
 from evomesh_gateway.http.routes.pool import ALL_EVENTS, pool_routes
 from evomesh_gateway.http.routes.review import review_routes
-from evomesh_gateway.http.routes.tasks import task_routes
+from evomesh_gateway.http.routes.tasks import feed_routes, task_routes
 from evomesh_gateway.http.routes.telemetry import telemetry_routes
 from evomesh_gateway.http.routes.tokens import token_routes
 from evomesh_gateway.memory import MemoryClient
+from evomesh_gateway.nats.feed import serve_feed
 from evomesh_gateway.nats.ingress import BusIngress
 from evomesh_gateway.nats.streams import declare_streams
 from evomesh_gateway.openai.routes import openai_routes
 from evomesh_gateway.queries.metrics import pool_metrics_if_readable
 from evomesh_gateway.tasks import TaskService
+from evomesh_gateway.webhooks import start_webhooks
 
 RESUME_SECONDS = 30
 
@@ -36,9 +40,13 @@ async def start(service: Service) -> None:
     await declare_streams(bus.jetstream, settings)
     service.health_endpoint.more_metrics = lambda: pool_metrics_if_readable(service)
     memory, forgetter = MemoryClient(bus), Forgetter(service)
-    tasks = TaskService(service, memory)
+    tasks, feed = TaskService(service, memory), ResultFeed(memory)
     ingress = BusIngress(bus, tasks)
     events: Broadcast[Event] = Broadcast()
+
+    async def hear_result(result: Result, tenant: str) -> None:
+        await tasks.hear_result(result, tenant)
+        feed.wake(tenant)
 
     async def hear_event(event: Event, _: str) -> None:
         for topic in {ALL_EVENTS, event.tenant or ALL_EVENTS}:
@@ -51,10 +59,14 @@ async def start(service: Service) -> None:
     for queue in (subjects.FEEDBACK, subjects.TENANT_FEEDBACK):
         service.consume_raw(queue, ingress.take_feedback, ingress.refuse_feedback)
     service.every(RESUME_SECONDS, forgetter.finish_pending, forgetter.has_work)
-    await hear_results(bus, tasks.hear_result)
+    await hear_results(bus, hear_result)
+    await bus.subscribe(subjects.REVISED, feed.hear_revision)
+    await serve_feed(service, feed)
+    start_webhooks(service, feed)
     await bus.subscribe(subjects.EVENT, hear_event)
     routers = (
         task_routes(tasks),
+        feed_routes(feed),
         review_routes(memory, tasks),
         token_routes(service),
         pool_routes(service, events),

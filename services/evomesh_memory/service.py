@@ -28,7 +28,7 @@ from evomesh_memory.ledger import named_jobs, queries
 from evomesh_memory.ledger.feedback.storing import store_scores
 from evomesh_memory.ledger.grades import feed
 from evomesh_memory.ledger.lessons import inheritance
-from evomesh_memory.ledger.tasks import intents
+from evomesh_memory.ledger.tasks import intents, result_feed
 from evomesh_memory.ledger.tasks.expiry import expire
 from evomesh_memory.reports import cases as browsing
 from evomesh_memory.reports import details, figures, job_report, progress, queue, search
@@ -50,6 +50,7 @@ async def start(service: Service) -> None:
     await require_own_database(service.redis, database)
     service.checks.append(database.ping)
     await upgrade_home(service, database)
+    await database.write(result_feed.add_missing)
     memory = Memory(service, database, open_embedder(settings))
     service.closing.push_async_callback(memory.embedder.close)
     give_notices(service, database)
@@ -79,6 +80,7 @@ async def _serve_tasks(memory: Memory, advisor: Advisor) -> None:
     await memory.answer_by_reading(subjects.EVIDENCE, feed.read_evidence)
     await memory.answer_by_reading(subjects.TASK, queries.read_task)
     await memory.answer_by_reading(subjects.TASKS, queries.list_tasks)
+    await memory.answer_by_reading(subjects.FEED, result_feed.read_feed)
     await memory.answer_by_reading(subjects.TRACE, queries.read_trace)
     await memory.answer_by_reading(subjects.PROMPTS, queries.read_prompts)
     await memory.answer_by_reading(subjects.TOTALS, queries.read_totals)

@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from typing import Self, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -34,7 +34,7 @@ from evomesh.api.review import (
     TaskPage,
 )
 from evomesh.api.status import Learning, PoolStatus, Progress
-from evomesh.api.tasks import PromptView, TraceEntry
+from evomesh.api.tasks import PromptView, ResultPage, TraceEntry
 from evomesh.api.tokens import Caller, IssuedToken, NewToken, RestoredTokens, TokenView
 from evomesh.config.paths import TOKEN
 from evomesh.config.settings import Settings, load_settings
@@ -144,6 +144,23 @@ class Client:
         filters = {"limit": limit, "prefix": prefix, "status": status, "job": job}
         query = urlencode({name: value for name, value in filters.items() if value is not None})
         return await self._get(f"/v1/tasks?{query}", list[Result])
+
+    async def results(self, after: str | None = None, wait: float = 0) -> ResultPage:
+        """Gives the results that have ended or changed since a page's `next`, oldest first."""
+        path = f"/v1/results?{urlencode({'after': after or '', 'wait': wait})}"
+        return ResultPage.model_validate_json(await self._call("GET", path, wait=wait))
+
+    async def follow(self, after: str | None = None) -> AsyncGenerator[ResultPage, None]:
+        """Yields each further page of `results` as it comes, and outlasts the pool's outages."""
+        while True:
+            try:
+                page = await self.results(after, POLL_SECONDS)
+            except Unavailable:
+                await asyncio.sleep(1)
+                continue
+            if page.results:
+                after = page.next
+                yield page
 
     async def feedback(self, task_id: str, feedback: Feedback) -> None:
         path = f"/v1/tasks/{_segment(task_id)}/feedback"

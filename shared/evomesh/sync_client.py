@@ -2,12 +2,13 @@
 
 import atexit
 import contextlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial, wraps
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from anyio.from_thread import start_blocking_portal
 
+from evomesh.api.tasks import ResultPage
 from evomesh.client import Client, find_gateway
 from evomesh.config.settings import Settings, load_settings
 
@@ -53,12 +54,19 @@ class SyncClient:
         atexit.unregister(self.close)
         self._closing.close()
 
+    def follow(self, after: str | None = None) -> Iterator[ResultPage]:
+        """Yields each further page of `results` as it comes, and outlasts the pool's outages."""
+        pages = self._client.follow(after)
+        while True:
+            yield self._portal.call(pages.__anext__)
+
     submit = _blocking(Client.submit)
     result = _blocking(Client.result)
     solve = _blocking(Client.solve)
     final_result = _blocking(Client.final_result)
     retry = _blocking(Client.retry)
     tasks = _blocking(Client.tasks)
+    results = _blocking(Client.results)
     feedback = _blocking(Client.feedback)
     undo_feedback = _blocking(Client.undo_feedback)
     details = _blocking(Client.details)

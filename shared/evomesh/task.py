@@ -21,6 +21,8 @@ from evomesh.data import Data
 from evomesh.tools import ToolCall, Toolset
 
 MAX_TASK_BYTES = 256 * 1024
+MAX_METADATA_BYTES = 16 * 1024
+MAX_METADATA_DEPTH = 32  # each message that carries it adds levels, and JSON's parser has a limit
 ID_PATTERN = r"^[A-Za-z0-9_-]{1,128}$"  # one token of a subject, a key or a URL
 TENANT_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
 JOB_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
@@ -68,6 +70,25 @@ def _choices(given: object) -> object:
 
 # The labels, or each label with its description.
 Choices = Annotated[tuple[str, ...] | dict[str, str], BeforeValidator(_choices)]
+
+
+def _depth(value: JsonValue) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+
+
+def _small(metadata: JsonValue) -> JsonValue:
+    if _depth(metadata) > MAX_METADATA_DEPTH:
+        raise ValueError(f"must have at most {MAX_METADATA_DEPTH} levels")
+    text = json.dumps(metadata, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    if len(text.encode(errors="replace")) > MAX_METADATA_BYTES:
+        raise ValueError(f"must be at most {MAX_METADATA_BYTES // 1024} KiB of JSON")
+    return metadata
+
+
+# The caller's own. It comes back with the result, and no model is shown it.
+Metadata = Annotated[JsonValue, Field(exclude_if=lambda metadata: metadata is None)]
 
 
 class Turn(Data):
@@ -132,6 +153,7 @@ class Task(Data):
     context: str | None = None  # read for this task, and stored only until it ends
     user: Annotated[str, Field(min_length=1, max_length=256)] | None = None
     tenant: TenantName | None = None  # only an admin may name another than their credential's
+    metadata: Annotated[Metadata, AfterValidator(_small)] = None
 
     @field_validator("tags", "tests", mode="before")
     @classmethod
@@ -255,7 +277,7 @@ class Result(Data):
     id: str
     status: Status
     answer: str | None = None
-    # `forget` has emptied the answer, which quoted a forgotten task.
+    # `forget` has emptied the answer, which quoted a forgotten task, or has erased the task.
     erased: bool = Field(default=False, exclude_if=lambda erased: not erased)
     confidence: float | None = None  # the chance that it is right; None while there is no evidence
     needs_review: bool = True
@@ -282,6 +304,7 @@ class Result(Data):
     failure: Failure | None = None
     # If it failed because its own `max_tokens` cut the replies off: the text up to there.
     partial: str | None = Field(default=None, exclude_if=lambda text: text is None)
+    metadata: Metadata = None
 
     @property
     def spent(self) -> Tokens:

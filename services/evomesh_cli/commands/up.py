@@ -69,6 +69,9 @@ def status(as_json: AsJson = False) -> None:
     for alert in pool.alerts:
         whose = "" if alert.tenant == DEFAULT_TENANT else f" (tenant {alert.tenant})"
         say(f"alert    {alert.reason}{whose}", "yellow")
+    for name, webhook in pool.webhooks.items():
+        state = webhook.error or f"{name} is {'behind' if webhook.waiting_since else 'up to date'}"
+        say(f"webhook  {state}", "yellow" if webhook.error else "")
     for letter in pool.dead_letters:
         when = f"{datetime.fromtimestamp(letter.time):%Y-%m-%d %H:%M:%S}"
         what = f"{letter.service} gave up on a message of {letter.queue} ({letter.error})"

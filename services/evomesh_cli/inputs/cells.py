@@ -55,6 +55,9 @@ def task_fields(
 def read_cell(cell: str, field: str) -> object:
     if field == "reference":
         return _references(cell)
+    if field == "metadata" and cell[:1] in ("{", "["):
+        with suppress(ValueError):
+            return parse_literal(cell)
     opening = "[" if field in LIST_FIELDS else "{" if field in OBJECT_FIELDS else None
     if (
         (field == "schema" and cell)

@@ -8,8 +8,11 @@ from evomesh_cli.inputs import code_sets
 from evomesh_cli.inputs.layout import Layout, listed, plain
 
 # A column named job or check is that field only in a row where it names a known job or grader.
+# One named metadata is that field only by a flag.
 OWN_NAMES = tuple(
-    f.alias or name for name, f in Task.model_fields.items() if name not in ("job", "check")
+    f.alias or name
+    for name, f in Task.model_fields.items()
+    if name not in ("job", "check", "metadata")
 )
 ANSWERS = ("answer", "target", "label", "ground_truth", "expected_answer", "expected_output")
 # For each field, groups of names from the surest down. Two columns of one group are a tie.
@@ -41,6 +44,7 @@ def check_named_columns(columns: Collection[str], layout: Layout) -> None:
     named = {
         "--template" if layout.template else "--prompt-column": layout.prompt_columns,
         "--reference-column": filter(None, [layout.reference_column]),
+        "--metadata-column": filter(None, [layout.metadata_column]),
         "--ignore": layout.ignored,
     }
     for flag, names in named.items():
@@ -65,11 +69,12 @@ def match_columns(
 ) -> dict[str, str]:
     """Finds the column that holds each field. With a template, none holds the prompt."""
     chosen = {"prompt": layout.prompt_column, "reference": layout.reference_column}
+    chosen["metadata"] = layout.metadata_column
     taken = {plain(name) for name in (*chosen.values(), *layout.ignored, *topics) if name}
     free = [c for c in columns if plain(c) not in taken and not layout.field_in(c)]
     unshown = [column for column in free if plain(column) not in layout.prompt_columns]
     matched = {}
-    for field, groups in NAMES.items():
+    for field, groups in (NAMES | {"metadata": ()}).items():
         if name := chosen.get(field):
             found = [column for column in columns if plain(column) == plain(name)]
         elif field == "prompt" and layout.template:

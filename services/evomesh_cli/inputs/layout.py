@@ -27,6 +27,7 @@ class Layout:
     # (40) and 40- are negative. Not in the repr, which names the unfinished runs of older versions.
     accounting: bool = field(default=False, repr=False)
     date_order: str | None = field(default=None, repr=False)
+    metadata_column: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.decimal_mark not in (None, ",", "."):
@@ -37,6 +38,8 @@ class Layout:
             raise UserError("Pass --template or --prompt-column, not both.")
         if self.template is not None and not self.prompt_columns:
             raise UserError("--template must name a column in braces, as in '{question}'.")
+        if plain(self.metadata_column or "") in self.prompt_columns:
+            raise UserError("No model is shown the metadata, so it cannot be part of the prompt.")
         path = plain(self.reference_column or "").replace("[", ".") + "."
         if any(path.startswith(f"{shown.replace('[', '.')}.") for shown in self.prompt_columns):
             raise UserError(

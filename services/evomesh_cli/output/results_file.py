@@ -14,7 +14,7 @@ from evomesh_cli.inputs.reading import Row
 from evomesh_cli.output.tables import BYTE_ORDER_MARK, SEPARATORS, table_line
 
 WriteResult = Callable[[Row, Result], None]
-JSON_FIELDS = ("line", *Result.model_fields)
+JSON_FIELDS = ("line", *Result.model_fields.keys() - {"metadata"})  # a file's own keeps its name
 TABLE_FIELDS = (
     *("answer", "reward", "status", "error", "grader", "niche", "structure", "team"),
     *("prompt_tokens", "completion_tokens", "id"),

@@ -15,7 +15,7 @@ MODEL = "evomesh"
 # The official client sends these through `extra_body`.
 TASK_FIELDS = (
     *("id", "reference", "grader", "choices", "tests", "niche", "structure", "tags"),
-    *("context", "tenant", "job", "check"),
+    *("context", "tenant", "job", "check", "metadata"),
 )
 HONOURED = (
     *("model", "stream", "stream_options", "tools", "tool_choice", "parallel_tool_calls"),
@@ -31,7 +31,7 @@ RESPONSES = (
 )
 # These say how OpenAI should file, cache or schedule a call, and do not change its answer.
 NO_BEARING = (
-    *("metadata", "service_tier", "storage_routing"),
+    *("service_tier", "storage_routing"),
     *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
 )
 # Many libraries spell out OpenAI's defaults, which is to ask for nothing.

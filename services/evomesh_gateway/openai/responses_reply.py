@@ -12,13 +12,19 @@ from openai.types import responses as api
 from openai.types.responses.response import IncompleteDetails
 from openai.types.responses.response_usage import InputTokensDetails, OutputTokensDetails
 
-from evomesh.task import Result, Sampling
+from evomesh.task import Result, Sampling, Task
 from evomesh_gateway.openai.call_ids import calls_by_id
 from evomesh_gateway.openai.errors import failure_body, is_error
 from evomesh_gateway.openai.references import call_item_id, message_item_id
 from evomesh_gateway.openai.request import ApiCall
 
 Item = api.ResponseOutputMessage | api.ResponseFunctionToolCall
+
+
+def _pairs(task: Task) -> dict[str, str]:
+    """Gives as much of the metadata as OpenAI's type can hold."""
+    given = task.metadata if isinstance(task.metadata, dict) else {}
+    return {name: value for name, value in given.items() if isinstance(value, str)}
 
 
 class ResponsesReply:
@@ -36,7 +42,7 @@ class ResponsesReply:
             error=None,
             incomplete_details=None,
             instructions=call.task.instruction,
-            metadata={},
+            metadata=_pairs(call.task),
             temperature=sampling.temperature,
             top_p=sampling.top_p,
             parallel_tool_calls=tools is None or tools.parallel,

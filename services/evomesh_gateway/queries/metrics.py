@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -98,6 +99,9 @@ async def _members(gateway: Service) -> list[Metric]:
     services = {one.name: one.healthy for one in status.services}
     models = {model: model not in status.outages for model in gateway.settings.founders()}
     problems = {kind: kind in status.problems for kind in get_args(ProblemKind)}
+    now = time.time()
+    up = {name: one.error is None for name, one in status.webhooks.items()}
+    lags = {name: int(now - (one.waiting_since or now)) for name, one in status.webhooks.items()}
     alerts = GaugeMetricFamily(
         "evomesh_model_alerts", "Tenants with such an alert.", labels=["model", "kind"]
     )
@@ -109,6 +113,8 @@ async def _members(gateway: Service) -> list[Metric]:
         _gauge("evomesh_service_up", "1 if it says that it is healthy.", "name", services),
         _gauge("evomesh_model_up", "0 while it answers no call.", "model", models),
         _gauge("evomesh_problem", "1 while it keeps tasks from an answer.", "kind", problems),
+        _gauge("evomesh_webhook_up", "0 while it takes no result.", "name", up),
+        _gauge("evomesh_webhook_lag_seconds", "The age of the next result for it.", "name", lags),
         alerts,
     ]
 

@@ -27,6 +27,7 @@ from evomesh.storage.tenant_roster import roster_for
 from evomesh.storage.token_budget import spent_today
 from evomesh_gateway.queries.learning import count_all_backlog, lags_of, memory_status
 from evomesh_gateway.queries.problems import find_problems
+from evomesh_gateway.webhooks import read_webhooks
 
 
 async def view_agents(gateway: Service, who: Caller) -> list[AgentView]:
@@ -93,12 +94,13 @@ async def view_status(gateway: Service, tenant: str = DEFAULT_TENANT) -> PoolSta
     nats = Health(name="nats", healthy=connected)
     redis = Health(name="redis", healthy=await gateway.store_is_up())
     waiting = tokens_today = 0
-    outages = {}
+    outages, webhooks = {}, {}
     problems = dict(memory.problems) if memory else {}
     alerts: tuple[ModelAlert, ...] = ()
     dead_letters: tuple[DeadLetter, ...] = ()
     if redis.healthy:
         dead_letters = await read_dead_letters(gateway.redis)
+        webhooks = await read_webhooks(gateway)
         outages = await read_faults(gateway.redis, gateway.settings.founders())
         alerts = await read_alerts(gateway.redis, gateway.settings.founders())
         waiting = await count_waiting(gateway.redis)
@@ -119,6 +121,7 @@ async def view_status(gateway: Service, tenant: str = DEFAULT_TENANT) -> PoolSta
         forgetting=bool(memory and memory.is_forgetting(tenant)),
         restoring=bool(memory and memory.restoring),
         dead_letters=dead_letters,
+        webhooks=webhooks,
         services=(nats, redis, *services),
     )
 
@@ -133,6 +136,7 @@ def without_pool_details(status: PoolStatus, tenant: str) -> PoolStatus:
         },
         alerts=tuple(alert for alert in status.alerts if alert.tenant == tenant),
         dead_letters=(),
+        webhooks={name: one for name, one in status.webhooks.items() if one.tenant == tenant},
         services=tuple(Health(name=one.name, healthy=one.healthy) for one in status.services),
     )
 

@@ -156,6 +156,19 @@ traces = Table(
     Column("entries", Json(tuple[TraceEntry, ...]), nullable=False),
 )
 
+# The feed: each result as it was when it became final, and after each change.
+results = Table(
+    "results",
+    metadata,
+    # Its time in microseconds, raised if need be to the order of the commits. Unlike a count, it
+    # is past a reader's cursor even after an older backup has been restored.
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    _tenant(),
+    Column("case", RowId, ForeignKey("cases.pk", ondelete="CASCADE"), index=True),  # null: erased
+    Column("result", Json(Result), nullable=False),
+    Index("results_by_tenant", "tenant", "number"),
+)
+
 tags = Table(
     "tags",
     metadata,

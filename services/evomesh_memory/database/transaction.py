@@ -1,19 +1,26 @@
 """One transaction, and the few shapes of statement that memory repeats."""
 
+import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
 import sqlalchemy
-from sqlalchemy import ColumnElement, Connection, Executable, Select, Table, bindparam
+from sqlalchemy import ColumnElement, Connection, Executable, Select, Table, bindparam, func, select
 
 from evomesh.config.settings import Settings
-from evomesh_memory.database.schema import changes
+from evomesh.messages.requests import MICROSECONDS
+from evomesh.task import Result
+from evomesh_memory.database.schema import cases, changes, results
 
 T = TypeVar("T")
 Row: TypeAlias = Any  # its columns are attributes
 Values = Mapping[str, Any]
 MOST_PARAMETERS = 5000
+LAST_IN_FEED = select(func.coalesce(func.max(results.c.number), 0))
+_STANDING = select(cases.c.pk, cases.c.tenant, cases.c.current, cases.c.result).where(
+    cases.c.pk.in_(bindparam("keys", expanding=True))
+)
 
 
 class Reader:
@@ -72,6 +79,8 @@ class Writer(Reader):
 
     def update(self, table: Table, rows: Mapping[int, Values]) -> None:
         """Sets the same columns in each of these rows, which are named by their primary keys."""
+        if table is cases:
+            self._add_changes_to_feed({k: r["result"] for k, r in rows.items() if r.get("result")})
         if rows:
             self.connection.execute(_update(table), [{**rows[key], "_key": key} for key in rows])
 
@@ -89,6 +98,25 @@ class Writer(Reader):
         row = {"tenant": tenant, "niche": niche, "position": position, "removed": removed}
         self.append(changes, [row])
         self.has_news = True
+
+    def add_to_feed(self, entries: Sequence[tuple[float, str, int | None, Result]]) -> None:
+        """Appends results, each with its time, its tenant and its case."""
+        rows, number = [], self.value(LAST_IN_FEED) if entries else 0
+        for when, tenant, case, result in entries:
+            number = max(number + 1, int(when * MICROSECONDS))
+            rows.append({"number": number, "tenant": tenant, "case": case, "result": result})
+        self.insert(results, rows)
+
+    def _add_changes_to_feed(self, new: Mapping[int, Result]) -> None:
+        """Leaves out a case whose id has expired, since that may now mean another task."""
+        self.add_to_feed(
+            [
+                (time.time(), old.tenant, old.pk, new[old.pk])
+                for some in chunks(new)
+                for old in self.all(_STANDING, keys=some)
+                if old.current and new[old.pk].final and new[old.pk] != old.result
+            ]
+        )
 
 
 def chunks(items: Collection[T], size: int = MOST_PARAMETERS) -> Iterator[list[T]]:

@@ -69,6 +69,13 @@ class ModelAlert(Data):
     accuracy: float | None = None  # on the graded cases that it was asked again
 
 
+class WebhookState(Data):
+    tenant: str
+    cursor: str = "0"  # it has taken the feed of results up to here
+    error: str | None = None  # why the last try failed
+    waiting_since: float | None = None  # the time of the oldest result that it has yet to take
+
+
 class PoolStatus(Data):
     backlog: int | None  # unhandled messages; None while the broker cannot say
     capacity: int  # tasks worked on at once
@@ -84,6 +91,7 @@ class PoolStatus(Data):
     tokens_today: int = 0  # the tenant's, since midnight UTC
     day_tokens: int | None = None  # its limit
     dead_letters: tuple[DeadLetter, ...] = ()  # the latest, newest first
+    webhooks: dict[str, WebhookState] = Field(default_factory=dict)
     restoring: bool = False  # a rollback or an import has yet to reach the roster
     services: tuple[Health, ...]
 

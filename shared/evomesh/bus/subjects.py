@@ -10,7 +10,7 @@ from evomesh.api.graph import InjectedFault, Probe, Topology
 from evomesh.api.lessons import LessonView
 from evomesh.api.reports import JobReport
 from evomesh.api.status import Event, Health, LogLine, Progress
-from evomesh.api.tasks import PromptView, TraceEntry
+from evomesh.api.tasks import FeedRequest, PromptView, TraceEntry
 from evomesh.data import Data
 from evomesh.identities import (
     AGENT,
@@ -102,6 +102,8 @@ TENANT_FEEDBACK = Queue("tenants.<tenant>.tasks.feedback", Feedback, (TENANT,), 
 TENANT_DONE = Subject(
     "tenants.<tenant>.tasks.done.<id>", Result, DONE.publishers, (TENANT, OBSERVER, GATEWAY, TOOLS)
 )
+RESULTS = Subject("tasks.results", FeedRequest, (CLIENT,), (GATEWAY,))
+TENANT_RESULTS = Subject("tenants.<tenant>.tasks.results", FeedRequest, (TENANT,), (GATEWAY,))
 INTAKE: tuple[Queue[Any], ...] = (SUBMIT, TENANT_SUBMIT, FEEDBACK, TENANT_FEEDBACK)
 REGRADE = Queue("learn.regrade", learning.Regrade, (MEMORY,), (GRADER,))
 REGRADED = Queue("learn.regraded", learning.Regraded, (GRADER,), (MEMORY,))
@@ -116,7 +118,7 @@ ADVANCED = {
     }.items()
 }
 # Memory has changed by more than tasks coming and ending, so what it has attached may be wrong.
-REVISED = Subject("learn.revised", Ping, (MEMORY,), (STRUCTURES,))
+REVISED = Subject("learn.revised", Ping, (MEMORY,), (STRUCTURES, GATEWAY))
 
 OBSERVED = Queue("watch.sessions", monitoring.Observations, (STRUCTURES,), (META_SAG,))
 INVESTIGATION = Queue("watch.inquiry", monitoring.Investigation, (META_SAG,), (META_SAG,))
@@ -172,6 +174,7 @@ ACCEPT = _to_memory("tasks.accept", requests.Submission, Result)
 RETRY = _to_memory("tasks.retry", Named, Result)
 TASK = _to_memory("tasks.get", Named, requests.TaskState)
 TASKS = _to_memory("tasks.list", requests.TaskQuery, Many[requests.TaskState])
+FEED = _to_memory("tasks.feed", requests.FeedQuery, Many[requests.FeedEntry])
 TRACE = _to_memory("tasks.trace", Named, Many[TraceEntry])
 PROMPTS = _to_memory("tasks.prompts", requests.PromptQuery, Many[PromptView])
 GIVE_FEEDBACK = _to_memory("tasks.feedback", requests.FeedbackRequest, Result)

@@ -17,6 +17,7 @@ from evomesh.config.paths import MODEL_KEY, Home
 from evomesh.config.presets import PRESETS, Preset, Rules
 from evomesh.config.tls import Tls
 from evomesh.config.tool_servers import ServerName, ToolServer
+from evomesh.config.webhooks import Receiver
 from evomesh.errors import UserError, explain
 from evomesh.identities import SERVICES
 from evomesh.task import BUILT_IN_GRADERS, GraderName, TenantName
@@ -39,6 +40,7 @@ class Settings(BaseSettings):
     graders: dict[GraderName, Webhook] = Field(default_factory=dict)
     grader_seconds: float = Field(default=30, gt=0, le=3600)
     tools: dict[ServerName, ToolServer] = Field(default_factory=dict)
+    webhooks: dict[ServerName, Receiver] = Field(default_factory=dict)
     read_only: bool = False  # no tool that changes anything is offered, whatever `allow` names
 
     preset: Preset = "default"

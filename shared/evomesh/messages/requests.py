@@ -71,6 +71,23 @@ class TaskQuery(ForTenant):
     limit: int
 
 
+MICROSECONDS = 1_000_000
+
+
+class FeedQuery(ForTenant):
+    after: int = 0
+    limit: int = 100
+
+
+class FeedEntry(Data):
+    number: int
+    result: Result
+
+    @property
+    def time(self) -> float:
+        return self.number / MICROSECONDS
+
+
 class PromptQuery(ForTenant):
     ids: tuple[str, ...]
     characters: int

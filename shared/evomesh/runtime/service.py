@@ -180,12 +180,12 @@ class Service:
             with self._in_hand.holding(received):
                 await reply_to(received)
 
-        await self._serve(rpc.at(*tokens), hold, group=self.name)
+        await self.serve(rpc.at(*tokens), hold, group=self.name)
 
     async def vouch_for_requests(self) -> None:
-        await self._serve(subjects.IN_HAND[self.name].at(), self._in_hand.tell, group="")
+        await self.serve(subjects.IN_HAND[self.name].at(), self._in_hand.tell, group="")
 
-    async def _serve(
+    async def serve(
         self, subject: str, handle: Callable[[Msg], Coroutine[Any, Any, None]], group: str
     ) -> None:
         async def deliver(received: Msg) -> None:

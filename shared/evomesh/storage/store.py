@@ -44,6 +44,7 @@ class Prefix:
 SPENDING = Prefix("spending", MEMORY, SERVICES)
 DATABASE = Prefix("database", MEMORY)
 ACCESS = Prefix("access", GATEWAY, (MEMORY, META_SAG))
+WEBHOOKS = Prefix("webhook", GATEWAY)
 PROBES = Prefix("probe", GATEWAY)
 COMPETENCE = Prefix(
     "competence", TEAMS, (GATEWAY, MEMORY, STRUCTURES, CODREAM, LIFECYCLE, META_SAG)

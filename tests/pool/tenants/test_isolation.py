@@ -126,7 +126,7 @@ async def test_broker_gives_a_tenants_key_its_own_subjects_and_no_other(world):
         assert markers_in(" ".join(one.data.decode() for one in messages)) == {name}
         refused = set(re.findall(r'for (\w+) to "(.+?)"', " ".join(client.refusals)))
         published = {one for one in written if ("publish", one.lower()) not in refused}
-        assert published == {f"{own}tasks.submit", f"{own}tasks.feedback"}
+        assert published == {f"{own}tasks.{verb}" for verb in ("submit", "feedback", "results")}
         subscribed = {one for one in every if ("subscription", one.lower()) not in refused}
         inbox = f"{subjects.client_inbox(name)}.>"
         assert (

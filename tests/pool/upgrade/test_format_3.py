@@ -33,6 +33,7 @@ def assert_as_taught(pool, said):
 
 
 def assert_results_stand(pool, said):
+    assert said["results"].keys() <= {one["id"] for one in pool.get("/v1/results")["results"]}
     for task_id, old in said["results"].items():
         new = pool.result(task_id)
         for name in ("answer", "reward", "confidence", "needs_review", "team", "tokens"):

@@ -21,7 +21,8 @@ def flattened(record: InputRecord, layout: Layout, schema: Mapping[str, Any]) ->
 def with_named_paths(record: InputRecord, layout: Layout) -> InputRecord:
     """Returns the row with a column for each flag's path, such as data.title or answers[0]."""
     present = set(map(plain, record.values))
-    names = (*layout.prompt_columns, plain(layout.reference_column or ""))
+    others = (layout.reference_column, layout.metadata_column)
+    names = (*layout.prompt_columns, *(plain(name or "") for name in others))
     found = {name: _at(record.values, name) for name in names if name and name not in present}
     added = {name: value for name, value in found.items() if value is not None}
     return replace(record, values={**record.values, **added})

@@ -1,20 +1,31 @@
-"""The calls under `/v1/tasks`."""
+"""The calls under `/v1/tasks`, and the feed of their results."""
 
 import secrets
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from evomesh.api.tasks import TraceEntry
+from evomesh.api.tasks import FeedRequest, ResultPage, TraceEntry
 from evomesh.errors import UserError
 from evomesh.task import Feedback, Result, Status, Task
 from evomesh.validation import check_task
 from evomesh_gateway.access.requests import Who, tenant_of_task
 from evomesh_gateway.access.roles import APP, REVIEW, has_role
+from evomesh_gateway.feed import ResultFeed
 from evomesh_gateway.http.body import Wait, api_router
 from evomesh_gateway.tasks import TaskService
 
 ENDED: dict[int | str, dict[str, Any]] = {200: {"model": Result, "description": "It has ended"}}
+
+
+def feed_routes(feed: ResultFeed) -> APIRouter:
+    routes = api_router()
+
+    @routes.get("/results", openapi_extra=REVIEW)
+    async def read_results(who: Who, wanted: Annotated[FeedRequest, Query()]) -> ResultPage:
+        return await feed.page(who.tenant, wanted)
+
+    return routes
 
 
 def task_routes(tasks: TaskService) -> APIRouter:

@@ -7,11 +7,21 @@ from evomesh.errors import Conflict
 from evomesh.messages.work import Step
 from evomesh_memory.admin.backup.rows import write_rows
 from evomesh_memory.database.identity import holds_anything
-from evomesh_memory.database.schema import cases, changes, grades, intents, jobs, metadata, state
-from evomesh_memory.database.transaction import Writer
+from evomesh_memory.database.schema import (
+    cases,
+    changes,
+    grades,
+    intents,
+    jobs,
+    metadata,
+    results,
+    state,
+)
+from evomesh_memory.database.transaction import LAST_IN_FEED, Writer
 from evomesh_memory.ledger.feedback.storing import grade_again
 from evomesh_memory.ledger.tasks.finishing import store_results
 from evomesh_memory.ledger.tasks.intents import doubt_restored_tasks
+from evomesh_memory.ledger.tasks.result_feed import add_missing
 
 THEIR_STATE = 0  # the row in which the backup's state lies beside this pool's, for a moment
 SCORING_SECONDS = 3600  # far longer than a result ever comes before its members' scores
@@ -24,18 +34,21 @@ def restore_backup(db: Writer, content: bytes) -> None:
     if db.first(select(jobs).limit(1)):
         raise Conflict("This pool has jobs, which would be lost; restore into an empty home.")
     known_intents = db.all(select(intents))
+    # A reader with a cursor in this pool's own feed must find the restored results past it.
+    kept = (results,) if db.value(LAST_IN_FEED) else ()
     with open_backup(content) as (header, parts):
         for table in reversed(metadata.sorted_tables):
-            if table is not state:  # other replicas wait for the lock on its row
+            if table not in (state, *kept):  # other replicas wait for the lock on the state
                 db.run(table.delete())
         for part in parts:
             if part["table"] == state.name:
                 write_rows(db, state, [part["rows"][0] | {"id": THEIR_STATE}])
-            else:
+            elif metadata.tables[part["table"]] not in kept:
                 write_rows(db, metadata.tables[part["table"]], part["rows"])
     doubt_restored_tasks(db, known_intents)
     _continue_counters(db)
     _take_state(db, header)
+    add_missing(db)
     _reopen_work(db, header.time)
     # The folds start again from the beginning of each history.
     for tenant, niche in db.all(select(changes.c.tenant, changes.c.niche).distinct()):

@@ -34,6 +34,7 @@ from evomesh_memory.ledger.forgetting.scrubbing import delete_lessons_of, scrub_
 from evomesh_memory.ledger.forgetting.terms import terms_of
 from evomesh_memory.ledger.grades.sampling import recount
 from evomesh_memory.ledger.named_jobs import leave_niche
+from evomesh_memory.ledger.tasks.result_feed import add_erased
 
 TO_ERASE = select(
     *(cases.c[n] for n in ("pk", "uid", "id", "niche", "position", "counts", "place", "result"))
@@ -100,6 +101,7 @@ def erase_cases(db: Writer, tenant: str, found: Sequence[Row]) -> int:
         items.setdefault(lesson.uid, set()).update(by_case[lesson.case])
     for citation in db.among(select(citations), citations.c.source, keys):
         cited[citation.case] |= by_case[citation.source]
+    add_erased(db, tenant, found)
     db.delete(cases.c.pk, keys)
     db.delete(schema.holdings.c.item, uids)
     particulars = Particulars(db, tenant)

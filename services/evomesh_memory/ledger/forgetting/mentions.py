@@ -12,6 +12,7 @@ from evomesh.task import Result
 from evomesh_memory.database.rows import ERASURE
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader, Writer
+from evomesh_memory.ledger.tasks.result_feed import scrub_entries
 
 # No index leads from an id to the results that name it. Reading them as text is the quickest scan.
 _AS_TEXT = type_coerce(cases.c.result, Text)
@@ -25,6 +26,7 @@ def drop_mentions(db: Writer, tenant: str, ids: Set[str]) -> None:
     keys = [pk for pk, text in texts if not gone.isdisjoint(json.loads(text)["cases"])]
     rows = db.among(select(cases.c.pk, cases.c.result, cases.c.teamwork), cases.c.pk, keys)
     db.update(cases, {row.pk: _without(row.result, row.teamwork, gone) for row in rows})
+    scrub_entries(db, keys)
 
 
 def without_forgotten(db: Reader, batch: Sequence[Finished]) -> Sequence[Finished]:

@@ -33,6 +33,7 @@ from evomesh_memory.ledger.forgetting.exposure import (
 from evomesh_memory.ledger.forgetting.particulars import Particulars, digest_of, stated
 from evomesh_memory.ledger.forgetting.terms import terms_among
 from evomesh_memory.ledger.grades.effective import refresh
+from evomesh_memory.ledger.tasks.result_feed import scrub_entries
 
 Quotes = Callable[[str | None], bool]
 
@@ -73,6 +74,7 @@ def scrub_exposed(db: Writer, particulars: Particulars, exposure: Exposure) -> i
     delete_lessons_of(db, exposure)
     db.delete(traces.c.case, exposure)
     erased = sum(_clear(db, one, said[one.case.pk] & particular) for one in readers)
+    scrub_entries(db, exposure)
     note_borrowed(db, {key: terms - particular for key, terms in said.items()})
     refresh(db, exposure)
     return erased

@@ -4,7 +4,8 @@ import time
 
 from sqlalchemy import exists, or_, select, true
 
-from evomesh_memory.database.schema import cases, grades, traces
+from evomesh.messages.requests import MICROSECONDS
+from evomesh_memory.database.schema import cases, grades, results, traces
 from evomesh_memory.database.transaction import Writer
 
 AT_ONCE = 2000
@@ -26,4 +27,7 @@ def expire(db: Writer) -> bool:
     db.delete(cases.c.pk, [pk for pk, stays in expired if not stays])
     retried = (cases.c.status == "failed", cases.c.current.is_(None), is_old, ~is_evidence)
     db.run(cases.delete().where(*retried))
-    return AT_ONCE in (len(ended_traces), len(expired))
+    oldest = int((now - retention.result_seconds) * MICROSECONDS)
+    entries = db.column(select(results.c.number).where(results.c.number < oldest).limit(AT_ONCE))
+    db.delete(results.c.number, entries)
+    return AT_ONCE in (len(ended_traces), len(expired), len(entries))

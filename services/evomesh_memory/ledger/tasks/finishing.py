@@ -71,7 +71,8 @@ def store_results(db: Writer, batch: Sequence[Finished]) -> list[Ended | None]:
     firsts: dict[str, Finished] = {}
     for one in batch:
         if one.case in known and known[one.case].status == "queued":
-            firsts.setdefault(one.case, one)
+            result = one.result.replace(metadata=known[one.case].result.metadata)
+            firsts.setdefault(one.case, one.replace(result=result))
     _close(db, [(known[uid], one) for uid, one in firsts.items()])
     scored = {one.case: one.scores for one in batch if one.scores and one.case in known}
     store_references(db, [(known[uid], scores) for uid, scores in scored.items()])
@@ -82,8 +83,8 @@ def store_results(db: Writer, batch: Sequence[Finished]) -> list[Ended | None]:
     results |= {row.uid: row.result for row in db.among(_RESULTS, cases.c.uid, readers)}
 
     def ended(one: Finished) -> Ended:
-        row = known[one.case]
-        return Ended(row.spec, results.get(one.case, row.result), firsts.get(one.case) is one)
+        row, is_news = known[one.case], firsts.pop(one.case, None) is not None
+        return Ended(row.spec, results.get(one.case, row.result), is_news)
 
     return [ended(one) if one.case in known else None for one in batch]
 

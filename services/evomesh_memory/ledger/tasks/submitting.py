@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from pydantic import JsonValue
 from sqlalchemy import bindparam, func, select
 
 from evomesh.answers.spec.key import AnswerKey
@@ -47,6 +48,10 @@ class NewTask:
     spec: TaskSpec  # its niche is empty until it is placed, unless it named one
     key: AnswerKey | None
     digest: str
+
+    def row(self, spec: TaskSpec) -> dict[str, object]:
+        task = self.submission.task
+        return _open_row(spec, task.grader, self.key, self.digest, task.metadata)
 
 
 @dataclass(frozen=True)
@@ -94,7 +99,7 @@ def spec_for(task: Task, tenant: str, task_id: str, job: Job | None = None) -> T
 
 
 def digest_of(task: Task) -> str:
-    content = task.model_dump(mode="json", exclude={"id"}, exclude_defaults=True)
+    content = task.model_dump(mode="json", exclude={"id", "metadata"}, exclude_defaults=True)
     return sha256_hex(json.dumps(content, sort_keys=True))
 
 
@@ -117,7 +122,7 @@ def store_tasks(
             raise Conflict(f"id: {name[1]} is being forgotten, and is free again once that is done")
         if name in fresh:
             _require_same(task, fresh[name][0].digest)
-            return Stored(_queued(fresh[name][1]))
+            return Stored(_queued(fresh[name][1], fresh[name][0].submission.task.metadata))
         if earlier := known.get(name):
             _require_same(task, earlier.digest)
             if not _needs_a_run(db, task, earlier):
@@ -125,7 +130,7 @@ def store_tasks(
         admit(task.spec, loads[task.spec.tenant], db.settings)
         spec = placer.place(_succeeding(db, task.spec, earlier))
         fresh[name] = task, spec
-        return Stored(_queued(spec), spec)
+        return Stored(_queued(spec, task.submission.task.metadata), spec)
 
     outcomes: list[Stored | UserError] = []
     for task in new:
@@ -134,9 +139,7 @@ def store_tasks(
         except UserError as refusal:
             outcomes.append(refusal)
     placer.save()
-    db.insert(
-        cases, [_open_row(s, t.submission.task.grader, t.key, t.digest) for t, s in fresh.values()]
-    )
+    db.insert(cases, [task.row(spec) for task, spec in fresh.values()])
     store_tags(db, {spec.case: task.submission.task.tags for task, spec in fresh.values()})
     return outcomes
 
@@ -151,14 +154,14 @@ def retry_task(db: Writer, task: Named, tokens_today: int) -> Stored:
         case=new_uid(), submitted=time.time(), waits_for_model=True, vector=vector_of(failed)
     )
     admit(spec, Load(db.value(_OPEN, tenant=task.tenant), tokens_today), db.settings)
-    spec = _succeeding(db, spec, failed)
-    db.insert(cases, [_open_row(spec, failed.grader, failed.key, failed.digest)])
+    spec, metadata = _succeeding(db, spec, failed), failed.result.metadata
+    db.insert(cases, [_open_row(spec, failed.grader, failed.key, failed.digest, metadata)])
     key, old_tags = (
         keys_of(db, [spec.case])[spec.case],
         select(tags).where(tags.c.case == failed.pk),
     )
     db.insert(tags, [{"case": key, "salt": t.salt, "digest": t.digest} for t in db.all(old_tags)])
-    return Stored(_queued(spec), spec)
+    return Stored(_queued(spec, metadata), spec)
 
 
 def _require_same(task: NewTask, digest: str) -> None:
@@ -181,12 +184,13 @@ def _succeeding(db: Writer, spec: TaskSpec, earlier: Row | None) -> TaskSpec:
     return spec.replace(run=max(int(1000 * spec.submitted), earlier.spec.run + 1))
 
 
-def _queued(spec: TaskSpec) -> Result:
-    return spec.signed(Result(id=spec.id, status="queued", niche=spec.niche))
+def _queued(spec: TaskSpec, metadata: JsonValue) -> Result:
+    """Only the result holds the metadata, so no message that leads to a model has it."""
+    return spec.signed(Result(id=spec.id, status="queued", niche=spec.niche, metadata=metadata))
 
 
 def _open_row(
-    spec: TaskSpec, grader: str | None, key: AnswerKey | None, digest: str
+    spec: TaskSpec, grader: str | None, key: AnswerKey | None, digest: str, metadata: JsonValue
 ) -> dict[str, object]:
-    opened = {"current": True, "status": "queued", "unsent": True, "result": _queued(spec)}
-    return case_row(spec, grader, key) | opened | {"digest": digest}
+    opened = {"current": True, "status": "queued", "unsent": True, "digest": digest}
+    return case_row(spec, grader, key) | opened | {"result": _queued(spec, metadata)}

@@ -1,4 +1,4 @@
-"""Adds named jobs."""
+"""Adds named jobs and the feed of results."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -26,6 +26,17 @@ def upgrade() -> None:
         sa.Column("niche", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("tenant", "name"),
     )
+    op.create_table(
+        "results",
+        sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("case", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("result", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["case"], ["cases.pk"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("number"),
+    )
+    op.create_index(op.f("ix_results_case"), "results", ["case"], unique=False)
+    op.create_index("results_by_tenant", "results", ["tenant", "number"], unique=False)
     op.add_column("cases", sa.Column("job_name", sa.Text(), nullable=True))
     op.add_column("cases", sa.Column("trusted", sa.Boolean(), nullable=True))
     op.add_column("cases", sa.Column("renamed", sa.Text(), nullable=True))
