@@ -7,6 +7,7 @@ from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
 from evomesh.checking import run_check
 from evomesh.distrust import answered_by, distrusted
+from evomesh.messages.check import FAILED
 from evomesh.messages.memory import AssessmentQuery
 from evomesh.messages.work import Answered
 from evomesh.runtime.service import Service
@@ -35,7 +36,8 @@ async def assessed(service: Service, advisor: Advisor, answered: Answered) -> An
     if spec.check and found.assessment.overruled:
         if not (await run_check(service.bus, spec, found.answer)).passed:
             return answered  # as the team gave it, and with no confidence
-        begun = begun.replace(review_reason=None) if begun.has_failed_check else begun
+        if (begun.review_reason or "").startswith(FAILED):  # but this answer has passed
+            begun = begun.replace(review_reason=None)
     remarks = [TraceEntry(kind="remark", text=OVERRULED)] if found.assessment.overruled else []
     weighed = answered.replace(**dict(found), trace=(*answered.trace, *remarks))
     if begun.review_reason and answered_by(weighed):  # its agents are suspect, and it is theirs

@@ -6,7 +6,6 @@ from pydantic import Field, JsonValue, model_validator
 
 from evomesh.answers.compare.fields import FieldPath
 from evomesh.data import Data
-from evomesh.messages.check import FAILED
 from evomesh.task import Alternative, Result
 
 Doubt = Literal["negation", "amount", "boilerplate", "language", "changed", "lesson", "unlike"]
@@ -89,10 +88,6 @@ class Assessment(Data):
     alternatives: tuple[Alternative, ...] = ()
     field_confidence: dict[str, float] = Field(default_factory=dict)
     cases: tuple[str, ...] = ()
-
-    @property
-    def has_failed_check(self) -> bool:
-        return (self.review_reason or "").startswith(FAILED)
 
     def into(self, result: Result) -> Result:
         shared = Assessment.model_fields.keys() & Result.model_fields.keys()

@@ -5,6 +5,13 @@ from typing import Self
 from evomesh.data import Data
 
 FAILED = "Its answer fails its check."
+UNCHECKED = "Its answer could not be checked."
+
+
+def without_words(review_reason: str | None) -> str | None:
+    """Drops what a check said of an answer, which may quote it."""
+    openings = (one for one in (FAILED, UNCHECKED) if (review_reason or "").startswith(one))
+    return next(openings, review_reason)
 
 
 class CheckResult(Data):
@@ -25,7 +32,7 @@ class CheckResult(Data):
     @property
     def objection(self) -> str | None:
         """Says why the answer cannot be trusted, if it cannot."""
-        opening = FAILED if self.failed else "Its answer could not be checked."
+        opening = FAILED if self.failed else UNCHECKED
         return None if self.passed else f"{opening} {self.kept.detail}".strip()
 
 

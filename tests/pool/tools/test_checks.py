@@ -2,10 +2,12 @@
 
 import json
 import sqlite3
+import threading
 from contextlib import closing
 
 import pytest
 
+from evomesh.structures.registry import fixed_teams
 from tests.support.local_pool import LocalPool
 from tests.support.scripted_model import Raw, tool_call
 from tests.support.scripts import agreeable, calling
@@ -145,6 +147,32 @@ def test_memorys_answer_is_checked_too_and_a_new_check_keeps_the_cases(
     passed, failed = (pool.solve(day, job="hours") for day in reversed(days))
     assert (passed["path"], passed["answer"], passed["job_version"]) == ("recall", "shut", 2)
     assert failed["answer"] == "shut" and failed["path"] != "recall"
+
+
+def test_paper_preset_keeps_its_teams_and_a_slow_check_loses_no_answer(new_pool, own_model):
+    def slow(request):
+        return released.wait(60) and Raw(500) if "slow" in request.body["prompt"] else runs(request)
+
+    own_model.script = lambda request: agreeable(request) if request.schema else mending(request)
+    released = threading.Event()
+    with WebServer(slow) as check:
+        pool = new_pool(preset="paper", graders={"runs": {"url": check.url}}, grader_seconds=3)
+        mended, late = pool.solve("Which cities?", **SQL), pool.solve("Is it slow?", **SQL)
+        released.set()
+    assert (mended["answer"], len(mended["team"])) == (GOOD, 3)
+    assert mended["structure"] in fixed_teams()
+    assert late["answer"] == BAD and "took more than 3 s" in late["review_reason"]
+
+
+def test_forget_erases_a_checks_words_that_quote_the_task(pool, model):
+    case = {"id": "quill", "prompt": "Where is Ms Quillon?", "reference": "SELECT quillon"}
+    pool.post("/v1/cases", {"cases": [case | SQL | {"niche": "people"}]})
+    model.script = lambda _: "SELECT quillon"
+    result = pool.solve("Where is she?", niche="people", **SQL)
+    assert "quillon" in result["review_reason"]
+    pool.post("/v1/forget", {"ids": ["quill"]})
+    assert "quillon" not in json.dumps(pool.result(result["id"]))
+    assert pool.files_with("quillon") == []
 
 
 def test_task_with_a_tool_teaches_all_but_its_results(pool, model):

@@ -10,7 +10,7 @@ from sqlalchemy import BindParameter, bindparam, exists, select, union_all
 
 from evomesh.distrust import distrusted
 from evomesh.messages.admin import Erasure
-from evomesh.messages.check import FAILED
+from evomesh.messages.check import without_words
 from evomesh.messages.work import Teamwork
 from evomesh.task import Result
 from evomesh_memory.database.rows import ERASURE, result_columns
@@ -118,7 +118,7 @@ def _scrubbed_grade(grade: Row, quotes: Quotes) -> dict[str, object]:
 def _scrubbed_result(result: Result, quotes: Quotes) -> Result:
     result = result.replace(
         error=result.error and SCRUBBED_ERROR,
-        review_reason=FAILED if quotes(result.review_reason) else result.review_reason,
+        review_reason=without_words(result.review_reason),
         partial=None if quotes(result.partial) else result.partial,
         alternatives=tuple(one for one in result.alternatives if not quotes(one.answer)),
     )
@@ -137,7 +137,7 @@ def _scrubbed_work(work: Teamwork, quotes: Quotes) -> Teamwork:
         for m, own in work.attempts.items()
     }
     assessment = work.assessment and work.assessment.replace(
-        review_reason=FAILED if work.assessment.has_failed_check else work.assessment.review_reason,
+        review_reason=without_words(work.assessment.review_reason),
         overruled=kept(work.assessment.overruled),
         alternatives=tuple(one for one in work.assessment.alternatives if not quotes(one.answer)),
         field_confidence={} if quotes(work.answer) else work.assessment.field_confidence,
