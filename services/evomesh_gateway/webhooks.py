@@ -59,7 +59,12 @@ class Sender:
         self._service, self._feed, self._name = service, feed, name
         self._receiver = service.settings.webhooks[name]
         self._turns = store.Prefix(store.WEBHOOKS.key("turn", name), service.name)
-        self._http = httpx2.AsyncClient(proxy=proxy_for(str(self._receiver.url)), timeout=None)
+        self._http = httpx2.AsyncClient(
+            timeout=None,
+            proxy=proxy_for(str(self._receiver.url)),
+            trust_env=False,
+            verify=httpx2.create_ssl_context(),  # made apart, so that SSL_CERT_FILE counts
+        )
         service.closing.push_async_callback(self._http.aclose)
         self._pause = 0.0
 

@@ -21,9 +21,9 @@ from evomesh_memory.database.schema import results
 from evomesh_memory.database.transaction import Writer
 from evomesh_memory.ledger.forgetting import erasing
 from evomesh_memory.ledger.lessons.marking import mark_for_review
+from evomesh_memory.ledger.result_feed import add_missing, read_feed
 from evomesh_memory.ledger.tasks.expiry import expire
 from evomesh_memory.ledger.tasks.finishing import store_results
-from evomesh_memory.ledger.tasks.result_feed import add_missing, read_feed
 from evomesh_memory.ledger.tasks.submitting import digest_of, retry_task
 from tests.support.database import ROSTER, open_evidence
 from tests.support.pools import until

@@ -22,6 +22,9 @@ def webhook(name, url, secret_env="HOOK_SECRET", tenant="default"):
 
 async def test_every_way_gives_every_result_and_change(new_pool, own_model, tmp_path, monkeypatch):
     monkeypatch.setenv("HOOK_SECRET", f"whsec_{'b2xk' * 8} {SECRET}")
+    monkeypatch.setenv("ALL_PROXY", f"http://127.0.0.1:{free_port()}")  # not for this machine
+    monkeypatch.delenv("no_proxy", raising=False)
+    monkeypatch.delenv("NO_PROXY", raising=False)
     with (
         Receiver(free_port(), tmp_path / "got") as receiver,
         WebServer(lambda _: Raw(503, headers={"Retry-After": 600})) as busy,

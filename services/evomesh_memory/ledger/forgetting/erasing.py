@@ -34,7 +34,7 @@ from evomesh_memory.ledger.forgetting.scrubbing import delete_lessons_of, scrub_
 from evomesh_memory.ledger.forgetting.terms import terms_of
 from evomesh_memory.ledger.grades.sampling import recount
 from evomesh_memory.ledger.named_jobs import leave_niche
-from evomesh_memory.ledger.tasks.result_feed import add_erased
+from evomesh_memory.ledger.result_feed import add_erased
 
 TO_ERASE = select(
     *(cases.c[n] for n in ("pk", "uid", "id", "niche", "position", "counts", "place", "result"))

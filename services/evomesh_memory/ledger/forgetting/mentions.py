@@ -12,7 +12,7 @@ from evomesh.task import Result
 from evomesh_memory.database.rows import ERASURE
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader, Writer
-from evomesh_memory.ledger.tasks.result_feed import scrub_entries
+from evomesh_memory.ledger.result_feed import scrub_entries
 
 # No index leads from an id to the results that name it. Reading them as text is the quickest scan.
 _AS_TEXT = type_coerce(cases.c.result, Text)

@@ -33,7 +33,7 @@ from evomesh_memory.ledger.forgetting.exposure import (
 from evomesh_memory.ledger.forgetting.particulars import Particulars, digest_of, stated
 from evomesh_memory.ledger.forgetting.terms import terms_among
 from evomesh_memory.ledger.grades.effective import refresh
-from evomesh_memory.ledger.tasks.result_feed import scrub_entries
+from evomesh_memory.ledger.result_feed import scrub_entries
 
 Quotes = Callable[[str | None], bool]
 
