@@ -10,6 +10,7 @@ from evomesh.kinds.registry import kind_of
 from evomesh.llm.types import Message
 from evomesh.messages.briefing import PromptMemory
 from evomesh.messages.work import TaskSpec
+from evomesh.methods.method import Method
 from evomesh.prompts import Prompts
 from evomesh.task import Turn
 from evomesh.text import CASE_CHARACTERS, clipped, sha256_hex
@@ -28,10 +29,12 @@ def compose(
     answering: bool,
     results: Sequence[Turn] = (),
     has_tools: bool = False,
+    method: Method | None = None,
 ) -> list[Message]:
     """Builds a member's messages. With `answering`, the reply is to be the task's answer.
 
-    `results` are those of the member's own tool calls so far.
+    `results` are those of the member's own tool calls so far. With no `method`, the kind of answer
+    says how to reply.
     """
     form = spec.form
     schema_text = (
@@ -39,15 +42,16 @@ def compose(
     )
     system = _system(
         spec.instruction,
-        kind_of(form).request,
+        method.request(kind_of(form)) if method else kind_of(form).request,
         () if memory.shortlist else tuple(map(form.described, form.choices)),
         schema_text,
         answering,
         has_tools,
     )
-    # An example's turns would mislead where the reply is no answer or may be a tool call, and
-    # amid a real conversation.
-    as_turns = answering and memory.as_examples and not (spec.earlier_turns or form.tools)
+    # An example's turns would mislead where the reply is not just the answer or may be a tool
+    # call, and amid a real conversation.
+    is_plain = answering and not (method or spec.earlier_turns or form.tools)
+    as_turns = is_plain and memory.as_examples
     examples = [case for case in memory.cases if as_turns and as_reply(case, form) is not None]
     notes = [case for case in memory.cases if case not in examples]
     remembered = (

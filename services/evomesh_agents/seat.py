@@ -10,6 +10,8 @@ from evomesh.llm.types import Message
 from evomesh.messages.agent import Note
 from evomesh.messages.briefing import PromptMemory
 from evomesh.messages.work import TaskSpec
+from evomesh.methods.method import Method
+from evomesh.methods.registry import all_methods
 from evomesh.structures.seat import Reply
 from evomesh.task import Sampling
 from evomesh.text import sha256_hex
@@ -33,6 +35,8 @@ class AgentSeat:
         self.others = tuple(member for member in team if member != self.me)
         self.place = team.index(self.me)
         self.stops = work.plan.stops if work.kind == "solving" else {}
+        named = work.plan.method_at(self.place) if work.kind == "solving" else None
+        self._method = all_methods().get(named or "") if session.may_use(named) else None
         self.rounds = rounds
         self.form = spec.form
         self.own: Note | None = None  # its answer before it read a teammate
@@ -52,7 +56,9 @@ class AgentSeat:
 
     async def revise(self, request: str, shown: Sequence[str]) -> Note:
         request = request or (TRY_AGAIN if self._refusals else "")
-        note = await self._reply(request, [*self._refusals, *shown], answering=True)
+        read = [*self._refusals, *shown]
+        note = await self._by_method(self._method, request, read) if self._method else None
+        note = note or await self._reply(request, read, answering=True)
         return await self._checked(note, has_read_others=bool(shown))
 
     async def write(self, request: str) -> Note:
@@ -74,6 +80,25 @@ class AgentSeat:
 
     def remark(self, text: str) -> None:
         self._session.remark(text)
+
+    async def _by_method(self, method: Method, request: str, shown: Sequence[str]) -> Note | None:
+        """Gives None if the method comes to no answer, and the model is then asked plainly."""
+        session, sampling = self._session, self._sampling(answering=False)
+        messages = compose(self._spec, self._memory, shown, request, answering=True, method=method)
+        if (reply := await session.call(messages, str, None, sampling)) is None:
+            return None
+        try:
+            if method.is_followed_in(reply):
+                answer = await method.answer(reply, kind_of(self.form), session.run_program)
+                # Others would imitate a program, and nobody would run theirs.
+                text = f"Answer: {answer}" if method.needs_sandbox else reply
+                note = Note(text=text, answer=answer, method=method.name)
+            else:
+                note = Note(text=reply, answer=read_answer(reply, self.form))
+        except ValueError as error:
+            self.remark(f"The method '{method.name}' gives no answer. {error}")
+            return None
+        return note.replace(witness=witness_of(session.model, messages, sampling))
 
     async def _reply(self, request: str, shown: Sequence[str], *, answering: bool) -> Note:
         """Asks the model, and runs the pool's tools for it, until it answers or cannot go on."""

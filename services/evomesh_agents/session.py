@@ -9,11 +9,14 @@ from typing import Any, TypeVar
 from evomesh.api.tasks import TraceEntry
 from evomesh.bus import subjects
 from evomesh.bus.connection import Bus
+from evomesh.bus.consumer import UNANSWERED
 from evomesh.checking import run_check
+from evomesh.errors import UserError
 from evomesh.llm.reply import estimate_tokens
 from evomesh.llm.types import Call, CutOff, EndpointError, Message, OutageError, ReplyError
 from evomesh.messages.agent import Assignment, Envelope, Fault, Note, Report
 from evomesh.messages.check import CheckResult
+from evomesh.messages.programs import Program
 from evomesh.messages.tools import ToolReply, ToolRequest
 from evomesh.messages.work import TaskSpec
 from evomesh.task import Sampling, Tokens
@@ -58,6 +61,11 @@ class AgentSession:
     @property
     def model(self) -> str:
         return self._caller.endpoint.name
+
+    def may_use(self, method: str | None) -> bool:
+        """Tells whether its model's settings allow it. An examination may name any method."""
+        listed = self._caller.endpoint.config.methods
+        return listed is None or method in listed
 
     async def call(
         self,
@@ -141,6 +149,20 @@ class AgentSession:
             async with self._in_time():
                 return await run_check(self._host, spec, answer)
         return CheckResult(detail="The task's time ran out first.")
+
+    async def run_program(self, code: str) -> str:
+        """Gives what the code prints in the sandbox. A ValueError says why it did not end."""
+        assert self.assignment.work.kind == "solving"
+        program = Program(tenant=self.assignment.work.spec.tenant, code=code)
+        try:
+            async with self._in_time():
+                seconds = self.assignment.seconds
+                printed = await self._host.ask(subjects.RUN_PROGRAM, program, seconds=seconds)
+        except (UserError, TimeoutError, *UNANSWERED) as error:
+            raise ValueError(f"The sandbox did not run it. {error}") from error
+        if printed.error:
+            raise ValueError(printed.error)
+        return printed.output[-MAX_TRACE_CHARS:]
 
     async def send(self, task_id: str, note: Note, receiver: str) -> None:
         envelope = Envelope(task_id=task_id, session=self.assignment.session, note=note)

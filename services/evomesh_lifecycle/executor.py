@@ -19,6 +19,7 @@ from evomesh.storage import pool, store, tables
 from evomesh.storage.cursors import wait_for_cursor
 from evomesh.storage.token_budget import Budget
 from evomesh_lifecycle.founding import model_for_newcomer
+from evomesh_lifecycle.methods import with_method
 from evomesh_lifecycle.store import RosterStore
 
 ADMISSION_SECONDS = 10
@@ -79,11 +80,13 @@ class Executor:
                 statuses = await tables.AGENT_STATUSES.some(self._redis, agents)
                 model = model_for_newcomer(state.plan, agents, statuses)
                 if model:
-                    return Agent(id=operation.agent, model=model, lineage=(step,))
+                    newcomer = Agent(id=operation.agent, model=model, lineage=(step,))
+                    return with_method(newcomer, self._service.settings)
             case "fork" if other:
                 specialist = await self._specialist(other, operation)
                 await self._pass_on(operation)
-                return specialist.replace(id=operation.agent, lineage=(step,))
+                child = specialist.replace(id=operation.agent, lineage=(step,))
+                return with_method(child, self._service.settings)
             case "specialize" if agent:
                 specialist = await self._specialist(agent, operation)
                 await self._pass_on(operation)

@@ -16,6 +16,7 @@ from evomesh.storage import tables
 from evomesh.storage.erasing import erased_roster
 from evomesh_lifecycle.executor import Executor
 from evomesh_lifecycle.founding import follow_models, follow_plan
+from evomesh_lifecycle.methods import with_method
 from evomesh_lifecycle.operators import count_weak_rounds
 from evomesh_lifecycle.rounds import BIRTHS, due_round, plan_retirement, plan_round
 from evomesh_lifecycle.store import RosterStore
@@ -56,6 +57,7 @@ class Lifecycle:
             living, departed = list(agents.values()), list[Agent]()
             if plan != state.plan:
                 state, living, departed = follow_plan(state, agents, plan)
+                living = [a if a.id in agents else with_method(a, self._settings) for a in living]
             records = (await tables.NICHE_RECORDS.all(self._redis)).values()
             tried = {
                 a: agents[a]

@@ -39,7 +39,7 @@ class Briefings:
 
     async def for_team(self, task: Teamed) -> Retrieved:
         briefing = task.briefing
-        if briefing and briefing.personal.isdisjoint(task.team) and self._holds(task):
+        if briefing and _serves_all(briefing, task) and self._holds(task):
             return _handed_out(briefing, task)
         tried = frozenset(task.shown if task.refused else ())
         query = RetrievalQuery(spec=task.spec, team=task.team, plan=task.plan, tried=tried)
@@ -51,6 +51,13 @@ class Briefings:
         return not (
             self._revised.is_after(since) or (has_waited and self._advanced.is_after(since))
         )
+
+
+def _serves_all(briefing: Briefing, task: Teamed) -> bool:
+    """It has nothing personal, and not the next nearest cases, which later members are shown."""
+    plan = task.plan
+    needs_more = len(plan.without_controls(task.team)) > 1 and "examples" in plan.aids
+    return briefing.personal.isdisjoint(task.team) and not (needs_more and briefing.has_cases)
 
 
 def _handed_out(briefing: Briefing, task: Teamed) -> Retrieved:

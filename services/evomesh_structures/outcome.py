@@ -63,6 +63,7 @@ async def conclude(
                 answer=None if report.own.proposes else report.own.answer,
                 reply=clipped(report.own.text, CASE_CHARACTERS),
                 model=report.model,
+                method=report.own.method,
                 tokens=report.tokens,
                 witness=report.own.witness,
                 check=report.own.check and report.own.check.kept,

@@ -6,15 +6,16 @@ from random import Random
 from evomesh.config.settings import Settings
 from evomesh.job_record import JobRecord
 from evomesh.llm.reply import estimate_tokens
-from evomesh.messages.plan import Plan
-from evomesh.messages.work import TEAM_SIZE, TaskSpec
+from evomesh.messages.plan import Plan, model_of
+from evomesh.messages.work import TEAM_SIZE, Accepted
 from evomesh.records import NicheRecord
 from evomesh.structures.registry import structure_named
 from evomesh_teams.policy.cache import Policies
 from evomesh_teams.policy.evidence import OTHER_JOBS
-from evomesh_teams.policy.job_policy import Model, model_tags
+from evomesh_teams.policy.job_policy import Model
 from evomesh_teams.policy.planning import named_cascade, plan_task, trial_share, with_everyone
 from evomesh_teams.store import FormationState
+from evomesh_teams.ways import Ways
 
 
 class Router:
@@ -22,17 +23,17 @@ class Router:
         self._settings = settings
         self._policies = Policies(settings)
         self._prices = {endpoint.name: endpoint.price for endpoint in settings.models}
-        self.tags = model_tags(settings)
 
     def plan(
-        self, spec: TaskSpec, agents: list[str], pool_state: FormationState, rng: Random
+        self, task: Accepted, agents: list[str], ways: Ways, pool_state: FormationState, rng: Random
     ) -> Plan:
         """Plans a task. A plan that names no models leaves the team to the paper's formation."""
-        settings, named = self._settings, spec.structure or self._settings.structure
+        settings, spec = self._settings, task.spec
+        named = spec.structure or settings.structure
         counts = Counter(pool_state.roster[agent].model for agent in agents)
         models = tuple(
-            Model(tag, counts[name], self._prices.get(name))
-            for name, tag in self.tags.items()
+            Model(first, counts[name], self._prices.get(name), tuple(others))
+            for name, (first, *others) in ((name, own.values()) for name, own in ways.items())
             if counts[name]
         )
         if not settings.rules.asks_until_sure or spec.drill or not models:
@@ -52,8 +53,12 @@ class Router:
         if named:
             return named_cascade(policy)
         share = trial_share(policy, pool_state.seen, settings.paths.team_share)
-        seats = {model.tag: model.agents for model in models}
-        plan = plan_task(policy, 0 if settings.frozen else share, seats, rng)
+        graded = 1 if spec.has_key else job.graded / max(1, pool_state.seen.in_niche)
+        # A job that runs on examples alone gains nothing by trials, since nobody grades them.
+        if settings.frozen or (not graded and task.briefing and task.briefing.has_cases):
+            share = graded = 0
+        seats = {model_of(model.tag): model.agents for model in models}
+        plan = plan_task(policy, share, seats, rng, graded)
         needed = 2 * len(plan.models) * estimate_tokens(len(spec.prompt))
         if len(plan.models) > TEAM_SIZE and needed > settings.limits.task_tokens:
             plan = plan_task(policy, 0, seats, rng)  # the task was admitted for three members

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Sequence
 from functools import partial
+from itertools import zip_longest
 from random import Random
 
 from evomesh.bus import subjects
@@ -27,6 +28,7 @@ from evomesh_teams.eligibility import active_agents, drill_team, find_eligible
 from evomesh_teams.formation import candidates_for
 from evomesh_teams.load_sharing import share_out
 from evomesh_teams.outages import Wait, all_down, wait_for_model
+from evomesh_teams.policy.job_policy import model_tags
 from evomesh_teams.policy.planning import ANY_MODEL
 from evomesh_teams.records import NicheRecords
 from evomesh_teams.routing import Router
@@ -35,6 +37,7 @@ from evomesh_teams.staffing import Staff, fill_seats
 from evomesh_teams.store import FormationState, TeamStore
 from evomesh_teams.topology_fit import TopologyFit
 from evomesh_teams.waiting_tasks import WaitingTasks
+from evomesh_teams.ways import WayFinder, Ways, own_way, way_in_seat
 
 ALL_ISOLATED = "Every agent is isolated; restore one with `evomesh restore AGENT`."
 
@@ -71,6 +74,8 @@ class Teams:
         self._settings = service.settings
         self._store = team_store
         self._router = Router(service.settings)
+        self._ways = WayFinder(service.settings, service.bus)
+        self._tags = model_tags(service.settings)
         self.waiting = WaitingTasks(service.redis)
         self.has_waiting = asyncio.Event()
         # Tasks in flight count as taken, or one scout would be picked for all of them.
@@ -165,13 +170,14 @@ class Teams:
                 raise Unavailable("A drill waits for the meta_sag service.")
             return drill_team(spec.drill, agents), Plan(structures=("voting",))
         if actor := next((agent for agent in task.actors if agent in agents), None):
-            model = self._router.tags.get(pool_state.roster[actor].model, "gone")
+            model = self._tags.get(pool_state.roster[actor].model, "gone")
             return (actor,), Plan(structures=("cascade",), models=(model,))
         rng = Random(f"{settings.seed} {pool_state.draw}")
-        plan = self._router.plan(spec, agents, pool_state, rng)
+        ways = await self._ways.of(spec)
+        plan = self._router.plan(task, agents, ways, pool_state, rng)
         if task.refused and plan.structures:  # a named structure, like the paper's, is kept
             plan = Plan(structures=("cascade",), models=plan.models[:1] or (ANY_MODEL,))
-        staff = self._candidates(spec, agents, pool_state)
+        staff = self._candidates(spec, agents, ways, pool_state)
         edges = await pool.read_edges(self._redis) if task.must_fit else None
 
         def form(seats: Sequence[str], structure: str) -> Team:
@@ -197,9 +203,13 @@ class Teams:
         for candidate in staff.candidates:
             if candidate.id in team:
                 self._taken.setdefault(candidate.id, {})[here] = candidate.seats + 1
-        return team, plan.replace(models=tuple(staff.models[member] for member in team))
+        planned = zip_longest(team, plan.models[: len(team)])
+        taken = (way_in_seat(pool_state.roster[member], seat, ways) for member, seat in planned)
+        return team, plan.replace(models=tuple(taken))
 
-    def _candidates(self, spec: TaskSpec, agents: list[str], pool_state: FormationState) -> Staff:
+    def _candidates(
+        self, spec: TaskSpec, agents: list[str], ways: Ways, pool_state: FormationState
+    ) -> Staff:
         roster, weights = pool_state.roster, self._settings.teams
         niche, here = spec.niche, niche_key(spec.tenant, spec.niche)
         profiles = profiles_of(agents, pool_state.records)
@@ -211,6 +221,6 @@ class Teams:
             share_evidence(candidates, roster, weights)
             if self._settings.rules.long_average
             else candidates,
-            {agent: self._router.tags.get(roster[agent].model, "gone") for agent in agents},
+            {agent: own_way(roster[agent], ways) for agent in agents},
             pool_state.records.get(niche, NicheRecord()).synergy,
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from random import Random
 
 from evomesh.config.method import TeamSettings
+from evomesh.messages.plan import model_of
 from evomesh.messages.work import Team
 from evomesh.records import Synergy, pair_name
 from evomesh_teams.competence import read_synergy
@@ -17,7 +18,7 @@ class Staff:
     """Those who could take a task."""
 
     candidates: Sequence[Applicant]
-    models: Mapping[str, str]  # each agent's, by its tag
+    ways: Mapping[str, str]  # the tag of each agent's model and method
     synergy: Mapping[str, Synergy]
 
 
@@ -28,10 +29,27 @@ def fill_seats(
     weights: TeamSettings,
     rng: Random,
 ) -> Team:
-    """Gives as many members as can be found. `fits` is for a graph that cannot be changed."""
+    """Gives as many members as can be found. `fits` is for a graph that cannot be changed.
 
+    If there are too few agents of a seat's method, others of its model take that method up.
+    """
+    team = _fill(seats, staff.ways, staff, fits, weights, rng)
+    if len(team) == len(seats):
+        return team
+    models = {agent: model_of(way) for agent, way in staff.ways.items()}
+    return _fill(list(map(model_of, seats)), models, staff, fits, weights, rng)
+
+
+def _fill(
+    seats: Sequence[str],
+    tags: Mapping[str, str],
+    staff: Staff,
+    fits: Callable[[Team], bool] | None,
+    weights: TeamSettings,
+    rng: Random,
+) -> Team:
     def may_join(team: Team) -> bool:
-        is_wanted = seats[len(team) - 1] in (ANY_MODEL, staff.models[team[-1]])
+        is_wanted = seats[len(team) - 1] in (ANY_MODEL, tags[team[-1]])
         return is_wanted and (fits is None or fits(team))
 
     candidates = staff.candidates

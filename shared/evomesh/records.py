@@ -39,6 +39,7 @@ class NicheCentre(Data):
 class Agent(Data):
     id: AgentId
     model: str
+    method: str | None = None  # its own, wherever that suits the task
     persona: str = ""
     persona_sources: tuple[TaskRef, ...] = ()  # of the examples that it was written from
     specialty: str | None = None

@@ -14,6 +14,7 @@ from evomesh.config.endpoint import Price
 from evomesh.config.settings import Settings
 from evomesh.job_record import JobRecord
 from evomesh.messages.learning import MemberOutcome, Outcome
+from evomesh.messages.plan import model_of, way_tag
 from evomesh.task import Tokens
 from evomesh_teams.policy.cache import Policies
 from evomesh_teams.policy.evidence import count_in_job
@@ -38,7 +39,8 @@ def cost_of(model, tokens):
 def play(record, plan):
     """Gives the outcome of a task under its plan."""
     answers, members, structure = [], [], plan.structures[0]
-    for place, model in enumerate(plan.models):
+    for place, way in enumerate(plan.models):
+        model = model_of(way)
         answers.append(answer := record["models"][model]["answer"])
         members.append(
             MemberOutcome(
@@ -71,10 +73,14 @@ def play(record, plan):
     )
 
 
-def simulate(records, stream, settings, graded):
+def simulate(records, stream, settings, graded, methods):
     """Gives the late lead in accuracy over the best model, and the cost as a share of its cost."""
     names, dice, policies = stream.models.split(), Random(settings.seed), Policies(settings)
-    models = tuple(Model(name, 4, Price(**price_of(name))) for name in names)
+    # Each method gets the same recorded answer, so none can pay.
+    models = tuple(
+        Model(name, 4, Price(**price_of(name)), tuple(way_tag(name, one) for one in methods))
+        for name in names
+    )
     niches, seen, course = defaultdict(dict), Counter(), []
     for record in records:
         niche = record["niche"]
@@ -83,7 +89,7 @@ def simulate(records, stream, settings, graded):
         jobs = [one for jobs in niches.values() for one in jobs.values()]
         policy = policies.of("", niche, job, jobs, models)
         share = trial_share(policy, Seen(seen.total(), seen[niche]), settings.paths.team_share)
-        plan = plan_task(policy, share, dict.fromkeys(names, 4), dice)
+        plan = plan_task(policy, share, dict.fromkeys(names, 4), dice, graded)
         plan = plan.replace(models=tuple(model or dice.choice(names) for model in plan.models))
         outcome = play(record, plan)
         course.append((outcome.reward, sum(cost_of(m.model, m.tokens) for m in outcome.members)))
@@ -98,6 +104,7 @@ def simulate(records, stream, settings, graded):
 if __name__ == "__main__":
     parser = options(__doc__)
     parser.add_argument("--graded", type=float, default=1, help="the share of tasks with a grade")
+    parser.add_argument("--methods", nargs="*", default=["program", "reason"], help="to try too")
     given = parser.parse_args()
     for name in given.streams:
         stream, runs = STREAMS[name], []
@@ -106,7 +113,7 @@ if __name__ == "__main__":
                 shuffled(given.data, stream, seed),
                 Settings(thrift=given.thrift, seed=seed),
             )
-            runs.append(simulate(records, stream, settings, given.graded))
+            runs.append(simulate(records, stream, settings, given.graded, given.methods))
         leads, costs = ([round(figure, 3) for figure in part] for part in zip(*runs, strict=True))
         report(
             stream=name,

@@ -51,10 +51,14 @@ def agents(as_json: AsJson = False) -> None:
         print_json(views)
         return
     rows = [
-        (a.id, a.model, a.state, sum(a.tasks.values()), a.lessons, _best_niche(a), _lineage(a))
+        (
+            *(a.id, a.model, a.method or "", a.state, sum(a.tasks.values()), a.lessons),
+            *(_best_niche(a), _lineage(a)),
+        )
         for a in views
     ]
-    print_table(("agent", "model", "state", "tasks", "lessons", "best niche", "lineage"), rows)
+    header = ("agent", "model", "method", "state", "tasks", "lessons", "best niche", "lineage")
+    print_table(header, rows)
 
 
 def _lineage(agent: AgentView) -> str:

@@ -48,6 +48,7 @@ async def view_agents(gateway: Service, who: Caller) -> list[AgentView]:
         return AgentView(
             id=agent.id,
             model=agent.model,
+            method=agent.method,
             state=status.state,
             role=status.role,
             competence={niche: record.value for niche, record in niches.items()},

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from evomesh.api.agents import FaultKind
 from evomesh.messages.learning import Graded
 from evomesh.messages.monitoring import Observation, Suspect
+from evomesh.messages.plan import way_tag
 from evomesh.messages.work import PASSING_REWARD, TaskSpec
 from evomesh.stats.cusum import Cusum
 from evomesh.storage.tables import niche_key
@@ -62,7 +63,12 @@ class Screen:
             for member, reward in graded.own_rewards.items()
             if member in models and answered.attempts[member].answer is not None
         }
-        suspects = self._weigh(faults, models, answered.spec, hard=False)
+        # A method may just be weak in this niche, so only like is compared with like.
+        methods = {m: answered.plan.method_at(place) for place, m in enumerate(answered.team)}
+        suspects = []
+        for method in dict.fromkeys(map(methods.get, faults)):
+            alike = {m: fault for m, fault in faults.items() if methods.get(m) == method}
+            suspects += self._weigh(alike, models, answered.spec, hard=False, method=method)
         # A critic or the solver of a part gives no answer of its own, so the team's stands for it.
         fault: FaultKind | None = None if graded.reward >= PASSING_REWARD else "wrong"
         for member in sorted(models.keys() & graded.rewards.keys() - graded.own_rewards.keys()):
@@ -98,8 +104,10 @@ class Screen:
         spec: TaskSpec,
         *,
         hard: bool,
+        method: str | None = None,
     ) -> list[Suspect]:
-        suspects, niche, drill = [], "" if hard else niche_digest(spec), spec.drill
+        suspects, drill = [], spec.drill
+        niche = "" if hard else way_tag(niche_digest(spec), method)
         for member, fault in faults.items():
             able = {models[other] for other in faults if other != member and not faults[other]}
             alone = len(faults) == 1

@@ -37,7 +37,7 @@ class Policies:
         job_key = (pool_key, name, _stage(job.graded), thrift)
         if job_key not in self._jobs:
             pool = joined(jobs)
-            tags = tuple(sorted(models_in(pool.patterns) | {model.tag for model in models}))
+            tags = tuple(sorted(models_in(pool.patterns) | {w for m in models for w in m.ways}))
             if (pool_key, tags) not in self._pools:
                 self._pools[pool_key, tags] = fit(pool.patterns, untried(tags), weight=1)
             pooled = self._pools[pool_key, tags]

@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import permutations
 from statistics import fmean
 
 from evomesh.job_record import CallSize, JobRecord
 from evomesh.messages.learning import MemberOutcome, Outcome
+from evomesh.messages.plan import model_of
 from evomesh.stats.paired import Gain
 from evomesh.task import Tokens
 from evomesh_teams.policy.patterns import Vote, patterns_of
+from evomesh_teams.policy.races import pair_of
 
 MOST_JOBS = 8  # of a niche. Tasks with an instruction each would otherwise have a record each.
 OTHER_JOBS = ""
@@ -16,6 +19,7 @@ OTHER_JOBS = ""
 MOST_PATTERNS = 2000
 MOST_TRIALS = 200
 LATEST = 30  # the tasks that a running mean remembers
+ONE_CALL = ("solo", "cascade", "voting")  # in other structures, a member's tokens are of several
 
 
 def count_in_job(jobs: Mapping[str, JobRecord], outcome: Outcome) -> dict[str, JobRecord]:
@@ -64,8 +68,7 @@ def _counted(record: JobRecord, outcome: Outcome) -> JobRecord:
     votes = [Vote(models[voter.agent], voter.group, voter.reward) for voter in voters]
     for pattern, chance in patterns_of(votes).items() if votes else ():
         patterns[pattern] = patterns.get(pattern, 0) + chance
-    # In other structures, a member's tokens are those of several calls.
-    for voter in voters if outcome.structure in ("solo", "cascade", "voting") else ():
+    for voter in voters if outcome.structure in ONE_CALL else ():
         call = CallSize(calls=1, **voter.tokens.model_dump())
         sizes[models[voter.agent]] = _mean_size(sizes.get(models[voter.agent], CallSize()), call)
     for name, trial in _trials(record, outcome, own, models).items():
@@ -80,7 +83,7 @@ def _counted(record: JobRecord, outcome: Outcome) -> JobRecord:
 def _trials(
     record: JobRecord, outcome: Outcome, own: Mapping[str, MemberOutcome], models: Mapping[str, str]
 ) -> dict[str, Gain]:
-    """Sets each aid against its control, or a structure against its anchor's first answer."""
+    """Pairs an aid with its control, a method with another, or a structure with one call."""
     lead, trials = outcome.team[0], dict[str, Gain]()
     anchor, size = own.get(lead), record.sizes.get(models.get(lead, ""))
     for agent, aid in zip(outcome.team[1:], outcome.plan.controls, strict=False):
@@ -88,6 +91,13 @@ def _trials(
             pair = (anchor, own[agent])
             aided, bare = pair if aid in outcome.plan.aids else reversed(pair)
             trials[aid] = _trial(aided.reward - bare.reward, aided.tokens.total, bare.tokens)
+    for one, other in permutations([agent for agent in models if agent in own], 2):
+        way, rival = models[one], models[other]
+        if way != rival and model_of(way) == model_of(rival) and outcome.structure in ONE_CALL:
+            lead_of_one = own[one].reward - own[other].reward
+            trials[pair_of(way, rival)] = _trial(
+                lead_of_one, own[one].tokens.total, own[other].tokens
+            )
     if size and outcome.structure not in ("solo", "cascade"):
         alone = anchor.reward if anchor else _usual_reward(record)
         call = Tokens(prompt=round(size.prompt), completion=round(size.completion))

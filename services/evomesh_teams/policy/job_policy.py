@@ -1,17 +1,18 @@
 """Draws a job's policy from its record and the pool's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, replace
+from itertools import combinations, cycle, islice
 
 from evomesh.config.endpoint import Price
 from evomesh.config.settings import Settings
 from evomesh.job_record import CallSize, JobRecord
-from evomesh.messages.plan import AIDS, Aid
+from evomesh.messages.plan import AIDS, Aid, model_of
 from evomesh.messages.work import TEAM_SIZE
 from evomesh.structures.registry import fixed_teams
 from evomesh.text import sha256_hex
 from evomesh_teams.policy.gains import aid_pays, gain_of, stands_apart, worth_range
+from evomesh_teams.policy.races import Race, race_of
 from evomesh_teams.policy.skill import Skill, fit
 from evomesh_teams.policy.stopping import Cascade, best_cascade
 
@@ -32,6 +33,12 @@ class Model:
     tag: str
     agents: int
     price: Price | None = None
+    others: tuple[str, ...] = ()  # the tags of its other methods
+
+    @property
+    def ways(self) -> tuple[str, ...]:
+        """Gives no more than its agents can try together."""
+        return (self.tag, *self.others)[: self.agents]
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,7 @@ class Policy:
     promising: str  # the structure to try next
     has_open_structure: bool  # it is untried, or seems to pay but is not proven
     graded: int  # in the whole pool
+    races: tuple[Race, ...]  # among the methods of the cascade's models, where still undecided
     apart: bool  # other jobs are no guide to this one
 
 
@@ -58,11 +66,12 @@ def draw_policy(
     job: JobRecord, pool: JobRecord, pooled: Skill, models: Sequence[Model], settings: Settings
 ) -> Policy:
     """Draws a job's policy. `pooled` is the skill that was fitted to the whole pool's record."""
-    thrift, costs = settings.thrift, _costs(job, pool, models)
-    # With few models, a second agent on one of them is another opinion.
-    copies = -(-TEAM_SIZE // len(models))
-    seats = (model.tag for model in models for _ in range(min(copies, model.agents)))
-    panel = tuple(sorted(seats, key=costs.__getitem__))
+    thrift = settings.thrift
+    races = [race_of(model.ways, job, pool, thrift) for model in models]
+    seats = _seats(models, races)
+    models = list(dict.fromkeys(seats))
+    costs = _costs(job, pool, models)
+    panel = tuple(sorted((model.tag for model in seats), key=costs.__getitem__))
     skill, best, lead = None, presumed_best(models), 0.0
     cascade = Cascade((best,), {}, 0)
     if pool.graded >= ENOUGH_GRADED:
@@ -90,8 +99,28 @@ def draw_policy(
         has_open_structure=not gain_of(promising, job, pool).trials
         or low <= lead < (low + high) / 2,
         graded=pool.graded,
+        races=tuple(
+            race
+            for race in races
+            if race.rivals and model_of(race.leader) in map(model_of, cascade.models)
+        ),
         apart=stands_apart(job, pool),
     )
+
+
+def _seats(models: Sequence[Model], races: Sequence[Race]) -> list[Model]:
+    """Seats each model by its best method, or a lone model by each.
+
+    With few models, a second agent on one of them is another opinion.
+    """
+    copies = -(-TEAM_SIZE // len(models))
+    return [
+        replace(model, tag=way)
+        for model, race in zip(models, races, strict=True)
+        for way in islice(
+            cycle(model.ways if len(models) == 1 else [race.leader]), min(copies, model.agents)
+        )
+    ]
 
 
 def best_model(skill: Skill, models: Sequence[Model]) -> str:

@@ -3,7 +3,7 @@
 from random import Random
 from typing import NamedTuple
 
-from evomesh.messages.plan import AIDS, Plan
+from evomesh.messages.plan import AIDS, Plan, model_of
 from evomesh.messages.work import TEAM_SIZE
 from evomesh_teams.policy.job_policy import Policy
 from evomesh_teams.policy.stopping import asking_all, one_stands
@@ -31,16 +31,26 @@ def trial_share(policy: Policy, seen: Seen, least: float) -> float:
     tasks: float = seen.in_niche if policy.apart else min(seen.in_pool, 150 + 10 * seen.in_niche)
     if policy.skill:  # a trial teaches only if it is graded
         tasks *= max(LEAST_GRADED_SHARE, min(1, policy.graded / max(1, seen.in_pool)))
-    each = FIRST_TRIALS if len(set(policy.panel)) > 1 else FIRST_TRIALS_OF_ONE_MODEL
+    each = FIRST_TRIALS if len(set(map(model_of, policy.panel))) > 1 else FIRST_TRIALS_OF_ONE_MODEL
     first = each * max(TEAM_SIZE, min(len(policy.panel), LARGEST_PANEL))
     return min(1, max(least, first / max(1, tasks)))
 
 
-def plan_task(policy: Policy, share: float, agents: dict[str, int], rng: Random) -> Plan:
-    """Plans a trial with the chance `share`. `agents` counts each model's that could work."""
+def plan_task(
+    policy: Policy, share: float, agents: dict[str, int], rng: Random, graded: float = 0
+) -> Plan:
+    """Plans a trial with the chance `share`. `agents` counts each model's that could work.
+
+    An undecided race among methods goes on as often as a task is `graded`.
+    """
     plan = Plan(aids=policy.aids)
     if rng.random() < share:
         return _trial(plan, policy, agents, rng)
+    if policy.races and policy.skill and rng.random() < graded:
+        leader, rivals = rng.choice(policy.races)
+        first = leader if model_of(leader) == model_of(policy.best) else policy.best
+        race = asking_all(policy.skill, tuple(dict.fromkeys((first, leader, *rivals))))
+        return plan.replace(models=race.models, stops=race.stops, structures=("cascade",))
     if policy.structures:
         return _in_structure(plan, policy, policy.structures)
     cascade = policy.cascade
@@ -68,7 +78,8 @@ def named_cascade(policy: Policy) -> Plan:
     others.remove(policy.best)
     models = (*others[: TEAM_SIZE - 1], policy.best)
     stops = one_stands(len(models), len(models) - 1) | {"00": (0, 1)}
-    return Plan(models=models, stops=stops if len(set(models)) > 1 else {}, structures=("cascade",))
+    is_mixed = len(set(map(model_of, models))) > 1
+    return Plan(models=models, stops=stops if is_mixed else {}, structures=("cascade",))
 
 
 def _trial(plan: Plan, policy: Policy, agents: dict[str, int], rng: Random) -> Plan:
@@ -80,7 +91,7 @@ def _trial(plan: Plan, policy: Policy, agents: dict[str, int], rng: Random) -> P
     model = rng.choices(asked, [3**-place for place in range(len(asked))])[0]
     if kind == "structure":
         return _in_structure(plan, policy, (policy.promising,))
-    if kind == "members" or agents[model] < 2:
+    if kind == "members" or agents[model_of(model)] < 2:
         return with_everyone(plan, policy, rng)
     size = 1 + len(AIDS)
     return plan.replace(

@@ -28,6 +28,7 @@ class Milestone(Data):
 class AgentView(Data):
     id: str
     model: str
+    method: str | None = None
     state: State
     role: Role
     competence: dict[str, float]

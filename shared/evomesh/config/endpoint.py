@@ -51,6 +51,7 @@ class Endpoint(Data):
     api_key_file: Path | None = None
     headers: dict[str, str] = Field(default_factory=dict, repr=False)  # ${NAME} is a variable
     agents: int | None = Field(default=None, ge=0, le=1000)
+    methods: tuple[str, ...] | None = Field(default=None, min_length=1)  # None: all that suit
     price: Price | None = None
     temperature: float | None = Field(default=None, ge=0)
     max_tokens: int | None = Field(default=None, gt=0)
@@ -69,6 +70,15 @@ class Endpoint(Data):
         except ValueError:
             pass  # Its message may quote a password.
         raise ValueError("needs a host, and a port from 1 to 65535 if it has one")
+
+    @field_validator("methods")
+    @classmethod
+    def _are_known(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        from evomesh.methods.registry import all_methods  # slow, and seldom needed here
+
+        if names and (unknown := {*names} - all_methods().keys()):
+            raise ValueError(f"{min(unknown)!r:.50} is not one of {', '.join(all_methods())}")
+        return names
 
     @field_validator("api_key_env")
     @classmethod

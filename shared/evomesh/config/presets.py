@@ -15,6 +15,7 @@ class Rules:
     sees_references: bool = True  # learning reads corrections and comments, not only rewards
     samples_fairly: bool = True  # answers are audited, and feedback counts if it is a fair sample
     asks_until_sure: bool = True  # a job's record says who is asked; a team is not the rule
+    agents_differ: bool = True  # they have methods, and a team's members see different cases
     shares_cases: bool = True  # cases belong to the niche, and not to the agents that took them
     fits_learners: bool = True  # memory may answer, and holds members to learned checks
     tries_lessons: bool = True  # one call dreams a lesson, which must prove itself

@@ -27,6 +27,7 @@ class AnswerKind(ABC):
     name: ClassVar[str]  # as forms store it; kinds that share one are told apart by `suits`
     rank: ClassVar[int] = 0  # the lowest has the first pick of tasks and forms
     request: ClassVar[str] = ""  # tells a model how to reply; with none, the reply is the answer
+    method: ClassVar[str] = "direct"  # the one that this request asks for
     reply_tokens: ClassVar[int] = 50  # of a usual reply, for estimates
     replies_in_json: ClassVar[bool] = False
     is_json: ClassVar[bool] = False  # the answer itself is a JSON value
@@ -34,6 +35,7 @@ class AnswerKind(ABC):
     is_program: ClassVar[bool] = False  # tests grade it, and a reference is only an example
     is_words: ClassVar[bool] = False  # a late reference may show it to be of another kind
     is_worked: ClassVar[bool] = False  # it takes working out, so a bare answer is no example
+    is_problem: ClassVar[bool] = False  # it is short, and may have to be worked out
     has_one_answer: ClassVar[bool] = False  # whatever differs from a right answer is wrong
 
     @classmethod

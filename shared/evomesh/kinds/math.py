@@ -25,8 +25,9 @@ class Math(AnswerKind):
     name = "math"
     rank = 50
     request = 'Work step by step, then end with a line "Answer: <the result>".'
+    method = "reason"
     reply_tokens = 300
-    is_worked = has_one_answer = True
+    is_worked = is_problem = has_one_answer = True
 
     @classmethod
     def grader_for(cls, task: Task) -> GraderName | None:

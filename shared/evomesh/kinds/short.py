@@ -12,7 +12,7 @@ class Short(AnswerKind):
     name = "short"
     rank = 60
     request = 'End with a line "Answer: <the answer, in as few words as possible>".'
-    is_label = is_words = True
+    is_label = is_words = is_problem = True
 
     @classmethod
     def grader_for(cls, task: Task) -> GraderName | None:

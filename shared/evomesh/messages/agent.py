@@ -23,6 +23,7 @@ class Note(Data):
 
     text: str = ""
     answer: str | None = None
+    method: str | None = None  # behind its answer, unless that is the kind of answer's own
     accepts: bool = False
     witness: str | None = None  # equal for identical calls to a model that samples no differently
     check: CheckResult | None = None

@@ -32,3 +32,7 @@ class Briefing(Data):
     guess: Guess = Guess()
     by_examples: dict[bool, PromptMemory] = Field(default_factory=dict)  # with them, and without
     personal: frozenset[str] = frozenset()  # agents who have lessons or answers of their own to see
+
+    @property
+    def has_cases(self) -> bool:
+        return any(memory.cases for memory in self.by_examples.values())

@@ -60,6 +60,7 @@ class ExamCase(Data):
 
     spec: TaskSpec
     lessons: tuple[str, ...] = ()  # what that member was shown
+    method: str | None = None  # how it was worked, as in `Note`
     solved_by: Team = ()
     failed_by: Team = ()
     answer: str | None = None  # a right one; None if the task was only answered, not graded

@@ -9,6 +9,7 @@ from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.grade import FLAWED_CREDIT
 from evomesh.api.tasks import TraceEntry
 from evomesh.data import Data
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.assessment import Assessment
 from evomesh.messages.briefing import Briefing
 from evomesh.messages.check import CheckResult
@@ -166,6 +167,7 @@ class Attempt(Data):
     answer: str | None  # None: its reply held no answer
     reply: str = ""
     model: str = ""
+    method: str | None = None  # as in `Note`
     tokens: Tokens = Tokens()
     witness: str | None = None  # equal for members whose calls were identical, and so count as one
     check: CheckResult | None = None
@@ -188,6 +190,12 @@ class Teamwork(Data):
     team_tokens: int = 0  # what this team spent in this structure, without earlier tries
     assessment: Assessment | None = None
 
+    @property
+    def method(self) -> str | None:
+        """Gives the method of the first member who gave the answer, as in `Note`."""
+        backers = self.assessment.backers if self.assessment else ()
+        return next((self.attempts[one].method for one in backers if one in self.attempts), None)
+
 
 class Answered(Step, Teamwork):
     session: str = ""  # the try that gave it
@@ -204,6 +212,7 @@ class Answered(Step, Teamwork):
     @property
     def ungraded(self) -> Result:
         failure: Failure = "tool" if self.tool_failed else "no_answer"
+        by_agents = self.team and self.answer is not None
         result = Result(
             id=self.spec.id,
             status="failed" if self.answer is None else "done",
@@ -212,6 +221,7 @@ class Answered(Step, Teamwork):
             team=self.team,
             path=self.path,
             structure=self.structure,
+            method=self.method or kind_of(self.spec.form).method if by_agents else None,
             error=self.error,
             partial=self.partial,
             failure=failure if self.answer is None else None,

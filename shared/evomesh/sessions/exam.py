@@ -10,6 +10,7 @@ from evomesh.messages.agent import Fault, Solving
 from evomesh.messages.briefing import PromptMemory
 from evomesh.messages.memory import ExamCase, RetrievalQuery
 from evomesh.messages.monitoring import ExamAnswer
+from evomesh.messages.plan import Plan, way_tag
 from evomesh.messages.work import PASSING_REWARD
 from evomesh.sessions.dispatcher import SessionDispatcher
 from evomesh.storage.token_budget import Budget
@@ -58,6 +59,7 @@ class Exam:
             path="solo",
             structure=ALONE.name,
             rounds=1,
+            plan=Plan(models=(way_tag("", case.method),)),
             timeout_scale=timeout_scale,
             memory={agent: memory},
             exam=True,

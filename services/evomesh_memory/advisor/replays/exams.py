@@ -23,7 +23,7 @@ LOOKED_AT = 500
 SPARES = (2, 20)  # times as many are read, since some cannot be asked; the second if most cannot
 PHRASE_WORDS = 5  # beyond this, a sound answer may share few words with its reference
 _LABELLED = (
-    select(*SPEC, *VECTOR, cases.c.label, cases.c.key, grades.c.feedback)
+    select(*SPEC, *VECTOR, cases.c.label, cases.c.key, cases.c.teamwork, grades.c.feedback)
     .join_from(cases, grades, cases.c.grade == grades.c.seq)
     # Silence may have accepted a wrong answer.
     .where(cases.c.label.is_not(None), cases.c.scrubbed == false(), grades.c.source != "silence")
@@ -81,6 +81,7 @@ def _recent_case(
     return ExamCase(
         spec=answered.spec,
         lessons=answered.lessons_used.get(right[0], ()),
+        method=answered.attempts[right[0]].method if right[0] in answered.attempts else None,
         solved_by=tuple(member for member in right if member in tried),
         failed_by=tuple(member for member in tried if member not in right),
         answer=answer,
@@ -148,4 +149,5 @@ def _key_of(row: Row) -> AnswerKey | None:
 
 
 def _case_of(row: Row) -> ExamCase:
-    return ExamCase(spec=spec_of(row).replace(vector=vector_of(row)), answer=row.label)
+    spec, work = spec_of(row).replace(vector=vector_of(row)), row.teamwork
+    return ExamCase(spec=spec, method=work and work.method, answer=row.label)

@@ -59,9 +59,11 @@ def retrieve(
         matches = _matches(db, spec, _nearest_cases(db, niche, spec, spec.vector, team))
         matches = {one: _untried(matches[one], query.tried) for one in team}
         advice = _advice(db, spec, spec.vector, team)
+        plan = query.plan
+        differ = db.settings.rules.agents_differ and not plan.controls
         found = {
             one: select_memory(
-                spec, matches[one], advice[one], db.settings, query.plan.aids_at(place)
+                spec, matches[one], advice[one], db.settings, plan.aids_at(place), place * differ
             )
             for place, one in enumerate(team)
         }

@@ -35,15 +35,15 @@ def select_memory(
     advice: Sequence[Advice],
     settings: Settings,
     aids: Collection[Aid] = AIDS,
+    place: int = 0,
 ) -> PromptMemory:
-    """Fills a prompt's memory.
+    """Fills a prompt's memory. A member at a later `place` in its team gets the next nearest cases.
 
     Even without examples, it shows this task's own correction.
     """
     rules = settings.memory
     if "examples" not in aids:
-        corrections = (one for one in matches if one.id.startswith("c"))
-        matches = [one for one in corrections if one.cosine >= SAME_TASK_COSINE]
+        matches = list(filter(_corrects_it, matches))
     texts: dict[str, str] = {}
     shown: dict[str, Case] = {}
     room = rules.prompt_characters
@@ -62,24 +62,38 @@ def select_memory(
     for one in advice:
         if one.text not in texts.values() and fits(len(one.text), for_cases):
             texts[one.id] = one.text
-    asked: set[tuple[str, str | None]] = set()
+    newest: dict[tuple[str, str | None], Match] = {}
     for match in sorted(matches, key=lambda one: _closeness(one, spec), reverse=True):
-        case = match.case
-        if (case.prompt, case.instruction) in asked:  # a newer answer to it has come first
-            continue
-        asked.add((case.prompt, case.instruction))
-        is_related = not settings.rules.shares_cases or match.cosine >= rules.related_cosine
-        is_useful = (
-            is_related or (case.steps and match.same_job) or as_reply(case, spec.form) is not None
-        )
-        if is_useful and len(shown) < rules.k and fits(len(case.prompt + case.steps + case.answer)):
-            shown[match.id] = case
+        newest.setdefault((match.case.prompt, match.case.instruction), match)
+    useful = (
+        one
+        for one in newest.values()
+        if not settings.rules.shares_cases
+        or one.cosine >= rules.related_cosine
+        or (one.case.steps and one.same_job)
+        or as_reply(one.case, spec.form) is not None
+    )
+    for match in _turned(list(useful), spec, place * rules.k) if place else useful:
+        if len(shown) == rules.k:
+            break
+        if fits(len(match.case.prompt + match.case.steps + match.case.answer)):
+            shown[match.id] = match.case
     return PromptMemory(
         advice=tuple(texts.values()),
         cases=tuple(shown.values()),
         as_examples=settings.rules.shares_cases,
         lessons=(*texts, *shown),
     )
+
+
+def _turned(ranked: Sequence[Match], spec: TaskSpec, taken: int) -> list[Match]:
+    """Puts last the cases that earlier members have, except for those of this very task."""
+    own = [one for one in ranked[:taken] if _corrects_it(one) or one.case.prompt == spec.prompt]
+    return [*own, *(one for one in (*ranked[taken:], *ranked[:taken]) if one not in own)]
+
+
+def _corrects_it(match: Match) -> bool:
+    return match.id.startswith("c") and match.cosine >= SAME_TASK_COSINE
 
 
 def _closeness(match: Match, spec: TaskSpec) -> tuple[bool, float]:
