@@ -22,7 +22,9 @@ class Nearest(Learner):
         return self
 
     def propose(self, book: Casebook, task: Query) -> list[Proposal]:
-        cases = [*task.graded, *task.near]  # a label's own name will do until there is a case
+        # A label's own name will do until there is a case. Of names that tie, the first does.
+        ties = [c for c, one in zip(task.near, task.cosines, strict=True) if one == task.cosines[0]]
+        cases = [*task.graded, *reversed(ties), *task.near]
         signals = {"cosine": float(task.cosines[0])}
         return [
             Proposal(
