@@ -7,6 +7,7 @@ Seeds up to 100 were used in tuning. Vectors are kept in .benchmarks.
 
 import argparse
 import asyncio
+import pickle
 import random
 import time
 from pathlib import Path
@@ -18,52 +19,55 @@ from evomesh.answers.spec.form import AnswerForm
 from evomesh.config.settings import Settings
 from evomesh.embeddings.vectors import unpack
 from evomesh.messages.assessment import WHOLE
+from evomesh_memory.advisor.cases.features import sentences
 from evomesh_memory.advisor.cases.store import Case
 from evomesh_memory.advisor.cases.wording import Wording
 from evomesh_memory.advisor.confidence.audits import is_audited
 from evomesh_memory.advisor.confidence.calibration import GradedAnswer
-from evomesh_memory.advisor.confidence.decision import is_sure, judge, rank
+from evomesh_memory.advisor.confidence.decision import rank
 from evomesh_memory.advisor.embedder import open_embedder
 from evomesh_memory.advisor.jobs.model import GradedCase
 from tests.benchmarks import bank_messages as bank
 from tests.benchmarks.comparing import report
-from tests.support.job_models import guess_for, job_model, refitted, says
+from tests.support.job_models import guess_for, job_model, refitted, solve
 
-CACHE = Path(".benchmarks", "banking77.npy")
+CACHE = Path(".benchmarks", "vectors.pickle")
 SETTINGS = Settings()
 
 
-def embedded():
-    texts = [one[0] for one in (*bank.training_set(), *bank.recordings())]
-    texts += (choice.replace("_", " ") for choice in bank.choices())
-    if not CACHE.exists():
+def embedded(texts=None):
+    """Gives a vector for each text, and for each of their sentences."""
+    texts = texts or [one[0] for one in (*bank.training_set(), *bank.recordings())]
+    texts = {*texts, *(one for text in texts for one in sentences(text))}
+    texts |= {choice.replace("_", " ") for choice in bank.choices()}
+    known = pickle.loads(CACHE.read_bytes()) if CACHE.exists() else {}
+    if new := list(texts - known.keys()):
+        known |= zip(new, map(unpack, asyncio.run(open_embedder(SETTINGS).embed(new))), strict=True)
         CACHE.parent.mkdir(exist_ok=True)
-        np.save(CACHE, list(map(unpack, asyncio.run(open_embedder(SETTINGS).embed(texts)))))
-    return dict(zip(texts, np.load(CACHE), strict=True))
+        CACHE.write_bytes(pickle.dumps(known))
+    return known
 
 
-def new_record(vectors):
-    form = AnswerForm(kind="choice", choices=tuple(bank.choices()))
+def new_record(vectors, form=None):
+    form = form or AnswerForm(kind="choice", choices=tuple(bank.choices()))
     return job_model(form, vectors.get, 384, instruction=bank.INSTRUCTION)
 
 
-def loaded(vectors, examples):
+def loaded(vectors, examples, form=None):
     def graded(name, text, label, vector):
         case = Case(name, Wording(text), {WHOLE: label})
         return GradedCase(name, GradedAnswer(None, truth=(case.values,)), case, vector)
 
-    record = new_record(vectors)
+    record = new_record(vectors, form)
     record.put([graded(str(n), *one) for n, one in enumerate(examples)])
     return refitted(record)
 
 
-def run_stream(vectors, seed, grading):
-    record, rows = new_record(vectors), []
-    for n, (text, intent, said, has_reference) in enumerate(bank.stream(seed, grading)):
-        guess, team = guess_for(record, text, vectors.get), says({WHOLE: said}, "gpt-4")
-        if is_sure(guess, record.calibration, SETTINGS.thrift):
-            team = None
-        verdict, uid = judge(guess, team, record.calibration), f"{seed} {n}"
+def run_stream(record, vectors, items, grading=None, seed=0):
+    """Gives rows of (is right, confidence, was asked, the model is right, memory is right)."""
+    rows = []
+    for n, (text, intent, said, has_reference) in enumerate(items):
+        (guess, team, verdict), uid = solve(record, text, said, vectors.get), f"{seed} {n}"
         truth, given = {WHOLE: intent}, verdict.values or {WHOLE: said}
         right, chance = given == truth, verdict.confidence
         alone = rank(guess, WHOLE, record.calibration)[0][0] == intent
@@ -71,7 +75,7 @@ def run_stream(vectors, seed, grading):
         audited = is_audited(uid, SETTINGS.review.audit_share, proven=chance is not None)
         fair = has_reference or (grading == "corrections" and audited)
         if fair or (grading == "corrections" and not right):
-            case = Case(uid, Wording(text), truth, {} if right else given, n + 1)
+            case = Case(uid, Wording(text), truth, {} if right else given, n + 1, fair=fair)
             flagged = (chance or 0) < SETTINGS.review.below
             grade = (right, case.rejected, (truth,))
             evidence = GradedAnswer(guess, team, *grade, fair=fair, flagged=flagged, time=n)
@@ -80,11 +84,16 @@ def run_stream(vectors, seed, grading):
                 refitted(record)
         elif team:
             record.book.hear(uid, text, vectors[text], team.values)
-    return rows[-bank.STREAM // 3 :]
+    return rows
 
 
 def streams(vectors, seeds, grading):
-    by_seed = [run_stream(vectors, seed, grading) for seed in seeds]
+    by_seed = [
+        run_stream(new_record(vectors), vectors, bank.stream(seed, grading), grading, seed)[
+            -bank.STREAM // 3 :
+        ]
+        for seed in seeds
+    ]
     rows = [row for some in by_seed for row in some]
     means = (fmean(row[column] for row in rows) for column in (2, 3, 4))
     figures = dict(zip(("calls", "model", "memory_alone"), means, strict=True))

@@ -175,7 +175,7 @@ if __name__ == "__main__":
     choices = tuple(json.loads((FOLDER / "banking77_categories.json").read_text()))
     lines = (FOLDER / "recorded/banking77_gpt.jsonl").read_text().splitlines()
     tasks = list(map(json.loads, lines))
-    job = JobSpec(AnswerForm(kind="choice", choices=choices), latin_only=True)
+    job = JobSpec(AnswerForm(kind="choice", choices=choices))
     vectors = asyncio.run(embed([*job.label_texts, *(task["prompt"] for task in tasks)]))
     tasks = [task | {"vector": v} for task, v in zip(tasks, vectors[len(choices) :], strict=True)]
     names = vectors[: len(choices)]

@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from evomesh.config.settings import Settings
+from evomesh.messages.assessment import WHOLE
 from evomesh_memory.advisor.cases.casebook import JobSpec
-from evomesh_memory.advisor.cases.features import NGRAM_SIZE, ngrams
+from evomesh_memory.advisor.cases.features import NGRAM_SIZE, ngrams, sentences
 from evomesh_memory.advisor.confidence.calibration import GradedAnswer
+from evomesh_memory.advisor.confidence.decision import judge
 from evomesh_memory.advisor.confidence.signals import Support, TeamAnswer
 from evomesh_memory.advisor.jobs.model import GradedCase, JobModel
 
@@ -19,8 +22,9 @@ def job_model(form, embed=vector_of, width=NGRAM_SIZE, **job):
     return JobModel(spec, names.reshape(-1, width))
 
 
-def says(values, model="m"):
-    return TeamAnswer(Support((model,)), values=values, votes=((model, values),))
+def says(values, model="m", choices=2):
+    votes = ((model, values),)
+    return TeamAnswer(Support((model,)), values=values, votes=votes, labelled={WHOLE: choices})
 
 
 def teach(model, cases, teams=(), embed=vector_of):
@@ -40,3 +44,15 @@ def refitted(model):
 
 def guess_for(model, text, embed=vector_of, lessons=()):
     return model.guess(model.book.query(text, embed(text)), lessons)
+
+
+def solve(model, text, said, embed=vector_of):
+    """Takes a task as the pool does. Gives the guess, the team if it was asked, and the verdict."""
+    guess, team = guess_for(model, text, embed), None
+    guess = model.with_sentences(guess, {one: embed(one) for one in sentences(text)})
+    if not model.answers_alone(guess, Settings.model_fields["thrift"].default):
+        team = says({WHOLE: said}, choices=model.book.job.labels[WHOLE].size)
+    verdict = judge(guess, team, model.calibration)
+    if team:
+        model.hear(guess, team)
+    return guess, team, verdict

@@ -20,9 +20,12 @@ from evomesh.messages.work import Assessed, TaskSpec
 from evomesh.records import Vector
 from evomesh.runtime.batching import Batcher
 from evomesh_memory.advisor.cases.casebook import JobSpec
+from evomesh_memory.advisor.cases.features import sentences
+from evomesh_memory.advisor.cases.parts import label_parts
 from evomesh_memory.advisor.cases.suspects import Suspect
 from evomesh_memory.advisor.jobs.answering import (
     Consulted,
+    Sentences,
     advise,
     assess,
     consult,
@@ -66,8 +69,13 @@ class Advisor:
     async def consult(self, spec: TaskSpec) -> Consulted:
         if not may_consult(spec, self._settings):
             return Consulted()
+        try:
+            read = await self._sentences(spec)
+        except (Unavailable, UserError) as error:
+            log.warning("Task %s does without memory's answer: %s", spec.id, error)
+            return Consulted()
         return await self._with_record(
-            spec, lambda db, record: consult(db, record, spec) if record else Consulted()
+            spec, lambda db, record: consult(db, record, spec, read) if record else Consulted()
         )
 
     async def checks(self, spec: TaskSpec) -> tuple[FieldCheck, ...]:
@@ -93,6 +101,13 @@ class Advisor:
                 await self._fit(job, to_all=False)
                 found |= await self._memory.search(partial(_suspects, job))
         return found
+
+    async def _sentences(self, spec: TaskSpec) -> Sentences:
+        """Embeds each sentence of a task whose labels memory may give."""
+        texts = sentences(spec.prompt) if spec.vector and label_parts(spec.form) else []
+        if not (texts and await self._memory.search(lambda _, i: i.jobs.has_grades(key_of(spec)))):
+            return {}
+        return dict(zip(texts, await self._memory.embedder.embed(texts, spec.tenant), strict=True))
 
     async def _with_record(self, spec: TaskSpec, work: Callable[[Reader, JobModel | None], T]) -> T:
         can_wait = True

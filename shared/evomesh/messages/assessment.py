@@ -1,5 +1,6 @@
 """What memory made of a task and its answer before any grade was known."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from pydantic import Field, JsonValue, model_validator
@@ -8,7 +9,10 @@ from evomesh.answers.compare.fields import FieldPath
 from evomesh.data import Data
 from evomesh.task import Alternative, Result
 
-Doubt = Literal["negation", "amount", "boilerplate", "language", "changed", "lesson", "unlike"]
+Doubt = Literal[
+    "unlike", "thin", "mixed", "negation", "amount", "changed", "lesson", "unusable",
+    "boilerplate", "language",  # only in stored guesses
+]  # fmt: skip
 WHOLE: FieldPath = ()  # the one part of an answer that has no fields
 
 
@@ -26,7 +30,8 @@ class Proposal(Data):
     # Words of the text that may make its likeliest value a longer one, or be another.
     rivals: tuple[str, ...] = ()
     rest: dict[str, float] = Field(default_factory=dict)  # the signals of any other value
-    doubt: Doubt | None = None  # why memory stands down
+    doubt: Doubt | None = None  # why a model must be asked
+    hints: tuple[JsonValue, ...] = ()  # the labels that the doubt points to
     # The only labels that are worth showing to a model.
     shortlist: tuple[JsonValue, ...] = Field(default=(), exclude=True)
 
@@ -48,6 +53,13 @@ class Guess(Data):
 
     def doubt_of(self, part: FieldPath) -> Doubt | None:
         return next((one.doubt for one in self.proposals if one.doubt and one.part == part), None)
+
+    def doubting(self, hints: Mapping[FieldPath, Sequence[JsonValue]], doubt: Doubt) -> "Guess":
+        found = (
+            one.replace(doubt=doubt, hints=tuple(hints[one.part])) if one.part in hints else one
+            for one in self.proposals
+        )
+        return self.replace(proposals=tuple(found))
 
     def by(self, learner: str) -> list[Proposal]:
         return [one for one in self.proposals if one.learner == learner]

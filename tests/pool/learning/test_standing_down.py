@@ -158,6 +158,7 @@ def test_corrections_against_the_old_cases_are_followed_or_marked_for_review(des
     desk.pool.settle()
     assert desk.ask("I was charged twice for my order!", "refunds")["answer"] == "refunds"
     assert desk.ask("I was charged twice for my order!", "billing")["needs_review"]
+    assert desk.ask("There is a double charge on the main account.", "billing")["needs_review"]
     assert desk.answers_alone("Where is my parcel today?", "shipping")
 
 
@@ -206,3 +207,28 @@ def test_set_of_labels_is_answered_from_memory(desk):
     schema = {"type": "array", "items": {"enum": list(faults)}, "uniqueItems": True}
     desk.job("sets", complaints, choices=[], schema=schema)
     assert desk.answers_alone("My lamp was broken and came late.", '["broken", "late"]')
+
+
+def test_job_with_one_label_in_its_cases_asks_about_every_new_text(desk):
+    desk.job("one-label", [(text, "ok") for text, _ in TICKETS], choices=["ok", "fraud"])
+    for text in ("My card was used by a thief.", "There is a charge that I never made."):
+        assert desk.ask(text, "fraud")["answer"] == "fraud"
+
+
+def test_choice_with_few_cases_keeps_a_share_of_the_chance(desk):
+    goods = ("oven", "kettle", "heater", "toaster", "dryer", "fridge", "lamp")
+    faults = ("stopped working", "does not start", "makes a noise", "broke down", "needs mending")
+    repairs = [(f"My {thing} {fault}.", "repairs") for thing, fault in product(goods, faults)]
+    safety = [("The plug gave me a shock.", "safety"), ("Smoke came out of it.", "safety")]
+    choices = [*SUBJECTS, "repairs", "safety"]
+    desk.job("rare", TICKETS + repairs + safety, choices=choices)
+    for text in ("My oven stopped working and caught fire.", "My kettle broke down and exploded."):
+        assert desk.ask(text, "safety")["answer"] == "safety"
+    assert desk.answers_alone("My parcel is late, can you help please?", "shipping")
+
+
+def test_sentence_with_another_label_is_not_lost(desk):
+    schema = {"type": "array", "items": {"enum": list(SUBJECTS)}, "uniqueItems": True}
+    desk.job("one-each", [(text, [label]) for text, label in TICKETS], choices=[], schema=schema)
+    text = "There is a double charge on my statement, can you help? Late parcel too."
+    assert desk.ask(text, ["billing", "shipping"])["answer"] == '["billing", "shipping"]'

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import FieldPath
 from evomesh.answers.spec.checks import FieldCheck
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.embeddings.vectors import Array
+from evomesh_memory.advisor.cases.features import ngrams
 from evomesh_memory.advisor.cases.parts import LabelPart, Values, label_parts
 from evomesh_memory.advisor.cases.store import Case, Cases, Rows
 from evomesh_memory.advisor.cases.suspects import Suspects
@@ -27,7 +29,6 @@ class JobSpec:
     form: AnswerForm
     instruction: str = ""
     learners: str | None = "default"  # or a baseline's name. None: memory never answers.
-    latin_only: bool = False  # the embedder reads no other script
 
     @cached_property
     def labels(self) -> Mapping[FieldPath, LabelPart]:
@@ -39,9 +40,11 @@ class JobSpec:
         texts: dict[str, dict[FieldPath, JsonValue]] = {}
         for path, part in self.labels.items():
             for one in part.choices:
-                text = part.spoken(self.form.described(one) if isinstance(one, str) else one)
-                texts.setdefault(text, {})[path] = [one] if part.several else one
+                texts.setdefault(self.text_of(part, one), {})[path] = [one] if part.several else one
         return texts
+
+    def text_of(self, part: LabelPart, choice: JsonValue) -> str:
+        return part.spoken(self.form.described(choice) if isinstance(choice, str) else choice)
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,11 @@ class Query:
     def graded(self) -> list[Case]:
         return [case for case in self.near if case.id]
 
+    @cached_property
+    def ngrams(self) -> Array:
+        row: Array = ngrams([self.wording.plain])[0]
+        return row
+
 
 class Casebook:
     def __init__(self, job: JobSpec, names: Array, store: VectorStore | None = None) -> None:
@@ -69,6 +77,11 @@ class Casebook:
         self.suspects = Suspects()
         self.ungraded = Cases(names.shape[1])
         self.checks: tuple[FieldCheck, ...] = ()
+
+    def names_of(self, part: LabelPart) -> Array:
+        """Gives the vector of each choice's name."""
+        rows = {text: row for row, text in enumerate(self.job.label_texts)}
+        return self.cases.vectors(np.array([rows[self.job.text_of(part, c)] for c in part.choices]))
 
     def graded(self, rows: Rows) -> list[Case]:
         """Gives the graded cases among these rows, the oldest first."""

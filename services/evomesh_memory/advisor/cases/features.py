@@ -1,5 +1,6 @@
 """A text as the classifier sees it: its embedding, and its character n-grams beside that."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 
@@ -11,6 +12,8 @@ NGRAM_SIZE = 512
 NGRAM_SHARE = 0.25  # of the similarity of two texts
 PASSAGE_CHARACTERS = 1000  # a small embedder reads no more at once
 LONGEST_TEXT = 32_000
+MOST_SENTENCES = 32
+_SENTENCE_END = re.compile(r"(?<=[.!?;])\s|(?<=[\u3002\uff01\uff1f])|\n")
 
 
 def passages(text: str) -> list[str]:
@@ -18,6 +21,16 @@ def passages(text: str) -> list[str]:
     if len(text) <= PASSAGE_CHARACTERS:
         return [text]
     return textwrap.wrap(text[:LONGEST_TEXT], PASSAGE_CHARACTERS) or [text[:PASSAGE_CHARACTERS]]
+
+
+def sentences(text: str) -> list[str]:
+    """Gives a text's sentences and lines, or none if it has only one."""
+    found = dict.fromkeys(one.strip() for one in _SENTENCE_END.split(text[:LONGEST_TEXT]))
+    worded = [one for one in found if any(map(str.isalpha, one))]
+    size = -(-len(worded) // MOST_SENTENCES)  # of a long text, several go together
+    return (
+        [" ".join(worded[n : n + size]) for n in range(0, len(worded), size)] if worded[1:] else []
+    )
 
 
 def ngrams(texts: Sequence[str]) -> Array:

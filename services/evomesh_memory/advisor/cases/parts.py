@@ -20,6 +20,15 @@ class LabelPart:
     choices: tuple[JsonValue, ...]
     several: bool = False
 
+    @property
+    def size(self) -> int:
+        """Gives the number of its values. Of sets, only the small ones are likely."""
+        return (
+            min(2 ** len(self.choices), len(self.choices) ** 2)
+            if self.several
+            else len(self.choices)
+        )
+
     def labels(self, value: JsonValue) -> list[JsonValue]:
         return value if isinstance(value, list) else [value]
 

@@ -106,6 +106,9 @@ class Cases:
     def vectors(self, rows: Rows) -> Array:
         return self._vectors[rows]
 
+    def ngrams(self, rows: Rows) -> Array:
+        return self._ngrams[rows]
+
     def features(self, rows: Rows) -> Array:
         return joined(self._vectors[rows], self._ngrams[rows])
 

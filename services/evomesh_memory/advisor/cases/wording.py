@@ -1,10 +1,9 @@
-"""What a text says that an embedding misses: its very words, negations, amounts and script."""
+"""What a text says that an embedding misses: its very words, negations and amounts."""
 
 import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+(?:'[a-z]+)?")
@@ -59,10 +58,6 @@ class Wording:
         if terms := {*label.words, *label.amounts}:
             return terms <= {*self.words, *self.amounts}
         return label.plain in self.plain
-
-    @property
-    def pairs(self) -> list[tuple[str, str]]:
-        return list(pairwise(_WORD.findall(self.plain)))
 
     @cached_property
     def is_negated(self) -> bool:

@@ -50,7 +50,7 @@ def team_answer(spec: TaskSpec, work: Teamwork, answer: str, backers: Team) -> T
         length=first.tokens.completion,
         values=parts,
         votes=tuple((model, vote) for model, vote in votes if vote),
-        labelled=frozenset(label_parts(spec.form)),
+        labelled={path: part.size for path, part in label_parts(spec.form).items()},
         unquoted=tuple(one for one in given if _kind(one, spec.prompt) == "unquoted"),
         fields={name: field(name) for name in values},
     )

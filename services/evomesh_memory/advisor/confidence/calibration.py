@@ -1,5 +1,6 @@
 """Fits a job's models of confidence to its evidence, part by part."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
@@ -12,6 +13,7 @@ from evomesh.messages.assessment import WHOLE, Guess
 from evomesh_memory.advisor.cases.parts import Values
 from evomesh_memory.advisor.confidence.audits import sample_weights
 from evomesh_memory.advisor.confidence.logit import Logit, Observation, fit_logit
+from evomesh_memory.advisor.confidence.opinions import Opinions
 from evomesh_memory.advisor.confidence.signals import (
     ANSWER_PRIOR,
     TOGETHER_PRIOR,
@@ -26,6 +28,8 @@ from evomesh_memory.advisor.learners.learner import Learner
 
 LEAST_EVIDENCE = 10  # fair grades, before there is a confidence
 CAUTION = 60  # weights that were fitted to few grades are too sure, and are scaled down
+UNFAIR_GRADES = 4  # corrections steady the weights too, up to this many for each fair grade
+WORTH_OF_OPINIONS = 30  # in grades
 OPTIMISM = 1  # about what asking adds, which wanes as grades come
 
 
@@ -66,11 +70,21 @@ class Calibration:
     fair: int  # how many fair grades stand behind the first two
     fair_answers: int  # and behind the other two
     repairs: tuple[Sequence[float], Sequence[float]]  # a curve, in the terms of Learner.repairs
+    # How many more graded disputes memory has won than lost, by whether it had a doubt.
+    lead: Counter[bool] = field(default_factory=Counter)
+    opinions: Opinions = field(default_factory=Opinions)
 
     def gain(self, chance: float) -> float:
         """Gives the accuracy that asking a team would add, where memory has this chance alone."""
         benefit_of_doubt = OPTIMISM / max(self.fair, 1) ** 0.5
-        return (1 - chance) * min(1, float(np.interp(chance, *self.repairs)) + benefit_of_doubt)
+        repaired = min(1, float(np.interp(chance, *self.repairs)) + benefit_of_doubt)
+        by_opinions = self.ungraded_share * (self.opinions.best_accuracy(chance) - chance)
+        return max((1 - chance) * repaired, by_opinions)
+
+    @property
+    def ungraded_share(self) -> float:
+        """Gives the weight of `opinions`, which wanes as the models are graded."""
+        return 1 / (1 + self.together.observations / WORTH_OF_OPINIONS)
 
 
 Weighted = Sequence[tuple[GradedAnswer, Guess, float]]
@@ -84,12 +98,13 @@ def calibrate(evidence: Sequence[GradedAnswer], learners: Sequence[Learner] = ()
     weights = sample_weights(strata, [one.fair for one in evidence])
     weighted = [(e, e.guess, w) for e, w in zip(evidence, weights, strict=True) if e.guess]
     memory = _fit_memory(weighted, learners)
-    together, consulted = _fit_together(weighted, memory)
+    together, consulted, lead = _fit_together(weighted, memory)
     points = [point for one in learners for point in one.repairs] or list(Learner.repairs)
     points += _repairs(consulted, together)
     curve = IsotonicRegression(increasing=False, y_max=1).fit(*np.array(points).T)
     fair_parts = [len(one.graded_parts()) for one, _, _ in weighted if one.fair]
-    caution = (1 + CAUTION / max(sum(fair_parts), LEAST_EVIDENCE)) ** -0.5
+    grades = min(memory.observations, UNFAIR_GRADES * sum(fair_parts))
+    caution = (1 + CAUTION / max(grades, LEAST_EVIDENCE)) ** -0.5
     by_teams = [(e, guess, w) for e, guess, w in weighted if e.team and WHOLE not in guess.parts]
     answer, fields = _fit_teams(by_teams)
     return Calibration(
@@ -100,6 +115,7 @@ def calibrate(evidence: Sequence[GradedAnswer], learners: Sequence[Learner] = ()
         fair=sum(map(bool, fair_parts)),
         fair_answers=sum(one.fair for one, _, _ in by_teams),
         repairs=(curve.X_thresholds_, curve.y_thresholds_),
+        lead=lead,
     )
 
 
@@ -114,9 +130,11 @@ def _fit_memory(weighted: Weighted, learners: Sequence[Learner]) -> Logit:
     return fit_logit(seen, with_parts(prior, parts))
 
 
-def _fit_together(weighted: Weighted, memory: Logit) -> tuple[Logit, list[tuple[Asked, float]]]:
-    """Also gives the tasks for which a team was asked although memory had no doubt."""
-    seen, consulted = [], []
+def _fit_together(
+    weighted: Weighted, memory: Logit
+) -> tuple[Logit, list[tuple[Asked, float]], Counter[bool]]:
+    """Also gives the tasks that a team took although memory had no doubt, and memory's lead."""
+    seen, consulted, lead = [], [], Counter[bool]()
     for one, guess, weight in weighted:
         asked: Asked = []
         for part in one.graded_parts():
@@ -126,9 +144,12 @@ def _fit_together(weighted: Weighted, memory: Logit) -> tuple[Logit, list[tuple[
                 values, options = together_options(guess, part, values, own, one.team)
                 seen.append(Observation(options, one.possible(part, values), weight))
                 asked.append((own[:-1], options))
+                rivals = [values[int(np.argmax(own[:-1]))], one.team.values.get(part)]
+                wins, loses, _ = one.possible(part, rivals)
+                lead[bool(guess.doubt_of(part))] += one.fair * (wins - loses)
         if asked and not guess.doubt:
             consulted.append((asked, weight))
-    return fit_logit(seen, TOGETHER_PRIOR), consulted
+    return fit_logit(seen, TOGETHER_PRIOR), consulted, lead
 
 
 def _repairs(

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain, repeat
 from math import prod
 
 from pydantic import JsonValue
@@ -10,6 +11,7 @@ from evomesh.answers.compare.fields import FieldPath, field_name
 from evomesh.messages.assessment import WHOLE, Guess
 from evomesh_memory.advisor.cases.parts import Values
 from evomesh_memory.advisor.confidence.calibration import LEAST_EVIDENCE, Calibration
+from evomesh_memory.advisor.confidence.opinions import LEAST_OPINIONS, Opinion
 from evomesh_memory.advisor.confidence.signals import (
     Support,
     TeamAnswer,
@@ -21,6 +23,10 @@ from evomesh_memory.advisor.confidence.signals import (
 UNVOUCHED = 0.5  # the most confidence in an answer that the job's record says nothing about
 RIVALLED = 0.85  # and in a disputed value that has a rival in the text
 LEAST_TO_ANSWER = 30  # fair grades, before memory answers alone or overrules a model
+LEAST_LEAD = 2  # in graded disputes, with which it overrules one sooner, or in spite of a doubt
+DISPUTED = 0.85  # the most confidence in an answer that a witness speaks against
+HINTS_SHARE = 0.5  # of the chance, if a doubt is justified
+BINDING = ("changed", "lesson", "unusable")  # doubts that no record outweighs
 
 Ranking = list[tuple[JsonValue, float]]  # a part's values and their chances, the chosen one first
 
@@ -76,9 +82,12 @@ def judge(guess: Guess, team: TeamAnswer | None, calibration: Calibration) -> Ve
     if team is None:
         return _of_parts({part: rank(guess, part, calibration) for part in guess.parts})
     theirs = _judge_team(guess, team, calibration)
-    if not (guess.parts and team.values) or calibration.fair < LEAST_EVIDENCE:
+    if not (guess.parts and team.values):
         return theirs
     own = _of_parts({part: _weigh(guess, part, team, calibration) for part in guess.parts})
+    if calibration.fair < LEAST_EVIDENCE:
+        differs = any(team.values.get(part) != value for part, value in own.values.items())
+        return Verdict(parts={p: one[:1] for p, one in own.parts.items()}) if differs else theirs
     whole = own.confidence
     # Only the team's record speaks for the other parts, and for leaving them out.
     if not (guess.is_complete and team.values.keys() <= own.parts.keys()):
@@ -92,16 +101,51 @@ def _of_parts(parts: Mapping[FieldPath, Ranking]) -> Verdict:
     return Verdict(prod(chances.values()), parts, fields)
 
 
+def opinion_on(
+    guess: Guess, part: FieldPath, team: TeamAnswer, calibration: Calibration
+) -> Opinion | None:
+    """Sets a team's label against memory's chances, if those can be relied on."""
+    doubt, is_label = guess.doubt_of(part), part in team.labelled and part in team.values
+    if not is_label or doubt in BINDING or calibration.fair < LEAST_TO_ANSWER:
+        return None
+    values, options = memory_options(guess, part)
+    *chances, rest = calibration.memory.chances(options)
+    others = max(team.labelled[part] - len(values), 0)
+    if team.values[part] not in values:
+        values, each = [*values, team.values[part]], rest / max(others, 1)
+        chances, rest, others = [*chances, each], rest - each, max(others - 1, 0)
+    said, models = team.values[part], frozenset(team.support.backers)
+    labels = said if isinstance(said, list) else [said]
+    hints = [choice for one in guess.proposals if one.part == part for choice in one.hints]
+    share = HINTS_SHARE / len(hints) if any(one in hints for one in labels) else 0
+    return Opinion(part, labels, models, [*chances, rest], others, values.index(said), doubt, share)
+
+
 def _weigh(guess: Guess, part: FieldPath, team: TeamAnswer, calibration: Calibration) -> Ranking:
     values, options = memory_options(guess, part)
-    alone = calibration.memory.chances(options)
-    own, theirs = _ranked(values, alone)[0][0], team.values.get(part)
+    alone, doubt = calibration.memory.chances(options), guess.doubt_of(part)
+    (own, sureness), theirs = _ranked(values, alone)[0], team.values.get(part)
     values, options = together_options(guess, part, values, alone, team)
-    ranking = _ranked(values, calibration.together.chances(options))
-    chosen = (own, theirs) if may_answer(guess, part, calibration) else (theirs,)
-    value, chance = next(pair for pair in ranking if pair[0] in chosen)
+    chances, heard = calibration.together.chances(options), 0
+    if opinion := opinion_on(guess, part, team, calibration):
+        heard = calibration.opinions.heard[opinion.witness]
+        share = min(heard / LEAST_OPINIONS, 1) * calibration.ungraded_share
+        ungraded = chain(calibration.opinions.chances(opinion)[:-1], repeat(0))
+        chances = [(1 - share) * a + share * b for a, b in zip(chances, ungraded, strict=False)]
+    ranking = _ranked(values, chances)
+    has_record = heard >= LEAST_OPINIONS or calibration.lead[bool(doubt)] >= LEAST_LEAD
+    may_overrule = may_answer(guess, part, calibration) or (has_record and doubt not in BINDING)
+    value, chance = next(p for p in ranking if p[0] == theirs or (p[0] == own and may_overrule))
+    if calibration.fair < LEAST_TO_ANSWER and part in team.labelled and doubt not in BINDING:
+        # So few grades can tell the better witness, and no more.
+        value, chance = next(
+            p for p in ranking if p[0] == (own if calibration.lead.total() > 0 else theirs)
+        )
+    is_stated = sureness > UNVOUCHED if part in team.labelled else doubt and value == own
+    if own != theirs and is_stated and doubt not in BINDING:
+        chance = min(chance, DISPUTED)
     # After a change of rule, a model that agrees may only be repeating the old cases.
-    if guess.is_foreign or (guess.doubt_of(part) == "changed" and value == own):
+    if guess.is_foreign or (doubt == "changed" and value == own):
         chance = min(chance, UNVOUCHED)
     return [(value, chance), *(pair for pair in ranking if pair[0] != value)]
 

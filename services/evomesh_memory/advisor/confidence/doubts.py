@@ -1,30 +1,25 @@
-"""When memory stands down, whatever its score, because its cases do not speak for a task."""
+"""When memory has a model asked, whatever its score, as its cases may not speak for a task."""
 
 from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import comb
+from statistics import median
 
 from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import FieldPath
-from evomesh.embeddings.language import is_non_latin
 from evomesh.messages.assessment import Doubt
-from evomesh_memory.advisor.cases.casebook import JobSpec, Query
+from evomesh_memory.advisor.cases.casebook import Casebook, Query
 from evomesh_memory.advisor.cases.features import LONGEST_TEXT
-from evomesh_memory.advisor.cases.parts import LabelPart
 from evomesh_memory.advisor.cases.store import Case
-from evomesh_memory.advisor.cases.subject import CosineLimits
+from evomesh_memory.advisor.cases.subject import Subject
 from evomesh_memory.advisor.cases.wording import Wording
 
 SUPPORTERS = 5
 CIRCLE = 32  # of the nearest cases
-FEW_CASES = 3
-FAMILIAR_SHARE = 0.2
-BOILERPLATE_WORDS = 20
-SAME_REST = 0.6
 RIVAL_CLOSENESS = 0.7  # of the nearest case's cosine
 CIRCLES = (8, 16, 32)
 LEAST_RUN = 3
@@ -45,18 +40,21 @@ class AddedLesson:
 
 
 def find_doubt(
-    job: JobSpec,
+    book: Casebook,
     task: Query,
     part: FieldPath,
     value: JsonValue,
     lessons: Sequence[AddedLesson],
-    subject: CosineLimits,
+    subject: Subject,
+    thin: Sequence[JsonValue],
 ) -> Doubt | None:
     """Gives the reason, if any, why memory should not vouch for this value of a part."""
-    wording, labels = task.wording, job.labels.get(part)
+    wording, labels = task.wording, book.job.labels.get(part)
     # A label is backed by the cases that have it, and any other value by the nearest.
     backing = [case for case in task.graded if not labels or case.has(part, value)]
-    if not backing or len(wording.text) > LONGEST_TEXT:
+    if len(wording.text) > LONGEST_TEXT:
+        return "unusable"
+    if not backing:
         return "unlike"
     names = [labels.spoken(one) for one in labels.labels(value)] if labels else []
     if any(overrules(lesson, wording, backing[0], names) for lesson in lessons):
@@ -65,23 +63,16 @@ def find_doubt(
         return "changed"
     if wording.plain == backing[0].wording.plain:
         return None
-    if labels and (doubt := _doubt_of_label(job, task, labels, backing)):
-        return doubt
+    if thin:
+        return "thin"
     if differs_in_negation(wording, [case.wording for case in backing[:CIRCLE]]):
         return "negation"
-    return "unlike" if task.cosines[0] < subject.unlike_below else None
-
-
-def _doubt_of_label(
-    job: JobSpec, task: Query, part: LabelPart, backing: Sequence[Case]
-) -> Doubt | None:
-    wording, circle = task.wording, task.graded[:CIRCLE]
-    if (job.latin_only and is_non_latin(wording.plain)) or is_unfamiliar(wording, task.graded):
-        return "language"
-    if is_drowned(wording, backing, circle):
-        return "boilerplate"
-    limits = _limits(job.instruction, *map(str, part.choices))
-    return "amount" if differs_in_amount(wording, part.path, backing, circle, limits) else None
+    if not labels:
+        return "unlike" if task.cosines[0] < subject.unlike_below else None
+    limits = _limits(book.job.instruction, *map(str, labels.choices))
+    if differs_in_amount(wording, part, backing, task.graded[:CIRCLE], limits):
+        return "amount"
+    return "unlike" if subject.is_unlike(book, task) else None
 
 
 @lru_cache(maxsize=256)
@@ -112,10 +103,13 @@ def has_changed(task: Query, part: FieldPath, value: JsonValue) -> bool:
     nearest, best = graded[0]
     if nearest.rejected.get(part, ...) == value and part not in nearest.values:
         return True
+    # A rival counts if it is about as near as the nearest case, or as this value's usual one.
+    usual = median([cosine for case, cosine in graded if case.has(part, value)])
     close = [
         case
         for case, cosine in graded
-        if cosine >= RIVAL_CLOSENESS * best and (part in case.values or part in case.rejected)
+        if cosine >= min(RIVAL_CLOSENESS * best, usual)
+        and (part in case.values or part in case.rejected)
     ]
     for size in (*CIRCLES, len(close)):
         times: dict[str, list[float]] = defaultdict(list)
@@ -137,36 +131,6 @@ def _run_chance(rival: Sequence[float], backing: Sequence[float]) -> float:
     latest = max(backing, default=0)
     run = sum(time > latest for time in rival)
     return comb(len(rival), run) / comb(len(rival) + len(backing), run) if run >= LEAST_RUN else 1
-
-
-def is_unfamiliar(task: Wording, cases: Sequence[Case]) -> bool:
-    """Tells whether hardly any of its words are common in the job, as in a rare language."""
-    counts: Counter[str] = Counter()
-    for case in cases:
-        counts.update(task.words & case.wording.words)
-        if sum(n > FEW_CASES for n in counts.values()) > FAMILIAR_SHARE * len(task.words):
-            return False
-    return True
-
-
-def is_drowned(task: Wording, backing: Sequence[Case], cases: Sequence[Case]) -> bool:
-    """Tells whether most of it is text shared with cases, and the rest is not a supporter's."""
-    pairs = task.pairs
-    enough = max(BOILERPLATE_WORDS, len(pairs) / 2)
-
-    def shares_most(theirs: set[tuple[str, str]]) -> bool:
-        return sum(pair in theirs for pair in pairs) >= enough
-
-    if len(pairs) < enough or not any(shares_most(set(c.wording.pairs)) for c in cases[:FEW_CASES]):
-        return False
-    alike = [(c, theirs) for c in cases if shares_most(theirs := set(c.wording.pairs))]
-    own = set(pairs)
-    shared = own.intersection(*(theirs for _, theirs in alike))
-    overlap, labels = max(
-        (len((own & theirs) - shared) / max(len((own | theirs) - shared), 1), case in backing)
-        for case, theirs in alike
-    )
-    return overlap < SAME_REST or not labels
 
 
 def differs_in_negation(task: Wording, backing: Sequence[Wording]) -> bool:

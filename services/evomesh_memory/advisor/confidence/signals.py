@@ -53,7 +53,8 @@ class TeamAnswer:
     length: int = 0  # of a backer's reply, in tokens
     values: Values = field(default_factory=dict)
     votes: tuple[tuple[str, Values], ...] = ()  # each member's model and own answer
-    labelled: frozenset[FieldPath] = frozenset({WHOLE})  # the parts that hold labels
+    # The parts that hold labels, and how many values each can have.
+    labelled: Mapping[FieldPath, int] = field(default_factory=lambda: {WHOLE: 2})
     unquoted: tuple[JsonValue, ...] = ()  # the members' values that are not in the text
     fields: Mapping[str, Support] = field(default_factory=dict)  # of a JSON answer
 

@@ -1,6 +1,6 @@
 """Puts a job's model to a task: memory's own answer, and its verdict on a team's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from sqlalchemy import select
@@ -13,13 +13,14 @@ from evomesh.kinds.registry import kind_of
 from evomesh.messages.assessment import WHOLE, Assessment, Guess
 from evomesh.messages.memory import AssessmentQuery
 from evomesh.messages.work import Assessed, TaskSpec
+from evomesh.records import Vector
 from evomesh.task import Alternative
 from evomesh.text import CASE_CHARACTERS
 from evomesh_memory.advisor.cases.casebook import JobSpec, Query
 from evomesh_memory.advisor.cases.parts import Values
 from evomesh_memory.advisor.confidence.agreement import team_answer
 from evomesh_memory.advisor.confidence.audits import is_audited
-from evomesh_memory.advisor.confidence.decision import Verdict, is_sure, judge, may_answer, rank
+from evomesh_memory.advisor.confidence.decision import Verdict, judge, may_answer, rank
 from evomesh_memory.advisor.confidence.doubts import AddedLesson, overrules
 from evomesh_memory.advisor.confidence.signals import TeamAnswer
 from evomesh_memory.advisor.jobs.grades import speaks_for_itself
@@ -34,6 +35,8 @@ from evomesh_memory.ledger.lessons.live import uid_of
 NAMED = 3  # alternatives, and cases
 SHORTLIST_RISK = 0.05  # that the answer is not even among memory's first few candidates
 SURE = 0.9  # of one field
+
+Sentences = Mapping[str, Vector]
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,6 @@ def job_of_task(spec: TaskSpec, settings: Settings) -> JobSpec:
         spec.form,
         spec.instruction or "",
         learners=settings.memory.classifier if only_memory else "default",
-        latin_only=settings.embedding is None,
     )
 
 
@@ -88,7 +90,13 @@ def advise(db: Reader, model: JobModel, spec: TaskSpec, earlier: Guess | None = 
         return Advice(model.locate(task), checks)
     if earlier and earlier.proposals and earlier.known == len(model.book.cases):
         return Advice(earlier, checks, task)
-    return Advice(model.guess(task, lessons), checks, task)
+    guess = model.guess(task, lessons)
+    mixed = {
+        one.part: one.hints
+        for one in (earlier.proposals if earlier else ())
+        if one.doubt == "mixed" and not guess.doubt_of(one.part)
+    }
+    return Advice(guess.doubting(mixed, "mixed"), checks, task)
 
 
 def _checks(model: JobModel, task: Query, lessons: Iterable[AddedLesson]) -> tuple[FieldCheck, ...]:
@@ -98,10 +106,12 @@ def _checks(model: JobModel, task: Query, lessons: Iterable[AddedLesson]) -> tup
     return tuple(check for check in model.book.checks if not task.graded[0].breaks(check))
 
 
-def consult(db: Reader, model: JobModel, spec: TaskSpec) -> Consulted:
+def consult(db: Reader, model: JobModel, spec: TaskSpec, sentences: Sentences) -> Consulted:
     advice, settings, calibration = advise(db, model, spec), db.settings, model.calibration
-    guess, is_forced = advice.guess, settings.paths.recall_only and advice.guess.is_complete
-    if is_forced or is_sure(guess, calibration, spec.thrift_or(settings.thrift)):
+    vectors = {text: model.vector_of(vector) for text, vector in sentences.items()}
+    guess = model.with_sentences(advice.guess, {t: v for t, v in vectors.items() if v is not None})
+    is_forced = settings.paths.recall_only and guess.is_complete
+    if is_forced or model.answers_alone(guess, spec.thrift_or(settings.thrift)):
         verdict = judge(guess, None, calibration)
         if not calibration.memory.observations:
             verdict = Verdict(parts={part: one[:1] for part, one in verdict.parts.items()})
@@ -135,9 +145,11 @@ def assess(db: Reader, model: JobModel | None, query: AssessmentQuery) -> Assess
         advice = advise(db, model, spec, work.assessment.guess if work.assessment else None)
         if not team.values:
             advice = replace(advice, guess=advice.guess.replace(proposals=(), is_complete=False))
-        elif advice.task and not (spec.has_key or is_frozen(db, spec.tenant)):
-            model.book.hear(spec.case, spec.prompt, advice.task.vector, team.values)
         answer, verdict = _mended(spec, model, advice.guess, team, theirs)
+        if team.values and advice.task and not is_frozen(db, spec.tenant):
+            model.hear(advice.guess, team)
+            if not spec.has_key:
+                model.book.hear(spec.case, spec.prompt, advice.task.vector, team.values)
         verdict = verdict.vetoed(complaints(advice.checks, answer, spec.prompt))
     assessment = _assessment(spec, model, advice, verdict, db.settings)
     others = [own.answer for member, own in work.attempts.items() if member not in query.backers]
@@ -165,8 +177,9 @@ def _mended(
         mended = with_values(answer, better, spec.form)
     if mended is not None:
         return mended, verdict
-    doubted = tuple(one.replace(doubt="unlike") for one in guess.proposals)
-    return answer, judge(guess.replace(proposals=doubted), team, model.calibration)
+    return answer, judge(
+        guess.doubting(dict.fromkeys(guess.parts, ()), "unusable"), team, model.calibration
+    )
 
 
 def _assessment(

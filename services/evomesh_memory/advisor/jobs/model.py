@@ -1,11 +1,13 @@
 """All that memory knows of one job: its cases, its learners, and how far they can be trusted."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from random import Random
 
 import numpy as np
+from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import FieldPath
 from evomesh.answers.spec.checks import FieldCheck
@@ -16,12 +18,15 @@ from evomesh.records import Vector
 from evomesh_memory.advisor.cases.casebook import Casebook, JobSpec, Query
 from evomesh_memory.advisor.cases.parts import label_parts
 from evomesh_memory.advisor.cases.store import Case, Cases, Rows
-from evomesh_memory.advisor.cases.subject import CosineLimits, measure_subject
+from evomesh_memory.advisor.cases.subject import Subject, measure_subject
 from evomesh_memory.advisor.cases.suspects import Suspects, find_suspects
 from evomesh_memory.advisor.confidence.calibration import Calibration, GradedAnswer, calibrate
 from evomesh_memory.advisor.confidence.checks import CHECKED, learn_checks
-from evomesh_memory.advisor.confidence.decision import rank
+from evomesh_memory.advisor.confidence.decision import BINDING, is_sure, opinion_on, rank
 from evomesh_memory.advisor.confidence.doubts import AddedLesson, find_doubt
+from evomesh_memory.advisor.confidence.opinions import Opinions
+from evomesh_memory.advisor.confidence.signals import TeamAnswer
+from evomesh_memory.advisor.learners.classifier import labels_of_sentence
 from evomesh_memory.advisor.learners.learner import Learner
 from evomesh_memory.advisor.learners.registry import learners_for
 from evomesh_memory.advisor.vectors import VectorStore
@@ -51,7 +56,7 @@ class Refit:
     learners: tuple[Learner, ...]
     calibration: Calibration
     held_out: Mapping[str, HeldOut] = field(default_factory=dict)  # by learner
-    subject: CosineLimits = field(default_factory=CosineLimits)
+    subject: Subject = field(default_factory=Subject)
     checks: tuple[FieldCheck, ...] = ()
     parts: frozenset[FieldPath] = frozenset()  # all that the cases' answers have
     suspects: Suspects = field(default_factory=Suspects)
@@ -67,6 +72,7 @@ class JobModel:
         self.book, learners = Casebook(job, names, store), learners_for(job)
         self.fitted = Refit(learners, calibrate([], learners))
         self.changes = 0  # since the last refit
+        self.opinions = Opinions()
         self._embedder = embedder
         self._fields = declared_fields(job.form.json_schema)
         self._evidence: dict[str, GradedAnswer] = {}
@@ -77,7 +83,7 @@ class JobModel:
 
     @property
     def calibration(self) -> Calibration:
-        return self.fitted.calibration
+        return replace(self.fitted.calibration, opinions=self.opinions)
 
     def put(self, graded: Sequence[GradedCase]) -> None:
         """Adds cases, or replaces them. The next guess goes by them."""
@@ -99,6 +105,7 @@ class JobModel:
         """Drops all that a grade may have taught, down to the ungraded answers that it swayed."""
         self._drop(case_id)
         self._unlearn()
+        self.opinions = Opinions()
         if self.book.ungraded.cases:
             self.book.ungraded = Cases(self.book.cases.dimensions)
         self._size, self.changes, self._has_lost_cases = 0, self.changes + LEAST_CHANGES, True
@@ -155,14 +162,43 @@ class JobModel:
         book, fitted = self.book, self.fitted
         found = tuple(one for learner in fitted.learners for one in learner.propose(book, task))
         guess = self.locate(task).replace(proposals=found)
-        best = {part: rank(guess, part, fitted.calibration)[0][0] for part in guess.parts}
-        doubts = {p: find_doubt(book.job, task, p, best[p], lessons, fitted.subject) for p in best}
-        named = {key for part in best for key in part}
-        has_all_fields = bool(best) and self._fields <= named and fitted.parts <= best.keys()
-        return guess.replace(
-            proposals=tuple(one.replace(doubt=one.doubt or doubts[one.part]) for one in found),
-            is_complete=WHOLE in best or has_all_fields,
-        )
+        named = {key for part in guess.parts for key in part}
+        has_all_fields = bool(found) and self._fields <= named and fitted.parts <= {*guess.parts}
+
+        def doubted(one: Proposal) -> Proposal:
+            part, subject = one.part, fitted.subject
+            best = rank(guess, part, fitted.calibration)[0][0]
+            thin = subject.thin[part].of(task, one.shortlist) if part in subject.thin else ()
+            thin = tuple(choice for choice in thin if not self.opinions.is_shown(part, choice))
+            doubt = one.doubt or find_doubt(book, task, part, best, lessons, subject, thin)
+            return one.replace(doubt=doubt, hints=thin)
+
+        is_complete = WHOLE in guess.parts or has_all_fields
+        return guess.replace(proposals=tuple(map(doubted, found)), is_complete=is_complete)
+
+    def with_sentences(self, guess: Guess, sentences: Mapping[str, Array]) -> Guess:
+        """Doubts each part for which one of the text's sentences surely has another label."""
+        book, mixed = self.book, defaultdict[FieldPath, list[JsonValue]](list)
+        best = {
+            part: rank(guess, part, self.calibration)[0][0] for part in guess.parts if sentences
+        }
+        for text, vector in sentences.items() if best else ():
+            for part, label in labels_of_sentence(book, book.query(text, vector)).items():
+                is_open = part in best and guess.doubt_of(part) not in BINDING
+                if is_open and label not in book.job.labels[part].labels(best[part]):
+                    mixed[part] += [label] if book.job.labels[part].several else []
+        return guess.doubting(mixed, "mixed") if mixed else guess
+
+    def answers_alone(self, guess: Guess, thrift: float) -> bool:
+        """Some of its sure labels get a second opinion, which keeps the models' record."""
+        sure = is_sure(guess, self.calibration, thrift)
+        return sure and not (self.book.job.labels and self.opinions.wants_another())
+
+    def hear(self, guess: Guess, team: TeamAnswer) -> None:
+        """Adds a team's labels to the models' record."""
+        for part in guess.parts:
+            if opinion := opinion_on(guess, part, team, self.calibration):
+                self.opinions.hear(opinion)
 
     def _drop(self, case_id: str) -> None:
         self.book.cases.remove(case_id)
@@ -213,7 +249,7 @@ def _refit(book: Casebook, rows: Rows, latest: Mapping[str, GradedAnswer], befor
         learners,
         calibrate(list(evidence.values()), learners),
         held_out,
-        measure_subject(book.cases, rows[rows >= len(book.job.label_texts)]),
+        measure_subject(book, rows),
         learn_checks(cases),
         frozenset(part for case in cases for part in case.values),
         book.suspects,

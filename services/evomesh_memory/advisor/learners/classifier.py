@@ -14,7 +14,7 @@ from evomesh.answers.compare.fields import FieldPath
 from evomesh.embeddings.vectors import Array
 from evomesh.messages.assessment import WHOLE, Candidate, Proposal
 from evomesh_memory.advisor.cases.casebook import Casebook, JobSpec, Query
-from evomesh_memory.advisor.cases.features import joined, ngrams
+from evomesh_memory.advisor.cases.features import joined
 from evomesh_memory.advisor.cases.parts import LabelPart
 from evomesh_memory.advisor.cases.store import Case, Rows
 from evomesh_memory.advisor.cases.suspects import Suspects
@@ -23,6 +23,8 @@ from evomesh_memory.advisor.learners.ridge import Linear, fit_linear, kernel_wei
 
 CANDIDATES = 6
 SHORTLIST = 20
+FEW = 32  # neighbours, for a sentence
+SURE_SCORE = {False: 0.5, True: 0.4}  # less in a set, whose labels are no rivals
 MIXED_NEIGHBOURS = 40  # of each kind, where the models' ungraded answers count too
 GRADED_NOISE = 0.1
 UNGRADED_NOISE = 0.7
@@ -61,7 +63,7 @@ class Classifier(Learner):
         )
 
     def propose(self, book: Casebook, task: Query) -> list[Proposal]:
-        features = joined(task.vector, ngrams([task.wording.plain])[0])
+        features = joined(task.vector, task.ngrams)
         theirs = book.cases.features(task.rows)
         noise = np.full(len(theirs), GRADED_NOISE, np.float32)
         noise[book.suspects.discounted(task.near)] = SUSPECT_NOISE
@@ -85,6 +87,17 @@ class Classifier(Learner):
             return _proposal(part, task, scores, theirs @ features, book.suspects)
 
         return [for_part(p) for at, p in book.job.labels.items() if at in (WHOLE, *self.linear)]
+
+
+def labels_of_sentence(book: Casebook, sentence: Query) -> dict[FieldPath, JsonValue]:
+    """Gives the label of each part that a sentence surely has when it is read alone."""
+    theirs, near = book.cases.features(sentence.rows[:FEW]), sentence.near[:FEW]
+    noise = np.full(len(theirs), GRADED_NOISE, np.float32)
+    weights = kernel_weights(joined(sentence.vector, sentence.ngrams), theirs, noise)
+    scores = {part: weights @ targets(near, part) for part in book.job.labels.values()}
+    return {
+        p.path: p.choices[s.argmax()] for p, s in scores.items() if s.max() > SURE_SCORE[p.several]
+    }
 
 
 def _is_taught(part: LabelPart, cases: Sequence[Case]) -> bool:
