@@ -3,13 +3,14 @@
 python -m tests.benchmarks.tagging [restaurant8k sroie] [--cases 500] [--tasks 600]
 
 The simulated model finds each value by an independent chance, and makes one up a tenth as often as
-it misses one. No task is graded. `unguarded`
+it misses one. The first --graded tasks are graded, and only the others count. `unguarded`
 is the same fit, without the doubts about values that are cut short or have a rival.
 """
 
 import argparse
 import asyncio
 import json
+from copy import deepcopy
 from dataclasses import replace
 from random import Random
 from unittest.mock import patch
@@ -21,8 +22,10 @@ from evomesh.config.settings import Settings
 from evomesh.embeddings.vectors import unpack
 from evomesh_memory.advisor.cases.store import Case
 from evomesh_memory.advisor.cases.wording import Wording
+from evomesh_memory.advisor.confidence.calibration import GradedAnswer
 from evomesh_memory.advisor.confidence.decision import is_sure, judge
 from evomesh_memory.advisor.embedder import open_embedder
+from evomesh_memory.advisor.jobs.model import GradedCase
 from evomesh_memory.advisor.learners.crf.model import Crf
 from tests.benchmarks.comparing import report
 from tests.support.datasets import FOLDER
@@ -54,16 +57,22 @@ def slip(text, value, dice):
     return dice.choice([one for one in near if one != value] or ["?"])
 
 
-def measure(model, guesses, skill):
+def measure(model, guesses, skill, graded):
     dice, settings, rows = Random(0), Settings(), []
-    for guess, text, truth in guesses:
+    model = deepcopy(model)
+    for n, (guess, text, truth) in enumerate(guesses):
+        if n == graded:
+            refitted(model)
         slips = {p for p, v in truth.items() if dice.random() < (1 - skill) / (1 if v else 10)}
         theirs = truth | {path: slip(text, truth[path], dice) for path in sorted(slips)}
         alone = is_sure(guess, model.calibration, settings.thrift)
         team = None if alone else replace(says(theirs), labelled={})
         verdict = judge(guess, team, model.calibration)
         rows.append((theirs | verdict.values == truth, alone, verdict.confidence or np.nan))
-    right, alone, chance = np.array(rows, float).T
+        if n < graded:
+            evidence = GradedAnswer(guess, team, right=rows[-1][0], truth=(truth,), time=2 + n)
+            model.put([GradedCase(f"task {n}", evidence)])
+    right, alone, chance = np.array(rows[graded:], float).T
     bins, trusted = np.floor(chance * 9.999), chance >= settings.review.below
     gaps = [abs((right - chance)[bins == n].sum()) for n in range(10)]
     rated = np.isfinite(chance).sum()
@@ -83,6 +92,7 @@ if __name__ == "__main__":
     parser.add_argument("sets", nargs="*", default=list(FILES))
     parser.add_argument("--cases", type=int, default=500, help="at most half of a set")
     parser.add_argument("--tasks", type=int, default=600)
+    parser.add_argument("--graded", type=int, default=0)
     given = parser.parse_args()
     for name in given.sets:
         train, test = (Random(0).sample(rows, len(rows)) for rows in map(read, FILES[name]))
@@ -99,5 +109,9 @@ if __name__ == "__main__":
             tagged = sorted({path[0] for guess, *_ in guesses for path in guess.parts})
             for skill in (0.7, 0.95):
                 report(
-                    set=name, tagged=tagged, arm=arm, skill=skill, **measure(model, guesses, skill)
+                    set=name,
+                    tagged=tagged,
+                    arm=arm,
+                    skill=skill,
+                    **measure(model, guesses, skill, given.graded),
                 )
