@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, BadParameter, Context, Option
 
 if TYPE_CHECKING:
-    from evomesh_cli.inputs.layout import Layout
+    from evomesh.inputs.layout import Layout
 
 Command = Callable[..., None]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -53,8 +53,8 @@ def task_options(
     ] = None,
 ) -> dict[str, object]:
     """Returns the fields of a task that were given."""
+    from evomesh.inputs.schema import read_schema
     from evomesh_cli.inputs.choices import read_choices
-    from evomesh_cli.inputs.schema import read_schema
 
     fields = {
         "job": job,
@@ -101,7 +101,7 @@ def layout_options(
         str | None, _layout(help="A column to send as each task's metadata.")
     ] = None,
 ) -> "Layout":
-    from evomesh_cli.inputs.layout import Layout
+    from evomesh.inputs.layout import Layout
 
     columns = (template, prompt_column, reference_column, reference_separator)
     ignored = tuple(ignore or ())

@@ -12,7 +12,7 @@ from evomesh.config.settings import Settings, load_settings
 from evomesh.errors import UserError
 from evomesh.grading.expectation import answer_key
 from evomesh.identities import AGENTS
-from evomesh_cli.inputs.reading import Row
+from evomesh.inputs.reading import Row
 from evomesh_compare.arms import Arm
 from evomesh_compare.frozen import LearnedPool, read_learned_pool
 from evomesh_compare.lineup import line_up, usual_arms

@@ -5,6 +5,7 @@ import contextlib
 import shutil
 from collections.abc import Sequence
 
+from evomesh.batch.runner import solve_in_order, wait_for_learning
 from evomesh.client import Client
 from evomesh.config.settings import load_settings
 from evomesh.errors import Conflict, UserError
@@ -12,7 +13,6 @@ from evomesh.grading.expectation import answer_form
 from evomesh.messages.agent import Note
 from evomesh.structures.tally import vote_groups
 from evomesh.task import Result, Task, Tokens
-from evomesh_cli.batch.runner import solve_in_order, wait_for_learning
 from evomesh_cli.output.progress import progress_of
 from evomesh_cli.output.summary import Summary
 from evomesh_cli.output.terminal import aside, say

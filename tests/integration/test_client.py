@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
+from evomesh.batch.runner import solve_in_order
 from evomesh.client import Client
 from evomesh.errors import QueueFull, Unconfirmed, UserError
 from evomesh.sync_client import SyncClient
 from evomesh.task import Task
-from evomesh_cli.batch.runner import solve_in_order
 from tests.support.scripted_model import Raw
 from tests.support.web_server import WebServer
 

@@ -9,11 +9,11 @@ from evomesh.config.custom_graders import check_graders, installed_graders
 from evomesh.config.settings import Settings
 from evomesh.credit import credit_members, grade_team
 from evomesh.errors import UserError
+from evomesh.inputs.reading import read_tasks
 from evomesh.messages.learning import CheckedFeedback, Evidence
 from evomesh.messages.work import Attempt
 from evomesh.task import Task
 from evomesh.validation import parse_task
-from evomesh_cli.inputs.reading import read_tasks
 from evomesh_grader.graders.custom import CustomGraders
 from tests.support import samples
 from tests.support.own_graders import install_graders

@@ -7,13 +7,13 @@ import pytest
 from evomesh.api.control import ToForget
 from evomesh.backups import BackupHeader
 from evomesh.errors import UserError
+from evomesh.inputs.layout import Layout
+from evomesh.inputs.reading import read_tasks
 from evomesh.messages.learning import FaultyAgent
 from evomesh.messages.requests import FeedQuery, ForgetRequest, Named
 from evomesh.messages.work import Step
 from evomesh.task import Task
 from evomesh.validation import parse_task
-from evomesh_cli.inputs.layout import Layout
-from evomesh_cli.inputs.reading import read_tasks
 from evomesh_memory.admin import rollback
 from evomesh_memory.admin.backup.making import make_backup
 from evomesh_memory.admin.backup.restoring import restore_backup

@@ -9,12 +9,12 @@ import pytest
 import typer
 from pydantic import BaseModel
 
+from evomesh.batch.results_file import SEPARATORS
 from evomesh.bus import subjects
 from evomesh.config.settings import Settings
 from evomesh.job import JobDefinition
 from evomesh_cli.commands.retry import MOST_AT_ONCE
 from evomesh_cli.main import app
-from evomesh_cli.output.results_file import SEPARATORS
 from tests.support.manual import PAGES, ROOT, commands, snippets
 
 

@@ -10,15 +10,15 @@ from typer import Argument, Option
 
 from evomesh.api.cases import CaseFilter, CaseView, LabelChange
 from evomesh.api.control import Forgotten
+from evomesh.batch.names import find_batch
+from evomesh.batch.runner import wait_for_learning
 from evomesh.client import Client
 from evomesh.errors import UserError
+from evomesh.inputs.cells import task_id
 from evomesh.local_files.cache_dir import announce
 from evomesh.text import clipped
 from evomesh.validation import validated
-from evomesh_cli.batch.names import find_batch
-from evomesh_cli.batch.runner import wait_for_learning
 from evomesh_cli.commands.control import consult_all, erased_answers, wait_until_forgotten
-from evomesh_cli.inputs.cells import task_id
 from evomesh_cli.options import AsJson, OfJob, by_tenant, refuse_early_options
 from evomesh_cli.output.cases_file import check_target, write_cases
 from evomesh_cli.output.terminal import aside, out, print_json, print_outcome, print_table, say

@@ -14,10 +14,10 @@ from typer import Argument, Option
 
 from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
+from evomesh.inputs.layout import Layout
+from evomesh.inputs.reading import read_tasks
 from evomesh.local_files.atomic import write_atomically
 from evomesh_cli.inputs.jobs import known_jobs
-from evomesh_cli.inputs.layout import Layout
-from evomesh_cli.inputs.reading import read_tasks
 from evomesh_cli.options import AsJson, layout_options, task_options, with_options
 from evomesh_cli.output.terminal import aside, print_json, say
 from evomesh_compare.estimate import estimate_tokens

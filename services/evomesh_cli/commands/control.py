@@ -9,14 +9,14 @@ import typer
 from typer import Argument, Option
 
 from evomesh.api.control import BatchRollback, Forgotten, Freeze
+from evomesh.batch.ids import resolve_id
+from evomesh.batch.names import find_batch
+from evomesh.batch.runner import LEARNING_SECONDS, wait_for_learning
 from evomesh.client import Client
 from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
 from evomesh.identities import SERVICES
 from evomesh.local_files.cache_dir import announce
-from evomesh_cli.batch.ids import resolve_id
-from evomesh_cli.batch.names import find_batch
-from evomesh_cli.batch.runner import LEARNING_SECONDS, wait_for_learning
 from evomesh_cli.options import AsJson, ExactId, by_tenant
 from evomesh_cli.output.terminal import print_json, print_outcome, print_table
 from evomesh_launcher.attach import consult, reach_pool

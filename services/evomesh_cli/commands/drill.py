@@ -8,10 +8,10 @@ from typer import Argument, Option
 
 from evomesh.api.agents import FaultKind
 from evomesh.api.graph import Change, Decision
+from evomesh.batch.runner import wait_for_learning
 from evomesh.client import Client
 from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
-from evomesh_cli.batch.runner import wait_for_learning
 from evomesh_cli.options import AsJson
 from evomesh_cli.output.terminal import aside, out, print_json, say
 from evomesh_launcher.attach import reach_pool

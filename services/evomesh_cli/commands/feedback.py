@@ -6,17 +6,17 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from evomesh.batch.ids import ambiguity, resolve_id, tasks_sharing
+from evomesh.batch.names import batch_name
+from evomesh.batch.runner import wait_for_learning
 from evomesh.client import Client
 from evomesh.errors import UserError
+from evomesh.inputs.layout import Layout
+from evomesh.inputs.reading import report_bad_rows
 from evomesh.local_files.cache_dir import announce
 from evomesh.task import Feedback, Result
 from evomesh.validation import validated
-from evomesh_cli.batch.ids import ambiguity, resolve_id, tasks_sharing
-from evomesh_cli.batch.names import batch_name
-from evomesh_cli.batch.runner import wait_for_learning
 from evomesh_cli.inputs.feedback_file import FeedbackFile, read_feedback
-from evomesh_cli.inputs.layout import Layout
-from evomesh_cli.inputs.reading import report_bad_rows
 from evomesh_cli.options import AsJson, BatchName, ExactId, by_tenant
 from evomesh_cli.output.terminal import aside, print_json, say
 from evomesh_launcher.attach import reach_pool, settings_of_existing_pool

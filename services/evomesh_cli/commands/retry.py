@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from evomesh.batch.ids import MOST_LISTED, resolve_id
+from evomesh.batch.runner import final_result, wait_for_learning, with_retries
 from evomesh.client import Client
 from evomesh.errors import UserError
 from evomesh.task import Result
-from evomesh_cli.batch.ids import MOST_LISTED, resolve_id
-from evomesh_cli.batch.runner import final_result, wait_for_learning, with_retries
 from evomesh_cli.options import AsJson, ExactId, by_tenant
 from evomesh_cli.output.terminal import aside, print_json, print_table, say
 from evomesh_launcher.attach import reach_pool, settings_of_existing_pool

@@ -9,23 +9,23 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from evomesh.batch.results_file import WriteResult, results_file
+from evomesh.batch.runner import solve_in_order, solve_with_retries, wait_for_learning
 from evomesh.config.custom_graders import check_graders
 from evomesh.config.settings import Settings, load_settings
 from evomesh.errors import UserError
 from evomesh.grading.expectation import answer_key
+from evomesh.inputs.layout import Layout, listed
+from evomesh.inputs.reading import Row, read_tasks
 from evomesh.task import Result
 from evomesh.validation import parse_task
-from evomesh_cli.batch.resume import ResumableRun
-from evomesh_cli.batch.runner import solve_in_order, solve_with_retries, wait_for_learning
 from evomesh_cli.inputs.jobs import known_jobs
-from evomesh_cli.inputs.layout import Layout, listed
-from evomesh_cli.inputs.reading import Row, read_tasks
 from evomesh_cli.options import AsJson, by_tenant, layout_options, task_options, with_options
 from evomesh_cli.output import terminal
 from evomesh_cli.output.progress import progress_of
-from evomesh_cli.output.results_file import WriteResult, results_file
 from evomesh_cli.output.summary import Summary
 from evomesh_cli.output.terminal import aside, print_json, say
+from evomesh_cli.resume import ResumableRun
 from evomesh_launcher.attach import reach_pool
 from evomesh_launcher.interrupts import run_until_stopped
 

@@ -7,9 +7,9 @@ from typer import Argument
 
 from evomesh.api.agents import AgentView
 from evomesh.api.tasks import TraceEntry
+from evomesh.batch.ids import resolve_id
 from evomesh.client import Client
 from evomesh.task import Result
-from evomesh_cli.batch.ids import resolve_id
 from evomesh_cli.options import AsJson, ExactId, by_tenant
 from evomesh_cli.output.terminal import print_json, print_table, say
 from evomesh_launcher.attach import consult

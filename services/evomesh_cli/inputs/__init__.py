@@ -1,1 +1,1 @@
-"""Reads a file of tasks, in whatever form it was saved. `reading.py` is the way in."""
+"""Reads the files that only commands take: jobs, choices and feedback."""

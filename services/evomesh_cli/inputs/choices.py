@@ -4,8 +4,8 @@ import tomllib
 from pathlib import Path
 
 from evomesh.errors import UserError
-from evomesh_cli.inputs.cells import is_table, read_cell
-from evomesh_cli.inputs.files import read_bytes, text_lines
+from evomesh.inputs.cells import is_table, read_cell
+from evomesh.inputs.files import read_bytes, text_lines
 
 
 def read_choices(given: str) -> object:

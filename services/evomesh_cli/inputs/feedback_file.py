@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evomesh.errors import UserError
+from evomesh.inputs.cells import task_fields
+from evomesh.inputs.columns import PROMPT_NAMES
+from evomesh.inputs.exports.nested import with_named_paths
+from evomesh.inputs.files import read_records
+from evomesh.inputs.layout import Layout, listed, plain
+from evomesh.inputs.numbers import reward_in
+from evomesh.inputs.record import BadLine, InputRecord
 from evomesh.task import Feedback
 from evomesh.validation import validated
-from evomesh_cli.inputs.cells import task_fields
-from evomesh_cli.inputs.columns import PROMPT_NAMES
-from evomesh_cli.inputs.exports.nested import with_named_paths
-from evomesh_cli.inputs.files import read_records
-from evomesh_cli.inputs.layout import Layout, listed, plain
-from evomesh_cli.inputs.numbers import reward_in
-from evomesh_cli.inputs.record import BadLine, InputRecord
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from pathlib import Path
 from evomesh.config.custom_graders import check_graders
 from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
+from evomesh.inputs.files import read_bytes, text_lines
+from evomesh.inputs.schema import read_schema
 from evomesh.job import Job, JobDefinition
 from evomesh.validation import check_job, decode_fields, validated
-from evomesh_cli.inputs.files import read_bytes, text_lines
-from evomesh_cli.inputs.schema import read_schema
 from evomesh_launcher.attach import consult
 
 

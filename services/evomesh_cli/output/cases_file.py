@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evomesh.api.cases import CaseView
+from evomesh.batch.tables import BYTE_ORDER_MARK, SEPARATORS, table_line
 from evomesh.errors import UserError
+from evomesh.inputs.formats.escapes import EXPORT_COLUMN
 from evomesh.local_files.atomic import write_atomically
-from evomesh_cli.inputs.formats.escapes import EXPORT_COLUMN
-from evomesh_cli.output.tables import BYTE_ORDER_MARK, SEPARATORS, table_line
 
 _JSON_LINES = (".jsonl", ".ndjson")
 _UNNAMED_NICHE = re.compile(r"niche-\d+")  # in another pool, that number is another niche

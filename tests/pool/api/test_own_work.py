@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from evomesh_cli.inputs.cells import task_id
+from evomesh.inputs.cells import task_id
 from tests.support.manual import ROOT
 from tests.support.pools import until
 from tests.support.scripted_model import error

@@ -4,7 +4,7 @@ import pytest
 
 from evomesh.config.settings import Settings
 from evomesh.task import Task
-from evomesh_cli.batch.resume import ResumableRun
+from evomesh_cli.resume import ResumableRun
 
 
 @pytest.fixture

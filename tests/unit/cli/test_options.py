@@ -7,9 +7,9 @@ from openpyxl import Workbook
 from typer.testing import CliRunner
 
 from evomesh.errors import UserError
+from evomesh.inputs.layout import Layout
 from evomesh.task import Feedback
 from evomesh_cli.commands import compare, feedback, run
-from evomesh_cli.inputs.layout import Layout
 from evomesh_cli.main import app
 from tests.support.manual import ROOT
 

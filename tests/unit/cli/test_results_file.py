@@ -3,10 +3,10 @@ import json
 
 import pytest
 
+from evomesh.batch.results_file import results_file
 from evomesh.errors import UserError
+from evomesh.inputs.reading import Row
 from evomesh.task import Result, Task
-from evomesh_cli.inputs.reading import Row
-from evomesh_cli.output.results_file import results_file
 
 
 def write(target, *values, answer="Paris"):

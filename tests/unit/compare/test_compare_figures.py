@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
+from evomesh.inputs.reading import Row
 from evomesh.task import Result, Task, Tokens
-from evomesh_cli.inputs.reading import Row
 from evomesh_compare.arms import arm_named
 from evomesh_compare.findings.figures import compare_runs
 from evomesh_compare.findings.intervals import paired_difference

@@ -7,7 +7,7 @@ import pytest
 
 from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
-from evomesh_cli.inputs.reading import read_tasks
+from evomesh.inputs.reading import read_tasks
 from evomesh_compare.arms import ARMS
 from evomesh_compare.estimate import estimate_tokens
 from evomesh_compare.plan import Design, make_plan

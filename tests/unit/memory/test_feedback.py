@@ -3,9 +3,9 @@ from collections import namedtuple
 import pytest
 
 from evomesh.errors import UserError
+from evomesh.inputs.layout import Layout
 from evomesh.task import Feedback
 from evomesh_cli.inputs.feedback_file import read_feedback
-from evomesh_cli.inputs.layout import Layout
 from evomesh_memory.ledger.grades.effective import precedence
 from evomesh_memory.ledger.grades.fairness import LateGrade, is_fair
 

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 from evomesh.errors import UserError
 from evomesh.grading.examples import stated_answer
 from evomesh.grading.expectation import answer_form, answer_key
-from evomesh_cli.inputs.layout import Layout
-from evomesh_cli.inputs.reading import read_tasks
+from evomesh.inputs.layout import Layout
+from evomesh.inputs.reading import read_tasks
 from evomesh_cli.main import app
 
 OPTIONS = [{"id": 0, "text": "late"}, {"id": "broken", "text": "It is broken"}]

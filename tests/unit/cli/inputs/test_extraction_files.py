@@ -5,12 +5,12 @@ import json
 
 import pytest
 
+from evomesh.batch.results_file import results_file
 from evomesh.errors import UserError
+from evomesh.inputs.layout import Layout
+from evomesh.inputs.reading import read_tasks
+from evomesh.inputs.schema import read_schema
 from evomesh.task import Result, Task
-from evomesh_cli.inputs.layout import Layout
-from evomesh_cli.inputs.reading import read_tasks
-from evomesh_cli.inputs.schema import read_schema
-from evomesh_cli.output.results_file import results_file
 from evomesh_cli.output.summary import Summary
 from tests.support.manual import ROOT
 

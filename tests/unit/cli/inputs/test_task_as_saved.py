@@ -3,8 +3,8 @@
 import pytest
 
 from evomesh.errors import UserError
-from evomesh_cli.inputs.layout import Layout
-from evomesh_cli.inputs.reading import read_tasks
+from evomesh.inputs.layout import Layout
+from evomesh.inputs.reading import read_tasks
 
 CLEAN = "question,answer\na,b\n"
 WRAPPED = '{"prompt": "Be brief", "examples": [{"input": "a", "target": "b"}]}'

@@ -4,8 +4,8 @@ import pytest
 
 from evomesh.errors import UserError
 from evomesh.grading.expectation import answer_key
+from evomesh.inputs.reading import read_tasks
 from evomesh.task import Task
-from evomesh_cli.inputs.reading import read_tasks
 from tests.support.datasets import dataset, records
 
 

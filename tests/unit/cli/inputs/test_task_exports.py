@@ -9,10 +9,10 @@ import pytest
 
 from evomesh.errors import UserError
 from evomesh.grading.expectation import answer_key
+from evomesh.inputs.layout import Layout
+from evomesh.inputs.reading import read_tasks
 from evomesh.task import Task
 from evomesh_cli.inputs.feedback_file import read_feedback
-from evomesh_cli.inputs.layout import Layout
-from evomesh_cli.inputs.reading import read_tasks
 
 SYSTEM = {"role": "system", "content": "Route it."}
 ASKED = {"role": "user", "content": "Late parcel"}

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evomesh.errors import UserError
+from evomesh.inputs.formats.csv_text import csv_records
+from evomesh.inputs.layout import Layout
+from evomesh.inputs.reading import read_tasks
 from evomesh.task import Task
 from evomesh.validation import MAX_BODY_BYTES
-from evomesh_cli.inputs.formats.csv_text import csv_records
-from evomesh_cli.inputs.layout import Layout
-from evomesh_cli.inputs.reading import read_tasks
 
 CLEAN = 'prompt,reference\n"Où est le café, s\u2019il vous plaît ?",007\n"Say ""é""\nnow; go",NA\n'
 TASKS = [

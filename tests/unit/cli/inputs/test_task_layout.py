@@ -4,10 +4,10 @@ import pytest
 
 from evomesh.errors import UserError
 from evomesh.grading.expectation import answer_form, answer_key
+from evomesh.inputs.layout import Layout
+from evomesh.inputs.reading import read_tasks
 from evomesh.task import Task
 from evomesh_cli.inputs.choices import read_choices
-from evomesh_cli.inputs.layout import Layout
-from evomesh_cli.inputs.reading import read_tasks
 from evomesh_grader.graders.builtin import grade
 from tests.support.datasets import dataset
 

@@ -4,8 +4,8 @@ import pytest
 from openpyxl import Workbook
 
 from evomesh.errors import UserError
-from evomesh_cli.inputs.layout import Layout
-from evomesh_cli.inputs.reading import read_tasks
+from evomesh.inputs.layout import Layout
+from evomesh.inputs.reading import read_tasks
 
 HEADER = ["Question", "Answer"]
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from evomesh.answers.parse.json_text import decoded
 from evomesh.answers.spec.schemas import Schema
+from evomesh.batch.tables import BYTE_ORDER_MARK, SEPARATORS, table_line
 from evomesh.errors import UserError
+from evomesh.inputs.reading import Row
 from evomesh.task import Result
-from evomesh_cli.inputs.reading import Row
-from evomesh_cli.output.tables import BYTE_ORDER_MARK, SEPARATORS, table_line
 
 WriteResult = Callable[[Row, Result], None]
 JSON_FIELDS = ("line", *Result.model_fields.keys() - {"metadata"})  # a file's own keeps its name

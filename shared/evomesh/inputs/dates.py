@@ -11,7 +11,7 @@ from evomesh.answers.schema.dates import DATE_ORDERS, moments_in
 from evomesh.answers.spec.fitting import mended, respelt
 from evomesh.answers.spec.schemas import Schema
 from evomesh.errors import UserError
-from evomesh_cli.inputs.layout import Layout
+from evomesh.inputs.layout import Layout
 
 _SERIAL = re.compile(r"[1-9]\d{4}(?:[.,]\d+)?")  # a shorter one may be a year
 _PART_OF_A_DAY = re.compile(r"0[.,]\d+")

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evomesh_cli.inputs.columns import header_strength
-from evomesh_cli.inputs.layout import Layout
+from evomesh.inputs.columns import header_strength
+from evomesh.inputs.layout import Layout
 
 TOP_ROWS = 20  # how far down a header is looked for
 

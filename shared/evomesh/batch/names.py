@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evomesh.client import Client
 from evomesh.errors import Conflict, NotFound, UserError
-from evomesh_cli.inputs.files import read_bytes
+from evomesh.inputs.files import read_bytes
 
 
 def batch_name(file: Path, given: str | None) -> str:

@@ -7,11 +7,11 @@ from contextlib import suppress
 from pydantic_core import from_json
 
 from evomesh.errors import UserError
+from evomesh.inputs.columns import NAMES, header_strength
+from evomesh.inputs.layout import Layout, listed
+from evomesh.inputs.record import BadLine, InputRecord
 from evomesh.local_files.cache_dir import announce
 from evomesh.validation import decode_fields
-from evomesh_cli.inputs.columns import NAMES, header_strength
-from evomesh_cli.inputs.layout import Layout, listed
-from evomesh_cli.inputs.record import BadLine, InputRecord
 
 _TEXT_OR_CONSTANT = re.compile(r'"(?:\\.|[^"\\])*+"?|NaN|-?Infinity')
 _CONSTANTS = {"NaN": "null", "Infinity": '"Infinity"', "-Infinity": '"-Infinity"'}

@@ -6,11 +6,11 @@ from pathlib import Path
 import chardet
 
 from evomesh.errors import UserError
+from evomesh.inputs.formats.csv_text import csv_records
+from evomesh.inputs.formats.json_text import json_records, jsonl_records
+from evomesh.inputs.layout import Layout
+from evomesh.inputs.record import BadLine, InputRecord
 from evomesh.local_files.cache_dir import announce
-from evomesh_cli.inputs.formats.csv_text import csv_records
-from evomesh_cli.inputs.formats.json_text import json_records, jsonl_records
-from evomesh_cli.inputs.layout import Layout
-from evomesh_cli.inputs.record import BadLine, InputRecord
 
 ENCODING_ADVICE = "save it as UTF-8 or, for tasks or feedback, pass --encoding"
 WORKBOOKS = (".xlsx", ".xlsm")
@@ -34,11 +34,11 @@ def read_records(path: Path, layout: Layout) -> list[InputRecord | BadLine]:
     lines = text_lines(content, path, layout.encoding) if kind in TEXT_READERS else []
     try:
         if kind in PARQUET:
-            from evomesh_cli.inputs.formats.parquet import parquet_records  # slow to import
+            from evomesh.inputs.formats.parquet import parquet_records  # slow to import
 
             return list(parquet_records(content))
         if kind in WORKBOOKS:
-            from evomesh_cli.inputs.formats.workbook import workbook_records  # slow to import
+            from evomesh.inputs.formats.workbook import workbook_records  # slow to import
 
             return list(workbook_records(content, layout))
         return list(TEXT_READERS[kind](lines, layout))

@@ -10,9 +10,9 @@ from evomesh.answers.compare.fields import overlaid
 from evomesh.answers.spec.partial import partial_violation
 from evomesh.answers.spec.schemas import Schema
 from evomesh.errors import UserError
-from evomesh_cli.inputs.layout import Layout, listed, plain
-from evomesh_cli.inputs.record import InputRecord
-from evomesh_cli.inputs.schema import reference_by_field, typed
+from evomesh.inputs.layout import Layout, listed, plain
+from evomesh.inputs.record import InputRecord
+from evomesh.inputs.schema import reference_by_field, typed
 
 Annotation = Mapping[str, Any]
 _ONE_SPAN_VIEWS = ("ner", "spans", "pos")  # the verdict is on one span, and there may be others

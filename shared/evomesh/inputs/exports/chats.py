@@ -7,12 +7,12 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from evomesh.errors import UserError
+from evomesh.inputs.columns import PROMPT_NAMES
+from evomesh.inputs.layout import Layout, plain
+from evomesh.inputs.literals import parse_literal
+from evomesh.inputs.record import InputRecord
 from evomesh.openai_format.chat import chat_task_fields
 from evomesh.openai_format.responses import responses_task_fields
-from evomesh_cli.inputs.columns import PROMPT_NAMES
-from evomesh_cli.inputs.layout import Layout, plain
-from evomesh_cli.inputs.literals import parse_literal
-from evomesh_cli.inputs.record import InputRecord
 
 _CHAT_COLUMNS = ("messages", "conversations", "conversation", "body", "params", "prompt", "input")
 _REPLY_COLUMNS = ("completion", "preferred_output", "ideal")

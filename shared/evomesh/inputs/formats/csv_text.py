@@ -5,13 +5,13 @@ import io
 from collections.abc import Iterator
 from itertools import islice
 
+from evomesh.inputs.columns import header_strength
+from evomesh.inputs.formats.header import TOP_ROWS, Cells, known_header, likely_header
+from evomesh.inputs.formats.table import table_records
+from evomesh.inputs.layout import Layout
+from evomesh.inputs.record import BadLine, InputRecord
 from evomesh.local_files.cache_dir import announce
 from evomesh.validation import MAX_BODY_BYTES, TOO_LARGE
-from evomesh_cli.inputs.columns import header_strength
-from evomesh_cli.inputs.formats.header import TOP_ROWS, Cells, known_header, likely_header
-from evomesh_cli.inputs.formats.table import table_records
-from evomesh_cli.inputs.layout import Layout
-from evomesh_cli.inputs.record import BadLine, InputRecord
 
 # The first is in no ordinary text: in a file of one column, a comma belongs to the cell.
 SEPARATORS = "\x1f,;\t|"

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from evomesh.errors import UserError
+from evomesh.inputs.columns import PROMPT_NAMES
+from evomesh.inputs.layout import Layout, listed, plain
+from evomesh.inputs.record import InputRecord
 from evomesh.local_files.cache_dir import announce
-from evomesh_cli.inputs.columns import PROMPT_NAMES
-from evomesh_cli.inputs.layout import Layout, listed, plain
-from evomesh_cli.inputs.record import InputRecord
 
 
 def label_studio_columns(

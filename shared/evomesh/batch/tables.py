@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Iterable
 
-from evomesh_cli.inputs.formats.escapes import escaped
+from evomesh.inputs.formats.escapes import escaped
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 BYTE_ORDER_MARK = "\ufeff"  # without it, Excel reads UTF-8 as a code page

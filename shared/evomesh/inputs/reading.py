@@ -9,18 +9,18 @@ from typing import Any
 
 from evomesh.config.custom_graders import check_graders, own_graders
 from evomesh.errors import UserError
+from evomesh.inputs.cells import task_fields
+from evomesh.inputs.columns import check_named_columns, match_columns, topic_columns
+from evomesh.inputs.dates import with_dates_read
+from evomesh.inputs.exports.nested import flattened
+from evomesh.inputs.exports.prodigy import read_prodigy
+from evomesh.inputs.files import PARQUET, WORKBOOKS, read_records
+from evomesh.inputs.layout import Layout, plain
+from evomesh.inputs.record import BadLine, InputRecord
+from evomesh.inputs.schema import reference_by_field, typed
 from evomesh.job import QUESTION, Job, check_unmixed, unknown_job
 from evomesh.task import Task
 from evomesh.validation import parse_task, validated
-from evomesh_cli.inputs.cells import task_fields
-from evomesh_cli.inputs.columns import check_named_columns, match_columns, topic_columns
-from evomesh_cli.inputs.dates import with_dates_read
-from evomesh_cli.inputs.exports.nested import flattened
-from evomesh_cli.inputs.exports.prodigy import read_prodigy
-from evomesh_cli.inputs.files import PARQUET, WORKBOOKS, read_records
-from evomesh_cli.inputs.layout import Layout, plain
-from evomesh_cli.inputs.record import BadLine, InputRecord
-from evomesh_cli.inputs.schema import reference_by_field, typed
 
 BAD_ROWS_SHOWN = 5
 UNITS = {".json": "item", **dict.fromkeys((*WORKBOOKS, *PARQUET), "row")}

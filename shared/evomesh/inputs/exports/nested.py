@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from evomesh_cli.inputs.exports.chats import chat_columns
-from evomesh_cli.inputs.exports.label_studio import label_studio_columns
-from evomesh_cli.inputs.layout import Layout, plain
-from evomesh_cli.inputs.record import InputRecord
+from evomesh.inputs.exports.chats import chat_columns
+from evomesh.inputs.exports.label_studio import label_studio_columns
+from evomesh.inputs.layout import Layout, plain
+from evomesh.inputs.record import InputRecord
 
 
 def flattened(record: InputRecord, layout: Layout, schema: Mapping[str, Any]) -> InputRecord:

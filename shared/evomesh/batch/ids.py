@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from evomesh.api.tasks import PromptView
 from evomesh.client import Client
 from evomesh.errors import Conflict
+from evomesh.inputs.cells import task_id
 from evomesh.task import Task
 from evomesh.text import clipped, sha256_hex
-from evomesh_cli.inputs.cells import task_id
 
 MOST_LISTED = 10_000  # the most that the gateway lists
 CANDIDATES_SHOWN = 10

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from evomesh.errors import UserError
+from evomesh.inputs import code_sets
+from evomesh.inputs.layout import Layout, listed, plain
 from evomesh.task import Task
-from evomesh_cli.inputs import code_sets
-from evomesh_cli.inputs.layout import Layout, listed, plain
 
 # A column named job or check is that field only in a row where it names a known job or grader.
 # One named metadata is that field only by a flag.

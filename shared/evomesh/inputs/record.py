@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from evomesh_cli.inputs.labels import Labels
+from evomesh.inputs.labels import Labels
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from evomesh.errors import UserError
+from evomesh.inputs.exports.spans import Annotation, marked_fields, objects_in, span_labels
+from evomesh.inputs.labels import Labels
+from evomesh.inputs.layout import Layout, listed, plain
+from evomesh.inputs.literals import parse_literal
+from evomesh.inputs.record import InputRecord
 from evomesh.local_files.cache_dir import announce
-from evomesh_cli.inputs.exports.spans import Annotation, marked_fields, objects_in, span_labels
-from evomesh_cli.inputs.labels import Labels
-from evomesh_cli.inputs.layout import Layout, listed, plain
-from evomesh_cli.inputs.literals import parse_literal
-from evomesh_cli.inputs.record import InputRecord
 
 _VERDICTS = ("accept", "reject", "ignore")
 _OWN_COLUMNS = ("_input_hash", "_task_hash", "_view_id", "label", "spans", "accept")

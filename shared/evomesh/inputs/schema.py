@@ -12,13 +12,13 @@ from evomesh.answers.compare.values import decimal_paths
 from evomesh.answers.parse.json_text import parse_json
 from evomesh.answers.spec.partial import partial_violation
 from evomesh.answers.spec.schemas import Schema, check_schema, declared_fields
+from evomesh.inputs.dates import with_dates_read
+from evomesh.inputs.files import read_bytes, text_lines
+from evomesh.inputs.layout import Layout, plain
+from evomesh.inputs.literals import parse_literal
+from evomesh.inputs.numbers import number_in
+from evomesh.inputs.record import InputRecord
 from evomesh.validation import decode_fields
-from evomesh_cli.inputs.dates import with_dates_read
-from evomesh_cli.inputs.files import read_bytes, text_lines
-from evomesh_cli.inputs.layout import Layout, plain
-from evomesh_cli.inputs.literals import parse_literal
-from evomesh_cli.inputs.numbers import number_in
-from evomesh_cli.inputs.record import InputRecord
 
 
 def read_schema(path: Path) -> Schema:

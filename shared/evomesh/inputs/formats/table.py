@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
 from evomesh.errors import UserError
-from evomesh.local_files.cache_dir import announce
-from evomesh_cli.inputs.columns import (
+from evomesh.inputs.columns import (
     check_named_columns,
     header_strength,
     match_columns,
     topic_columns,
 )
-from evomesh_cli.inputs.formats.escapes import EXPORT_COLUMN, unescaped
-from evomesh_cli.inputs.formats.header import Cells
-from evomesh_cli.inputs.layout import Layout, listed, plain
-from evomesh_cli.inputs.record import BadLine, InputRecord
+from evomesh.inputs.formats.escapes import EXPORT_COLUMN, unescaped
+from evomesh.inputs.formats.header import Cells
+from evomesh.inputs.layout import Layout, listed, plain
+from evomesh.inputs.record import BadLine, InputRecord
+from evomesh.local_files.cache_dir import announce
 
 
 def table_records(

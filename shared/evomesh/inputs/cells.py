@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from evomesh.errors import UserError
+from evomesh.inputs import code_sets
+from evomesh.inputs.layout import Layout, listed
+from evomesh.inputs.literals import parse_literal
+from evomesh.inputs.numbers import with_plain_number
+from evomesh.inputs.record import InputRecord
 from evomesh.task import ID_PATTERN
 from evomesh.text import sha256_hex
-from evomesh_cli.inputs import code_sets
-from evomesh_cli.inputs.layout import Layout, listed
-from evomesh_cli.inputs.literals import parse_literal
-from evomesh_cli.inputs.numbers import with_plain_number
-from evomesh_cli.inputs.record import InputRecord
 
 LIST_FIELDS = (
     *("choices", "tags", "tests", "test_list", "test_imports", "earlier_turns", "later_turns"),

@@ -6,7 +6,7 @@ from typing import Any
 
 from evomesh.answers.spec.schemas import misfit
 from evomesh.errors import UserError
-from evomesh_cli.inputs.layout import listed
+from evomesh.inputs.layout import listed
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from openpyxl.cell import Cell, MergedCell
 from openpyxl.worksheet.worksheet import Worksheet
 
 from evomesh.errors import UserError
-from evomesh_cli.inputs.columns import header_strength, match_columns, topic_columns
-from evomesh_cli.inputs.formats.header import TOP_ROWS, Cells, known_header, likely_header
-from evomesh_cli.inputs.formats.table import table_records
-from evomesh_cli.inputs.layout import Layout, listed, plain
-from evomesh_cli.inputs.record import BadLine, InputRecord
+from evomesh.inputs.columns import header_strength, match_columns, topic_columns
+from evomesh.inputs.formats.header import TOP_ROWS, Cells, known_header, likely_header
+from evomesh.inputs.formats.table import table_records
+from evomesh.inputs.layout import Layout, listed, plain
+from evomesh.inputs.record import BadLine, InputRecord
 
 
 def workbook_records(content: bytes, layout: Layout) -> Iterator[InputRecord | BadLine]:

@@ -10,8 +10,8 @@ import pyarrow.parquet
 from pydantic_core import to_json
 
 from evomesh.errors import UserError
-from evomesh_cli.inputs.labels import Labels
-from evomesh_cli.inputs.record import InputRecord
+from evomesh.inputs.labels import Labels
+from evomesh.inputs.record import InputRecord
 
 
 def parquet_records(content: bytes) -> Iterator[InputRecord]:

@@ -6,8 +6,8 @@ from decimal import Decimal
 
 from evomesh.answers.parse.numbers import plain_number, with_leading_minus
 from evomesh.errors import UserError
-from evomesh_cli.inputs.layout import Layout
-from evomesh_cli.inputs.record import InputRecord
+from evomesh.inputs.layout import Layout
+from evomesh.inputs.record import InputRecord
 
 _WITH_DECIMAL_COMMA = re.compile(
     r"(?P<sign>[-+\u2212]?)(?P<currency>[$€£]?)\s?"

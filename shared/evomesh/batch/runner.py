@@ -9,11 +9,11 @@ from typing import TypeVar, TypeVarTuple
 
 from cachetools import TTLCache, cached
 
+from evomesh.batch.ids import renamed
 from evomesh.client import POLL_SECONDS, Client
 from evomesh.errors import AtLimit, Conflict, TooLarge, Unavailable, UserError
 from evomesh.local_files.cache_dir import announce
 from evomesh.task import Result, Task
-from evomesh_cli.batch.ids import renamed
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")

@@ -1,0 +1,58 @@
+"""Stores a file's labelled rows as cases."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from evomesh.api.cases import Loaded
+from evomesh.batch.runner import with_retries
+from evomesh.client import Client
+from evomesh.errors import UserError
+from evomesh.grading.examples import example_key
+from evomesh.inputs.layout import listed
+from evomesh.inputs.reading import Row, report_bad_rows
+from evomesh.task import Task
+
+ROWS_AT_ONCE = 500
+CHARACTERS_AT_ONCE = 2_000_000
+
+
+async def store_examples(
+    client: Client, examples: Sequence[Task], batch: str, on_progress: Callable[[int], object]
+) -> Loaded:
+    stored = done = 0
+    for some in _chunks(examples):
+        done += len(some)
+        last = await with_retries(client.learn, some, batch, done < len(examples))
+        stored += last.stored
+        on_progress(done)
+    return last.replace(stored=stored)
+
+
+def examples_in(file: Path, rows: Sequence[Row]) -> list[Task]:
+    labelled = [row for row in rows if row.task.reference is not None]
+    if not labelled:
+        raise UserError(
+            f"No row of {file} has a reference. If one of {listed(rows[0].values)} holds the "
+            "right answers, pass --reference-column with its name."
+        )
+    problems = {}
+    for row in labelled:
+        try:
+            example_key(row.task)
+        except UserError as error:
+            problems[row.line] = str(error)
+    if problems:
+        raise UserError(f"{report_bad_rows(file, problems)}\nNothing was stored.")
+    return [row.to_send for row in labelled]
+
+
+def _chunks(examples: Sequence[Task]) -> Iterator[list[Task]]:
+    chunk, size = list[Task](), 0
+    for task in examples:
+        chunk.append(task)
+        size += len(task.model_dump_json(exclude_defaults=True))
+        if len(chunk) == ROWS_AT_ONCE or size > CHARACTERS_AT_ONCE:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
