@@ -37,7 +37,6 @@ async def dream(session: AgentSession, work: Dreaming) -> Report:
 
 async def advise(session: AgentSession, work: Consultation) -> Report:
     question = [Message(role="user", content=work.request)]
-    reply = await session.call(
-        question, lambda text: json.dumps(find_json(text)), work.reply_schema
-    )
+    read = (lambda text: json.dumps(find_json(text))) if work.reply_schema else str
+    reply = await session.call(question, read, work.reply_schema)
     return session.report(reply)

@@ -1,30 +1,20 @@
-"""The default preset's dream: one call makes a lesson of like mistakes, and a trial tests it."""
+"""A dream about like mistakes: one call edits the job's playbook, and a trial tests that."""
 
-from pydantic import BaseModel
+from collections.abc import Sequence
 
-from evomesh.bus import subjects
-from evomesh.llm.structured import Sentence
+from evomesh.answers.spec.checks import FieldCheck
 from evomesh.messages.briefing import PromptMemory
-from evomesh.messages.dreams import Cluster, ClusterQuery
+from evomesh.messages.dreams import Cluster
 from evomesh.messages.learning import Graded, Teaching
 from evomesh.messages.memory import ExamCase
-from evomesh.prompts import Prompts
-from evomesh.runtime.service import Service
-from evomesh.sessions.dispatcher import SessionDispatcher
-from evomesh.sessions.exam import Exam
-from evomesh.storage.token_budget import Budget
+from evomesh.sessions.exam import ExamAttempt
 from evomesh.text import TEXT_CHARACTERS, clipped
+from evomesh_codream.dreamer import Dreamer, prompts
+from evomesh_codream.playbook import Edit, FirstLine, edited
 from evomesh_codream.trial import TRIAL_CALLS, Interrupted, is_settled, try_lesson
 
 DREAM_CALLS = 2  # a dream's one call is about as long as two answers
 LESSON_TOKENS = 40  # that a lesson adds to a prompt
-
-prompts = Prompts("evomesh_codream")
-
-
-class Dreamt(BaseModel):
-    cause: Sentence
-    lesson: Sentence
 
 
 def expected_tokens(graded: Graded) -> int:
@@ -35,58 +25,56 @@ def expected_tokens(graded: Graded) -> int:
 
 
 class ClusterDream:
-    """One dream, in which one agent answers every case of the trial."""
+    """Dreams in which one agent answers every case of the trial."""
 
-    def __init__(
-        self, service: Service, dispatcher: SessionDispatcher, budget: Budget, agent: str
-    ) -> None:
-        self.tokens = 0
-        self._bus = service.bus
-        self._model = service.settings.codream.model
-        self._dispatcher = dispatcher
-        self._budget = budget
-        self._exam = Exam(service.bus, dispatcher, budget, urgent=False)
-        self._agent = agent
+    def __init__(self, dreamer: Dreamer, agent: str) -> None:
+        self._dreamer, self._agent = dreamer, agent
+        self._longest = 0  # of its answers, in tokens
 
-    async def gather(self, graded: Graded) -> Cluster | None:
-        """Gives None until there are mistakes enough, and cases enough for a trial."""
-        query = ClusterQuery(grade=graded.grade, agent=self._agent)
-        return next(iter((await self._bus.ask(subjects.CLUSTER, query, seconds=60)).items), None)
-
-    async def run(self, graded: Graded, cluster: Cluster) -> Teaching | None:
-        """Gives the lesson with its trial, or None if the dream came to nothing new."""
-        instruction = clipped(graded.answered.spec.instruction or "", TEXT_CHARACTERS)
+    async def run(self, cluster: Cluster) -> Teaching | None:
+        """Gives the edited playbook with its trial, or None if the dream came to nothing new."""
+        dreamer, old = self._dreamer, cluster.playbook
+        instruction = clipped(cluster.failures[0].spec.instruction or "", TEXT_CHARACTERS)
         request = prompts.render("dream", cluster=cluster, instruction=instruction)
-        reply, tokens = await self._dispatcher.consult(
-            self._agent, request, Dreamt, model=self._model
-        )
-        await self._budget.charge(tokens)
-        self.tokens += tokens.total
-        if reply is None or not (text := reply.lesson) or is_settled(text, cluster.earlier):
+        if not await dreamer.affords_dream(request):
             return None
-        trial = await try_lesson(
-            cluster, lambda case, shown: self._is_right(cluster, case, (text,) if shown else ())
-        )
+        edit = await dreamer.ask(request, Edit if old.lines else FirstLine)
+        if not (lines := edit and edited(old.lines, edit)) or is_settled(lines[-1], old.earlier):
+            return None
+
+        async def is_right(case: ExamCase, is_edited: bool) -> bool:
+            shown = lines if is_edited else old.lines
+            attempt = await self.attempt(case, shown, cluster.checks)
+            if attempt.fault and not is_edited:  # with the edit, a garbled reply may be its doing
+                raise Interrupted
+            return bool(attempt.passed)
+
+        first, *others = (mistake.grade for mistake in cluster.mistakes)
         return Teaching(
-            grade=graded.grade,
-            kind="principle",
-            text=text,
-            authors=(self._agent,),
-            other_grades=tuple(m.grade for m in cluster.mistakes if m.grade != graded.grade),
-            trial=trial,
+            grade=first,
+            kind="playbook",
+            text="\n".join(lines),
+            authors=tuple(dict.fromkeys((dreamer.agent, *old.authors))),
+            other_grades=tuple(sorted({*others, *old.grades, *old.failed_grades} - {first})),
+            trial=await try_lesson(cluster, is_right),
         )
 
-    async def _is_right(self, cluster: Cluster, case: ExamCase, lesson: tuple[str, ...]) -> bool:
-        def amend(memory: PromptMemory) -> PromptMemory:
-            return memory.replace(advice=(*lesson, *memory.advice), checks=cluster.checks)
+    async def attempt(
+        self, case: ExamCase, lines: Sequence[str], checks: tuple[FieldCheck, ...]
+    ) -> ExamAttempt:
+        """Answers a case under this playbook, or raises Interrupted."""
 
-        if not await self._budget.allows():
+        def amend(memory: PromptMemory) -> PromptMemory:
+            return memory.replace(advice=(*lines, *memory.advice), checks=checks)
+
+        if not await self._dreamer.affords(2 * self._longest or len(case.spec.prompt)):
             raise Interrupted
-        attempt = await self._exam.attempt(self._agent, case, amend=amend)
-        self.tokens += attempt.tokens if attempt else 0
+        attempt = await self._dreamer.exam.attempt(self._agent, case, amend=amend)
+        if attempt:
+            self._dreamer.tokens += attempt.tokens
+            self._longest = max(self._longest, attempt.tokens)
+        if attempt and attempt.fault and attempt.fault.kind != "malformed":
+            raise Interrupted(attempt.error)
         if not attempt or attempt.passed is None:
-            raise Interrupted
-        # A garbled reply may be the lesson's doing. Any other fault leaves it untried.
-        if attempt.fault and not (lesson and attempt.fault.kind == "malformed"):
-            raise Interrupted
-        return attempt.passed
+            raise Interrupted("A case could not be asked or graded.")
+        return attempt

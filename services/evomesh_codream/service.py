@@ -1,12 +1,14 @@
 """The CoDream service's handlers."""
 
 import logging
+from functools import partial
 
 from evomesh.bus import subjects
 from evomesh.bus.consumer import outlast_outages
 from evomesh.errors import RemoteError
 from evomesh.identities import TEAMS
 from evomesh.messages.agent import Dreaming, DreamResult
+from evomesh.messages.dreams import ClusterQuery, ProgramQuery
 from evomesh.messages.learning import Graded, GradeRef, Teaching
 from evomesh.messages.work import PASSING_REWARD, Team
 from evomesh.records import Competence
@@ -19,8 +21,13 @@ from evomesh.storage.token_budget import Budget
 from evomesh.structures.seat import all_pairs
 from evomesh_codream.backoff import read_backoff, write_backoff
 from evomesh_codream.cluster_dream import ClusterDream, expected_tokens
+from evomesh_codream.dreamer import Dreamer
+from evomesh_codream.program_dream import dream_program
 from evomesh_codream.transfer import critique, crystallized, recipients, spreads
 from evomesh_codream.trigger import is_worth_a_dream
+from evomesh_codream.tuning import Tuner
+
+PROGRAM_TRIES = 3  # in one dream
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +39,7 @@ async def start(service: Service) -> None:
     if not service.settings.dormant:
         step = on_grades(service, codream.on_graded, codream.budget)
         await follow(service, step, behind=TEAMS, turns=store.DREAMS)
+    await service.answer(subjects.TUNE, Tuner(service, dispatcher, codream.budget).tune)
     service.consume(subjects.DREAM, codream.on_queued_dream)
 
 
@@ -126,15 +134,24 @@ class CoDream:
         await self._end_dream(graded, team, lesson, session.tokens.total)
 
     async def _dream_over_cluster(self, graded: Graded, team: Team) -> None:
+        """Tries programs first, since their trials take no tokens, and else edits the playbook."""
         spec, worst = graded.answered.spec, min(team, key=graded.rewards.__getitem__)
-        dream = ClusterDream(self._service, self._dispatcher, self.budget.of(spec.tenant), worst)
         backoff = await read_backoff(self._redis, spec)
-        if backoff.wait or not (cluster := await dream.gather(graded)):
+        dreamer = await Dreamer.of(self._service, self._dispatcher, self.budget, spec)
+        if backoff.wait or dreamer is None:
             return
-        lesson = await dream.run(graded, cluster)
-        backoff = backoff.after_dream(dream.tokens, passed=spreads(lesson))
-        await outlast_outages(lambda: write_backoff(self._redis, spec, backoff))
-        await self._end_dream(graded, (worst,), lesson, dream.tokens)
+        for _ in range(PROGRAM_TRIES):
+            if (trial := await dream_program(dreamer, ProgramQuery(spec=spec))) is None:
+                break
+            if trial.passed:
+                await self._announce(graded, (dreamer.agent,), 1, dreamer.tokens)
+                return
+        query, before = ClusterQuery(grade=graded.grade, agent=worst), dreamer.tokens
+        for cluster in (await self._bus.ask(subjects.CLUSTER, query, seconds=60)).items:
+            lesson = await ClusterDream(dreamer, worst).run(cluster)
+            after = backoff.after_dream(dreamer.tokens - before, passed=spreads(lesson))
+            await outlast_outages(partial(write_backoff, self._redis, spec, after))
+            await self._end_dream(graded, (worst,), lesson, dreamer.tokens)
 
     async def _end_dream(
         self, graded: Graded, team: Team, lesson: Teaching | None, tokens: int
@@ -144,7 +161,10 @@ class CoDream:
         except RemoteError as error:  # another try would pay for the dream again
             await self._service.record_dead_letter(subjects.TEACH.pattern, error)
             return
-        spec, count = graded.answered.spec, int(spreads(lesson))
+        await self._announce(graded, team, int(spreads(lesson)), tokens)
+
+    async def _announce(self, graded: Graded, team: Team, count: int, tokens: int) -> None:
+        spec = graded.answered.spec
         log.info("The dream about task %s left %d lessons", spec.id, count)
         await self._bus.emit(
             "dream", spec.tenant, task=spec.id, team=list(team), lessons=count, tokens=tokens

@@ -18,7 +18,7 @@ IsRight = Callable[[ExamCase, bool], Awaitable[bool]]
 
 
 class Interrupted(Exception):
-    """A case of the trial could not be answered or graded."""
+    """A stored case could not be answered or graded."""
 
 
 async def try_lesson(cluster: Cluster, is_right: IsRight) -> Trial:

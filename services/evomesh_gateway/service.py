@@ -70,7 +70,7 @@ async def start(service: Service) -> None:
         review_routes(memory, tasks),
         token_routes(service),
         pool_routes(service, events),
-        job_routes(service.settings, memory),
+        job_routes(service, memory),
         openai_routes(tasks, memory),
         telemetry_routes(service),
         learning_routes(service, memory),

@@ -21,6 +21,7 @@ from evomesh_memory.handlers.context import Memory
 from evomesh_memory.handlers.grades import GradeFlow
 from evomesh_memory.handlers.lessons import LessonFlow
 from evomesh_memory.handlers.notices import give_notices
+from evomesh_memory.handlers.programs import ProgramFlow
 from evomesh_memory.handlers.reembedding import reembed
 from evomesh_memory.handlers.retrieval import Retrieval
 from evomesh_memory.handlers.tasks import TaskFlow
@@ -120,6 +121,10 @@ async def _serve_learning(memory: Memory, advisor: Advisor) -> None:
     await memory.answer_by_reading(subjects.GRADE, feed.read_grade)
     await service.answer(subjects.EXAM_CASES, grades.exam_cases)
     await service.answer(subjects.CLUSTER, lessons.cluster)
+    await service.answer(subjects.STUDY, lessons.study)
+    programs = ProgramFlow(memory, advisor, lessons)
+    await service.answer(subjects.PROGRAM_BRIEF, programs.brief)
+    await service.answer(subjects.TRY_PROGRAM, programs.try_out)
     await service.answer(subjects.TEACH, lessons.teach)
     await service.answer(subjects.REVIEW_FAILURE, lessons.review_failure)
     await service.answer(subjects.LESSONS, lessons.list)

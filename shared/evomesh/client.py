@@ -23,7 +23,7 @@ from evomesh.api.cases import (
 )
 from evomesh.api.control import BatchRollback, Forgotten, Freeze, Rollback, Snapshot
 from evomesh.api.graph import Decision, InjectedFault, Probe, ProbeResult, Topology, TopologyView
-from evomesh.api.lessons import LessonView
+from evomesh.api.lessons import LessonView, NewTuning, Tuning
 from evomesh.api.reports import JobReport, Period
 from evomesh.api.review import (
     JobFigures,
@@ -198,6 +198,15 @@ class Client:
         body = definition.model_dump_json(include=set(JobDefinition.model_fields))
         reply = await self._call("PUT", f"/v1/jobs/{_segment(name)}", body, wait=600)
         return Job.model_validate_json(reply)
+
+    async def tune(self, name: str, tokens: int) -> Tuning:
+        """Dreams on the job's examples for at most about this many tokens, and waits for that."""
+        path, body = f"/v1/jobs/{_segment(name)}/tune", NewTuning(tokens=tokens).model_dump_json()
+        return Tuning.model_validate_json(await self._call("POST", path, body, wait=7 * 86_400))
+
+    async def tuning(self, name: str) -> Tuning:
+        """Tells how far a running `tune` has come, or raises NotFound."""
+        return await self._get(f"/v1/jobs/{_segment(name)}/tune", Tuning)
 
     async def progress(self) -> Progress:
         return await self._get("/v1/progress", Progress)

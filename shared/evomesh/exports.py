@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.api.cases import GradeSource
-from evomesh.api.lessons import Record, Trial
+from evomesh.api.lessons import ProgramTrial, Record, Trial
 from evomesh.data import Data
 from evomesh.job import JobHistory
 from evomesh.messages.work import Scores, TaskSpec, Teamwork
@@ -15,7 +15,7 @@ from evomesh.task import GraderName
 from evomesh.text import sha256_hex
 
 FORMAT_VERSION = 3
-WrittenKind = Literal["principle", "insight", "added", "reflection"]
+WrittenKind = Literal["principle", "insight", "added", "reflection", "playbook", "program"]
 
 
 class ExportedCase(Data):
@@ -40,7 +40,7 @@ class ExportedLesson(Data):
     text: str
     case: str | None  # the uid of the case that it came from
     other_cases: tuple[str, ...] = ()  # the other failures that it was dreamt from
-    trial: Trial | None = None
+    trial: Trial | ProgramTrial | None = None
     authors: tuple[str, ...] = ()
     holders: tuple[str, ...] | None  # None: every agent
     time: float

@@ -77,6 +77,8 @@ class SyncClient:
     job = _blocking(Client.job)
     job_report = _blocking(Client.job_report)
     apply_job = _blocking(Client.apply_job)
+    tune = _blocking(Client.tune)
+    tuning = _blocking(Client.tuning)
     progress = _blocking(Client.progress)
     trace = _blocking(Client.trace)
     prompts = _blocking(Client.prompts)

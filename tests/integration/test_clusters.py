@@ -99,7 +99,7 @@ def test_mistakes_of_a_rejected_lesson_are_not_dreamt_about_again(evidence):
     fail(evidence, [9])
     cluster = cluster_of(evidence)
     assert [mistake.prompt for mistake in cluster.mistakes] == ["t9", "t5", "t4"]
-    assert [one.text for one in cluster.earlier] == ["Say y."]
+    assert [one.text for one in cluster.playbook.earlier] == ["Say y."]
     assert evidence.shown_to("a", near(8)).advice == ()
 
 

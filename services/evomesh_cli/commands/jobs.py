@@ -1,5 +1,7 @@
 """Carries out `jobs`."""
 
+import asyncio
+import contextlib
 from pathlib import Path
 from typing import Annotated
 
@@ -7,9 +9,10 @@ import typer
 from typer import Argument, Option
 
 from evomesh.api.cases import CaseFilter
+from evomesh.api.lessons import Tuning
 from evomesh.api.reports import Period
 from evomesh.client import Client
-from evomesh.errors import UserError
+from evomesh.errors import NotFound, UserError
 from evomesh.job import Job
 from evomesh.local_files.atomic import write_atomically
 from evomesh.text import clipped
@@ -17,8 +20,10 @@ from evomesh.validation import validated
 from evomesh_cli.inputs.jobs import as_toml, read_jobs
 from evomesh_cli.options import AsJson, by_tenant, refuse_early_options
 from evomesh_cli.output.job_report import print_report
+from evomesh_cli.output.progress import progress_bar
 from evomesh_cli.output.terminal import print_json, print_outcome, print_table, say
-from evomesh_launcher.attach import consult
+from evomesh_launcher.attach import consult, reach_pool, settings_of_existing_pool
+from evomesh_launcher.interrupts import run_until_stopped
 
 jobs_app = typer.Typer()
 
@@ -86,6 +91,29 @@ def report(
     period = validated(Period, {"since": since, "until": until})
     found = consult(lambda client: client.job_report(name, period))
     (print_json if as_json else print_report)(found)
+
+
+@jobs_app.command()
+@by_tenant
+def tune(
+    name: Annotated[str, Argument(help="A named job that has examples.")],
+    tokens: Annotated[int, Option(min=1, help="The most to spend.")] = 50_000,
+    as_json: AsJson = False,
+) -> None:
+    """Dream programs and a playbook from a job's examples, and keep those that pass."""
+
+    async def follow() -> Tuning:
+        async with reach_pool(settings_of_existing_pool()) as client:
+            work = asyncio.create_task(client.tune(name, tokens))
+            with progress_bar(tokens) as show:
+                while not (await asyncio.wait([work], timeout=1))[0]:
+                    with contextlib.suppress(NotFound):
+                        progress = await client.tuning(name)
+                        show(progress.tokens, str(progress))
+            return work.result()
+
+    done = run_until_stopped(follow())
+    print_outcome(done, as_json, " ".join(filter(None, (f"Tuned {name}: {done}.", done.stopped))))
 
 
 async def _news(client: Client, job: Job, before: int | None) -> str:

@@ -162,7 +162,10 @@ def import_(file: Annotated[Path, Argument(help="An export; - for standard input
 
 def _print_lesson(lesson: LessonView, width: int) -> None:
     say(f"{lesson.id}  {lesson.kind} in {lesson.niche or 'every niche'}", "bold")
-    if lesson.text:
+    if lesson.kind in ("program", "playbook"):
+        for place, line in enumerate(clipped(lesson.text, 10 * width).splitlines()):
+            say(f"  {'' if place else 'code' if lesson.kind == 'program' else 'says':8}{line}")
+    elif lesson.text:
         say(f"  says    {clipped(lesson.text, width)}")
     if case := lesson.case:
         say(f"  case    {clipped(case.prompt, width)}")

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, false, func, select
 
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.key import AnswerKey
-from evomesh.api.lessons import Trial
+from evomesh.api.lessons import ProgramTrial, Trial
 from evomesh.distrust import was_trusted
 from evomesh.exports import salted
 from evomesh.messages.work import Answered, TaskSpec, Teamwork
@@ -75,7 +75,7 @@ def is_trusted(db: Reader) -> ColumnElement[bool]:
     return func.coalesce(cases.c.trusted, cases.c.confidence >= db.settings.review.below, false())
 
 
-def trial_columns(trial: Trial | None) -> dict[str, Any]:
+def trial_columns(trial: Trial | ProgramTrial | None) -> dict[str, Any]:
     return {"trial": trial, "withheld": True if trial and not trial.passed else None}
 
 

@@ -20,7 +20,7 @@ from sqlalchemy import (
 
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.key import AnswerKey
-from evomesh.api.lessons import Record, Trial
+from evomesh.api.lessons import ProgramTrial, Record, Trial
 from evomesh.api.tasks import TraceEntry
 from evomesh.job import JobDefinition
 from evomesh.messages.admin import Erasure
@@ -267,7 +267,7 @@ lessons = _facts(
     _flag("for_all"),
     _flag("closed_only"),  # its authors had read another user's text, which it may repeat
     _flag("retracted"),  # an author was found faulty, which no rollback undoes
-    Column("trial", Json(Trial)),
+    Column("trial", Json(Trial | ProgramTrial)),
     Column("withheld", Boolean),  # true if it did not pass its trial, or else null
     Index("lessons_by_niche", "tenant", "niche", "kind"),
 )

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache, partial
@@ -14,7 +14,7 @@ import numpy as np
 
 from evomesh.answers.spec.checks import FieldCheck
 from evomesh.embeddings.vectors import unpack
-from evomesh.errors import Unavailable, UserError
+from evomesh.errors import RemoteError, Unavailable, UserError
 from evomesh.messages.memory import AssessmentQuery
 from evomesh.messages.work import Assessed, TaskSpec
 from evomesh.records import Vector
@@ -34,13 +34,16 @@ from evomesh_memory.advisor.jobs.answering import (
 )
 from evomesh_memory.advisor.jobs.grades import GradeReader
 from evomesh_memory.advisor.jobs.model import JobModel
+from evomesh_memory.advisor.jobs.programs import Due, due_for_task
 from evomesh_memory.advisor.jobs.registry import JobKey, OpenJob, key_of
 from evomesh_memory.advisor.retrieval.index import CaseIndex
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.handlers.context import Memory
+from evomesh_memory.handlers.sandbox import run_on
 
 T = TypeVar("T")
 PATIENCE_SECONDS = 3  # for a quick refit, after which the previous fit answers
+PROGRAM_ROUNDS = 3  # one spare, as grades may come in between
 NEAREST = 160  # cases for a stand-in, which is more than any learner looks at
 log = logging.getLogger(__name__)
 
@@ -64,7 +67,7 @@ class Advisor:
     def __init__(self, memory: Memory) -> None:
         self._memory, self._settings = memory, memory.service.settings
         self._run = Batcher(self._run_all)
-        self._locks: WeakValueDictionary[JobKey | OpenJob, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
     async def consult(self, spec: TaskSpec) -> Consulted:
         if not may_consult(spec, self._settings):
@@ -74,7 +77,7 @@ class Advisor:
         except (Unavailable, UserError) as error:
             log.warning("Task %s does without memory's answer: %s", spec.id, error)
             return Consulted()
-        return await self._with_record(
+        return await self.with_programs(
             spec, lambda db, record: consult(db, record, spec, read) if record else Consulted()
         )
 
@@ -108,6 +111,31 @@ class Advisor:
         if not (texts and await self._memory.search(lambda _, i: i.jobs.has_grades(key_of(spec)))):
             return {}
         return dict(zip(texts, await self._memory.embedder.embed(texts, spec.tenant), strict=True))
+
+    async def with_programs(
+        self,
+        spec: TaskSpec,
+        work: Callable[[Reader, JobModel | None], T],
+        find_due: Callable[[Reader, JobModel, TaskSpec], Due | None] = due_for_task,
+    ) -> T:
+        """First runs the job's programs where that is due: on new cases, and then on the task."""
+        bus = self._memory.service.bus
+
+        def unless_due(db: Reader, record: JobModel | None) -> T | Due:
+            return (find_due(db, record, spec) if record else None) or work(db, record)
+
+        for _ in range(PROGRAM_ROUNDS):
+            if not isinstance(due := await self._with_record(spec, unless_due), Due):
+                return due
+            # Tasks that come together share the runs on their job's cases.
+            runs = (key_of(spec), spec.case if spec.case in due.prompts else None)
+            try:
+                async with self._locks.setdefault(runs, asyncio.Lock()):
+                    await asyncio.gather(*(run_on(bus, p, spec, due.prompts) for p in due.programs))
+            except (Unavailable, UserError, RemoteError) as error:
+                log.warning("Task %s does without its job's programs: %s", spec.id, error)
+                break
+        return await self._with_record(spec, work)
 
     async def _with_record(self, spec: TaskSpec, work: Callable[[Reader, JobModel | None], T]) -> T:
         can_wait = True

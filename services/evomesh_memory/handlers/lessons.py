@@ -4,12 +4,13 @@ import logging
 
 from evomesh.api.lessons import LessonView
 from evomesh.messages.admin import Receipt
-from evomesh.messages.dreams import Cluster, ClusterQuery
+from evomesh.messages.dreams import Cluster, ClusterQuery, Study
 from evomesh.messages.learning import Covered, FaultyAgent, GradeRef, Teaching
 from evomesh.messages.memory import ForTenant, Overview
-from evomesh.messages.requests import LessonQuery, LessonRequest, Many
+from evomesh.messages.requests import LessonQuery, LessonRequest, Many, Named
 from evomesh.storage import tables
 from evomesh_memory.advisor.replays.clusters import find_cluster
+from evomesh_memory.advisor.replays.studies import study
 from evomesh_memory.handlers.advisor import Advisor
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.ledger.lessons import teaching
@@ -30,7 +31,7 @@ class LessonFlow:
         self._advisor = advisor
 
     async def teach(self, lesson: Teaching) -> Receipt:
-        is_found = lesson.kind != "reflection"
+        is_found = lesson.kind in ("principle", "insight")
         [words] = await self._embedder.embed_each([lesson.text]) if is_found else [None]
         statuses = await tables.AGENT_STATUSES.some(self._redis, lesson.authors)
         await self._database.write(teaching.teach, lesson, words, statuses)
@@ -41,6 +42,10 @@ class LessonFlow:
         checks = self._advisor.checks
         held = [one.replace(checks=await checks(one.failures[0].spec)) for one in found.items]
         return Many[Cluster](items=tuple(held))
+
+    async def study(self, job: Named) -> Study:
+        found = await self._search(lambda db, index: study(db, index, job))
+        return found.replace(checks=await self._advisor.checks(found.cases[0].case.spec))
 
     async def review_failure(self, ref: GradeRef) -> Covered:
         covered, dropped = await self._database.write(review_failure, ref)

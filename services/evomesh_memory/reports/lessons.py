@@ -32,7 +32,8 @@ _CASES = SHOWN_CASES.add_columns(
     *(cases.c.id, cases.c.niche, grades.c.given, grades.c.source, grades.c.given_by),
 )
 _WRITTEN = WRITTEN.add_columns(
-    lessons.c.time, cases.c.id, cases.c.uid.label("case"), grades.c.source, grades.c.given_by
+    *(lessons.c.time, cases.c.id, cases.c.uid.label("case"), cases.c.job, cases.c.user),
+    *(grades.c.source, grades.c.given_by),
 )
 
 
@@ -137,7 +138,12 @@ def _find(db: Reader, query: LessonQuery) -> tuple[Sequence[Row], Sequence[Row]]
     if query.niche is not None:
         written = written.where(lessons.c.niche == query.niche)
         graded = graded.where(cases.c.niche == query.niche)
-    return db.all(written), [row for row in db.all(graded) if example_of(row)]
+    rows = db.all(written.order_by(lessons.c.seq))
+    versions = [row for row in rows if row.kind == "playbook" and row.trial.passed]
+    latest = {(row.niche, row.job, row.user): row.seq for row in versions}
+    outdated = {row.seq for row in versions} - {*latest.values()}
+    rows = [row for row in rows if row.seq not in outdated]
+    return rows, [row for row in db.all(graded) if example_of(row)]
 
 
 def _is_case(lesson: str) -> ColumnElement[bool]:

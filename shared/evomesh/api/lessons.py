@@ -19,7 +19,9 @@ class NewLesson(Data):
     niche: Label | None = None  # None: it holds in every niche
 
 
-LessonKind = Literal["experience", "correction", "principle", "insight", "added"]
+LessonKind = Literal[
+    "experience", "correction", "principle", "insight", "added", "playbook", "program"
+]
 
 
 class Case(Data):
@@ -79,6 +81,50 @@ class Trial(Data):
         )
 
 
+class ProgramTrial(Data):
+    """How a dreamt program did on the stored cases that it was not written from."""
+
+    verdict: Literal["passed", "rejected", "unfinished"] = "unfinished"
+    field: tuple[str, ...] = ()  # the path of the one that it gives, if not the whole answer
+    right: int = 0
+    wrong: int = 0
+    abstained: int = 0
+    models: float | None = None  # their accuracy in the job at that time
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "passed"
+
+    def __str__(self) -> str:
+        where = f" in {'.'.join(self.field)}" if self.field else ""
+        counts = f"{self.right} right, {self.wrong} wrong, {self.abstained} abstained"
+        return f"{self.verdict}{where}: {counts}"
+
+
+class NewTuning(Data):
+    model_config = ConfigDict(extra="forbid")
+
+    tokens: int = Field(ge=1)  # the most to spend
+
+
+class Tuning(Data):
+    """What tuning a job has done so far."""
+
+    tokens: int = 0
+    answered: int = 0  # examples that a model was asked, to find its mistakes
+    programs: int = 0  # that were kept
+    programs_tried: int = 0
+    edits: int = 0  # of the playbook, that were kept
+    edits_tried: int = 0
+    stopped: str | None = None  # why it ended early
+
+    def __str__(self) -> str:
+        return (
+            f"{self.tokens:,} tokens, {self.answered} examples asked, {self.programs} of "
+            f"{self.programs_tried} programs and {self.edits} of {self.edits_tried} edits kept"
+        )
+
+
 class LessonView(Data):
     id: str
     kind: LessonKind
@@ -86,7 +132,7 @@ class LessonView(Data):
     text: str = ""
     case: Case | None = None
     source: Source
-    trial: Trial | None = None  # only a dreamt lesson has one
+    trial: Trial | ProgramTrial | None = None  # only a dreamt lesson has one
     record: Record = Record()
     answers: int = 0  # that it was behind, graded or not, among the tasks that are kept
     holders: tuple[str, ...]

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from evomesh.api import cases, control, review
 from evomesh.api.graph import InjectedFault, Probe, Topology
-from evomesh.api.lessons import LessonView
+from evomesh.api.lessons import LessonView, ProgramTrial, Tuning
 from evomesh.api.reports import JobReport
 from evomesh.api.status import Event, Health, LogLine, Progress
 from evomesh.api.tasks import FeedRequest, PromptView, TraceEntry
@@ -162,6 +162,12 @@ GRADES = _to_memory("grades", learning.Span, learning.Grades, STRUCTURES, CODREA
 GRADE = _to_memory("grade", learning.GradeRef, Many[learning.Graded], CODREAM)
 REVIEW_FAILURE = _to_memory("review-failure", learning.GradeRef, learning.Covered, CODREAM)
 CLUSTER = _to_memory("cluster", dreams.ClusterQuery, Many[dreams.Cluster], CODREAM)
+PROGRAM_BRIEF = _to_memory(
+    "programs.brief", dreams.ProgramQuery, Many[dreams.ProgramBrief], CODREAM
+)
+TRY_PROGRAM = _to_memory("programs.try", dreams.NewProgram, ProgramTrial, CODREAM)
+STUDY = _to_memory("study", Named, dreams.Study, CODREAM)
+TUNE = Rpc("learn.tune", dreams.TuneRequest, (GATEWAY,), (CODREAM,), Tuning)
 TEACH = _to_memory("teach", learning.Teaching, Receipt, STRUCTURES, CODREAM)
 EXAM_CASES = _to_memory("exam", memory.ExamQuery, memory.ExamCases, META_SAG)
 OVERVIEW = _to_memory("overview", memory.ForTenant, memory.Overview, LIFECYCLE, GATEWAY)

@@ -66,7 +66,7 @@ class Dreaming(Data):
 class Consultation(Data):
     kind: Literal["consultation"] = "consultation"
     request: str
-    reply_schema: dict[str, JsonValue]
+    reply_schema: dict[str, JsonValue] | None  # None: the reply is plain text
     urgent: bool  # a task is waiting for it
     model: str | None = None  # the one to ask, if not the agent's own
     task: str | None = None  # whose log lines and trace it belongs to

@@ -32,6 +32,8 @@ class Proposal(Data):
     rest: dict[str, float] = Field(default_factory=dict)  # the signals of any other value
     doubt: Doubt | None = None  # why a model must be asked
     hints: tuple[JsonValue, ...] = ()  # the labels that the doubt points to
+    lesson: str | None = None  # the uid of the program that made it
+    is_proven: bool = False  # that program's own record is enough to answer by
     # The only labels that are worth showing to a model.
     shortlist: tuple[JsonValue, ...] = Field(default=(), exclude=True)
 

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from evomesh.answers.spec.key import AnswerKey
-from evomesh.api.lessons import Trial
+from evomesh.api.lessons import ProgramTrial, Trial
 from evomesh.data import Data
 from evomesh.messages.plan import Plan
 from evomesh.messages.work import Answered, Scores, Team
@@ -167,12 +167,12 @@ class Teaching(Data):
     """Words that a grade has led to, and who is to hold them."""
 
     grade: int
-    kind: Literal["principle", "insight", "reflection"]
+    kind: Literal["principle", "insight", "reflection", "playbook", "program"]
     text: str
     authors: Team = ()  # none: the words are a user's or a grader's
     recipients: Team | None = ()  # None: every agent
-    other_grades: tuple[int, ...] = ()  # of the other failures that it was dreamt from
-    trial: Trial | None = None
+    other_grades: tuple[int, ...] = ()  # of the other cases that it was dreamt from
+    trial: Trial | ProgramTrial | None = None
 
 
 class Covered(Data):

@@ -73,6 +73,13 @@ class SessionDispatcher:
         session = await self.run_session((agent,), work, seconds)
         return read_report(session, reply), session.tokens
 
+    async def write(self, agent: str, request: str, model: str | None) -> tuple[str | None, Tokens]:
+        """Asks for plain text, since small models garble code inside JSON."""
+        work = Consultation(request=request, reply_schema=None, urgent=False, model=model)
+        session = await self.run_session((agent,), work)
+        report = session.reports.get(agent)
+        return report.answer if report else None, session.tokens
+
     async def _on_heartbeat(self, heartbeat: Heartbeat, agent: str) -> None:
         for session in self._sessions.keys() & heartbeat.sessions:
             self._sessions[session].hear(agent)

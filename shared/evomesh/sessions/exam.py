@@ -25,6 +25,7 @@ class ExamAttempt:
     fault: Fault | None = None
     tokens: int = 0
     shown: tuple[str, ...] = ()  # the ids of its cases and lessons
+    answer: str | None = None
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ class Exam:
             error = report.fault.error if report.fault else "no answer"
             return ExamAttempt(False, error, report.fault, session.tokens.total, memory.lessons)
         passed, judging = await self._grade(case, report.answer)
-        return ExamAttempt(passed, tokens=(session.tokens + judging).total, shown=memory.lessons)
+        tokens = (session.tokens + judging).total
+        return ExamAttempt(passed, tokens=tokens, shown=memory.lessons, answer=report.answer)
 
     async def _grade(self, case: ExamCase, answer: str) -> tuple[bool | None, Tokens]:
         if case.answer is None or await same_answer(answer, case.answer, case.spec.form):

@@ -131,7 +131,9 @@ def test_named_model_dreams_at_its_price_and_answers_nothing(depot, model):
 def test_agent_that_was_right_does_not_get_the_lesson(depot, model):
     toml = 'structure = "voting"\n' + models_toml(model.url, weak=2, strong=1)
     pool, courier = depot("useful", toml), model.script
-    model.script = lambda r: {"answer": "van"} if r.model == "strong" else courier(r)
+    model.script = lambda r: (
+        {"answer": "van"} if r.model == "strong" and "answer" in r.fields else courier(r)
+    )
     assert pool.learn(**parcel(2, True))["reward"] == 0
     assert dreamt(pool)[0]["holders"] == ["a01", "a02"]
 

@@ -11,8 +11,10 @@ from evomesh.answers.compare.fields import FieldPath
 from evomesh.answers.spec.checks import FieldCheck
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.embeddings.vectors import Array
+from evomesh.messages.assessment import Proposal
 from evomesh_memory.advisor.cases.features import ngrams
 from evomesh_memory.advisor.cases.parts import LabelPart, Values, label_parts
+from evomesh_memory.advisor.cases.programs import Program
 from evomesh_memory.advisor.cases.store import Case, Cases, Rows
 from evomesh_memory.advisor.cases.suspects import Suspects
 from evomesh_memory.advisor.cases.wording import Wording
@@ -57,6 +59,7 @@ class Query:
     cosines: Array
     near: list[Case]
     is_held_out: bool = False  # it is itself a case, and is left out of `rows`
+    by_programs: tuple[Proposal, ...] = ()
 
     @cached_property
     def graded(self) -> list[Case]:
@@ -77,6 +80,8 @@ class Casebook:
         self.suspects = Suspects()
         self.ungraded = Cases(names.shape[1])
         self.checks: tuple[FieldCheck, ...] = ()
+        self.programs: tuple[Program, ...] = ()
+        self.has_new_programs = False  # since they were last weighed
 
     def names_of(self, part: LabelPart) -> Array:
         """Gives the vector of each choice's name."""

@@ -26,6 +26,7 @@ from evomesh_memory.advisor.confidence.signals import TeamAnswer
 from evomesh_memory.advisor.jobs.grades import speaks_for_itself
 from evomesh_memory.advisor.jobs.lessons import added_lessons
 from evomesh_memory.advisor.jobs.model import JobModel
+from evomesh_memory.advisor.jobs.programs import by_programs
 from evomesh_memory.advisor.learners.registry import learners_for
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader
@@ -88,6 +89,7 @@ def advise(db: Reader, model: JobModel, spec: TaskSpec, earlier: Guess | None = 
     checks = _checks(model, task, lessons) if db.settings.memory.checks else ()
     if spec.structure:
         return Advice(model.locate(task), checks)
+    task = replace(task, by_programs=by_programs(db, model, spec))
     if earlier and earlier.proposals and earlier.known == len(model.book.cases):
         return Advice(earlier, checks, task)
     guess = model.guess(task, lessons)

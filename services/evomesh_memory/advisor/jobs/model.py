@@ -110,6 +110,11 @@ class JobModel:
             self.book.ungraded = Cases(self.book.cases.dimensions)
         self._size, self.changes, self._has_lost_cases = 0, self.changes + LEAST_CHANGES, True
 
+    def outdate(self, learner: str) -> None:
+        """Has the next refit, which is due now, ask this learner about every case again."""
+        self.fitted = replace(self.fitted, held_out={**self.fitted.held_out, learner: {}})
+        self._size, self.changes = 0, self.changes + LEAST_CHANGES
+
     @property
     def is_stale(self) -> bool:
         return self.changes >= max(LEAST_CHANGES, GROWTH * self._size)

@@ -15,20 +15,22 @@ from evomesh.messages.dreams import (
     Cluster,
     ClusterQuery,
     Mistake,
-    TriedLesson,
+    Playbook,
 )
 from evomesh.messages.memory import ExamCase
+from evomesh.messages.plan import Plan
 from evomesh.messages.requests import Many
 from evomesh.text import clipped
 from evomesh_memory.advisor.replays.exams import can_be_graded
+from evomesh_memory.advisor.replays.playbooks import playbook_of
 from evomesh_memory.advisor.retrieval.duplicates import is_duplicate
-from evomesh_memory.advisor.retrieval.index import CaseIndex, IndexedCase
+from evomesh_memory.advisor.retrieval.index import CaseIndex, IndexedCase, NicheIndex
 from evomesh_memory.advisor.retrieval.members import shown_afresh
 from evomesh_memory.database.rows import SPEC, VECTOR, spec_of, vector_of
 from evomesh_memory.database.schema import cases, grades, lessons
 from evomesh_memory.database.transaction import Reader, Row
 from evomesh_memory.ledger.freezing import is_frozen
-from evomesh_memory.ledger.lessons.live import LIVE, lessons_made_from
+from evomesh_memory.ledger.lessons.live import lessons_made_from
 from evomesh_memory.ledger.privacy import Audience
 
 LOOKED_AT = 60  # of each kind of case
@@ -39,7 +41,7 @@ MISTAKE_CHARACTERS = 600
 # lesson fail its trial for not fixing them.
 CLUSTER_WIDTH = 0.15
 
-_CASES = select(
+CASES = select(
     *(*SPEC, *VECTOR, grades.c.seq, grades.c.scores, grades.c.feedback),
     *(cases.c[name] for name in ("uid", "label", "key", "teamwork", "scrubbed")),
     # Or a dream would teach the words of a deleted comment again.
@@ -47,12 +49,11 @@ _CASES = select(
     .where(lessons.c.grade == grades.c.seq, lessons.c.void == true(), lessons.c.trial.is_(None))
     .label("is_unsaid"),
 ).join_from(cases, grades, cases.c.grade == grades.c.seq)
-_TRIED = LIVE.with_only_columns(lessons.c.text, lessons.c.trial).where(lessons.c.trial.is_not(None))
 
 
 def find_cluster(db: Reader, index: CaseIndex, query: ClusterQuery) -> Many[Cluster]:
     """Gives the cluster round a failure, or nothing if it is too soon for a dream."""
-    first = db.first(_CASES.where(grades.c.seq == query.grade))
+    first = db.first(CASES.where(grades.c.seq == query.grade))
     cluster = first and _cluster(db, index, first, query.agent)
     return Many[Cluster](items=(cluster,) if cluster else ())
 
@@ -69,11 +70,13 @@ def _cluster(db: Reader, index: CaseIndex, first: Row, agent: str) -> Cluster | 
     niche = index.of_niche(spec.tenant, spec.niche, vector)
     # A lesson may quote any of its mistakes, and is then shown with each case of the trial.
     users = None if Audience.of(spec, db.settings).closed else (spec.user,)
+    playbook = playbook_of(db, spec)
 
     def nearest(only: Callable[[IndexedCase], bool]) -> list[Row]:
         uids = [case.uid for case, _ in niche.nearest(vector, LOOKED_AT, spec.job, only, users)]
-        rows = {row.uid: row for row in db.among(_CASES, cases.c.uid, uids)}
-        return [rows[uid] for uid in uids if _can_replay(rows[uid])]
+        rows = {row.uid: row for row in db.among(CASES, cases.c.uid, uids)}
+        unseen = (rows[uid] for uid in uids if rows[uid].seq not in playbook.grades)
+        return list(filter(can_replay, unseen))
 
     def has_failed(case: IndexedCase) -> bool:
         return _was_asked(case) and case.reward < rules.reward_below
@@ -82,39 +85,47 @@ def _cluster(db: Reader, index: CaseIndex, first: Row, agent: str) -> Cluster | 
     field, alike = _alike(first, failures, db.settings.memory.related_cosine)
     taken = [first]
     fresh = (row for row in alike if is_fresh(row))
-    mistakes = [first, *_take(fresh, rules.cluster - 1, taken)]
+    mistakes = [first, *without_repeats(fresh, rules.cluster - 1, taken)]
     if len(mistakes) < rules.cluster:
         return None
     job = (niche.cases[place] for place in niche.places(spec.job, users))
     fair = [has_failed(case) for case in job if case.counts and _was_asked(case)]
     failing = sum(fair) / max(1, len(fair))
     failing_alike = failing * len(alike) / max(1, len(failures))
-    known = _take(alike, TRIAL_FAILURES, taken)
-    loaded = _take(nearest(lambda c: not _was_asked(c)), TRIAL_FAILURES - len(known), taken)
-    successes = _take(nearest(lambda case: not has_failed(case)), TRIAL_SUCCESSES, taken)
+    known = without_repeats(alike, TRIAL_FAILURES, taken)
+    loaded = without_repeats(
+        nearest(lambda c: not _was_asked(c)), TRIAL_FAILURES - len(known), taken
+    )
+    successes = without_repeats(nearest(lambda case: not has_failed(case)), TRIAL_SUCCESSES, taken)
     if len(known) + failing_alike * len(loaded) < LEAST_FAILURES or (
         len(successes) < LEAST_SUCCESSES and failing <= 0.5
     ):
         return None
 
-    def exam_case(row: Row) -> ExamCase:
-        asked = spec_of(row).replace(vector=vector_of(row))
-        shown = shown_afresh(db, niche, asked, asked.vector or vector, agent, first.teamwork.plan)
-        return ExamCase(spec=asked, lessons=shown, answer=row.label or "")
+    def for_trial(*rows: Row) -> tuple[ExamCase, ...]:
+        return tuple(exam_case(db, niche, r, agent, first.teamwork.plan, playbook) for r in rows)
 
-    same_job = [cases.c.tenant == spec.tenant, cases.c.niche == spec.niche, cases.c.job == spec.job]
-    same_job += [] if users is None else [cases.c.user == spec.user]
     return Cluster(
         mistakes=tuple(_mistake(row, field) for row in mistakes),
         field=field,
-        failures=tuple(map(exam_case, (*known, *loaded))),
-        successes=tuple(map(exam_case, successes)),
+        failures=for_trial(*known, *loaded),
+        successes=for_trial(*successes),
         failing_share=failing_alike,
-        earlier=tuple(TriedLesson(text=t, trial=r) for t, r in db.all(_TRIED.where(*same_job))),
+        playbook=playbook,
     )
 
 
-def _can_replay(row: Row) -> bool:
+def exam_case(
+    db: Reader, niche: NicheIndex, row: Row, agent: str, plan: Plan, playbook: Playbook
+) -> ExamCase:
+    """Gives a case with what it would be shown now, but for the playbook that is being edited."""
+    spec = spec_of(row).replace(vector=vector_of(row))
+    shown = shown_afresh(db, niche, spec, spec.vector, agent, plan) if spec.vector else ()
+    others = tuple(one for one in shown if one != playbook.id)
+    return ExamCase(spec=spec, lessons=others, answer=row.label or "")
+
+
+def can_replay(row: Row) -> bool:
     return can_be_graded(row) and not row.spec.has_context
 
 
@@ -133,7 +144,7 @@ def _alike(first: Row, failures: Sequence[Row], related: float) -> tuple[str | N
     return None, sorted(near, key=lambda row: row.label != first.label)
 
 
-def _take(rows: Iterable[Row], count: int, taken: list[Row]) -> list[Row]:
+def without_repeats(rows: Iterable[Row], count: int, taken: list[Row]) -> list[Row]:
     """Picks cases that repeat none which is taken, and adds them to those."""
 
     def repeats(row: Row) -> bool:

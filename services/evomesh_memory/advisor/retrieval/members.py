@@ -168,6 +168,8 @@ def _advice(
 
     def nearest(agent: str, niche: str | None) -> list[Advice]:
         held = [r for r in rows if r.niche == niche and (r.for_all or agent in holders[r.uid])]
+        playbook = [r for r in held if r.kind == "playbook" and r.job == spec.job]
+        held = [r for r in held if r.kind != "playbook"]
         if db.settings.rules.tries_lessons:  # the oldest make room, but for the operator's own
             held = [r for r in held[: -rules.capacity] if r.kind == "added"] + held[
                 -rules.capacity :
@@ -177,7 +179,7 @@ def _advice(
             for row, cosine in by_closeness(held, vector)
             if cosine >= SAME_TASK_COSINE or not _is_verdict(row)
         ]
-        return list(map(_advice_of, near[: rules.k]))
+        return list(map(_advice_of, (*playbook, *near[: rules.k])))
 
     return {member: [*nearest(member, spec.niche), *nearest(member, None)] for member in team}
 
@@ -197,7 +199,8 @@ def _is_verdict(row: Row) -> bool:
 
 
 def _advice_of(row: Row) -> Advice:
-    return Advice(item_id(row.kind, row.uid), row.text, row.kind == "added")
+    text = row.text.replace("\n", "\n- ") if row.kind == "playbook" else row.text  # as a list
+    return Advice(item_id(row.kind, row.uid), text, row.kind == "added")
 
 
 def _case_id(row: Row) -> str:

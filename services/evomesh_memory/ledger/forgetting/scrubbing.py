@@ -138,6 +138,9 @@ def _scrubbed_work(work: Teamwork, quotes: Quotes) -> Teamwork:
     }
     assessment = work.assessment and work.assessment.replace(
         review_reason=without_words(work.assessment.review_reason),
+        guess=work.assessment.guess.replace(
+            proposals=tuple(one for one in work.assessment.guess.proposals if not one.lesson)
+        ),
         overruled=kept(work.assessment.overruled),
         alternatives=tuple(one for one in work.assessment.alternatives if not quotes(one.answer)),
         field_confidence={} if quotes(work.answer) else work.assessment.field_confidence,

@@ -34,6 +34,9 @@ def review_failure(db: Writer, ref: GradeRef) -> tuple[bool, dict[str, Record]]:
     spec, rules, covered = graded.answered.spec, db.settings.memory, False
     if failed and (vector := vector_of(row)):
         readable = advice_for(db, spec.tenant, spec.niche, Audience.of(spec, db.settings))
+        for one in readable:
+            if (one.kind, one.job) == ("playbook", spec.job) and not one.for_all:
+                give(db, spec.tenant, one.uid, failed)
         written = [one for one in readable if _may_spread(one)]
         for niche in (spec.niche, None):
             for lesson, cosine in by_closeness((w for w in written if w.niche == niche), vector)[
@@ -49,7 +52,8 @@ def review_failure(db: Writer, ref: GradeRef) -> tuple[bool, dict[str, Record]]:
 
 def _may_spread(lesson: Row) -> bool:
     """Keeps a dreamt lesson where it is, unless it has passed a trial."""
-    return lesson.trial is not None if lesson.authors else lesson.kind != "added"
+    is_tried = lesson.trial is not None or not lesson.authors
+    return is_tried and lesson.kind not in ("added", "playbook")
 
 
 def is_harmful(record: Record, rules: MemorySettings) -> bool:

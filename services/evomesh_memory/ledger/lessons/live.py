@@ -1,12 +1,14 @@
 """Which lessons stand, and who holds them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 import numpy as np
-from sqlalchemy import Select, bindparam, exists, false, func, or_, select
+from sqlalchemy import Column, Select, bindparam, exists, false, func, or_, select
 
 from evomesh.embeddings.vectors import from_bytes, unpack
+from evomesh.messages.work import TaskSpec
 from evomesh.records import Vector
 from evomesh_memory.database.schema import cases, grades, holdings, lesson_sources, lessons
 from evomesh_memory.database.transaction import Reader, Row, Writer
@@ -32,17 +34,26 @@ LIVE = (
     )
 )
 WRITTEN = LIVE.where(lessons.c.kind != "reflection").add_columns(lessons.c.authors, lessons.c.trial)
-ADVICE = WRITTEN.where(lessons.c.withheld.is_(None))  # all that an agent may be shown
+# All that an agent may be shown.
+ADVICE = WRITTEN.where(lessons.c.withheld.is_(None), lessons.c.kind != "program")
 # One that has no vector of its own is found by its case's.
 WITH_VECTORS = ADVICE.add_columns(
     func.coalesce(lessons.c.embedder, cases.c.embedder).label("embedder"),
     func.coalesce(lessons.c.vector, cases.c.vector).label("vector"),
     *(cases.c.label, cases.c.user, cases.c.uid.label("case"), lessons.c.closed_only),
+    cases.c.job,
 )
 _FOR_NICHE = WITH_VECTORS.where(
     lessons.c.tenant == bindparam("tenant"),
     or_(lessons.c.niche == bindparam("niche"), lessons.c.niche.is_(None)),
 ).order_by(lessons.c.seq)
+_OWNED = WRITTEN.add_columns(cases.c.user, lessons.c.closed_only).order_by(lessons.c.seq)
+_PROGRAMS = _OWNED.where(
+    lessons.c.tenant == bindparam("tenant"),
+    lessons.c.niche == bindparam("niche"),
+    lessons.c.kind == "program",
+    cases.c.job == bindparam("job"),
+)
 _MADE_FROM = (
     select(lessons.c.uid).where(lessons.c.grade == cases.c.grade),
     select(lessons.c.uid).where(
@@ -62,13 +73,36 @@ def uid_of(item: str) -> str:
 
 
 def advice_for(db: Reader, tenant: str, niche: str | None, audience: Audience) -> list[Row]:
-    """Gives the niche's lessons and those that hold everywhere, oldest first."""
-    return list(filter(audience.may_read, db.all(_FOR_NICHE, tenant=tenant, niche=niche)))
+    """Gives the niche's lessons and those that hold everywhere, oldest first.
+
+    Each edit of a job's playbook is a row, and the latest that stands is the playbook.
+    """
+    rows = list(filter(audience.may_read, db.all(_FOR_NICHE, tenant=tenant, niche=niche)))
+    playbooks = {row.job: row for row in rows if row.kind == "playbook"}
+    return [row for row in rows if row.kind != "playbook" or playbooks[row.job] is row]
+
+
+def of_job(spec: TaskSpec) -> Select[Any]:
+    """Selects the lessons that came from the cases of this task's job, oldest first."""
+    here = (lessons.c.tenant == spec.tenant, lessons.c.niche == spec.niche)
+    return _OWNED.where(*here, cases.c.job == spec.job)
+
+
+def programs_of(db: Reader, spec: TaskSpec, *, rejected: bool = False) -> list[Row]:
+    rows = db.all(_PROGRAMS, tenant=spec.tenant, niche=spec.niche, job=spec.job)
+    return [row for row in rows if rejected or row.trial.passed]
+
+
+def sources_of(db: Reader, lesson: int, column: Column[Any]) -> Sequence[Any]:
+    """Gives a column of the cases that a standing lesson was made from."""
+    others = select(lesson_sources.c.grade).where(lesson_sources.c.lesson == lesson)
+    made_from = others.union(select(lessons.c.grade).where(lessons.c.seq == lesson))
+    return db.column(select(column).where(cases.c.grade.in_(made_from)))
 
 
 def lessons_made_from(db: Reader, uids: Collection[str], *, dreamt: bool = False) -> set[str]:
     """Gives the uids of the lessons that came from these cases' present grades, even void ones."""
-    only = (lessons.c.trial.is_not(None),) if dreamt else ()
+    only = (lessons.c.trial.is_not(None), lessons.c.kind != "program") if dreamt else ()
     return {r.uid for made in _MADE_FROM for r in db.among(made.where(*only), cases.c.uid, uids)}
 
 

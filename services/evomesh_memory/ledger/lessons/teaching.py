@@ -27,7 +27,7 @@ from evomesh_memory.ledger.privacy import Audience, was_shown_others_text
 
 SAME_WORDS = 0.9
 _TAUGHT_BY = select(
-    *(cases.c[name] for name in ("pk", "tenant", "user", "niche", "label", "scrubbed")),
+    *(cases.c[name] for name in ("pk", "tenant", "user", "niche", "job", "label", "scrubbed")),
     *VECTOR,
     grades.c.given,
 ).join_from(grades, cases, grades.c.case == cases.c.pk)
@@ -48,6 +48,7 @@ def teach(
         return
     # A principle is found by the task that it came from, unless that taught no right answer.
     by_case = teaching.kind == "principle" and (case.label is not None or not teaching.authors)
+    by_case |= teaching.kind in ("playbook", "program")
     niche = None if teaching.kind == "insight" else case.niche
     uid = sha256_hex(f"{teaching.grade} {case.given} {teaching.kind} {teaching.text}")[:16]
     is_dreamt = bool(teaching.authors) and teaching.kind != "reflection"
@@ -56,6 +57,12 @@ def teach(
         for source in sources
     )
     receivers = set(() if trial and not trial.passed else teaching.recipients or ())
+    for_all = teaching.recipients is None
+    if teaching.kind == "playbook" and trial and trial.passed:  # it keeps the last one's holders
+        for old in advice_for(db, case.tenant, niche, Audience(case.user, closed_only)):
+            if (old.kind, old.job) == ("playbook", case.job):
+                receivers |= holders_of(db, [old.uid])[old.uid]
+                for_all |= old.for_all
     if receivers and not trial and (vector := vector_of(case) if by_case else words):
         # A lesson is a duplicate only of one that all its readers may read too.
         held = advice_for(db, case.tenant, niche, Audience(case.user, closed_only))
@@ -75,7 +82,7 @@ def teach(
         row |= {"grade": teaching.grade, "text": teaching.text, "authors": teaching.authors}
         row |= {
             "time": time.time(),
-            "for_all": teaching.recipients is None,
+            "for_all": for_all,
             "closed_only": closed_only,
         }
         row |= trial_columns(trial) | vector_columns(None if by_case else words)

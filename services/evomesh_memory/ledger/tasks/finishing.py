@@ -65,7 +65,7 @@ class Ended:
 def store_results(db: Writer, batch: Sequence[Finished]) -> list[Ended | None]:
     """Stores the results. It gives None for a task that has been forgotten."""
     db.is_routine = True
-    batch = with_late_readers_marked(db, without_forgotten(db, batch))
+    batch = with_late_readers_marked(db, without_forgotten(db, list(map(_with_programs, batch))))
     batch = with_changes_told(db, batch)
     known = {row.uid: row for row in db.all(_KNOWN, uids=[one.case for one in batch])}
     firsts: dict[str, Finished] = {}
@@ -87,6 +87,13 @@ def store_results(db: Writer, batch: Sequence[Finished]) -> list[Ended | None]:
         return Ended(row.spec, results.get(one.case, row.result), is_news)
 
     return [ended(one) if one.case in known else None for one in batch]
+
+
+def _with_programs(one: Finished) -> Finished:
+    """Counts the programs that spoke for a task among what it was shown."""
+    guess = one.teamwork.assessment.guess if one.teamwork and one.teamwork.assessment else None
+    programs = {p.lesson for p in guess.proposals if p.lesson} if guess else None
+    return one.replace(shown=(*one.shown, *programs)) if programs else one
 
 
 def _close(db: Writer, ends: Sequence[tuple[Row, Finished]]) -> None:
