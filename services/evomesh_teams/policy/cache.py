@@ -9,7 +9,7 @@ from evomesh.config.settings import Settings
 from evomesh.job_record import JobRecord
 from evomesh_teams.policy.evidence import joined
 from evomesh_teams.policy.job_policy import Model, Policy, draw_policy
-from evomesh_teams.policy.patterns import models_in
+from evomesh_teams.policy.patterns import models_in, one_method_each
 from evomesh_teams.policy.skill import Skill, fit, untried
 
 
@@ -37,6 +37,8 @@ class Policies:
         job_key = (pool_key, name, _stage(job.graded), thrift)
         if job_key not in self._jobs:
             pool = joined(jobs)
+            if len(models) > 1:
+                job, pool = (r.replace(patterns=one_method_each(r.patterns)) for r in (job, pool))
             tags = tuple(sorted(models_in(pool.patterns) | {w for m in models for w in m.ways}))
             if (pool_key, tags) not in self._pools:
                 self._pools[pool_key, tags] = fit(pool.patterns, untried(tags), weight=1)

@@ -7,10 +7,12 @@ same for wrong answers. So `aW bW cr` says that two models shared a mistake, and
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
+
+from evomesh.messages.plan import model_of
 
 LETTERS = "RrWw"
 Entries = tuple[tuple[str, int], ...]  # each answer's model, and the place of its letter
@@ -38,6 +40,22 @@ def patterns_of(votes: Sequence[Vote]) -> dict[str, float]:
             entries = (f"{v.model}{letter[g]}" for v, g in zip(votes, groups, strict=True))
             found[" ".join(sorted(entries))] += chance
     return found
+
+
+def one_method_each(patterns: Mapping[str, float]) -> dict[str, float]:
+    """Splits each pattern in which a model answered by several methods.
+
+    They agree far more often than two models do, and would make all agreement look cheap.
+    """
+    split = defaultdict[str, float](float)
+    for pattern, count in patterns.items():
+        by_model: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        for entry in pattern.split():
+            by_model[model_of(entry[:-1])][entry[:-1]].append(entry)
+        picks = list(product(*(ways.values() for ways in by_model.values())))
+        for pick in picks:
+            split[" ".join(sorted(chain(*pick)))] += count / len(picks)
+    return split
 
 
 def models_in(patterns: Iterable[str]) -> set[str]:

@@ -13,6 +13,7 @@ from evomesh.methods.registry import methods_for
 from evomesh.records import Agent
 from evomesh.task import Task
 from evomesh_lifecycle.methods import with_method
+from evomesh_teams.policy.patterns import one_method_each
 from evomesh_teams.policy.planning import plan_task
 from tests.unit.teams.test_policy import MODELS, USUAL, counted, policy_of
 
@@ -64,3 +65,8 @@ def test_most_forks_keep_the_method_and_some_vary_it():
     methods = [with_method(fork, Settings()).method for fork in forks]
     assert set(methods) == {"direct", "reason", "program"} and methods.count("program") > 30
     assert with_method(Agent(id="a01", model="m"), Settings(preset="paper")).method is None
+
+
+def test_one_models_methods_do_not_count_as_models_that_agree():
+    split = one_method_each({"a+programW aW br": 2, "aR aR": 1})
+    assert split == {"a+programW br": 1, "aW br": 1, "aR aR": 1}
