@@ -57,7 +57,7 @@ def _serves_all(briefing: Briefing, task: Teamed) -> bool:
     """It has nothing personal, and not the next nearest cases, which later members are shown."""
     plan = task.plan
     needs_more = len(plan.without_controls(task.team)) > 1 and "examples" in plan.aids
-    return briefing.personal.isdisjoint(task.team) and not (needs_more and briefing.has_cases)
+    return briefing.personal.isdisjoint(task.team) and not (needs_more and briefing.has_more)
 
 
 def _handed_out(briefing: Briefing, task: Teamed) -> Retrieved:

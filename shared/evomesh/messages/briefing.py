@@ -32,6 +32,7 @@ class Briefing(Data):
     guess: Guess = Guess()
     by_examples: dict[bool, PromptMemory] = Field(default_factory=dict)  # with them, and without
     personal: frozenset[str] = frozenset()  # agents who have lessons or answers of their own to see
+    has_more: bool = False  # there are further cases, for a team's later members
 
     @property
     def has_cases(self) -> bool:

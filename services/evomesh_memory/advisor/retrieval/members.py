@@ -81,11 +81,10 @@ def brief(db: Reader, index: CaseIndex, spec: TaskSpec, vector: Vector) -> Brief
     advice = _advice(db, spec, vector, (ANYONE,))[ANYONE] if written else []
     holders = holders_of(db, [row.uid for row in written if not row.for_all])
     answered = db.column(_UNLABELLED, uids=[case.uid for case, _ in nearest[ANYONE]])
+    shown = {bool(a): select_memory(spec, matches, advice, db.settings, a) for a in (AIDS, ())}
     return Briefing(
-        by_examples={
-            bool(aids): select_memory(spec, matches, advice, db.settings, aids)
-            for aids in (AIDS, ())
-        },
+        by_examples=shown,
+        has_more=0 < len(shown[True].cases) < len(matches),
         personal=frozenset().union(*holders.values(), *(one.attempts for one in answered if one)),
     )
 

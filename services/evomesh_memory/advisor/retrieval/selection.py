@@ -12,6 +12,7 @@ from evomesh.messages.work import TaskSpec
 
 OTHER_JOB_PENALTY = 0.15
 SAME_TASK_COSINE = 0.95
+STANDS_OUT = 0.2  # a case that is this much nearer than the next ones is shown to the whole team
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,13 @@ def select_memory(
 
 
 def _turned(ranked: Sequence[Match], spec: TaskSpec, taken: int) -> list[Match]:
-    """Puts last the cases that earlier members have, except for those of this very task."""
-    own = [one for one in ranked[:taken] if _corrects_it(one) or one.case.prompt == spec.prompt]
+    """Puts last the cases that earlier members have, except those that no other can replace."""
+    bar = ranked[taken].cosine + STANDS_OUT if taken < len(ranked) else -1
+    own = [
+        one
+        for one in ranked[:taken]
+        if one.cosine > bar or _corrects_it(one) or one.case.prompt == spec.prompt
+    ]
     return [*own, *(one for one in (*ranked[taken:], *ranked[:taken]) if one not in own)]
 
 
