@@ -86,7 +86,7 @@ class HostedAgent:
 
     async def _on_assignment(self, assignment: Assignment, _: str) -> None:
         mail, work, caller = self._mail[assignment.session], assignment.work, self.caller
-        if work.kind == "consultation" and work.model:
+        if work.kind != "dreaming" and work.model:
             caller = ModelCaller(self._endpoints[work.model])
         session = AgentSession(assignment, self.bus, caller, mail, self._tools, self._service.bus)
         self._sessions[assignment.session] = session

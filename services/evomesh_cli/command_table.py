@@ -34,7 +34,7 @@ COMMANDS = {
         "cases:cases_app",
         "List the graded cases, newest first; or search, check, relabel, delete or export them.",
     ),
-    "jobs": ("jobs:jobs_app", "List the named jobs; or apply, export, tune or report on them."),
+    "jobs": ("jobs:jobs_app", "List the named jobs; or define, try, tune or report on them."),
     "labels": ("cases:labels_app", "Rename or merge the labels of stored cases."),
     "lessons": (
         "lessons:lessons_app",

@@ -26,6 +26,7 @@ from evomesh_codream.program_dream import dream_program
 from evomesh_codream.transfer import critique, crystallized, recipients, spreads
 from evomesh_codream.trigger import is_worth_a_dream
 from evomesh_codream.tuning import Tuner
+from evomesh_codream.versions import Replays
 
 PROGRAM_TRIES = 3  # in one dream
 
@@ -36,6 +37,7 @@ async def start(service: Service) -> None:
     dispatcher = SessionDispatcher(service)
     await dispatcher.listen()
     codream = CoDream(service, dispatcher)
+    await Replays(service, dispatcher, codream.budget).serve()
     if not service.settings.dormant:
         step = on_grades(service, codream.on_graded, codream.budget)
         await follow(service, step, behind=TEAMS, turns=store.DREAMS)

@@ -33,6 +33,6 @@ class MemoryClient:
                     raise (doubt or error) from None
             await asyncio.sleep(0.1)
 
-    async def order(self, rpc: Rpc[M, R], message: M) -> R:
+    async def order(self, rpc: Rpc[M, R], message: M, seconds: float = ORDER_SECONDS) -> R:
         """Sends a request that may take long, once. It fails within seconds if memory dies."""
-        return await self._bus.ask(rpc, message, seconds=ORDER_SECONDS)
+        return await self._bus.ask(rpc, message, seconds=seconds)

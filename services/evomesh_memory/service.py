@@ -25,7 +25,8 @@ from evomesh_memory.handlers.programs import ProgramFlow
 from evomesh_memory.handlers.reembedding import reembed
 from evomesh_memory.handlers.retrieval import Retrieval
 from evomesh_memory.handlers.tasks import TaskFlow
-from evomesh_memory.ledger import named_jobs, queries, result_feed
+from evomesh_memory.handlers.versions import Versions
+from evomesh_memory.ledger import queries, result_feed
 from evomesh_memory.ledger.feedback.storing import store_scores
 from evomesh_memory.ledger.grades import feed
 from evomesh_memory.ledger.lessons import inheritance
@@ -72,9 +73,7 @@ async def _serve_tasks(memory: Memory, advisor: Advisor) -> None:
     service, retrieval = memory.service, Retrieval(memory, advisor)
     flow = TaskFlow(memory, advisor, retrieval)
     await service.answer(subjects.ACCEPT, flow.accept)
-    await memory.answer_by_reading(subjects.NAMED_JOBS, named_jobs.list_jobs)
-    await memory.answer_by_reading(subjects.JOB, named_jobs.read_job)
-    await memory.answer_by_writing(subjects.APPLY_JOB, named_jobs.apply_job)
+    await Versions(memory).serve()
     await service.answer(subjects.RETRY, flow.retry)
     await service.answer(subjects.RETRIEVE, retrieval.retrieve)
     await service.answer(subjects.BANK, retrieval.bank)

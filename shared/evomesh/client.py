@@ -36,12 +36,13 @@ from evomesh.api.review import (
 from evomesh.api.status import Learning, PoolStatus, Progress
 from evomesh.api.tasks import PromptView, ResultPage, TraceEntry
 from evomesh.api.tokens import Caller, IssuedToken, NewToken, RestoredTokens, TokenView
+from evomesh.api.versions import TRIAL_CASES, TRIAL_SECONDS, JobTrial, SimilarJob, TrialRequest
 from evomesh.config.paths import TOKEN
 from evomesh.config.settings import Settings, load_settings
 from evomesh.data import Data
 from evomesh.errors import HTTP_STATUSES, NotFound, QueueFull, Unavailable, Unconfirmed, UserError
 from evomesh.identities import GATEWAY
-from evomesh.job import Job, JobDefinition
+from evomesh.job import Job, JobDefinition, JobVersion
 from evomesh.task import MAX_TASK_BYTES, Feedback, Result, Status, Task
 
 T = TypeVar("T")
@@ -193,10 +194,34 @@ class Client:
     async def job_report(self, name: str, period: Period | None = None) -> JobReport:
         return await self._get(f"/v1/jobs/{_segment(name)}/report?{_query(period)}", JobReport)
 
-    async def apply_job(self, name: str, definition: JobDefinition) -> Job:
-        """Makes the job, or a new version of it if the definition has changed."""
+    async def apply_job(self, name: str, definition: JobDefinition, inherit: str = "") -> Job:
+        """Makes the job, or a new version of it if the definition has changed.
+
+        A new job can `inherit` from one without a name, by that one's digest.
+        """
         body = definition.model_dump_json(include=set(JobDefinition.model_fields))
-        reply = await self._call("PUT", f"/v1/jobs/{_segment(name)}", body, wait=600)
+        path = f"/v1/jobs/{_segment(name)}" + (f"?inherit={_segment(inherit)}" if inherit else "")
+        return Job.model_validate_json(await self._call("PUT", path, body, wait=600))
+
+    async def job_versions(self, name: str) -> list[JobVersion]:
+        return await self._get(f"/v1/jobs/{_segment(name)}/versions", list[JobVersion])
+
+    async def try_job(
+        self,
+        name: str,
+        definition: JobDefinition | None = None,
+        model: str | None = None,
+        cases: int = TRIAL_CASES,
+    ) -> JobTrial:
+        """Asks the job's graded cases as it is, and with this definition or model."""
+        body = TrialRequest(definition=definition, model=model, cases=cases).model_dump_json()
+        reply = await self._call("POST", f"/v1/jobs/{_segment(name)}/try", body, TRIAL_SECONDS)
+        return JobTrial.model_validate_json(reply)
+
+    async def roll_back_job(self, name: str, version: int | None = None) -> Job:
+        """Applies an earlier version again: by default, the one before the latest."""
+        body = json.dumps({"version": version})
+        reply = await self._call("POST", f"/v1/jobs/{_segment(name)}/rollback", body, wait=600)
         return Job.model_validate_json(reply)
 
     async def tune(self, name: str, tokens: int) -> Tuning:
@@ -207,6 +232,12 @@ class Client:
     async def tuning(self, name: str) -> Tuning:
         """Tells how far a running `tune` has come, or raises NotFound."""
         return await self._get(f"/v1/jobs/{_segment(name)}/tune", Tuning)
+
+    async def similar_jobs(self, definition: JobDefinition) -> list[SimilarJob]:
+        """Lists the jobs that nearly match a definition, and have more cases than it."""
+        body = definition.model_dump_json(include=set(JobDefinition.model_fields))
+        reply = await self._call("POST", "/v1/definitions/similar", body)
+        return [SimilarJob(**one) for one in json.loads(reply)]
 
     async def progress(self) -> Progress:
         return await self._get("/v1/progress", Progress)

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from evomesh.answers.spec.key import AnswerKey
-from evomesh.api.cases import GradeSource
+from evomesh.api.cases import CaseDoubt, GradeSource
 from evomesh.api.lessons import ProgramTrial, Record, Trial
 from evomesh.data import Data
 from evomesh.job import JobHistory
@@ -27,6 +27,7 @@ class ExportedCase(Data):
     shown: tuple[str, ...] = ()  # the cases and lessons that its prompts held
     scores: Scores | None  # None: it is here only because a persona was written from it
     source: GradeSource
+    doubt: CaseDoubt | None = None
     given: float
     given_by: str | None = None
     holders: tuple[str, ...] = ()  # under the paper preset

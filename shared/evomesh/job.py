@@ -13,7 +13,7 @@ QUESTION = ("instruction", "choices", "json_schema", "grader")
 
 
 class JobDefinition(Data):
-    """What a user writes. Only a change to the question starts the job's evidence afresh."""
+    """What a user writes."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -44,6 +44,7 @@ class Job(JobDefinition):
     name: JobName
     version: int
     niche_in_use: str | None  # None: its tasks are placed by their subjects
+    checking: bool = False  # the pool is finding out which of its inherited cases still hold
 
     @property
     def definition(self) -> JobDefinition:
@@ -60,6 +61,7 @@ class JobHistory(Data):
 
     name: JobName
     niche: str | None
+    checking_since: int | None = Field(default=None, ge=1, lt=2**31)  # a version
     versions: Annotated[tuple[JobVersion, ...], Field(min_length=1)]
 
 

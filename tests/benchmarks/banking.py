@@ -11,7 +11,7 @@ import random
 from pathlib import Path
 from statistics import fmean
 
-from evomesh_compare.findings.intervals import paired_difference
+from evomesh.stats.intervals import paired_difference
 from tests.benchmarks.comparing import by_arm, compare, options, report
 from tests.benchmarks.curve import draw_curves
 from tests.support.datasets import FOLDER

@@ -19,8 +19,8 @@ from itertools import chain, zip_longest
 from statistics import fmean
 
 from evomesh.config.settings import Settings
+from evomesh.stats.intervals import paired_difference
 from evomesh_compare.arms import arm_named
-from evomesh_compare.findings.intervals import paired_difference
 from evomesh_compare.variables import variables_for
 from tests.benchmarks.comparing import options, report
 from tests.benchmarks.recorder import Recorder

@@ -17,8 +17,8 @@ Only then do fixed-rules and no-validation say anything about a model's proposal
 import random
 from statistics import fmean
 
+from evomesh.stats.intervals import paired_difference
 from evomesh_compare.arms import SHAPES
-from evomesh_compare.findings.intervals import paired_difference
 from evomesh_compare.journal import Journal
 from evomesh_compare.variables import in_force
 from evomesh_launcher.attach import consult

@@ -11,21 +11,24 @@ from typer import Argument, Option
 from evomesh.api.cases import CaseFilter
 from evomesh.api.lessons import Tuning
 from evomesh.api.reports import Period
+from evomesh.api.versions import TRIAL_CASES, JobTrial
 from evomesh.client import Client
 from evomesh.errors import NotFound, UserError
 from evomesh.job import Job
 from evomesh.local_files.atomic import write_atomically
 from evomesh.text import clipped
 from evomesh.validation import validated
-from evomesh_cli.inputs.jobs import as_toml, read_jobs
+from evomesh_cli.inputs.jobs import as_toml, read_jobs, tell_of_similar
 from evomesh_cli.options import AsJson, by_tenant, refuse_early_options
 from evomesh_cli.output.job_report import print_report
+from evomesh_cli.output.job_trial import print_trial
 from evomesh_cli.output.progress import progress_bar
 from evomesh_cli.output.terminal import print_json, print_outcome, print_table, say
 from evomesh_launcher.attach import consult, reach_pool, settings_of_existing_pool
 from evomesh_launcher.interrupts import run_until_stopped
 
 jobs_app = typer.Typer()
+JobFile = Annotated[Path, Argument(help="A TOML file, with a table for each job.")]
 
 
 @jobs_app.callback(invoke_without_command=True)
@@ -46,19 +49,68 @@ def jobs(context: typer.Context, as_json: AsJson = False) -> None:
 @jobs_app.command()
 @by_tenant
 def apply(
-    file: Annotated[Path, Argument(help="A TOML file, with a table for each job.")],
+    file: JobFile,
+    inherit: Annotated[
+        str, Option(help="The digest of a job without a name, whose evidence the file's job takes.")
+    ] = "",
     as_json: AsJson = False,
 ) -> None:
     """Make or change the file's jobs. Jobs that it leaves out stay as they are."""
     definitions = read_jobs(file)
+    if inherit and len(definitions) > 1:
+        raise UserError("--inherit needs a file with only one job.")
 
     async def store(client: Client) -> tuple[list[Job], list[str]]:
         before = {job.name: job.version for job in await client.named_jobs()}
-        applied = [await client.apply_job(name, one) for name, one in definitions.items()]
+        applied = [await client.apply_job(name, one, inherit) for name, one in definitions.items()]
+        for job in (job for job in applied if job.name not in before):
+            await tell_of_similar(client, job.definition)
         return applied, [await _news(client, job, before.get(job.name)) for job in applied]
 
     applied, news = consult(store, new_home=True)
     print_outcome(applied, as_json, "\n".join(news))
+
+
+@jobs_app.command("try")
+@by_tenant
+def try_(
+    file: JobFile,
+    model: Annotated[str | None, Option(help="Try this one of the [[models]] too.")] = None,
+    cases: Annotated[int, Option(min=1, max=2000, help="How many to ask.")] = TRIAL_CASES,
+    as_json: AsJson = False,
+) -> None:
+    """Say what the file's versions would do on their jobs' graded cases. It changes nothing."""
+    definitions = read_jobs(file)
+
+    async def ask() -> list[JobTrial]:
+        async with reach_pool(settings_of_existing_pool()) as client:
+            now = {job.name: job.definition for job in await client.named_jobs()}
+            names = [n for n, one in definitions.items() if n in now and (model or now[n] != one)]
+            if not names:
+                raise UserError(f"{file} changes no known job, so there is nothing to try.")
+            return [await client.try_job(name, definitions[name], model, cases) for name in names]
+
+    trials = run_until_stopped(ask())
+    if as_json:
+        print_json(trials)
+    else:
+        for trial in trials:
+            print_trial(trial)
+
+
+@jobs_app.command()
+@by_tenant
+def rollback(
+    name: Annotated[str, Argument(metavar="JOB")],
+    version: Annotated[
+        int | None, Argument(min=1, help="By default, the one before the latest.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Return a job to an earlier version's definition, with the evidence that it had."""
+    job = consult(lambda client: client.roll_back_job(name, version))
+    news = f"{job.name} has the earlier definition again, as version {job.version}."
+    print_outcome(job, as_json, f"{news} `evomesh jobs export` gives your file that too.")
 
 
 @jobs_app.command()
@@ -119,7 +171,8 @@ def tune(
 async def _news(client: Client, job: Job, before: int | None) -> str:
     if before is not None:
         change = "is unchanged, at" if job.version == before else "now has"
-        return f"{job.name} {change} version {job.version}."
+        checks = " The pool will check which of its cases still hold." if job.checking else ""
+        return f"{job.name} {change} version {job.version}.{checks}"
     adopted = (await client.cases(CaseFilter(job=job.name, limit=1))).total
     return f"{job.name} is new. Cases adopted: {adopted:,}."
 

@@ -12,7 +12,7 @@ from evomesh.client import Client
 from evomesh.config.settings import load_settings
 from evomesh.inputs.layout import Layout
 from evomesh.inputs.reading import read_tasks
-from evomesh_cli.inputs.jobs import known_jobs
+from evomesh_cli.inputs.jobs import known_jobs, tell_of_similar
 from evomesh_cli.options import (
     AsJson,
     BatchName,
@@ -41,6 +41,7 @@ def learn(
     examples, name = examples_in(file, rows), batch_name(file, batch)
 
     async def store(client: Client) -> Loaded:
+        await tell_of_similar(client, examples[0])
         with progress_bar(len(examples)) as show:
             return await store_examples(
                 client, examples, name, lambda n: show(n, f"{n:,}/{len(examples):,} examples")

@@ -19,7 +19,7 @@ from evomesh.inputs.layout import Layout, listed
 from evomesh.inputs.reading import Row, read_tasks
 from evomesh.task import Result
 from evomesh.validation import parse_task
-from evomesh_cli.inputs.jobs import known_jobs
+from evomesh_cli.inputs.jobs import known_jobs, tell_of_similar
 from evomesh_cli.options import AsJson, by_tenant, layout_options, task_options, with_options
 from evomesh_cli.output import terminal
 from evomesh_cli.output.progress import progress_of
@@ -47,6 +47,7 @@ def ask(
 
     async def solve() -> Result:
         async with reach_pool(settings) as client:
+            await tell_of_similar(client, task)
             result = await solve_with_retries(client, task, wait_for_model=False)
             if as_json:
                 print_json(result)
@@ -148,6 +149,7 @@ async def _answer_rows(
 ) -> Summary:
     summary = Summary()
     async with reach_pool(settings) as client:
+        await tell_of_similar(client, rows[0].to_send)
         began, before = time.monotonic(), await client.learning()
         with progress_of(summary, len(rows)) as count:
             await solve_in_order(

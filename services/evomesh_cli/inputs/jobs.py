@@ -5,12 +5,15 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from evomesh.client import Client
 from evomesh.config.custom_graders import check_graders
 from evomesh.config.settings import load_settings
 from evomesh.errors import UserError
 from evomesh.inputs.files import read_bytes, text_lines
 from evomesh.inputs.schema import read_schema
-from evomesh.job import Job, JobDefinition
+from evomesh.job import QUESTION, Job, JobDefinition
+from evomesh.local_files.cache_dir import announce
+from evomesh.task import Task
 from evomesh.validation import check_job, decode_fields, validated
 from evomesh_launcher.attach import consult
 
@@ -52,6 +55,30 @@ def known_jobs() -> Mapping[str, Job]:
     if not (settings.gateway_url or settings.folder.format_file.exists()):
         return {}
     return {job.name: job for job in consult(lambda client: client.named_jobs())}
+
+
+async def tell_of_similar(client: Client, asked: Task | JobDefinition) -> None:
+    """Says so if a question nearly matches a known job's, whose evidence it would go without."""
+    if not (asked.instruction or asked.choices or asked.json_schema):
+        return
+    question = JobDefinition(**{name: getattr(asked, name) for name in QUESTION})
+    try:
+        similar = await client.similar_jobs(question)
+    except UserError:  # only an admin may ask, and only one could act on it
+        return
+    for job in similar[:1]:
+        whose = f"the job {job.name}" if job.name else f"a job without a name ({job.digest})"
+        how = (
+            f"put this definition under [{job.name}] in your file of jobs, run `evomesh jobs apply "
+            f"FILE`, and pass --job {job.name}"
+            if job.name
+            else f"put this definition in a file of jobs, run `evomesh jobs apply FILE --inherit "
+            f"{job.digest}`, and pass --job"
+        )
+        announce(
+            f"This question nearly matches {whose}, whose {job.cases:,} cases do not count for it. "
+            f"To carry them over, {how}."
+        )
 
 
 def _definition(fields: object, folder: Path) -> JobDefinition:

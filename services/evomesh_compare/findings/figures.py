@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from evomesh.data import Data
-from evomesh_compare.findings.intervals import Difference, paired_difference
+from evomesh.stats.intervals import Difference, paired_difference
 from evomesh_compare.findings.scores import Score, score
 from evomesh_compare.findings.verdict import ComparisonVerdict, judge
 from evomesh_compare.journal import FinishedRun

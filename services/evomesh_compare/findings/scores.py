@@ -5,9 +5,9 @@ from collections.abc import Hashable, Sequence
 from statistics import fmean
 
 from evomesh.data import Data
+from evomesh.stats.intervals import Rewards
 from evomesh.task import total_cost
 from evomesh_compare.findings.calibration import Trust, judge_confidence
-from evomesh_compare.findings.intervals import Rewards
 from evomesh_compare.journal import FinishedRun
 from evomesh_compare.plan import Run
 

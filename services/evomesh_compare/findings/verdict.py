@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evomesh.data import Data
-from evomesh_compare.findings.intervals import Difference, paired_difference
+from evomesh.stats.intervals import Difference, paired_difference
 from evomesh_compare.findings.scores import Score
 
 

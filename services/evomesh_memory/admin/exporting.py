@@ -24,7 +24,7 @@ from evomesh_memory.ledger.named_jobs import export_jobs
 _CASES = select(
     *(cases.c[name] for name in ("pk", "uid", "grader", "key", "label", "teamwork", "renamed")),
     *(*SPEC, *VECTOR, grades.c.scores, grades.c.source, grades.c.given, grades.c.feedback),
-    grades.c.given_by,
+    *(grades.c.given_by, cases.c.doubt),
 ).outerjoin_from(cases, grades, cases.c.grade == grades.c.seq)
 _LESSONS = LIVE.add_columns(
     *(lessons.c[name] for name in ("authors", "time", "embedder", "vector", "closed_only")),
@@ -72,6 +72,7 @@ def export(db: Reader, tenant: str, roster: Roster, records: dict[str, NicheReco
                 shown=tuple(sorted(items[row.pk])),
                 scores=row.scores and row.scores.replace(correction=row.label),
                 source=row.source or "import",
+                doubt=row.doubt,
                 given=row.given or 0,
                 uses=uses[row.uid],
                 given_by=row.given_by,

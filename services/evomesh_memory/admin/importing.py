@@ -24,8 +24,8 @@ from evomesh_memory.database.schema import (
 from evomesh_memory.database.transaction import Writer
 from evomesh_memory.ledger.grades.effective import refresh
 from evomesh_memory.ledger.jobs import job_of
-from evomesh_memory.ledger.named_jobs import import_jobs
 from evomesh_memory.ledger.niches.placing import store_centre
+from evomesh_memory.ledger.versions.applying import import_jobs
 
 
 def import_export(db: Writer, tenant: str, export: Export, *, shared: bool = False) -> None:
@@ -41,8 +41,11 @@ def import_export(db: Writer, tenant: str, export: Export, *, shared: bool = Fal
     for table in (cases, lessons):
         if db.among(select(table.c.uid).where(table.c.tenant != tenant), table.c.uid, named):
             raise Conflict("This export names cases or lessons of another tenant.")
-    store_export(db, tenant, export)
-    import_jobs(db, tenant, export.jobs)
+    grade_of = store_export(db, tenant, export)
+    doubts = {
+        grade_of[one.spec.case]: one.doubt for one in export.cases if one.scores and one.doubt
+    }
+    import_jobs(db, tenant, export.jobs, doubts)
     if not shared:
         db.run(state.update().values(restoring=export.roster))
 

@@ -26,6 +26,7 @@ SPEC = (
     cases.c.job,
     cases.c.job_name,
     cases.c.form,
+    cases.c.instruction,
 )  # what `spec_of` reads
 ANSWERED = (*SPEC, cases.c.teamwork, cases.c.renamed, cases.c.result)  # what `answered_of` reads
 VECTOR = (cases.c.embedder, cases.c.vector)
@@ -90,8 +91,10 @@ def vector_of(row: Row) -> Vector | None:
 
 
 def spec_of(row: Row) -> TaskSpec:
-    """Gives the task, with its labels under their present names."""
+    """Gives the task as its job asks it now, with its labels under their present names."""
     spec: TaskSpec = row.spec
+    if row.instruction is not None:
+        spec = spec.replace(instruction=row.instruction or None)
     return spec.replace(
         prompt=row.prompt, job=row.job, job_name=row.job_name, form=row.form or spec.form
     )

@@ -118,8 +118,10 @@ cases = Table(
     Column("credit", Double),
     Column("label", UserText),
     Column("job", Text, nullable=False),
-    Column("form", Json(AnswerForm)),  # null unless its labels have been renamed
-    Column("renamed", Json(dict[str, str])),  # and then their new names
+    Column("instruction", UserText),  # null unless a later version of its job has inherited it
+    Column("form", Json(AnswerForm)),  # null unless that or a renaming has changed it
+    Column("renamed", Json(dict[str, str])),  # its labels' new names
+    Column("doubt", Text),  # why its grade does not speak for that version
     _flag("counts"),
     _flag("in_balance"),
     Column("changed", BigInteger),
@@ -141,6 +143,7 @@ for name, columns, only in (
     ("cases_to_review", ("tenant", "current", "grade", "niche", *_DOUBTS), IS_UNGRADED),
     ("cases_graded_late", ("tenant", "niche", "in_balance", "place"), _IS_GRADED_LATE),
     ("cases_by_job", ("tenant", "current", "niche", "job", "pk", *_FIGURES), HAS_ENDED),
+    ("cases_in_doubt", ("tenant", "niche", "job"), cases.c.doubt.is_not(None)),
     ("cases_unsent", ("submitted",), cases.c.unsent == True),  # noqa: E712
     ("cases_to_accept", ("accept_at",), cases.c.accept_at.is_not(None)),
     ("cases_audited", ("tenant", "niche", "place"), cases.c.audit.is_not(None)),
@@ -222,6 +225,10 @@ jobs = Table(
     _tenant(primary_key=True),
     Column("name", Text, primary_key=True),
     Column("niche", UserText),  # null: its tasks are placed by their subjects
+    # These are null until its question changes.
+    Column("last_case", BigInteger),  # the last that it has inherited
+    Column("compared_with", Integer),  # the version that they come from
+    Column("checking", Text),  # "due", then "running", then null again
 )
 
 job_versions = Table(
@@ -232,6 +239,7 @@ job_versions = Table(
     Column("version", Integer, primary_key=True, autoincrement=False),
     Column("definition", Json(JobDefinition), nullable=False),
     Column("digests", Text, nullable=False),  # that its tasks can have, with spaces between
+    Column("question", Integer, nullable=False),  # the first version that asked the same
     Column("renaming", BigInteger),  # the decision that made it, with which it becomes void
     _flag("void"),
 )
@@ -249,6 +257,15 @@ grades = _facts(
     Column("held", Boolean, index=True),  # true if it came in a freeze or a drill, or else null
     Column("unsent", Boolean, index=True),
     _flag("in_balance"),  # an opening balance holds its case's numbers
+)
+
+# Whether a grade holds under each of its job's questions.
+standings = Table(
+    "standings",
+    metadata,
+    Column("grade", BigInteger, ForeignKey("grades.seq", ondelete="CASCADE"), primary_key=True),
+    Column("question", Integer, primary_key=True, autoincrement=False),
+    Column("standing", Text, nullable=False, index=True),
 )
 
 lessons = _facts(

@@ -36,6 +36,7 @@ from evomesh_memory.handlers.bound import Bounds
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.handlers.retrieval import Retrieval
 from evomesh_memory.handlers.scoring import QuickScorer
+from evomesh_memory.handlers.versions import note_dispute
 from evomesh_memory.ledger import queries
 from evomesh_memory.ledger.named_jobs import jobs_named_by
 from evomesh_memory.ledger.tasks.fair_queue import FairQueue
@@ -77,7 +78,9 @@ class TaskFlow:
         return self._start(await self._database.write(retry_task, task, spent))
 
     async def take_answer(self, answered: Answered) -> None:
-        await self._conclude(await assessed(self._service, self._advisor, answered))
+        weighed = await assessed(self._service, self._advisor, answered)
+        await note_dispute(self._memory, weighed)
+        await self._conclude(weighed)
 
     async def finish(self, finished: Finished) -> None:
         """Stores the result and then announces it, so whoever hears of it can also read it."""

@@ -1,10 +1,10 @@
 """Stores named jobs and their versions.
 
 Evidence is kept by niche and digest, and a version only points at it. So a name adopts what is
-there without moving it, and a version that leaves the question alone keeps all of it.
+there without moving it. A version that changes the question hands the cases down to its digest.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from sqlalchemy import ColumnElement, Text, bindparam, false, func, select
 
@@ -12,18 +12,18 @@ from evomesh.errors import NotFound, UserError
 from evomesh.grading.expectation import answer_form
 from evomesh.job import Job, JobDefinition, JobHistory, JobVersion, unknown_job
 from evomesh.messages.memory import ForTenant
-from evomesh.messages.requests import JobRequest, Many, Named
+from evomesh.messages.requests import Many, Named
 from evomesh.messages.work import TaskSpec
 from evomesh.renaming import renamed_choices
-from evomesh.task import Task
-from evomesh_memory.database.schema import cases, job_versions, jobs, niches
+from evomesh.task import GraderName, Task
+from evomesh_memory.database.schema import cases, job_versions, jobs
 from evomesh_memory.database.transaction import Reader, Row, Writer
 from evomesh_memory.ledger.jobs import job_of
 
 # Where a job does not fix the form of its answers, each task's reference does. One of each sort:
 _REFERENCES = (None, "word", "1", "{}", "many words " * 50)
 _VERSIONS = (
-    select(jobs.c.name, jobs.c.niche, job_versions.c.version, job_versions.c.definition)
+    select(jobs, *(job_versions.c[n] for n in ("version", "definition", "question", "digests")))
     .join_from(
         jobs,
         job_versions,
@@ -59,6 +59,32 @@ def read_job(db: Reader, wanted: Named) -> Job:
     raise NotFound(unknown_job(wanted.name))
 
 
+def versions_of(db: Reader, tenant: str, name: str) -> list[JobVersion]:
+    """Lists a job's versions, the oldest first."""
+    rows = db.all(_OLDEST_FIRST.where(jobs.c.name == name), tenant=tenant)
+    return [JobVersion(version=row.version, definition=row.definition) for row in rows]
+
+
+def list_versions(db: Reader, wanted: Named) -> Many[JobVersion]:
+    return Many[JobVersion](items=tuple(versions_of(db, wanted.tenant, read_job(db, wanted).name)))
+
+
+def question_of(db: Reader, tenant: str, name: str) -> int:
+    """Gives the number of the latest version's question."""
+    latest = db.first(_LATEST, tenant=tenant, name=name)
+    return int(latest.question) if latest else 0
+
+
+def definition_of(spec: TaskSpec, grader: GraderName | None) -> JobDefinition:
+    """Gives the definition that a task spells out. It is empty if the task has only a prompt."""
+    return JobDefinition.model_construct(
+        instruction=spec.instruction,
+        choices=() if spec.form.option_texts else spec.form.stated_choices,
+        json_schema=spec.form.json_schema,
+        grader=grader,
+    )
+
+
 def jobs_named_by(db: Reader, tenant: str, tasks: Iterable[Task]) -> dict[str, Job]:
     found = {}
     for name in {task.job for task in tasks if task.job}:
@@ -72,17 +98,18 @@ def jobs_with_digest(db: Reader, tenant: str, digest: str) -> list[Job]:
     return list(map(_job, db.all(_WITH_DIGEST, tenant=tenant, digest=digest)))
 
 
-def takes(job: Job, spec: TaskSpec) -> bool:
-    """Tells whether the task's niche, which is empty if it named none, can be the job's."""
-    return job.niche_in_use is None or spec.niche in ("", job.niche_in_use)
+def takes(job: Job, niche: str) -> bool:
+    """Tells whether a task's niche, which is empty if it named none, can be the job's."""
+    return job.niche_in_use is None or niche in ("", job.niche_in_use)
 
 
 def in_job(spec: TaskSpec, job: Job) -> TaskSpec:
-    if not takes(job, spec):
+    if not takes(job, spec.niche):
         raise UserError(f"niche: the job {job.name!r} has its own, so leave it out")
     return spec.replace(
         job_name=job.name,
         job_version=job.version,
+        unchecked=job.checking,
         niche=job.niche_in_use or spec.niche,
         check=spec.check or job.check,
         thrift=job.thrift,
@@ -97,19 +124,6 @@ def of_job(db: Reader, tenant: str, name: str | None) -> list[ColumnElement[bool
     return [cases.c.job_name == read_job(db, Named(tenant=tenant, name=name)).name]
 
 
-def apply_job(db: Writer, request: JobRequest) -> Job:
-    """Makes the job, or a new version if its definition has changed."""
-    tenant, name, definition = request.tenant, request.name, request.definition
-    old = find_job(db, tenant, name)
-    if old is None:
-        db.insert(jobs, [{"tenant": tenant, "name": name, "niche": name}])
-    # As text, since the order of choices and of a schema's fields is in the prompt.
-    if old is None or old.definition.model_dump_json() != definition.model_dump_json():
-        _add_version(db, tenant, name, definition)
-        _adopt(db, tenant, read_job(db, request))
-    return read_job(db, request)
-
-
 def rename_in_jobs(
     db: Writer, tenant: str, niche: str, names: Mapping[str, str], renaming: int
 ) -> None:
@@ -117,14 +131,14 @@ def rename_in_jobs(
     for job in list_jobs(db, ForTenant(tenant=tenant)).items:
         if job.niche_in_use == niche and names.keys() & job.choices:
             renamed = job.definition.replace(choices=renamed_choices(job.choices, names))
-            _add_version(db, tenant, job.name, renamed, renaming)
+            add_version(db, tenant, job.name, renamed, renaming)
 
 
 def leave_niche(db: Writer, tenant: str, niche: str) -> None:
     """Drops an erased niche's name, unless a definition states it."""
     for job in list_jobs(db, ForTenant(tenant=tenant)).items:
         if job.niche_in_use == niche:
-            _set_niche(db, tenant, job.name, job.niche or job.name)
+            set_niche(db, tenant, job.name, job.niche or job.name)
 
 
 def export_jobs(db: Reader, tenant: str) -> tuple[JobHistory, ...]:
@@ -132,34 +146,21 @@ def export_jobs(db: Reader, tenant: str) -> tuple[JobHistory, ...]:
     return tuple(
         JobHistory(
             name=name,
-            niche=niche,
+            niche=latest.niche,
+            checking_since=latest.compared_with if latest.checking else None,
             versions=tuple(
                 JobVersion(version=row.version, definition=row.definition)
                 for row in rows
                 if row.name == name
             ),
         )
-        for name, niche in {row.name: row.niche for row in rows}.items()
+        for name, latest in {row.name: row for row in rows}.items()
     )
-
-
-def import_jobs(db: Writer, tenant: str, imported: Collection[JobHistory]) -> None:
-    """Stores an export's jobs, after its cases. A definition that was here stays the latest."""
-    present = list_jobs(db, ForTenant(tenant=tenant)).items
-    for job in {one.name: one for one in imported}.values():
-        for table in (job_versions, jobs):
-            db.run(table.delete().where(table.c.tenant == tenant, table.c.name == job.name))
-        db.insert(jobs, [{"tenant": tenant, "name": job.name, "niche": job.niche}])
-        for version, definition in {v.version: v.definition for v in job.versions}.items():
-            _add_version(db, tenant, job.name, definition, version=version)
-    for own in present:
-        request = JobRequest(tenant=tenant, name=own.name, definition=own.definition)
-        _adopt(db, tenant, apply_job(db, request))
 
 
 def _job(row: Row) -> Job:
     known = {"name": row.name, "version": row.version, "niche_in_use": row.niche}
-    return Job.model_construct(**dict(row.definition) | known)
+    return Job.model_construct(**dict(row.definition) | known, checking=bool(row.checking))
 
 
 def digests_of(definition: JobDefinition) -> set[str]:
@@ -170,7 +171,7 @@ def digests_of(definition: JobDefinition) -> set[str]:
     return {job_of(task.instruction, answer_form(task)) for task in tasks}
 
 
-def _add_version(
+def add_version(
     db: Writer,
     tenant: str,
     name: str,
@@ -180,33 +181,18 @@ def _add_version(
 ) -> None:
     its = (job_versions.c.tenant == tenant, job_versions.c.name == name)
     version = version or 1 + (db.value(select(func.max(job_versions.c.version)).where(*its)) or 0)
-    row = {"tenant": tenant, "name": name, "version": version, "renaming": renaming}
+    row: dict[str, object] = {
+        "tenant": tenant,
+        "name": name,
+        "version": version,
+        "renaming": renaming,
+    }
     digests = " ".join(sorted(digests_of(definition)))
-    db.insert(job_versions, [row | {"definition": definition, "digests": digests}])
+    earlier = db.all(_OLDEST_FIRST.where(jobs.c.name == name), tenant=tenant)
+    alike = earlier if renaming else [one for one in earlier if one.digests == digests]
+    row |= {"definition": definition, "digests": digests}
+    db.insert(job_versions, [row | {"question": alike[-1].question if alike else version}])
 
 
-def _adopt(db: Writer, tenant: str, job: Job) -> None:
-    """Settles the job's niche, and takes the cases there that ask its question under no name."""
-    own = cases.c.tenant == tenant
-    unnamed = [own, cases.c.job_name.is_(None), cases.c.job.in_(digests_of(job))]
-    niche = job.niche or job.niche_in_use
-    if not (job.niche or db.first(select(cases.c.pk).where(own, cases.c.job_name == job.name))):
-        niche = _niche_of(db, tenant, job, unnamed)
-    _set_niche(db, tenant, job.name, niche)
-    unnamed += [] if niche is None else [cases.c.niche == niche]
-    db.run(cases.update().where(*unnamed).values(job_name=job.name))
-
-
-def _niche_of(db: Reader, tenant: str, job: Job, its: list[ColumnElement[bool]]) -> str | None:
-    """Picks the niche with most of these cases, or none if the pool spread them by subject."""
-    by_size = (func.count(cases.c.grade).desc(), func.count().desc(), cases.c.niche)
-    found = db.column(select(cases.c.niche).where(*its).group_by(cases.c.niche).order_by(*by_size))
-    if len(found) > 1 and not (job.choices or job.json_schema):
-        centres = db.among(select(niches).where(niches.c.tenant == tenant), niches.c.name, found)
-        if sum(not row.centre.named for row in centres) == len(found):
-            return None
-    return str(found[0]) if found else job.name
-
-
-def _set_niche(db: Writer, tenant: str, name: str, niche: str | None) -> None:
+def set_niche(db: Writer, tenant: str, name: str, niche: str | None) -> None:
     db.run(jobs.update().where(jobs.c.tenant == tenant, jobs.c.name == name).values(niche=niche))

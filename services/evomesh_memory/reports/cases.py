@@ -21,6 +21,7 @@ from evomesh_memory.ledger.named_jobs import of_job
 LONGEST_WORD = 200  # PostgreSQL refuses a pattern that is too complex
 _GRADED = select(
     *(cases.c[n] for n in ("pk", "uid", "tenant", "label", "result", "credit", "grader", "key")),
+    cases.c.doubt,
     *(*SPEC, grades.c.source, grades.c.batch, grades.c.given, grades.c.given_by),
 ).join_from(cases, grades, cases.c.grade == grades.c.seq)
 
@@ -43,6 +44,7 @@ def matching(db: Reader, request: CaseQuery) -> Select[Any]:
         cases.c.tenant == request.tenant, *holds_words(wanted.search, cases.c.prompt, cases.c.id)
     )
     query = query.where(*of_job(db, request.tenant, wanted.job))
+    query = query.where(cases.c.doubt.is_not(None)) if wanted.doubted else query
     for column, value in (
         (cases.c.niche, wanted.niche),
         (cases.c.label, wanted.label),
@@ -87,6 +89,7 @@ def view_of(row: Row) -> CaseView:
     spec = spec_of(row)
     form = spec.form
     is_json = kind_of(form).is_json and row.label is not None
+    reference = parse_json(row.label) if is_json else row.label
     task = Task(
         id=spec.id,
         prompt=spec.prompt,
@@ -94,7 +97,7 @@ def view_of(row: Row) -> CaseView:
         earlier_turns=spec.earlier_turns,
         niche=spec.niche,
         user=spec.user,
-        reference=parse_json(row.label) if is_json else row.label,
+        reference=None if row.doubt == "retired" else reference,
         grader=row.grader,
         choices=form.stated_choices,
         json_schema=form.json_schema,
@@ -109,6 +112,7 @@ def view_of(row: Row) -> CaseView:
         job_name=spec.job_name,
         task=task,
         label=row.label,
+        doubt=row.doubt,
         answer=row.result and row.result.answer,
         reward=row.result and row.credit,
         source=row.source,

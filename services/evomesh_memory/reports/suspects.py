@@ -31,19 +31,24 @@ def jobs_with_loaded_labels(db: Reader, request: CaseQuery) -> list[TaskSpec]:
 
 
 def list_suspects(db: Reader, request: CaseQuery, suspects: Mapping[str, Suspect]) -> CasePage:
-    """Lists the matching cases among the suspects. A page's `next` is a place in their order."""
+    """Lists the matching cases in doubt, then the suspects. A page's `next` is a place in that."""
     query, start = matching(db, request), request.filter.before or 0
     uids = [
         row.uid for row in db.among(query.with_only_columns(cases.c.uid), cases.c.uid, suspects)
     ]
+    doubted = query.with_only_columns(cases.c.uid).where(cases.c.doubt.is_not(None))
+    uids = sorted(uids, key=lambda uid: (-suspects[uid].score, uid))
+    uids = list(dict.fromkeys([*db.column(doubted.order_by(cases.c.pk)), *uids]))
     end = start + request.filter.limit
-    page = sorted(uids, key=lambda uid: (-suspects[uid].score, uid))[start:end]
+    page = uids[start:end]
     rows = sorted(db.among(query, cases.c.uid, page), key=lambda row: page.index(row.uid))
-    views = (view_of(row).replace(likelier=_likelier(row, suspects[row.uid])) for row in rows)
+    views = (view_of(row).replace(likelier=_likelier(row, suspects.get(row.uid))) for row in rows)
     return CasePage(cases=tuple(views), total=len(uids), next=end if end < len(uids) else None)
 
 
-def _likelier(row: Row, suspect: Suspect) -> str | None:
+def _likelier(row: Row, suspect: Suspect | None) -> str | None:
+    if suspect is None:
+        return None
     form, values = spec_of(row).form, {suspect.part: suspect.likelier}
     return with_values(row.label, values, form) if suspect.part else kind_of(form).join(values)
 

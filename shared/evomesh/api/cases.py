@@ -10,6 +10,7 @@ from evomesh.task import JobName, Label, Task, Text
 
 MOST_NEW_CASES = 1000
 GradeSource = Literal["reference", "feedback", "silence", "import"]
+CaseDoubt = Literal["changed", "retired"]  # a rule that bears on it, or its label
 
 
 class NewCases(Data):
@@ -38,6 +39,7 @@ class CaseFilter(Data):
     niche: str | None = None
     label: str | None = None
     batch: str | None = None
+    doubted: bool = False  # only those that a new version of their job has put in doubt
     suspect: bool = False  # only those whose label is likely wrong, the likeliest first
     limit: int = Field(default=50, ge=1, le=1000)
     before: int | None = Field(default=None, ge=0, lt=2**63)  # the `next` of the page before
@@ -51,6 +53,7 @@ class CaseView(Data):
     job_name: str | None = None
     task: Task  # with the right answer as its reference, if that is known
     label: str | None
+    doubt: CaseDoubt | None = None  # why it does not speak until it has been reviewed
     answer: str | None  # the pool's, unless it was loaded
     reward: float | None
     source: GradeSource

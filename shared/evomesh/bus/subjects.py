@@ -11,6 +11,7 @@ from evomesh.api.lessons import LessonView, ProgramTrial, Tuning
 from evomesh.api.reports import JobReport
 from evomesh.api.status import Event, Health, LogLine, Progress
 from evomesh.api.tasks import FeedRequest, PromptView, TraceEntry
+from evomesh.api.versions import JobTrial, SimilarJob
 from evomesh.data import Data
 from evomesh.identities import (
     AGENT,
@@ -30,9 +31,9 @@ from evomesh.identities import (
     TENANT,
     TOOLS,
 )
-from evomesh.job import Job
+from evomesh.job import Job, JobVersion
 from evomesh.messages import agent as talk
-from evomesh.messages import dreams, learning, memory, monitoring, requests
+from evomesh.messages import dreams, learning, memory, monitoring, requests, versions
 from evomesh.messages.admin import Backup, Erasure, InHand, Ping, Receipt, RequestId
 from evomesh.messages.check import CheckRequest, CheckResult
 from evomesh.messages.graph import Grant, Lease, Order
@@ -196,6 +197,14 @@ DAILY_REPORTS = _to_memory("jobs.daily", memory.ForTenant, Many[JobReport])
 NAMED_JOBS = _to_memory("jobs.list", memory.ForTenant, Many[Job])
 JOB = _to_memory("jobs.get", Named, Job)
 APPLY_JOB = _to_memory("jobs.apply", requests.JobRequest, Job)
+JOB_VERSIONS = _to_memory("jobs.versions", Named, Many[JobVersion])
+ROLL_BACK_JOB = _to_memory("jobs.rollback", versions.RollbackRequest, Job)
+SIMILAR_JOBS = _to_memory("jobs.similar", requests.JobRequest, Many[SimilarJob])
+TRY_JOB = Rpc("jobs.try", versions.TrialQuery, (GATEWAY,), (CODREAM,), JobTrial)
+TRIAL_CASES = _to_memory("jobs.trial", versions.TrialQuery, versions.Replay, CODREAM)
+RECHECK_DUE = Subject("jobs.recheck", Ping, (MEMORY,), (CODREAM,))
+RECHECKS = _to_memory("jobs.rechecks", Ping, Many[versions.Replay], CODREAM)
+RECHECKED = _to_memory("jobs.rechecked", versions.Findings, Receipt, CODREAM)
 LOAD_CASES = _to_memory("cases.load", requests.LoadRequest, cases.Loaded)
 CASES = _to_memory("cases.list", requests.CaseQuery, cases.CasePage)
 CASE = _to_memory("cases.get", Named, cases.CaseView)

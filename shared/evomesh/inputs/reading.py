@@ -15,6 +15,7 @@ from evomesh.inputs.dates import with_dates_read
 from evomesh.inputs.exports.nested import flattened
 from evomesh.inputs.exports.prodigy import read_prodigy
 from evomesh.inputs.files import PARQUET, WORKBOOKS, read_records
+from evomesh.inputs.formats.escapes import EXPORT_COLUMN
 from evomesh.inputs.layout import Layout, plain
 from evomesh.inputs.record import BadLine, InputRecord
 from evomesh.inputs.schema import reference_by_field, typed
@@ -23,6 +24,7 @@ from evomesh.task import Task
 from evomesh.validation import parse_task, validated
 
 BAD_ROWS_SHOWN = 5
+_QUESTION_COLUMNS = {"instruction", "choices", "schema", "grader"}
 UNITS = {".json": "item", **dict.fromkeys((*WORKBOOKS, *PARQUET), "row")}
 
 
@@ -111,6 +113,11 @@ def _read_rows(
     given = {name: value for name, value in defaults.items() if value is not None}
     records = []
     for entry in entries:
+        if EXPORT_COLUMN in entry.values:  # an export's question gives way to the command's
+            outdated = {*_QUESTION_COLUMNS, "niche"} if job else _QUESTION_COLUMNS & given.keys()
+            entry = replace(
+                entry, values={c: v for c, v in entry.values.items() if c not in outdated}
+            )
         try:
             records.append(flattened(entry, layout, schema))
         except UserError as error:

@@ -53,6 +53,7 @@ class Solving(Data):
     memory: dict[str, PromptMemory] = Field(default_factory=dict)  # by member
     refusals: tuple[str, ...] = ()  # as in `Accepted`
     exam: bool = False  # its answer is never used
+    model: str | None = None  # for an examination, in place of the agent's own
     urgent: bool = True  # False: it gives way to answers that users wait for
 
 

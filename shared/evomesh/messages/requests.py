@@ -33,6 +33,7 @@ class Named(ForTenant):
 
 class JobRequest(Named):
     definition: JobDefinition
+    inherit: str | None = None  # the digest of a job without a name, for a new one to succeed
 
 
 class ReportQuery(Named):

@@ -36,6 +36,7 @@ class TaskSpec(Data):
     job: str = ""  # a digest of the instruction and the form
     job_name: str | None = None
     job_version: int | None = None
+    unchecked: bool = False  # that version's inherited cases may not hold
     thrift: float | None = None  # its job's own
     max_error: float | None = None  # likewise
     run: int = 0  # rises when a failed task is submitted again, or an expired id is used again

@@ -1,7 +1,7 @@
 """Has one agent answer a stored case again, and grades that. Nothing is learned from it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from evomesh.bus import subjects
 from evomesh.bus.connection import Bus
@@ -26,6 +26,7 @@ class ExamAttempt:
     tokens: int = 0
     shown: tuple[str, ...] = ()  # the ids of its cases and lessons
     answer: str | None = None
+    spent: Tokens = field(default_factory=Tokens)  # on the answer alone
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Exam:
     dispatcher: SessionDispatcher
     budget: Budget
     urgent: bool = True
+    model: str | None = None  # in place of each agent's own
 
     async def attempt(
         self,
@@ -64,18 +66,19 @@ class Exam:
             timeout_scale=timeout_scale,
             memory={agent: memory},
             exam=True,
+            model=self.model,
             urgent=self.urgent,
         )
         session = await self.dispatcher.run_session((agent,), work)
         await self.budget.charge(session.tokens)
         if (report := session.reports.get(agent)) is None:
             return None
+        made = ExamAttempt(False, shown=memory.lessons, answer=report.answer, spent=session.tokens)
         if report.answer is None:
             error = report.fault.error if report.fault else "no answer"
-            return ExamAttempt(False, error, report.fault, session.tokens.total, memory.lessons)
+            return replace(made, error=error, fault=report.fault, tokens=session.tokens.total)
         passed, judging = await self._grade(case, report.answer)
-        tokens = (session.tokens + judging).total
-        return ExamAttempt(passed, tokens=tokens, shown=memory.lessons, answer=report.answer)
+        return replace(made, passed=passed, tokens=(session.tokens + judging).total)
 
     async def _grade(self, case: ExamCase, answer: str) -> tuple[bool | None, Tokens]:
         if case.answer is None or await same_answer(answer, case.answer, case.spec.form):

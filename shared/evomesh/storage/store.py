@@ -56,6 +56,7 @@ HOSTED = Prefix("hosted", AGENTS, (GATEWAY, TEAMS, LIFECYCLE))
 WAITING = Prefix("waiting", TEAMS, (GATEWAY,))
 DREAMS = Prefix("dream", CODREAM, (GATEWAY, MEMORY, LIFECYCLE))
 DREAM_LEASES = Prefix("dream-lease", CODREAM, (META_SAG,))
+RECHECKS = Prefix("recheck", CODREAM)
 ROSTER = Prefix(
     "roster", LIFECYCLE, (GATEWAY, MEMORY, TEAMS, STRUCTURES, AGENTS, CODREAM, META_SAG)
 )

@@ -31,7 +31,7 @@ def gist(result):
     return result["job"], result["job_version"], result["path"], result["answer"]
 
 
-def test_a_name_adopts_the_evidence_and_only_a_new_question_loses_it(new_pool):
+def test_a_name_adopts_the_evidence_and_each_version_keeps_it(new_pool):
     pool = new_pool(agents=3)
     pool.post("/v1/cases", {"cases": TICKETS})
     before = pool.solve(PROBE, **TRIAGE, niche="support")
@@ -67,7 +67,8 @@ def test_a_name_adopts_the_evidence_and_only_a_new_question_loses_it(new_pool):
 
     put(pool, "triage", **TRIAGE | {"instruction": "Route it."})
     fresh = pool.solve(PROBE, job="triage")
-    assert (fresh["job_version"], fresh["confidence"]) == (5, None)
+    assert fresh["job_version"] == 5
+    assert fresh["confidence"] is not None
 
     acme = {"tenant": "acme"}
     assert pool.get("/v1/definitions", **acme) == []

@@ -163,6 +163,9 @@ def bodies_for(victim):
         "/v1/labels/rename": {"old": ["green"], "new": "lime"},
         "/v1/lessons": {"text": "Be brief."},
         "/v1/jobs/{name}": {"instruction": "Be kind."},
+        "/v1/jobs/{name}/try": {"cases": 1},
+        "/v1/jobs/{name}/rollback": {},
+        "/v1/definitions/similar": {"choices": ["red", "green"]},
         "/v1/snapshots": {},
         "/v1/forget": {"ids": [f"of-{victim}"], "tags": ["tag"]},
     }

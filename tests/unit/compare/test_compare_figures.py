@@ -6,10 +6,10 @@ from random import Random
 import pytest
 
 from evomesh.inputs.reading import Row
+from evomesh.stats.intervals import paired_difference
 from evomesh.task import Result, Task, Tokens
 from evomesh_compare.arms import arm_named
 from evomesh_compare.findings.figures import compare_runs
-from evomesh_compare.findings.intervals import paired_difference
 from evomesh_compare.findings.report import render_report
 from evomesh_compare.findings.table import main_table
 from evomesh_compare.journal import FinishedRun, Journal, JournalEntry, Reading

@@ -28,9 +28,10 @@ class Promise(NamedTuple):
 
 
 def read_bound(db: Reader, promise: Promise) -> Bound:
-    its = _ANSWERS.where(
-        cases.c.tenant == promise.tenant, cases.c.niche == promise.niche, cases.c.job == promise.job
-    )
+    own = (cases.c.tenant == promise.tenant, cases.c.niche == promise.niche)
+    its = _ANSWERS.where(*own, is_its := cases.c.job == promise.job)
+    if db.value(select(exists().where(*own, is_its, cases.c.doubt.is_not(None)))):
+        its = its.where(cases.c.instruction.is_(None))  # a rule has changed since the others
     kept = its.where(HAS_ENDED).order_by(cases.c.pk.desc())
     latest = db.all(kept.limit(LATEST_ANSWERS))
     first = latest[-1].pk if latest else float("inf")

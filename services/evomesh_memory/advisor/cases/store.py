@@ -30,6 +30,7 @@ class Case:
     user: str | None = None
     fair: bool = True  # it would have been graded whether it was right or wrong
     is_loaded: bool = False  # its label came from a file, and nobody has kept or changed it since
+    is_doubted: bool = False  # by a new version of its job. It only marks a place, with no values.
 
     def has(self, part: FieldPath, value: JsonValue) -> bool:
         return part in self.values and self.values[part] == value

@@ -19,6 +19,7 @@ from evomesh_memory.advisor.cases.subject import Subject
 from evomesh_memory.advisor.cases.wording import Wording
 
 SUPPORTERS = 5
+NEAR_A_DOUBT = 3  # of the nearest cases
 CIRCLE = 32  # of the nearest cases
 RIVAL_CLOSENESS = 0.7  # of the nearest case's cosine
 CIRCLES = (8, 16, 32)
@@ -50,6 +51,8 @@ def find_doubt(
 ) -> Doubt | None:
     """Gives the reason, if any, why memory should not vouch for this value of a part."""
     wording, labels = task.wording, book.job.labels.get(part)
+    if any(case.is_doubted for case in task.graded[:NEAR_A_DOUBT]):
+        return "changed"
     # A label is backed by the cases that have it, and any other value by the nearest.
     backing = [case for case in task.graded if not labels or case.has(part, value)]
     if len(wording.text) > LONGEST_TEXT:

@@ -85,6 +85,9 @@ def advise(db: Reader, model: JobModel, spec: TaskSpec, earlier: Guess | None = 
     task = model.book.query(spec.prompt, vector)
     if not may_consult(spec, db.settings):
         return Advice(model.locate(task))
+    if spec.unchecked and not spec.structure:  # the version outranks the cases, as a lesson does
+        guess = model.guess(task)
+        return Advice(guess.doubting(dict.fromkeys(guess.parts, ()), "lesson"), task=task)
     lessons = added_lessons(db, model, spec, vector)
     checks = _checks(model, task, lessons) if db.settings.memory.checks else ()
     if spec.structure:

@@ -1,6 +1,7 @@
 """Reads graded cases from the database, as cases for the learners and evidence for confidence."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from sqlalchemy import exists, false, select
 
@@ -29,7 +30,13 @@ _IS_LOADED = (grades.c.source == "import") & ~exists().where(
 )
 _GRADED = select(
     *(*ANSWERED, *VECTOR, cases.c.uid, cases.c.label, cases.c.counts, cases.c.in_balance),
-    *(grades.c.scores, grades.c.given, grades.c.batch, _IS_LOADED.label("is_loaded")),
+    *(
+        grades.c.scores,
+        grades.c.given,
+        grades.c.batch,
+        cases.c.doubt,
+        _IS_LOADED.label("is_loaded"),
+    ),
 ).join_from(cases, grades, cases.c.grade == grades.c.seq)
 
 
@@ -49,7 +56,7 @@ class GradeReader:
 
     def _graded(self, row: Row) -> GradedCase:
         spec, when = spec_of(row), self._time_of(row)
-        evidence = _evidence(row, spec, when)
+        evidence = GradedAnswer(None, time=when) if row.doubt else _evidence(row, spec, when)
         if not speaks_for_itself(spec) or (row.embedder, len(row.vector or b"")) != self._kind:
             return GradedCase(row.uid, evidence)
         values, wording = next(iter(evidence.truth), {}), Wording(row.prompt)
@@ -64,6 +71,7 @@ class GradeReader:
             evidence.fair,
             bool(row.is_loaded),
         )
+        case = replace(case, is_doubted=True) if row.doubt else case
         return GradedCase(row.uid, evidence, case, from_bytes(row.vector))
 
     def _time_of(self, row: Row) -> float:
@@ -88,7 +96,8 @@ def _evidence(row: Row, spec: TaskSpec, when: float) -> GradedAnswer:
     work = teamwork_of(row)
     label = checked_values(row.label, spec.form, row.scores.fields)
     truth = (label,) if label else ()
-    is_stale = row.form and not row.renamed  # renamed by a release that did not keep the names
+    # Renamed by a release that did not keep the names.
+    is_stale = row.form and not row.renamed and row.instruction is None
     if work is None or work.assessment is None or work.answer is None or is_stale:
         fair = work is None or row.counts or row.in_balance
         return GradedAnswer(None, truth=truth, fair=fair, is_loaded=True, time=when)

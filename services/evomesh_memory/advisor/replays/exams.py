@@ -27,6 +27,7 @@ _LABELLED = (
     .join_from(cases, grades, cases.c.grade == grades.c.seq)
     # Silence may have accepted a wrong answer.
     .where(cases.c.label.is_not(None), cases.c.scrubbed == false(), grades.c.source != "silence")
+    .where(cases.c.doubt.is_(None))
     # People report what looks wrong, and a sound model makes its own mistakes again.
     .where(or_(cases.c.credit >= PASSING_REWARD, cases.c.counts == true()))
 )
@@ -105,7 +106,7 @@ def stored_cases(db: Reader, index: CaseIndex, wanted: ExamQuery, dice: Random) 
     ]
     for spares in SPARES:
         drawn = _draw(jobs, spares * wanted.stored, dice)
-        found = [_case_of(row) for row in db.among(_LABELLED, cases.c.uid, drawn) if _can_ask(row)]
+        found = [_case_of(row) for row in db.among(_LABELLED, cases.c.uid, drawn) if can_ask(row)]
         if len(found) >= min(wanted.stored, len(drawn) / 2):
             break
     return ExamCases(cases=tuple(in_turns(found, dice)[: wanted.stored]))
@@ -136,7 +137,7 @@ def can_be_graded(row: Row) -> bool:
     return bool(_key_of(row) or (row.label and (kind.has_one_answer or kind.is_json)))
 
 
-def _can_ask(row: Row) -> bool:
+def can_ask(row: Row) -> bool:
     """A context is not kept, and a judge is a model, which may be the very one in doubt."""
     grader = key.grader if (key := _key_of(row)) else None
     is_prose = grader == "f1" and len(row.label.split()) > PHRASE_WORDS

@@ -20,7 +20,7 @@ _CHANGED = (
     select(
         *(cases.c[n] for n in ("uid", "tenant", "niche", "job", "user", "counts")),
         *(cases.c[n] for n in ("changed", "spec", "teamwork", "embedder", "vector")),
-        *(cases.c.in_balance, cases.c.grade, cases.c.credit),
+        *(cases.c.in_balance, cases.c.grade, cases.c.credit, cases.c.doubt),
     )
     .where(cases.c.changed > bindparam("after"))
     .order_by(cases.c.changed)
@@ -127,9 +127,9 @@ class CaseIndex:
             for index in self._niches.values():
                 index.remove(uid)
         for row in db.connection.execute(_CHANGED, {"after": self._cursor}):
-            if row.grade is None:
+            if row.grade is None or row.doubt:
                 self.jobs.withdraw(row.uid)
-            else:
+            if row.grade is not None:
                 key = (row.tenant, row.niche, row.job)
                 self.jobs.note(row.uid, key, Revision(row.grade, row.changed))
             if row.vector is not None:
@@ -141,7 +141,7 @@ class CaseIndex:
         key = (row.tenant, row.niche, row.embedder, len(vector))
         if key not in self._niches:
             self._niches[key] = NicheIndex(len(vector))
-        if row.grade is None or row.spec.is_private:
+        if row.grade is None or row.doubt or row.spec.is_private:
             self._niches[key].remove(row.uid)
             return
         case = IndexedCase(

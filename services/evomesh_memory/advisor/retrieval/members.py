@@ -109,6 +109,8 @@ def _nearest_cases(
     more: int = 0,
 ) -> dict[str, Nearest]:
     """Finds the niche's nearest cases. Under the paper preset, an agent has only those it took."""
+    if spec.unchecked:  # they may teach the old rule
+        return dict.fromkeys(team, ())
     count, users = SPARES * db.settings.memory.k + more, Audience.of(spec, db.settings).users
     if db.settings.memory.retrieval == "random":  # a control for retrieval
         places = niche.places(users=users).tolist()

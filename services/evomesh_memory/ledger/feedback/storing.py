@@ -58,6 +58,8 @@ def store_feedback(
         .order_by(grades.c.given, grades.c.seq)
     )
     stands = earlier and earlier[-1].feedback == feedback and earlier[-1].scores
+    # To repeat a label that is in doubt is to confirm it.
+    stands = stands and not db.value(select(cases.c.doubt).where(cases.c.pk == case.pk))
     came_before = select(grades.c.seq).where(grades.c.case == case.pk, grades.c.given == given)
     if not stands and not db.first(came_before.where(grades.c.feedback == feedback)):
         row = _grade(case, "feedback", given, held=is_frozen(db, case.tenant))

@@ -5,7 +5,7 @@ by hand.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import BindParameter, bindparam, false, select, true
@@ -13,15 +13,21 @@ from sqlalchemy import BindParameter, bindparam, false, select, true
 from evomesh.kinds.registry import kind_of
 from evomesh.renaming import renamed_form
 from evomesh_memory.database.documents import Renaming
-from evomesh_memory.database.schema import cases, decisions, grades, holdings
+from evomesh_memory.database.schema import cases, decisions, grades, holdings, standings
 from evomesh_memory.database.transaction import Row, Writer, chunks
 from evomesh_memory.ledger.grades.sampling import recount
+from evomesh_memory.ledger.heirs import Heir, carried, heirs_of
 from evomesh_memory.ledger.jobs import job_of
 
-DERIVED = ("grade", "position", "credit", "label", "job", "form", "renamed", "counts", "in_balance")
+DERIVED = (
+    *("grade", "position", "credit", "label", "counts", "in_balance"),
+    *("job", "instruction", "form", "renamed", "doubt"),
+)
+DOUBTS = ("changed", "retired")
 _KEYS: BindParameter[Any] = bindparam("keys", expanding=True)
 _CASES = select(
     *(cases.c[name] for name in (*DERIVED, "pk", "uid", "tenant", "niche", "spec", "place")),
+    *(cases.c.job_name, cases.c.status, cases.c.grader),
     cases.c.teamwork.is_not(None).label("answered"),
 ).where(cases.c.pk.in_(_KEYS))
 _SURVIVING = select(
@@ -55,9 +61,14 @@ def refresh(db: Writer, keys: Collection[int]) -> None:
         surviving: dict[int, list[Row]] = defaultdict(list)
         for grade in db.all(_SURVIVING, keys=some):
             surviving[grade.case].append(grade)
-        updates = {}
-        for case in db.all(_CASES, keys=some):
-            new = _derive(db, case, surviving[case.pk], renamings)
+        updates, found = {}, db.all(_CASES, keys=some)
+        heirs = heirs_of(db, [case.job_name for case in found])
+        numbers = [grade.seq for its in surviving.values() for grade in its if heirs]
+        rows = db.among(select(standings), standings.c.grade, numbers)
+        known = {(row.grade, row.question): row.standing for row in rows}
+        for case in found:
+            heir = heirs.get((case.tenant, case.job_name))
+            new = _inherited(case, surviving[case.pk], renamings, heir, known)
             if any(new[name] != getattr(case, name) for name in DERIVED):
                 updates[case.pk] = new | {"changed": db.next_seq()}
                 niche = (case.tenant, case.niche)
@@ -72,10 +83,41 @@ def refresh(db: Writer, keys: Collection[int]) -> None:
         db.log_change(*niche, _least(position, *recount(db, *niche, places[niche])))
 
 
-def _derive(
-    db: Writer, case: Row, surviving: Sequence[Row], renamings: Iterable[Row]
+def _inherited(
+    case: Row,
+    surviving: Sequence[Row],
+    renamings: Sequence[Row],
+    heir: Heir | None,
+    known: Mapping[tuple[int, int], str],
 ) -> dict[str, Any]:
-    grade = max(surviving, key=precedence, default=None)
+    """Derives a case under its job's latest question, given the standings that are `known`."""
+    top, *older = [*sorted(surviving, key=precedence, reverse=True), None]
+    own = _derive(case, top, surviving, renamings)
+    was = own["form"] or case.spec.form
+    if not (heir and heir.takes(case) and (form := heir.form_for(was, case.grader))):
+        return own
+    instruction = heir.definition.instruction
+    job = job_of(instruction, form)
+    moved = (
+        {"job": job, "instruction": instruction or "", "form": form} if job != own["job"] else {}
+    )
+
+    def under_heir(grade: Row | None) -> dict[str, Any]:
+        new: dict[str, Any] = _derive(case, grade, surviving, renamings) | moved
+        standing = known.get((new["grade"], heir.question))
+        label, fits = carried(new["label"], was, form) if new["label"] else (None, True)
+        doubt = standing if standing in DOUBTS else None
+        return new | {"label": label, "doubt": doubt if fits else "retired"}
+
+    # After a return to an earlier question, the grade that it had comes back in place of a doubt.
+    proven = (one for one in older if one and known.get((one.seq, heir.question)) == "holds")
+    new = under_heir(top)
+    return under_heir(next(proven, top)) if new["doubt"] else new
+
+
+def _derive(
+    case: Row, grade: Row | None, surviving: Sequence[Row], renamings: Iterable[Row]
+) -> dict[str, Any]:
     spec, label = case.spec, grade and grade.scores.correction
     form, renamed = spec.form, {one: one for one in spec.form.choices}
     for row in renamings:
@@ -94,6 +136,8 @@ def _derive(
         "credit": grade and grade.scores.reward,
         "label": label,
         "job": spec.job if form == spec.form else job_of(spec.instruction, form),
+        "instruction": None,
+        "doubt": None,
         "form": None if form == spec.form else form,
         "renamed": {old: new for old, new in renamed.items() if old != new} or None,
         "in_balance": in_balance,

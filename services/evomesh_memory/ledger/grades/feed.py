@@ -81,12 +81,12 @@ _COUNTED = (
     .order_by(cases.c.position)
     .limit(EVENTS_IN_PAGE)
 )
-# An imported case of each job whose digest a renaming has changed.
+# An imported case of each job whose digest a renaming or a new version has changed.
 _RENAMED = select(cases.c.spec, cases.c.job).where(
     cases.c.pk.in_(
         select(func.min(cases.c.pk))
         .where(cases.c.tenant == _TENANT, cases.c.niche == _NICHE, cases.c.in_balance == true())
-        .where(cases.c.form.is_not(None))
+        .where(cases.c.form.is_not(None) | cases.c.instruction.is_not(None))
         .group_by(cases.c.job)
     )
 )

@@ -13,7 +13,7 @@ from evomesh_memory.database.transaction import Row
 
 SHOWN_CASES = select(
     *(cases.c[name] for name in ("pk", "uid", "prompt", "spec", "label", "teamwork")),
-    grades.c.scores,
+    *(cases.c.instruction, grades.c.scores),
 ).join_from(cases, grades, cases.c.grade == grades.c.seq)
 
 
@@ -33,7 +33,8 @@ def example_of(row: Row, agent: str | None = None) -> Case | None:
         return None
     # The last turn of a conversation means little without those before it.
     turns = (f"{turn.role}: {turn.content}" for turn in spec.earlier_turns)
-    setting = "\n".join(filter(None, (spec.instruction, *turns)))
+    instruction = spec.instruction if row.instruction is None else row.instruction
+    setting = "\n".join(filter(None, (instruction, *turns)))
     return Case(
         prompt=clipped(row.prompt, CASE_CHARACTERS),
         instruction=clipped(setting, CASE_CHARACTERS) or None,

@@ -19,7 +19,7 @@ _LOST_A_SOURCE = exists().where(
     lesson_sources.c.lesson == lessons.c.seq,
     _OTHER_GRADE.c.seq == lesson_sources.c.grade,
     _OTHER_CASE.c.pk == _OTHER_GRADE.c.case,
-    _OTHER_CASE.c.grade.is_distinct_from(lesson_sources.c.grade),
+    _OTHER_CASE.c.grade.is_distinct_from(lesson_sources.c.grade) | _OTHER_CASE.c.doubt.is_not(None),
 )
 # A lesson that came from grades stands only while each of them holds for its case.
 LIVE = (
@@ -30,6 +30,7 @@ LIVE = (
         lessons.c.void == false(),
         lessons.c.retracted == false(),
         or_(lessons.c.grade.is_(None), lessons.c.grade == cases.c.grade),
+        cases.c.doubt.is_(None),
         ~_LOST_A_SOURCE,
     )
 )

@@ -61,7 +61,7 @@ class Placer:
             return spec
         if (key := (spec.tenant, spec.job)) not in self._jobs:
             self._jobs[key] = jobs_with_digest(self._db, *key)
-        return next((in_job(spec, job) for job in self._jobs[key] if takes(job, spec)), spec)
+        return next((in_job(spec, job) for job in self._jobs[key] if takes(job, spec.niche)), spec)
 
     def _centres_of(self, tenant: str) -> dict[str, NicheCentre]:
         if tenant not in self._centres:

@@ -1,9 +1,11 @@
 """Stores labelled examples as graded cases, with no model call."""
 
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, false, func, select
 
@@ -11,7 +13,7 @@ from evomesh.answers.spec.key import AnswerKey
 from evomesh.api.cases import Loaded
 from evomesh.errors import Conflict, UserError
 from evomesh.grading.examples import example_key, stated_answer
-from evomesh.job import Job
+from evomesh.job import Job, JobVersion
 from evomesh.kinds.registry import kind_of
 from evomesh.messages.learning import CheckedFeedback
 from evomesh.messages.work import Scores, TaskSpec
@@ -24,6 +26,13 @@ from evomesh_memory.database.transaction import Reader, Row, Writer
 from evomesh_memory.ledger.feedback.storing import store_feedback
 from evomesh_memory.ledger.freezing import is_frozen
 from evomesh_memory.ledger.grades.effective import refresh
+from evomesh_memory.ledger.named_jobs import (
+    digests_of,
+    find_job,
+    jobs_with_digest,
+    takes,
+    versions_of,
+)
 from evomesh_memory.ledger.niches.placing import Placer
 from evomesh_memory.ledger.tasks.admission import check_disk
 from evomesh_memory.ledger.tasks.submitting import digest_of, spec_for
@@ -41,7 +50,6 @@ class NewExample:
     spec: TaskSpec
     key: AnswerKey
     scores: Scores
-    unplaced: str | None = None  # its uid if it was loaded with neither its job's name nor a niche
 
 
 def read_examples(
@@ -66,23 +74,58 @@ def known_uids(db: Reader, examples: Sequence[NewExample]) -> dict[str, Row]:
     """Maps the uid of each example that is there already to its case.
 
     That is the same row loaded before, or a graded case with the example's id and question, as
-    each row of an export has.
+    each row of an export has. In a named job, any of its versions may have asked that question.
     """
     own = _STORED.where(cases.c.tenant == examples[0].spec.tenant)
     ids = {one.task.id for one in examples if one.task.id}
-    uids = {uid for one in examples for uid in (one.spec.case, one.unplaced) if uid}
+    named_job = cache(partial(_named_job, db, examples[0].spec.tenant))
+    jobs = [named_job(one.spec.job_name, one.spec.job, one.spec.niche) for one in examples]
+    aliases = [_aliases(one, job) for one, job in zip(examples, jobs, strict=True)]
+    uids = {uid for some in aliases for uid in some}
     by_uid = {row.uid: row for row in db.among(own, cases.c.uid, ids | uids)}
     named = db.among(own.where(cases.c.grade.is_not(None)).order_by(cases.c.pk), cases.c.id, ids)
-    by_id = {(row.spec.id, _question(spec_of(row), row.job)): row for row in named}
-    by_id |= {(uid, _question(spec_of(row), row.job)): row for uid, row in by_uid.items()}
+    by_id = defaultdict(list)
+    for name, row in (*((row.spec.id, row) for row in named), *by_uid.items()):
+        by_id[name, _asks(spec_of(row))].append(row)
     known = {}
-    for one in examples:
+    for one, job, its_uids in zip(examples, jobs, aliases, strict=True):
         spec = one.spec
-        alike = by_uid.get(one.unplaced) or by_id.get((spec.id, _question(spec, spec.job)))
-        is_its = alike and spec.job_name in (None, alike.job_name)  # two jobs may ask the same
-        if row := by_uid.get(spec.case) or (is_its and alike):
-            known[spec.case] = row
+        alike = [*by_id[spec.id, _asks(spec)], *filter(None, map(by_uid.get, its_uids))]
+        found = (row for row in reversed(alike) if _is_in_job(row, spec, job))
+        if same := by_uid.get(spec.case) or next(found, None):
+            known[spec.case] = same
     return known
+
+
+class _NamedJob(NamedTuple):
+    latest: Job
+    digests: set[str]
+    versions: list[JobVersion]
+
+
+def _named_job(db: Reader, tenant: str, name: str | None, job: str, niche: str) -> _NamedJob | None:
+    """Finds the job that an example names, or that it spells out in one of its versions."""
+    spelt = (j.name for j in jobs_with_digest(db, tenant, job) if takes(j, niche))
+    if latest := find_job(db, tenant, name or next(spelt, "")):
+        return _NamedJob(latest, digests_of(latest), versions_of(db, tenant, latest.name))
+    return None
+
+
+def _aliases(example: NewExample, job: _NamedJob | None) -> set[str]:
+    """Gives the uids that it may have got: under each version, with its job's niche or without."""
+    if job is None or example.task.id:  # its id finds it
+        return {example.spec.case}
+    tasks = (one.definition.spelt_out(example.task) for one in job.versions)
+    niches = {None, example.task.niche, job.latest.niche_in_use}
+    return {_uid(example.spec.tenant, t.replace(niche=n)) for t in tasks for n in niches} | {
+        example.spec.case
+    }
+
+
+def _is_in_job(row: Row, spec: TaskSpec, job: _NamedJob | None) -> bool:
+    if row.job == spec.job:
+        return spec.job_name in (None, row.job_name)  # two jobs may ask the same
+    return bool(job and row.job_name == job.latest.name and row.job in job.digests)
 
 
 def main_jobs(
@@ -145,21 +188,19 @@ def store_examples(
     return Loaded(stored=stored, known=len(examples) - stored)
 
 
-def _question(spec: TaskSpec, job: str) -> tuple[object, ...]:
+def _asks(spec: TaskSpec) -> tuple[object, ...]:
     """Returns what a task asks, whatever a spreadsheet has done to its spacing."""
-    return (job, spec.user, spec.earlier_turns, *spec.prompt.split())
+    return (spec.user, spec.earlier_turns, *spec.prompt.split())
 
 
 def _example(tenant: str, task: Task, job: Job | None) -> NewExample:
     check_task(task)
-    unplaced = None
     if job:
         task = job.spelt_out(task)
-        unplaced = _uid(tenant, task.replace(niche=None))
         task = task.replace(niche=task.niche or job.niche_in_use)
     key, uid = example_key(task), _uid(tenant, task)
     spec = spec_for(task, tenant, task.id or uid, job).replace(case=uid)
-    return NewExample(task, spec, key, stated_scores(spec, key), unplaced)
+    return NewExample(task, spec, key, stated_scores(spec, key))
 
 
 def _uid(tenant: str, task: Task) -> str:

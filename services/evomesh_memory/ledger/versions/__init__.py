@@ -1,0 +1,1 @@
+"""How a job's evidence passes from one version to the next."""
