@@ -14,8 +14,8 @@ from pathlib import Path
 from statistics import fmean
 
 from evomesh.config.settings import Settings
+from evomesh.stats.intervals import paired_difference
 from evomesh_compare.arms import arm_named
-from evomesh_compare.findings.intervals import paired_difference
 from evomesh_compare.variables import variables_for
 from tests.benchmarks.recorder import Recorder
 from tests.support.datasets import FOLDER

@@ -16,6 +16,7 @@ from statistics import fmean
 from tests.support.datasets import dataset, records
 from tests.support.local_pool import LocalPool
 from tests.support.scripted_model import ScriptedModel
+from tests.support.scripts import agreeable
 
 CASES, SETTLING, AFFECTED, AT_ONCE = 2000, 100, 60, 4
 INSTRUCTION = "Say what the customer wants."
@@ -33,7 +34,9 @@ def scripted(truth, accuracy):
 
     def answer(request):
         text = max((one for one in truth if one in request.last_user), key=len, default="")
-        offered = re.findall(r"[\w?]+", str(request.schema))
+        offered = set(re.findall(r"[\w?]+", str(request.schema or request.text)))
+        if offered.isdisjoint(labels):  # it is no task
+            return agreeable(request)
         label, dice = truth.get(text), Random(text)
         if rule := re.search(r"Anything about (\S+) now goes to (\S+)\.", request.text):
             label = rule[2] if label == rule[1] else label
