@@ -1,6 +1,6 @@
-"""Whether memory knows its limits, by its own rules and with no pool around them.
+"""Whether memory knows its limits, by its own rules. Only `pooled` starts a pool.
 
-python -m tests.benchmarks.limits [held pairs models young learned] [--data hwu64] [--seeds 1 2]
+python -m tests.benchmarks.limits [held pairs models young learned pooled] [--data hwu64]
 
 `held` hides labels or clusters from 2,000 examples, and `pairs` joins the texts of two labels under
 a schema for sets. `models` and `young` set the pool beside models of a given accuracy, after those
@@ -9,9 +9,12 @@ were tuned on banking77 with seed 0.
 """
 
 import argparse
+from collections import defaultdict
 from copy import deepcopy
+from pathlib import Path
 from random import Random
 from statistics import fmean
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -20,6 +23,9 @@ from evomesh.answers.spec.form import AnswerForm
 from tests.benchmarks import bank_messages as bank
 from tests.benchmarks.comparing import report
 from tests.benchmarks.confidence_simulation import embedded, loaded, new_record, run_stream
+from tests.support.local_pool import LocalPool
+from tests.support.scripted_model import ScriptedModel
+from tests.support.scripts import agreeable
 
 EXAMPLES = 2000
 ACCURACIES = (0.3, 0.7, 0.95)
@@ -53,9 +59,8 @@ def answered(rows, labels, accuracy, graded=False):
 
 
 def figures(rows):
-    means = {
-        name: fmean(r[n] for r in rows) for n, name in enumerate(("calls", "model", "memory"), 2)
-    }
+    columns = zip(("calls", "model", "memory"), list(zip(*rows, strict=True))[2:], strict=False)
+    means = {name: fmean(column) for name, column in columns}
     misled = fmean(not right and (chance or 0) >= 0.9 for right, chance, *_ in rows)
     return bank.rounded(bank.judged([r[:2] for r in rows]) | means | {"wrong_and_trusted": misled})
 
@@ -115,8 +120,33 @@ def learned(*_):
     report(after="all", **figures(run_stream(record, vectors, [(*one, False) for one in tests])))
 
 
+def pooled(rows, labels, _):
+    """Fifteen labels, two of them hidden, through a pool whose model is right 70% of the time."""
+    labels = Random(str(rows[0])).sample(labels, 15)
+    rows = [row for row in rows if row[1] in labels]
+    examples = [row for row in rows[200:] if row[1] not in labels[:2]]
+    items = answered(rows[:200], labels, 0.7)
+    with (
+        TemporaryDirectory() as folder,
+        ScriptedModel(agreeable) as model,
+        LocalPool(Path(folder), model, embedding=None) as pool,
+    ):
+        cases = [{"prompt": text, "reference": one, "choices": labels} for text, one in examples]
+        pool.post("/v1/cases", {"cases": cases})
+        found = defaultdict(list)
+        for text, label, said, _ in items:
+            model.script = lambda r, said=said: (
+                {"answer": said} if r.fields == {"answer"} else agreeable(r)
+            )
+            result = pool.solve(text, choices=labels)
+            row = (result["answer"] == label, result["confidence"], result["path"] != "recall")
+            found[label in labels[:2]].append((*row, said == label))
+    for is_hidden, some in found.items():
+        report(pooled=len(examples), hidden=is_hidden, tasks=len(some), **figures(some))
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (held, pairs, models, young, learned)}
+    parts = {part.__name__: part for part in (held, pairs, models, young, learned, pooled)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--data", choices=("banking77", "hwu64"), default="banking77")

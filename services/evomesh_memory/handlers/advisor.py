@@ -108,7 +108,9 @@ class Advisor:
     async def _sentences(self, spec: TaskSpec) -> Sentences:
         """Embeds each sentence of a task whose labels memory may give."""
         texts = sentences(spec.prompt) if spec.vector and label_parts(spec.form) else []
-        if not (texts and await self._memory.search(lambda _, i: i.jobs.has_grades(key_of(spec)))):
+        if not texts:
+            return {}
+        if not await self._memory.search(lambda _, index: index.jobs.has_grades(key_of(spec))):
             return {}
         return dict(zip(texts, await self._memory.embedder.embed(texts, spec.tenant), strict=True))
 

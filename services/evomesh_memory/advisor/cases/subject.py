@@ -37,7 +37,7 @@ class ThinChoices:
     names: Array  # a vector for each choice
     thin: Mapping[int, JsonValue]  # by their places among those
     weights: Array | None = None  # None: the cases have only one label
-    limit: float = 0
+    limits: Sequence[float] = ()  # for each thin choice
 
     def of(self, task: Query, ranked: Sequence[JsonValue]) -> tuple[JsonValue, ...]:
         """Gives those that the task may belong to. `ranked` are the likeliest of all."""
@@ -48,8 +48,8 @@ class ThinChoices:
         # The words that no case accounts for may be what makes it one of them.
         has_news = not task.wording.stems <= {s for case in task.graded for s in case.wording.stems}
         close = ranked[:RUNNERS_UP] if has_news else ()
-        pairs = zip(self.thin.values(), scores, strict=True)
-        return tuple(one for one, score in pairs if score > self.limit or one in close)
+        pairs = zip(self.thin.values(), scores > self.limits, strict=True)
+        return tuple(one for one, is_near in pairs if is_near or one in close)
 
 
 @dataclass(frozen=True)
@@ -111,16 +111,18 @@ def _find_thin(
         for label in labels[place][:1]:
             if len(rest := near[lacks[label]]) >= NEAREST:
                 own = part.choices.index(label)
-                other = (own + dice.integers(1, len(names))) % len(names)
+                other = (own + int(dice.integers(1, len(names)))) % len(names)
                 hidden.append(_signs(rest[_top(rest)], named, own))
                 usual.append(_signs(near[_top(near)], named, other))
     if len(hidden) < ENOUGH_CASES:
         return ThinChoices(names, thin)
     model = LogisticRegression(C=10).fit(usual + hidden, np.repeat([0, 1], len(hidden)))
     [weights] = model.coef_
+    # A few cases catch some of a choice's tasks themselves.
+    missed = [MISSED * (1 + counts[one]) for one in thin.values()]
     # Where the two lie far apart, whatever lies between them is doubted too.
-    limits = np.quantile(hidden @ weights, MISSED), np.quantile(usual @ weights, 0.99)
-    return ThinChoices(names, thin, weights, float(min(limits)))
+    limits = np.minimum(np.quantile(hidden @ weights, missed), np.quantile(usual @ weights, 0.99))
+    return ThinChoices(names, thin, weights, limits.tolist())
 
 
 def _top(cosines: Array) -> Rows:

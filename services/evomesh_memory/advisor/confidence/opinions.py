@@ -22,6 +22,7 @@ ACCURACY = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.
 # How far its mistakes follow memory's: to the same values, and from the truths that it misses.
 LEANING = np.array([0, 0.25, 0.5, 0.75])
 HARDNESS = 16
+STRAY = 0.3  # the share of its mistakes that go anywhere all the same
 # How often a doubt is justified, so that memory's chances mean nothing.
 JUSTIFIED = np.array([0.003, 0.03, 0.1, 0.3, 0.9])
 FADING = 0.997  # of the evidence, with each opinion
@@ -57,12 +58,16 @@ class Opinion:
         each = np.maximum(chances / np.maximum(counts, 1), 1e-6)
         pull = each ** LEANING[:, None]
         slips = pull[:, [self.said]] / np.maximum((pull @ counts)[:, None] - pull, 1e-6)
-        right = _accuracy(each)
-        says = np.where(np.arange(len(counts)) == self.said, right, (1 - right) * slips)
-        blind = JUSTIFIED[:, None] * bool(self.doubt)
-        truths = (1 - blind) * chances + blind * (1 - self.share) * counts / counts.sum()
-        truths[:, [self.said]] += blind * self.share
-        joint: Grid = truths[:, None, None] * says
+        is_said, luck = np.arange(len(counts)) == self.said, 1 / max(counts.sum() - 1, 1)
+
+        def says(right: Grid, slip: Grid | float) -> Grid:
+            return np.where(is_said, right, (1 - right) * slip)
+
+        known = chances * says(_accuracy(each), (1 - STRAY) * slips + STRAY * luck)
+        blind = (1 - self.share) * counts / counts.sum() + self.share * is_said
+        justified = JUSTIFIED[:, None, None, None] * bool(self.doubt)
+        unknown = blind * says(_accuracy(np.zeros(1)), luck)
+        joint: Grid = (1 - justified) * known + justified * unknown
         return joint
 
 
