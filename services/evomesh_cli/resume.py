@@ -1,10 +1,10 @@
 """Keeps the ids of a file's tasks until its run ends, so that none is paid for twice."""
 
 import secrets
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from evomesh.batch.ids import with_ids
 from evomesh.config.settings import Settings
 from evomesh.errors import UserError
 from evomesh.local_files.atomic import write_atomically
@@ -23,15 +23,7 @@ class ResumableRun:
         self._fresh = fresh
 
     def begin(self, tasks: Iterable[Task]) -> list[Task]:
-        """Gives each task an id: its own, or one made of what it says, not of where it stands."""
-        name, seen = self._name(), Counter[str]()
-
-        def with_id(task: Task) -> Task:
-            content = task.model_dump_json(exclude_defaults=True)
-            seen[content] += 1  # identical rows are separate tasks
-            return task.replace(id=_digest(f"{name} {seen[content]} {content}"))
-
-        return [task if task.id else with_id(task) for task in tasks]
+        return with_ids(tasks, self._name())
 
     def end(self) -> None:
         self._marker.unlink(missing_ok=True)

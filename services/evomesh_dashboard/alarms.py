@@ -1,7 +1,7 @@
 """What the header says of the pool, and which changes of the graph matter most."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from evomesh.api.agents import AgentView
@@ -9,6 +9,7 @@ from evomesh.api.graph import Decision
 from evomesh.api.status import PoolStatus, ProblemKind
 from evomesh_dashboard.rendering import counted
 
+TOGETHER_SECONDS = 300
 PROBLEMS: dict[ProblemKind, str] = {
     "models": "No model answers",
     "agents": "Every agent is isolated",
@@ -52,6 +53,25 @@ def cut_models(agents: Sequence[AgentView]) -> dict[str, list[AgentView]]:
         if agent.state != "retired":
             living[agent.model].append(agent)
     return {model: own for model, own in living.items() if all(a.state != "active" for a in own)}
+
+
+def as_one(decisions: Iterable[Decision]) -> list[Decision]:
+    """Joins neighbours, newest first, that did the same to other agents at about the same time."""
+    joined: list[Decision] = []
+    for one in decisions:
+        last = joined[-1] if joined else None
+        if last and _kind(last) == _kind(one) and last.time - one.time < TOGETHER_SECONDS:
+            changes = tuple(dict.fromkeys((*last.changes, *one.changes)))
+            if len(changes) == len(last.changes) + len(one.changes):
+                joined[-1] = last.replace(changes=changes, evidence=one.evidence | last.evidence)
+                continue
+        joined.append(one)
+    return joined
+
+
+def _kind(decision: Decision) -> object:
+    operations = {change.op for change in decision.changes}
+    return decision.trigger, decision.proposer, decision.rejections, operations
 
 
 def is_retry(decision: Decision) -> bool:

@@ -43,6 +43,10 @@ def field(label: str, placeholder: str = "") -> ui.input:
     return ui.input(label, placeholder=placeholder).props(FIELD)
 
 
+def text_area(label: str, placeholder: str = "") -> ui.textarea:
+    return ui.textarea(label, placeholder=placeholder).props(f"{FIELD} autogrow")
+
+
 def text_filter(address: Address, name: str, label: str, kind: str = "search") -> ui.input:
     """A field whose text is kept in the address."""
     box = field(label).props(f"debounce=300 type={kind}").classes("picker")
@@ -72,6 +76,14 @@ class Picker(ui.select):
         self._is_open = False
         self.on("popup-show", lambda: setattr(self, "_is_open", True), args=[])
         self.on("popup-hide", lambda: setattr(self, "_is_open", False), args=[])
+        self.on("keydown.enter", self._take_typed, js_handler="event => emit(event.target.value)")
+
+    def _take_typed(self, event: GenericEventArguments) -> None:
+        """Enter takes the option that was typed, if the text can mean no other."""
+        typed = str(event.args).strip().lower()
+        if len(meant := [one for one in self.options if typed and typed in one.lower()]) == 1:
+            self.value = meant[0]
+            self.run_method("hidePopup")
 
     def offer(self, options: Iterable[str]) -> None:
         """Adds options at the end, since the browser names a choice by its place in the list.
@@ -128,6 +140,6 @@ def _one_at_a_time(
             except ValidationError as error:
                 ui.notify(explain(error), type="negative")
             except (UserError, Unavailable) as refusal:
-                ui.notify(str(refusal), type="negative")
+                ui.notify(str(refusal), type="negative", close_button=True, timeout=15_000)
 
     return handle

@@ -18,13 +18,23 @@ from evomesh_dashboard.gateway import Gateway
 from evomesh_dashboard.live import live, set_narrow, set_seen
 from evomesh_dashboard.rendering import PALETTE, render
 from evomesh_dashboard.sign_in import SignIn
-from evomesh_dashboard.views import jobs, learning, lessons, pool, records, review, search, task
+from evomesh_dashboard.views import (
+    job,
+    jobs,
+    learning,
+    lessons,
+    pool,
+    records,
+    review,
+    search,
+    task,
+)
 
 Views = dict[str, Callable[[Gateway, Address], object]]
 REVIEWERS_VIEWS: Views = {
     "review": review.ReviewView,
     "tasks": lambda gateway, at: (task.TaskView if at.subject else search.show)(gateway, at),
-    "jobs": jobs.show,
+    "jobs": lambda gateway, at: (job.JobView if at.subject else jobs.show)(gateway, at),
 }
 ADMINS_VIEWS: Views = REVIEWERS_VIEWS | {
     "learning": learning.show_progress,

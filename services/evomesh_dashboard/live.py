@@ -42,9 +42,11 @@ def live(
         async with in_turn:  # or a slow reply could replace a newer one
             try:
                 box.content = await describe()
+                box.classes(remove="stale")
             except UserError as refusal:
                 box.content = render("frame/refusal", cause=refusal)
-            except Unavailable as outage:  # what is shown stays, and the header reports it
+            except Unavailable as outage:  # what is shown stays, marked as old
+                box.classes("stale")
                 box.content = box.content or render("frame/refusal", cause=outage)
 
     ui.timer(seconds, lambda: refresh() if is_seen() and (is_due() or not box.content) else None)

@@ -45,8 +45,8 @@ def remembered(remark: str) -> list[str]:
     return listed[1].split(", ") if listed else []
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(number: int | None, noun: str) -> str:
+    return f"{whole(number)} {noun}{'' if number == 1 else 's'}"
 
 
 def when(seconds: float) -> str:

@@ -8,11 +8,14 @@ import uvicorn
 from fastapi import FastAPI, Response
 from fastapi.staticfiles import StaticFiles
 from nicegui import run, ui
+from starlette.formparsers import MultiPartParser
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from evomesh.config.paths import SIGN_IN_KEY, TOKEN
 from evomesh.config.settings import Settings
 from evomesh.identities import DASHBOARD
 from evomesh.runtime.watchdog import Watchdog
+from evomesh_dashboard.files.reading import MOST_BYTES
 from evomesh_dashboard.frame import Frame
 from evomesh_dashboard.sign_in import SignIn
 
@@ -26,6 +29,7 @@ HEAD = """
 <link rel="stylesheet" href="/static/phone.css">
 <script src="/static/address.js"></script>
 <script src="/static/forms.js"></script>
+<script src="/static/refresh.js"></script>
 <script src="/static/review.js"></script>
 """
 
@@ -34,6 +38,9 @@ def serve(settings: Settings) -> None:
     secret = partial(settings.folder.secret, DASHBOARD)
     sign_in = SignIn(settings.address("gateway"), secret(SIGN_IN_KEY), secret(TOKEN))
     app = FastAPI(openapi_url=None)
+    # An upload stays in memory, since `forget` could not reach a temporary file.
+    MultiPartParser.spool_max_size = largest_body = MOST_BYTES + 2**16
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=largest_body)
     app.mount("/static", StaticFiles(directory=STATIC))
 
     @app.get("/healthz")

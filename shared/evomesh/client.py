@@ -239,8 +239,8 @@ class Client:
         reply = await self._call("POST", "/v1/definitions/similar", body)
         return [SimilarJob(**one) for one in json.loads(reply)]
 
-    async def progress(self) -> Progress:
-        return await self._get("/v1/progress", Progress)
+    async def progress(self, job: str | None = None) -> Progress:
+        return await self._get(f"/v1/progress?{urlencode({'job': job} if job else {})}", Progress)
 
     async def trace(self, task_id: str) -> list[TraceEntry]:
         return await self._get(f"/v1/tasks/{_segment(task_id)}/trace", list[TraceEntry])

@@ -52,7 +52,8 @@ def agents(as_json: AsJson = False) -> None:
         return
     rows = [
         (
-            *(a.id, a.model, a.method or "", a.state, sum(a.tasks.values()), a.lessons),
+            *(a.id, a.model, a.method or "", a.state, sum(a.tasks.values())),
+            "?" if a.lessons is None else a.lessons,
             *(_best_niche(a), _lineage(a)),
         )
         for a in views

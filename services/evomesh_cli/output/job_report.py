@@ -14,10 +14,15 @@ def print_report(report: JobReport) -> None:
     if report.bound:
         say(report.bound.summary)
     if rows := [
-        (name, *(f"{n:,}" for n in (m.tasks, m.calls, m.prompt + m.completion)), _cost(m.cost))
+        (
+            name,
+            *(f"{n:,}" for n in (m.tasks, m.calls, m.prompt + m.completion)),
+            _cost(m.cost),
+            "" if m.accuracy is None else f"{m.accuracy:.1%} of {m.graded:,}",
+        )
         for name, m in report.models.items()
     ]:
-        print_table(("model", "tasks", "calls", "tokens", "cost"), rows)
+        print_table(("model", "tasks", "calls", "tokens", "cost", "accuracy"), rows)
 
 
 def _figures(report: JobReport) -> str:

@@ -5,7 +5,7 @@ from nicegui import ui
 from evomesh.api.agents import AgentView
 from evomesh_dashboard.address import Address
 from evomesh_dashboard.charts.family_tree import PAINTS, family_tree, with_a_story
-from evomesh_dashboard.charts.trend import accuracy_chart, busiest, tokens_chart
+from evomesh_dashboard.charts.trend import accuracy_chart, busiest, spending_chart
 from evomesh_dashboard.controls import card, layout, list_filter
 from evomesh_dashboard.gateway import Gateway
 from evomesh_dashboard.live import Chart, live
@@ -17,23 +17,23 @@ ROW_PIXELS = 22
 def show_progress(gateway: Gateway, address: Address) -> None:
     async def describe() -> str:
         progress = await gateway.api.progress()
-        charts.visible = niche.visible = progress.all.tasks > 0
+        charts.visible = job.visible = progress.all.tasks > 0
         ungraded.visible = not progress.all.sampled
-        niche.offer(sorted(progress.niches))
-        accuracy.show(accuracy_chart(progress, niche.value))
-        tokens.show(tokens_chart(progress, niche.value))
+        job.offer(sorted(progress.jobs))
+        accuracy.show(accuracy_chart(progress, job.value))
+        tokens.show(spending_chart(progress, job.value))
         return render("learning/niches", progress=progress, names=busiest(progress))
 
     with layout("pair") as charts:
         with card("Accuracy", "the mean reward of a fair sample"):
             accuracy, ungraded = Chart("accuracy"), ui.html(render("learning/ungraded"))
-        with card("Tokens an answer", "without failed tasks and learning"):
+        with card("Cost", "without failed tasks and learning"):
             tokens = Chart("tokens")
     charts.visible = False
-    with card("Niches") as corner:
+    with card("Jobs", "one without a name goes by its niche") as corner:
         with corner:
-            niche = list_filter(address, "niche", "Chart one niche")
-        niche.on_value_change(live(5, describe))
+            job = list_filter(address, "job", "Chart one job")
+        job.on_value_change(live(5, describe))
 
 
 def show_competence(gateway: Gateway, address: Address) -> None:
@@ -46,9 +46,14 @@ def show_competence(gateway: Gateway, address: Address) -> None:
         niches = sorted({niche for agent in living for niche in agent.competence})
         order.offer(niches)
         order.visible = bool(niches)
-        return render("learning/competence", agents=sorted(living, key=rank), niches=niches)
+        active = [agent for agent in living if agent.state == "active"]
+        best = {n: max((a.competence.get(n, 0) for a in active), default=0) for n in niches}
+        agents = sorted(living, key=rank)
+        return render("learning/competence", agents=agents, niches=niches, best=best)
 
-    with card("Competence", "each agent's expected reward in each niche") as corner:
+    with card(
+        "Competence", "each agent's expected reward in each niche; ★ marks the best"
+    ) as corner:
         with corner:
             order = list_filter(address, "niche", "Rank by a niche")
         order.on_value_change(live(4, describe))

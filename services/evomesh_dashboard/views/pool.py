@@ -43,7 +43,9 @@ class PoolView:
         ui.timer(mesh.TRAVEL_SECONDS, self._move_messages)
 
     async def _describe_figures(self) -> str:
-        progress, status = await self._gateway.api.progress(), await self._gateway.api.status()
+        progress, status = None, await self._gateway.api.status()
+        if "memory" not in status.unhealthy:
+            progress = await self._gateway.api.progress()
         return render("pool/figures", progress=progress, status=status)
 
     async def _describe_latest(self) -> str:
@@ -90,6 +92,9 @@ class PoolView:
 
     async def _may_isolate(self, name: str) -> bool:
         agents = await self._gateway.api.agents()  # the panel may be two seconds behind
+        if [agent.id for agent in agents if agent.state == "active"] == [name]:
+            question = f"{name} is the last agent that takes work. Without it, no model is asked."
+            return await confirm(question, "Isolate it")
         return not any(agent.id == name and agent.recovers for agent in agents) or await confirm(
             f"{name} is isolated already, and returns by itself once it passes a probation. "
             "Your order cancels that: it will stay isolated until you restore it.",

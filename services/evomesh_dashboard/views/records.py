@@ -4,7 +4,7 @@ import contextlib
 
 from evomesh.errors import Unavailable
 from evomesh_dashboard.address import Address
-from evomesh_dashboard.alarms import cut_models, is_retry
+from evomesh_dashboard.alarms import as_one, cut_models, is_retry
 from evomesh_dashboard.controls import card, switch
 from evomesh_dashboard.gateway import Gateway
 from evomesh_dashboard.live import live, paged
@@ -19,6 +19,7 @@ def show_changes(gateway: Gateway, address: Address) -> None:
         shown = [one for one in reversed(history) if agent or retries.value or not is_retry(one)]
         cut = cut_models(await gateway.api.agents())
         hidden = len(history) - len(shown)
+        shown = as_one(shown)
         return render("pool/changes", items=shown[:length], cut=cut, hidden=hidden), len(shown)
 
     with card(f"Changes about {agent}" if agent else "Changes of the graph") as corner:

@@ -41,7 +41,7 @@ def show(gateway: Gateway, address: Address) -> None:
                 text_filter(address, "since", "From", "date"),
                 text_filter(address, "until", "To", "date"),
             )
-            status.offer(("open", "done", "failed"))
+            status.offer(("open", "done", "failed", "needs review", "corrected"))
         # A search may read every task, so only the plain list keeps itself current.
         refresh = live(2, describe, is_due=lambda: not any(address.query.values()))
     for one in filters:
@@ -51,6 +51,8 @@ def show(gateway: Gateway, address: Address) -> None:
 def read_filter(query: dict[str, str]) -> TaskFilter:
     """Takes dates as whole days in the server's zone, in which the page shows its times."""
     given: dict[str, object] = {n: query[n] for n in TaskFilter.model_fields if query.get(n)}
+    if given.get("status") == "needs review":
+        given["status"] = "review"
     try:
         for name, later in (("since", 0), ("until", 1)):
             if name in given:

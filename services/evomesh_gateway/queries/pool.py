@@ -14,7 +14,7 @@ from evomesh.bus.consumer import UNANSWERED
 from evomesh.errors import NoAnswer, NotFound, Unavailable
 from evomesh.identities import SERVICES
 from evomesh.messages.admin import Ping
-from evomesh.messages.memory import ForTenant, Overview
+from evomesh.messages.memory import ForTenant
 from evomesh.records import DEFAULT_TENANT, Agent, AgentStatus
 from evomesh.runtime.service import Service
 from evomesh.storage import pool, store, tables
@@ -39,7 +39,7 @@ async def view_agents(gateway: Service, who: Caller) -> list[AgentView]:
     profiles = tables.profiles_of(
         living | departed, await tables.read_records(gateway.redis, who.tenant)
     )
-    memory = Overview(niches={}, lessons={}, cases={})
+    memory = None
     with contextlib.suppress(NoAnswer):  # the graph can be watched while memory is down
         memory = await gateway.bus.ask(subjects.OVERVIEW, ForTenant(tenant=who.tenant), seconds=10)
 
@@ -53,8 +53,8 @@ async def view_agents(gateway: Service, who: Caller) -> list[AgentView]:
             role=status.role,
             competence={niche: record.value for niche, record in niches.items()},
             tasks={niche: record.tasks for niche, record in niches.items()},
-            lessons=len(memory.lessons.get(agent.id, ())),
-            experiences=memory.cases.get(agent.id, 0),
+            lessons=len(memory.lessons.get(agent.id, ())) if memory else None,
+            experiences=memory.cases.get(agent.id, 0) if memory else None,
             reason=_reason(status),
             recovers=status.isolation is not None,
             persona=agent.persona,

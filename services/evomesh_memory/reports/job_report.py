@@ -2,7 +2,9 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from statistics import fmean
 
 from scipy.stats import binomtest
 from sqlalchemy import func, select
@@ -16,8 +18,8 @@ from evomesh.task import Usage
 from evomesh_memory.advisor.bound.stored import Promise, read_bound
 from evomesh_memory.advisor.bound.threshold import find_bound
 from evomesh_memory.database.rows import is_trusted
-from evomesh_memory.database.schema import HAS_ENDED, cases
-from evomesh_memory.database.transaction import Reader
+from evomesh_memory.database.schema import HAS_ENDED, cases, grades
+from evomesh_memory.database.transaction import Reader, Row
 from evomesh_memory.ledger.grades.fairness import fair_sample
 from evomesh_memory.ledger.named_jobs import digests_of, list_jobs, read_job
 from evomesh_memory.reports.figures import IS_DONE, SAMPLING, Where
@@ -66,19 +68,19 @@ def _report(db: Reader, tenant: str, job: Job, period: Period) -> JobReport:
             func.sum(cases.c.cost).label("cost"),
         ).where(*its)
     )
+    answers = select(cases.c.pk, *SAMPLING, is_trusted(db).label("trusted")).where(*its, IS_DONE)
+    sample = fair_sample(db.all(answers.order_by(cases.c.pk)))
     return JobReport(
         **totals._asdict(),
         job=job.name,
         trusted_share=totals.trusted / totals.answers if totals.answers else None,
-        trusted_errors=_errors(db, its),
-        models=_models(db, its),
+        trusted_errors=_errors([one for one in sample if one.trusted]),
+        models=_models(db, its, sample),
         bound=_bound(db, tenant, job, own),
     )
 
 
-def _errors(db: Reader, its: Where) -> Errors | None:
-    answers = select(*SAMPLING, is_trusted(db).label("trusted")).where(*its, IS_DONE)
-    sample = [one for one in fair_sample(db.all(answers.order_by(cases.c.pk))) if one.trusted]
+def _errors(sample: Sequence[Row]) -> Errors | None:
     if not (size := len(sample)):
         return None
     wrong = sum(one.score < PASSING_REWARD for one in sample)
@@ -86,16 +88,36 @@ def _errors(db: Reader, its: Where) -> Errors | None:
     return Errors(share=wrong / size, low=low, high=high, wrong=wrong, sample=size)
 
 
-def _models(db: Reader, its: Where) -> dict[str, ModelPart]:
+def _models(db: Reader, its: Where, sample: Sequence[Row]) -> dict[str, ModelPart]:
     used: dict[str, list[Usage]] = defaultdict(list)
     results = select(cases.c.result).where(*its, cases.c.tokens > 0)
     for result in db.connection.scalars(results.execution_options(yield_per=1000)):
         for model, usage in result.usage.items():
             used[model].append(usage)
+    marks = _marks(db, sample)
     return {
-        model: ModelPart(**dict(sum(some, Usage())), tasks=len(some))
+        model: ModelPart(
+            **dict(sum(some, Usage())),
+            tasks=len(some),
+            graded=len(marks[model]),
+            accuracy=fmean(marks[model]) if marks[model] else None,
+        )
         for model, some in sorted(used.items())
     }
+
+
+def _marks(db: Reader, sample: Sequence[Row]) -> dict[str, list[float]]:
+    """Gives each model, for each task of the sample, the share of its agents that were right."""
+    graded = select(cases.c.teamwork, grades.c.scores).join(grades, grades.c.seq == cases.c.grade)
+    marks = defaultdict(list)
+    for work, scores in db.among(graded, cases.c.pk, [one.pk for one in sample]):
+        right = defaultdict(list)
+        for agent, reward in scores.by_member(work).items() if work and scores else ():
+            for model in work.attempts[agent].tokens.by_model if agent in work.attempts else ():
+                right[model].append(reward >= PASSING_REWARD)
+        for model, some in right.items():
+            marks[model].append(fmean(some))
+    return marks
 
 
 def _bound(db: Reader, tenant: str, job: Job, own: Where) -> Bound | None:

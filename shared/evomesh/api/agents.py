@@ -33,8 +33,8 @@ class AgentView(Data):
     role: Role
     competence: dict[str, float]
     tasks: dict[str, int]
-    lessons: int
-    experiences: int
+    lessons: int | None  # None, as is the next, while memory is down
+    experiences: int | None
     reason: str | None  # why it is isolated
     recovers: bool = False  # it is isolated, and a probation can restore it
     persona: str

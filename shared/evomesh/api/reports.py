@@ -63,6 +63,8 @@ class Errors(Data):
 
 class ModelPart(Usage):
     tasks: int  # for which it was called
+    graded: int = 0  # of those, how many lie in a fair sample
+    accuracy: float | None = None  # of its own answers to these, before it read a teammate's
 
 
 class JobReport(Data):

@@ -68,7 +68,8 @@ class TaskFilter(Data):
     niche: str | None = None
     label: str | None = None  # the choice that was answered, or the right answer
     lesson: str | None = None  # the id of one that the answer drew on, even if it is deleted
-    status: Literal["open", "done", "failed"] | None = None
+    # `review`: it needs review and has no grade. `corrected`: feedback has found it wrong.
+    status: Literal["open", "done", "failed", "review", "corrected"] | None = None
     since: datetime | None = None  # when it was submitted; in UTC unless it names a zone
     until: datetime | None = None
     limit: int = Field(default=50, ge=1, le=1000)

@@ -110,12 +110,14 @@ class Tally(Data):
     reward: float | None  # the mean over that sample
     tokens: int
     tokens_per_answer: float | None  # failed tasks aside, so that an outage is no saving
+    cost_per_answer: float | None = None  # None: the models have no prices
 
 
 class Period(Data):
     end: float  # when its last task finished
     all: Tally
     niches: dict[str, Tally]
+    jobs: dict[str, Tally]  # one that has no name goes by its niche
 
 
 class Progress(Period):

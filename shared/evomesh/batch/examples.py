@@ -1,13 +1,13 @@
 """Stores a file's labelled rows as cases."""
 
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 
 from evomesh.api.cases import Loaded
 from evomesh.batch.runner import with_retries
 from evomesh.client import Client
 from evomesh.errors import UserError
 from evomesh.grading.examples import example_key
+from evomesh.inputs.files import File
 from evomesh.inputs.layout import listed
 from evomesh.inputs.reading import Row, report_bad_rows
 from evomesh.task import Task
@@ -28,7 +28,7 @@ async def store_examples(
     return last.replace(stored=stored)
 
 
-def examples_in(file: Path, rows: Sequence[Row]) -> list[Task]:
+def examples_in(file: File, rows: Sequence[Row]) -> list[Task]:
     labelled = [row for row in rows if row.task.reference is not None]
     if not labelled:
         raise UserError(

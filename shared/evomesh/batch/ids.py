@@ -1,7 +1,8 @@
 """Renames a row's id that another task has, and finds which task a file's id means."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 from evomesh.api.tasks import PromptView
 from evomesh.client import Client
@@ -13,6 +14,18 @@ from evomesh.text import clipped, sha256_hex
 MOST_LISTED = 10_000  # the most that the gateway lists
 CANDIDATES_SHOWN = 10
 _KEPT_CHARACTERS = 100
+
+
+def with_ids(tasks: Iterable[Task], run: str) -> list[Task]:
+    """Gives each task an id: its own, or one made of what it says, not of where it stands."""
+    seen = Counter[str]()
+
+    def with_id(task: Task) -> Task:
+        content = task.model_dump_json(exclude_defaults=True)
+        seen[content] += 1  # identical rows are separate tasks
+        return task.replace(id=sha256_hex(f"{run} {seen[content]} {content}")[:16])
+
+    return [task if task.id else with_id(task) for task in tasks]
 
 
 def renamed(task: Task) -> Task:

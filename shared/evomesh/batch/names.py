@@ -6,10 +6,10 @@ from pathlib import Path
 
 from evomesh.client import Client
 from evomesh.errors import Conflict, NotFound, UserError
-from evomesh.inputs.files import read_bytes
+from evomesh.inputs.files import File, read_bytes
 
 
-def batch_name(file: Path, given: str | None) -> str:
+def batch_name(file: File, given: str | None) -> str:
     """Returns the given name, or else the file's with a digest, as Monday's is not Tuesday's."""
     if given is None:
         return f"{_file_name(file)}@{hashlib.sha256(read_bytes(file)).hexdigest()[:8]}"
@@ -33,5 +33,5 @@ async def find_batch(client: Client, wanted: str) -> str:
     return names[0]
 
 
-def _file_name(file: Path) -> str:
+def _file_name(file: File) -> str:
     return re.sub(r"[^\w.-]", "_", file.name)[-150:]

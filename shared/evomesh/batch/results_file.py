@@ -28,7 +28,7 @@ def results_file(target: Path | None, rows: Sequence[Row]) -> Iterator[WriteResu
     kind = target.suffix.lower() if target else ""
     if kind in (".xlsx", ".xlsm", ".xls", ".ods"):
         raise UserError(f"Cannot write {target}; end its name in .csv, which Excel opens.")
-    shape = _Table(rows, SEPARATORS[kind]) if kind in SEPARATORS else _JsonLines(rows)
+    shape = ResultsTable(rows, SEPARATORS[kind]) if kind in SEPARATORS else _JsonLines(rows)
     try:
         file = target.open("a", encoding="utf-8", newline="") if target else None
     except OSError as error:
@@ -65,7 +65,7 @@ class _JsonLines:
         return json.dumps({"line": row.line} | result.model_dump(mode="json") | own) + "\n"
 
 
-class _Table:
+class ResultsTable:
     def __init__(self, rows: Sequence[Row], separator: str) -> None:
         schemas: list[Schema] = [row.task.json_schema for row in rows if row.task.json_schema]
         self._answer_fields = {

@@ -1,6 +1,7 @@
 """Turns a task file into records, by its extension."""
 
 import io
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import chardet
@@ -25,7 +26,28 @@ TEXT_READERS = {
 }
 
 
-def read_records(path: Path, layout: Layout) -> list[InputRecord | BadLine]:
+@dataclass(frozen=True)
+class Upload:
+    """A file that is on no disk."""
+
+    name: str
+    content: bytes = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def suffix(self) -> str:
+        return Path(self.name).suffix
+
+    def read_bytes(self) -> bytes:
+        return self.content
+
+
+File = Path | Upload
+
+
+def read_records(path: File, layout: Layout) -> list[InputRecord | BadLine]:
     content, kind = read_bytes(path), path.suffix.lower()
     if kind not in (*WORKBOOKS, *PARQUET, *TEXT_READERS):
         raise UserError(
@@ -46,14 +68,14 @@ def read_records(path: Path, layout: Layout) -> list[InputRecord | BadLine]:
         raise UserError(f"{path}: {error}.") from error
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: File) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:
         raise UserError(f"Cannot read {path} ({error.strerror}).") from error
 
 
-def text_lines(content: bytes, path: Path, encoding: str | None = None) -> list[str]:
+def text_lines(content: bytes, path: File, encoding: str | None = None) -> list[str]:
     encoding = encoding or _detected_encoding(content, path)
     try:
         # Not splitlines(), which also splits at characters that may stand inside a JSON string.
@@ -65,7 +87,7 @@ def text_lines(content: bytes, path: Path, encoding: str | None = None) -> list[
     return [line.removeprefix("\ufeff") for line in lines]  # each of joined files brings its BOM
 
 
-def _detected_encoding(content: bytes, path: Path) -> str:
+def _detected_encoding(content: bytes, path: File) -> str:
     encoding = (
         chardet.detect(
             content,

@@ -28,6 +28,7 @@ class Layout:
     accounting: bool = field(default=False, repr=False)
     date_order: str | None = field(default=None, repr=False)
     metadata_column: str | None = field(default=None, repr=False)
+    undecided: bool = field(default=False, repr=False)  # the user has yet to pick the columns
 
     def __post_init__(self) -> None:
         if self.decimal_mark not in (None, ",", "."):

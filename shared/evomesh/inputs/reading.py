@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 from evomesh.config.custom_graders import check_graders, own_graders
@@ -14,7 +13,7 @@ from evomesh.inputs.columns import check_named_columns, match_columns, topic_col
 from evomesh.inputs.dates import with_dates_read
 from evomesh.inputs.exports.nested import flattened
 from evomesh.inputs.exports.prodigy import read_prodigy
-from evomesh.inputs.files import PARQUET, WORKBOOKS, read_records
+from evomesh.inputs.files import PARQUET, WORKBOOKS, File, read_records
 from evomesh.inputs.formats.escapes import EXPORT_COLUMN
 from evomesh.inputs.layout import Layout, plain
 from evomesh.inputs.record import BadLine, InputRecord
@@ -46,7 +45,7 @@ class Row:
 
 
 def read_tasks(
-    path: Path,
+    path: File,
     defaults: Mapping[str, object],
     layout: Layout | None = None,
     webhooks: Collection[str] = (),
@@ -94,7 +93,7 @@ def _name_in(record: InputRecord, name: str, layout: Layout) -> str | None:
 
 
 def _read_rows(
-    path: Path,
+    path: File,
     entries: list[InputRecord],
     job: Job | None,
     defaults: Mapping[str, object],
@@ -177,7 +176,7 @@ def _claim_id(row: Row, first_with_id: dict[str, Row]) -> None:
         )
 
 
-def report_bad_rows(path: Path, problems: Mapping[int, str]) -> str:
+def report_bad_rows(path: File, problems: Mapping[int, str]) -> str:
     where = f"{path}, {UNITS.get(path.suffix.lower(), 'line')}"
     shown = [(line, problems[line].rstrip(".")) for line in sorted(problems)[:BAD_ROWS_SHOWN]]
     report = [f"{where} {shown[0][0]}: {shown[0][1]}."]

@@ -1,8 +1,9 @@
 """The user's cache folder, which every evomesh home shares."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -10,14 +11,22 @@ from platformdirs import user_cache_path
 
 from evomesh.errors import UserError
 
+LISTENER: ContextVar[Callable[[str], object] | None] = ContextVar("listener", default=None)
+
 
 def cache_folder() -> Path:
     return user_cache_path("evomesh").absolute()
 
 
 def announce(news: str) -> None:
-    """Prints progress on standard error, since standard output is for results."""
-    print(news, file=sys.stderr, flush=True)
+    """Prints progress on standard error, since standard output is for results.
+
+    Where the user has no terminal, `LISTENER` takes it.
+    """
+    if listener := LISTENER.get():
+        listener(news)
+    else:
+        print(news, file=sys.stderr, flush=True)
 
 
 @contextmanager

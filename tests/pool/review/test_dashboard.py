@@ -70,7 +70,7 @@ def test_empty_pool_says_what_each_view_will_show(page):
     for view, words in {
         "tasks": "No tasks to show",
         "review": "Nothing needs review",
-        "jobs": "No jobs yet",
+        "jobs": "No figures yet",
         "learning": "No results yet",
         "competence": "No records yet",
         "lineage": "5 founders, unchanged",
@@ -148,9 +148,11 @@ def test_late_feedback_moves_the_accuracy_of_its_niche_and_adds_no_task(page, po
         re.compile(rf"1\s+1\s+0\s+0%\s+{tokens}")
     )
     for chart, value in (("accuracy", 0), ("tokens", tokens)):
-        assert [one["data"] for one in series(page, chart) if one["name"] == "late"] == [[value]]
-    pick(page, "Chart one niche", "late")
-    until(lambda: {one["name"] for one in series(page, "tokens")} <= {"late", "all niches"})
+        [[point]] = [one["data"] for one in series(page, chart) if one["name"] == "late"]
+        assert point["value"] == value
+        assert ", from 1 " in point["name"]
+    pick(page, "Chart one job", "late")
+    until(lambda: {one["name"] for one in series(page, "tokens")} <= {"late", "all jobs"})
 
 
 def test_second_feedback_asks_before_it_replaces_the_first_and_can_be_undone(page, pool):
@@ -212,6 +214,23 @@ def test_open_list_of_agents_stays_put_while_the_pool_grows(page, pool):
     expect(page.locator(".agent .title")).to_have_text("a03")
 
 
+def test_enter_finds_an_agent_and_a_refresh_keeps_the_focus_and_the_scrolling(page):
+    visit(page, "pool/a01")
+    page.get_by_role("combobox", name="Find an agent").fill("a02")
+    page.keyboard.press("Enter")
+    expect(page.locator(".agent .title")).to_have_text("a02")
+    page.add_style_tag(content=".agent dl { max-height: 60px; overflow: auto }")
+    page.get_by_role("button", name="Close").focus()
+    page.locator(".agent dl").evaluate(
+        "list => new Promise(done => { list.onscroll = done; list.scrollTop = 20 }).then(() => 0)"
+    )
+    page.locator(".agent").evaluate("box => box.setHTML(box.innerHTML)")
+    expect(page.get_by_role("button", name="Close")).to_be_focused()
+    expect(page.locator(".agent dl")).to_have_js_property("scrollTop", 20)
+    page.reload()
+    expect(page.locator(".agent .title")).to_have_text("a02")
+
+
 def test_recovery_of_a_cut_agent_is_not_cancelled_without_a_word(page, pool):
     grounds = Isolation(fault="hangs", reason="It hung.", since=0, next_try=2**40)
     with on_record(pool, "a05", AgentStatus(state="isolated", isolation=grounds)):
@@ -256,6 +275,19 @@ def test_messages_move_and_an_isolated_agent_loses_its_edges(page, pool):
     assert pool.agents()[agent]["state"] == "active"
     page.get_by_role("link", name="changes about it").click()
     expect(page.get_by_role("row", name=f"isolate {agent}")).to_contain_text("operator ordered")
+
+
+def test_last_agent_is_not_isolated_without_a_word(page, pool):
+    others = ("a02", "a03", "a04", "a05")
+    for agent in others:
+        pool.post(f"/v1/agents/{agent}/isolate")
+    visit(page, "pool/a01")
+    press(page, "Isolate")
+    expect(page.get_by_text("a01 is the last agent")).to_be_visible()
+    press(page, "Cancel")
+    for agent in others:
+        pool.post(f"/v1/agents/{agent}/restore")
+    assert pool.agents()["a01"]["state"] == "active"
 
 
 def test_traffic_names_the_ends_and_the_task_and_no_words(pool):

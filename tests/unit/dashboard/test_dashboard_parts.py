@@ -6,15 +6,18 @@ import pytest
 
 from evomesh.api.agents import AgentView, Milestone
 from evomesh.api.graph import Change, Decision
+from evomesh.api.review import FoundTask, TaskPage
 from evomesh.api.status import PoolStatus
 from evomesh.api.tasks import TraceEntry
-from evomesh_dashboard.alarms import alarms, is_retry
+from evomesh.task import Result
+from evomesh_dashboard.alarms import alarms, as_one, is_retry
 from evomesh_dashboard.charts.family_tree import family_tree, with_a_story
 from evomesh_dashboard.charts.mesh import DESKTOP, PHONE, mesh_chart
 from evomesh_dashboard.rendering import render
 from evomesh_dashboard.turns import as_turns
 from evomesh_dashboard.views.new_task import split_choices
 from evomesh_gateway.http.routes.traffic import stream_hops
+from evomesh_memory.reports.progress import EndedTask, summarise
 
 
 def agent(name, *steps, state="active"):
@@ -129,3 +132,30 @@ async def test_gateway_listens_to_the_mesh_only_while_somebody_watches():
     watching.cancel()
     await asyncio.wait([watching])
     assert not bus.listening
+
+
+def test_agents_that_change_together_share_a_row_and_a_second_cut_has_its_own():
+    def decision(time, op, name):
+        changes = (Change(op=op, agent=name),)
+        return Decision(time=time, trigger="probation", proposer="rules", changes=changes)
+
+    steps = [(9, "restore", "a"), (8, "restore", "b"), (7, "isolate", "a"), (6, "isolate", "a")]
+    rows = as_one(decision(*step) for step in steps)
+    assert [len(row.changes) for row in rows] == [2, 1, 1]
+
+
+def test_accuracy_now_is_never_an_old_or_an_unknown_figure():
+    def figures(progress):
+        status = PoolStatus(backlog=0, capacity=1, services=())
+        return render("pool/figures", progress=progress, status=status)
+
+    right, unfair = (EndedTask(0, "n", False, one, bool(one), 9) for one in (1, 0))
+    assert "from 10 grades" in figures(summarise([right] * 20))
+    assert "100%" not in figures(summarise([right] * 10 + [unfair] * 10))
+    assert figures(None).count("unknown while memory is down") == 3
+
+
+def test_extraction_with_one_wrong_field_does_not_look_right():
+    result = Result(id="t", status="done", reward=0.9, fields={"a": True, "b": False})
+    found = FoundTask(uid="u", expired=False, submitted=0, prompt="?", result=result, label=None)
+    assert "1 wrong field" in render("pool/feed", page=TaskPage(tasks=(found,), next=None))

@@ -10,8 +10,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from evomesh.api.status import Progress
 from evomesh.api.tasks import PromptView
 from evomesh.bus import subjects
-from evomesh.messages.memory import ForTenant
-from evomesh.messages.requests import PromptQuery
+from evomesh.messages.requests import FiguresQuery, PromptQuery
 from evomesh.runtime.service import Service
 from evomesh.task import ID_PATTERN, MAX_TASK_BYTES
 from evomesh_gateway.access.requests import Who
@@ -25,8 +24,8 @@ def watching_routes(service: Service, memory: MemoryClient) -> APIRouter:
     routes = APIRouter(prefix="/v1")
 
     @routes.get("/progress", openapi_extra=REVIEW)
-    async def get_progress(who: Who) -> Progress:
-        return await memory.ask(subjects.PROGRESS, ForTenant(tenant=who.tenant))
+    async def get_progress(who: Who, job: str | None = None) -> Progress:
+        return await memory.ask(subjects.PROGRESS, FiguresQuery(tenant=who.tenant, job=job))
 
     @routes.get("/backlog", openapi_extra=OPERATOR)
     async def get_backlog() -> dict[str, dict[str, int]]:

@@ -9,6 +9,7 @@ from evomesh.api.agents import AgentView
 from evomesh.api.graph import Decision, Topology, TopologyView
 from evomesh.api.status import Event, PoolStatus
 from evomesh.bus import subjects
+from evomesh.errors import Unconfirmed
 from evomesh.messages.graph import Order
 from evomesh.runtime.service import Service
 from evomesh_gateway.access.requests import Who, check_credential, named_tenant
@@ -32,7 +33,13 @@ def pool_routes(service: Service, events: Broadcast[Event]) -> APIRouter:
 
     async def pass_on(order: Order) -> Topology:
         await require_admitted(service.redis, order.agent)
-        return await service.bus.ask(subjects.ORDER, order, seconds=20)
+        try:
+            return await service.bus.ask(subjects.ORDER, order, seconds=20)
+        except Unconfirmed as doubt:
+            raise Unconfirmed(
+                f"The order to {order.action} {order.agent} is sent, but not yet confirmed. "
+                "It may still take effect."
+            ) from doubt
 
     @routes.get("/status", openapi_extra=APP)
     async def get_status(who: Who) -> PoolStatus:

@@ -23,7 +23,8 @@ def table_records(
     """Yields a record for each of the `rows`, which are those below the header."""
     try:
         check_named_columns(header.texts, layout)
-        match_columns(header.texts, layout, topic_columns(header.texts, layout))
+        if not layout.undecided:
+            match_columns(header.texts, layout, topic_columns(header.texts, layout))
     except UserError as error:
         yield BadLine(header.line, str(error))
         return

@@ -31,6 +31,12 @@ def workbook_records(content: bytes, layout: Layout) -> Iterator[InputRecord | B
     yield from _without_value(book[name], _open(content, computed=False)[name], header, layout)
 
 
+def sheet_names(content: bytes) -> list[str]:
+    """Lists the sheets that are in view and hold anything."""
+    sheets = _open(content, computed=True).worksheets
+    return [sheet.title for sheet in sheets if sheet.sheet_state == "visible" and _rows(sheet)]
+
+
 def _open(content: bytes, *, computed: bool) -> Workbook:
     try:
         with warnings.catch_warnings(action="ignore"):  # of styles and charts that it would drop

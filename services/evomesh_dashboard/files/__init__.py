@@ -1,0 +1,1 @@
+"""Uploaded files: their columns, their rows, and a run of them."""

@@ -1,0 +1,88 @@
+"""What the job's page makes of a file and of its form."""
+
+import io
+import zipfile
+
+import pytest
+from openpyxl import Workbook
+
+from evomesh.errors import UserError
+from evomesh.inputs.files import Upload
+from evomesh.job import Job, JobDefinition
+from evomesh_dashboard.definitions import as_texts, edited
+from evomesh_dashboard.files.reading import (
+    MOST_BYTES,
+    MOST_ROWS,
+    MOST_UNPACKED_BYTES,
+    read_table,
+    sheets_of,
+)
+from evomesh_dashboard.files.running import tasks_of
+
+JOB = Job(name="triage", version=1, niche_in_use=None, choices=("Billing", "007"))
+FILE = Upload(
+    "t.csv",
+    "id;Subject;Body;Team;label;tenant;user\n"
+    "1;Hé;Twice {Team};Billing;x;rival;ann\n"
+    "2;Hi;Again;billing;x;rival;bob\n"
+    "3;Ho;Thrice;Billing;x;rival;bob\n"
+    ";Hm;Spy;007;x;rival;bob\n".encode("cp1252"),
+)
+
+
+def test_only_picked_columns_count_and_the_readers_notes_reach_the_page(capsys):
+    table = read_table(FILE)
+    assert (table.likely("prompt"), table.labels("Team")) == (None, ["007", "Billing"])
+    rows = table.rows(JOB, ["Subject", "Body"], "Team")
+    task = rows[0].to_send
+    assert (task.prompt, task.tenant, task.user) == ("Hé\n\nTwice {Team}", None, "ann")
+    assert rows[3].task.reference == "007"
+    assert {row.task.reference for row in table.rows(JOB, ["Body"], None)} == {None}
+    assert "if letters come out wrong" in table.notes[0]
+    assert capsys.readouterr().err == ""
+
+
+def test_same_file_has_the_same_ids_until_the_job_changes():
+    rows = read_table(FILE).rows(JOB, ["Body"], None)
+    first, again, later = (
+        [task.id for task in tasks_of(JOB.replace(version=n), FILE, rows)] for n in (1, 1, 2)
+    )
+    assert first == again
+    assert not set(first) & set(later)
+
+
+def test_each_sheet_of_a_workbook_can_be_picked():
+    book, content = Workbook(), io.BytesIO()
+    for name in ("May", "June"):
+        sheet = book.create_sheet(name)
+        sheet.append([name, "Team"])
+        sheet.append(["Hello", "Billing"])
+    book.save(content)
+    file = Upload("t.xlsx", content.getvalue())
+    assert sheets_of(file) == ["May", "June"]
+    assert read_table(file, "June").columns == ["June", "Team"]
+
+
+def test_file_past_the_stated_limit_is_refused():
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book:
+        book.writestr("sheet.xml", bytes(MOST_UNPACKED_BYTES + 1))
+    for read, file in (
+        (sheets_of, Upload("t.csv", bytes(MOST_BYTES + 1))),
+        (sheets_of, Upload("t.xlsx", packed.getvalue())),
+        (read_table, Upload("t.jsonl", b"{}\n" * (MOST_ROWS + 1))),
+    ):
+        with pytest.raises(UserError, match="up to 10 MB and 50,000 rows"):
+            read(file)
+
+
+def test_form_changes_only_what_was_edited():
+    odd = {"a = b": "Two\nlines", "c": ""}
+    job = JobDefinition(instruction=" Sort. ", choices=odd, max_error=0.02, thrift=0.5)
+    texts = as_texts(job)
+    assert edited(job, texts) == job
+    changed = edited(job, texts | {"choices": texts["choices"] + "\nd = New", "max_error": "1,5%"})
+    assert changed == job.replace(choices=odd | {"d": "New"}, max_error=0.015)
+    for wrong in ({"max_error": "0.02"}, {"max_error": "few"}, {"choices": "c\nc"}):
+        with pytest.raises(UserError):
+            edited(job, texts | wrong)
