@@ -24,6 +24,7 @@ from evomesh.messages.agent import (
 from evomesh.runtime.service import Service
 from evomesh.telemetry.steps import taking_part
 from evomesh_agents import handlers
+from evomesh_agents.actor import Actor
 from evomesh_agents.mailbox import Mailbox
 from evomesh_agents.model_caller import ModelCaller, TimedEndpoint
 from evomesh_agents.session import AgentSession
@@ -88,6 +89,8 @@ class HostedAgent:
         mail, work, caller = self._mail[assignment.session], assignment.work, self.caller
         if work.kind != "dreaming" and work.model:
             caller = ModelCaller(self._endpoints[work.model])
+        if caller.endpoint.config.acts:
+            caller = Actor(caller.endpoint, assignment, self._service)
         session = AgentSession(assignment, self.bus, caller, mail, self._tools, self._service.bus)
         self._sessions[assignment.session] = session
         self._service.spawn(self._take_part(session))

@@ -24,7 +24,7 @@ async def solve(session: AgentSession, work: Solving) -> Report:
         own=seat.own,
         used_tools=bool(box.results),
         first_calls=seat.own_calls,
-        has_changed=box.has_changed,
+        has_changed=report.has_changed or box.has_changed,
         proposal=box.proposal,
     )
 

@@ -49,6 +49,7 @@ class TimedEndpoint:
 class ModelCaller:
     def __init__(self, endpoint: TimedEndpoint) -> None:
         self.endpoint = endpoint
+        self.has_changed = False  # as in `Report`
         self._fault: FaultKind | None = None
         self._faulty_until = 0.0
 

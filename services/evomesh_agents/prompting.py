@@ -71,7 +71,7 @@ def compose(
         *(turn for case in reversed(examples) for turn in _as_turns(case, spec)),
         *map(_as_message, spec.earlier_turns),
         Message(role="user", content=f"Context:\n{spec.context}" if spec.context else ""),
-        Message(role="user", content=spec.prompt, conversation=_digest(spec)),
+        Message(role="user", content=spec.prompt, conversation=_digest(spec), about=_about(spec)),
         *map(_as_message, spec.later_turns),
         Message(role="user", content=GO_ON if ends_with_assistant else ""),
         *(_as_message(result).replace(optional=True) for result in results),
@@ -83,6 +83,11 @@ def compose(
 
 def _as_message(turn: Turn) -> Message:
     return Message(**dict(turn))
+
+
+def _about(spec: TaskSpec) -> dict[str, str]:
+    known = {"task_id": spec.id, "tenant": spec.tenant, "user": spec.user, "job": spec.job_name}
+    return {name: value for name, value in known.items() if value}
 
 
 def _digest(spec: TaskSpec) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from evomesh.answers.spec.checks import complaints, with_values
+from evomesh.config.endpoint import OUTSIDE
 from evomesh.kinds.answers import read_answer
 from evomesh.kinds.registry import kind_of
 from evomesh.llm.structured import reader_of, schema_of
@@ -44,10 +45,11 @@ class AgentSeat:
         self._refusals = work.refusals if work.kind == "solving" else ()
         self._is_checked = bool(spec.check) and work.kind == "solving" and not work.exam
         servers = session.tools.servers_for(work) if work.kind == "solving" else ()
-        self.toolbox = Toolbox(session, spec, servers)
+        self.toolbox = Toolbox(session, spec, () if session.is_outside else servers)
         self._session = session
         self._spec = spec
-        self._memory = memory
+        # An outside agent reads one text, in which examples cannot be turns.
+        self._memory = memory.replace(as_examples=False) if session.is_outside else memory
 
     async def solve(self) -> Note:
         self.own = await self.revise("", [])
@@ -59,6 +61,7 @@ class AgentSeat:
         read = [*self._refusals, *shown]
         note = await self._by_method(self._method, request, read) if self._method else None
         note = note or await self._reply(request, read, answering=True)
+        note = note.replace(method=OUTSIDE) if self._session.is_outside else note
         return await self._checked(note, has_read_others=bool(shown))
 
     async def write(self, request: str) -> Note:

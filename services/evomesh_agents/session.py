@@ -13,7 +13,15 @@ from evomesh.bus.consumer import UNANSWERED
 from evomesh.checking import run_check
 from evomesh.errors import UserError
 from evomesh.llm.reply import estimate_tokens
-from evomesh.llm.types import Call, CutOff, EndpointError, Message, OutageError, ReplyError
+from evomesh.llm.types import (
+    Call,
+    ChangeError,
+    CutOff,
+    EndpointError,
+    Message,
+    OutageError,
+    ReplyError,
+)
 from evomesh.messages.agent import Assignment, Envelope, Fault, Note, Report
 from evomesh.messages.check import CheckResult
 from evomesh.messages.programs import Program
@@ -62,10 +70,14 @@ class AgentSession:
     def model(self) -> str:
         return self._caller.endpoint.name
 
+    @property
+    def is_outside(self) -> bool:
+        return self._caller.endpoint.config.is_outside
+
     def may_use(self, method: str | None) -> bool:
         """Tells whether its model's settings allow it. An examination may name any method."""
         listed = self._caller.endpoint.config.methods
-        return listed is None or method in listed
+        return not self.is_outside and (listed is None or method in listed)
 
     async def call(
         self,
@@ -111,6 +123,8 @@ class AgentSession:
             self._fault = Fault(kind="errors", error=str(error), may_pass=may_pass)
         except Hang as error:
             self._fault = Fault(kind="hangs", error=str(error))
+        except ChangeError as error:
+            self._fault = Fault(kind="tool", error=str(error))
         except ReplyError as error:
             used_up = room is not None and sum(call.tokens.completion for call in calls) >= room
             partial = error.partial[:MAX_REPLY_CHARS] if isinstance(error, CutOff) else None
@@ -202,6 +216,7 @@ class AgentSession:
             model=self.model,
             model_seconds=self._model_seconds,
             fault=self._fault,
+            has_changed=self._caller.has_changed,
             tokens=self._caller.endpoint.config.billed(self._calls),
             trace=tuple(self._trace),
         )

@@ -114,7 +114,8 @@ class CoDream:
 
     async def _dream(self, graded: Graded) -> None:
         active = await pool.read_active(self._redis)
-        if team := tuple(member for member in graded.rewards if member in active):
+        able = {agent.id for agent in active.values() if agent.model not in self._settings.acting}
+        if team := tuple(member for member in graded.rewards if member in able):
             dream = (
                 self._dream_over_cluster
                 if self._settings.rules.tries_lessons

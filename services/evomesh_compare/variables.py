@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 
 from evomesh.config.settings import EMBEDDED, Settings
+from evomesh.errors import UserError
 from evomesh.identities import AGENTS
 from evomesh_compare.arms import Arm
 
@@ -30,7 +31,12 @@ def variables_for(arm: Arm, seed: int, settings: Settings) -> dict[str, str]:
 
 
 def models_in_use(settings: Settings) -> list[str]:
-    return [name for name, agents in settings.founders().items() if agents]
+    in_use = [name for name, agents in settings.founders().items() if agents]
+    if not (harmless := [name for name in in_use if name not in settings.acting]):
+        raise UserError(
+            "A comparison asks no outside agent that may act, and the pool has no other."
+        )
+    return harmless
 
 
 @contextlib.contextmanager
@@ -55,7 +61,7 @@ def _roster(arm: Arm, settings: Settings) -> dict[str, object]:
     # The other entries stay, with no agents, so that the judge is the same in every arm.
     entries = list(settings.endpoints(AGENTS))
     if chosen not in settings.founders():
-        entries.append(entries[0].replace(name=chosen, model=chosen))
+        entries.append(settings.first_model(AGENTS).replace(name=chosen, model=chosen))
         entries = [entry.replace(price=None) for entry in entries]  # this one's is not known
     entries = [entry.replace(agents=size if entry.name == chosen else 0) for entry in entries]
     if arm.samples > 1:  # with a seed, all its samples would be one

@@ -31,7 +31,7 @@ REGRADES_IN_HAND = 1000  # the most that the broker hands out; most of them only
 
 async def start(service: Service) -> None:
     if not service.settings.dormant:
-        judge = ModelClient(service.settings.endpoints(service.name)[0])
+        judge = ModelClient(service.settings.first_model(service.name))
         service.closing.push_async_callback(judge.close)
         grader = Grader(service, judge)
         service.consume(subjects.ANSWERED, grader.on_answer, grader.at_once)

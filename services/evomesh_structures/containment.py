@@ -27,6 +27,7 @@ async def contained(service: Service, task: Teamed, answered: Answered) -> Answe
         return answered
     # A second team must not repeat a tool's effects, nor run out of tokens.
     may_repeat = not (task.passed_over or spec.has_context)
+    may_repeat &= settings.acting.isdisjoint(own.model for own in answered.attempts.values())
     may_repeat &= 2 * answered.tokens.total <= settings.limits.task_tokens
     failed = await _vet(service, answered) if may_repeat and task.may_move else ()
     keys = {alert_key(spec.tenant, own.model) for own in answered.attempts.values()}

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
+from evomesh.config.endpoint import OUTSIDE
 from evomesh.kinds.registry import kind_of
 from evomesh.messages.agent import Fault, Note, Report
 from evomesh.messages.memory import Retrieved
@@ -28,7 +29,8 @@ async def conclude(
     answer = await _answer_of(task, used)
     if len(task.team) > 1 and Note(answer=answer).proposes:
         return _for_actor(task, used, answer).replace(tokens=tokens)
-    if answer is None and (again := _second_try(task, used, lost)):
+    has_acted = any(r.has_changed and r.own and r.own.method == OUTSIDE for r in used.values())
+    if answer is None and not has_acted and (again := _second_try(task, used, lost)):
         return again.replace(tokens=tokens)
 
     def says_nothing_about(member: str) -> bool:

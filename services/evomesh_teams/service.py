@@ -24,6 +24,7 @@ from evomesh.storage.outages import read_outages
 from evomesh.storage.tables import AGENT_STATUSES, AGENTS, niche_key, profiles_of
 from evomesh.structures.registry import structure_named
 from evomesh.task import Route
+from evomesh_teams.actors import pick_actor
 from evomesh_teams.eligibility import active_agents, drill_team, find_eligible
 from evomesh_teams.formation import candidates_for
 from evomesh_teams.load_sharing import share_out
@@ -164,15 +165,22 @@ class Teams:
     async def _form(
         self, task: Accepted, agents: list[str], pool_state: FormationState
     ) -> tuple[Team, Plan]:
-        spec, settings = task.spec, self._settings
+        spec, settings, acting = task.spec, self._settings, self._settings.acting
+        everyone = [pool_state.roster[agent] for agent in agents]
+        agents = [agent.id for agent in everyone if agent.model not in acting]
         if spec.drill:
             if task.must_fit:
                 raise Unavailable("A drill waits for the meta_sag service.")
             return drill_team(spec.drill, agents), Plan(structures=("voting",))
-        if actor := next((agent for agent in task.actors if agent in agents), None):
+        rng = Random(f"{settings.seed} {pool_state.draw}")
+        actor = next((agent for agent in task.actors if agent in agents), None)
+        wants_team = (spec.structure or settings.structure or not settings.solo) and agents
+        if acting and not (actor or wants_team):
+            record = pool_state.records.get(spec.niche, NicheRecord())
+            actor = pick_actor(everyone, acting, record, rng)
+        if actor:
             model = self._tags.get(pool_state.roster[actor].model, "gone")
             return (actor,), Plan(structures=("cascade",), models=(model,))
-        rng = Random(f"{settings.seed} {pool_state.draw}")
         ways = await self._ways.of(spec)
         plan = self._router.plan(task, agents, ways, pool_state, rng)
         if task.refused and plan.structures:  # a named structure, like the paper's, is kept

@@ -35,6 +35,7 @@ class WayFinder:
         self._settings, self._bus = settings, bus
         self._tags = model_tags(settings)
         self._listed = {endpoint.name: endpoint.methods for endpoint in settings.models}
+        self._outside = {endpoint.name for endpoint in settings.models if endpoint.is_outside}
         self._sandbox: bool | None = None
         self._asking = asyncio.Lock()
 
@@ -53,7 +54,7 @@ class WayFinder:
         def of_model(name: str) -> list[str]:
             listed = self._listed.get(name)
             # A limit on the reply was set with the usual one in mind.
-            if is_plain or (spec.max_tokens and not listed):
+            if is_plain or name in self._outside or (spec.max_tokens and not listed):
                 return [kind.method]
             return methods_for(kind, listed, sandbox=sandbox)
 

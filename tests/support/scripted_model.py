@@ -65,6 +65,7 @@ def completion(content, finish_reason="stop", usage=(10, 5), **message):
     message = {"role": "assistant", "content": content, **message}
     choice = {"index": 0, "message": message, "finish_reason": finish_reason}
     body = {"id": "chatcmpl-0", "object": "chat.completion", "created": 0, "choices": [choice]}
+    body["model"] = "scripted"
     if usage:
         counts = {"prompt_tokens": usage[0], "completion_tokens": usage[1]}
         body["usage"] = counts | {"total_tokens": sum(usage)}

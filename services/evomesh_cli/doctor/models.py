@@ -66,6 +66,9 @@ async def check_embedding(settings: Settings) -> list[DoctorFinding]:
 async def _check_model(endpoint: Endpoint) -> list[DoctorFinding]:
     if problem := await problem_with(endpoint):
         return [wrong("model", problem), *await _check_container(endpoint)]
+    if endpoint.is_outside:
+        role = "joins teams" if endpoint.read_only else "may change things, so it works alone"
+        return [ok("model", f"The outside agent '{endpoint.name}' answers by A2A, and {role}.")]
     works = f"Model '{endpoint.name}' at {endpoint.address}: the address, key and name are right."
     return [ok("model", works), await check_long_prompts(endpoint)]
 

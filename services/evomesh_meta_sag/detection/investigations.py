@@ -27,6 +27,7 @@ class Investigator:
         self._redis = service.redis
         self._bus = service.bus
         self._rules = service.settings.meta
+        self._acting = service.settings.acting
         self._deployer = deployer
         self._examiner = examiner
         self._reviewer = reviewer
@@ -85,6 +86,7 @@ class Investigator:
         roster = await tables.AGENTS.all(self._redis)
         statuses = await tables.AGENT_STATUSES.some(self._redis, roster)
         active = [roster[agent] for agent in statuses if statuses[agent].state == "active"]
+        active = [agent for agent in active if agent.model not in self._acting]
         if suspect.kind == "endpoint":
             model, examinees = suspect.name, [a.id for a in active if a.model == suspect.name]
         else:

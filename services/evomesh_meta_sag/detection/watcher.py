@@ -31,7 +31,7 @@ class Watcher:
     def __init__(self, service: Service, examiner: Examiner) -> None:
         self._redis, self._bus = service.redis, service.bus
         self._rules, self._watches = service.settings.meta, service.settings.watches
-        self._examiner = examiner
+        self._examiner, self._acting = examiner, service.settings.acting
         self.watch = Watch(self._rules, examiner.allowance)
         self._told = dict(self.watch.alerts)
         self._telling = asyncio.Lock()
@@ -169,9 +169,8 @@ class Watcher:
         roster, statuses = await store.read_together(
             self._redis, tables.AGENTS, tables.AGENT_STATUSES
         )
-        return {
-            a: roster[a].model for a in roster if a in statuses and statuses[a].state == "active"
-        }
+        active = (roster[a] for a in roster if a in statuses and statuses[a].state == "active")
+        return {agent.id: agent.model for agent in active if agent.model not in self._acting}
 
     async def _tell(self) -> None:
         """Stores the alerts that have changed, and announces them."""

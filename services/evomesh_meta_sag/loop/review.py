@@ -124,9 +124,8 @@ class Reviewer:
     def _model(self) -> "ModelClient":
         from evomesh.llm.client import ModelClient  # slow to import, and seldom needed
 
-        endpoints = self._service.settings.endpoints(self._service.name)
-        client = ModelClient(
-            next((e for e in endpoints if e.name == self._rules.model), endpoints[0])
-        )
+        settings = self._service.settings
+        named = (one for one in settings.models if one.name == self._rules.model)
+        client = ModelClient(next(named, settings.first_model(self._service.name)))
         self._service.closing.push_async_callback(client.close)
         return client

@@ -175,8 +175,8 @@ OVERVIEW = _to_memory("overview", memory.ForTenant, memory.Overview, LIFECYCLE, 
 LESSON_PAIRS = _to_memory("pairs", Operation, memory.LessonPairs, LIFECYCLE)
 INHERIT = _to_memory("inherit", memory.Inheritance, learning.Cursor, LIFECYCLE)
 
-INTEND = _to_memory("intend", Intention, Permit, TOOLS)
-SETTLE = _to_memory("settle", Intent, Receipt, TOOLS)
+INTEND = _to_memory("intend", Intention, Permit, TOOLS, AGENTS)
+SETTLE = _to_memory("settle", Intent, Receipt, TOOLS, AGENTS)
 ACCEPT = _to_memory("tasks.accept", requests.Submission, Result)
 RETRY = _to_memory("tasks.retry", Named, Result)
 TASK = _to_memory("tasks.get", Named, requests.TaskState)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 from string import Template
-from typing import Self
+from typing import Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
@@ -14,6 +14,7 @@ from evomesh.task import Tokens, Usage
 
 OPENAI_URL = "https://api.openai.com/v1"
 CALLS_AT_ONCE = 64
+OUTSIDE = "outside"  # the method of asking an outside agent, which is no model's to choose
 
 
 class Price(Data):
@@ -46,6 +47,8 @@ class Endpoint(Data):
     name: str = Field(min_length=1)
     model: str = Field(min_length=1)
     base_url: str = Field(default=OPENAI_URL, pattern=r"^https?://\S+$")
+    protocol: Literal["openai", "a2a"] = "openai"
+    read_only: bool = False  # an outside agent that changes nothing
     # With neither of these, no key is sent: a key goes only where the user pointed it.
     api_key_env: str | None = Field(default=None, min_length=1)
     api_key_file: Path | None = None
@@ -59,6 +62,13 @@ class Endpoint(Data):
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     calls_at_once: int = Field(default=CALLS_AT_ONCE, gt=0)
     call_seconds: float = Field(default=600, gt=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _outside_agent_needs_no_model(cls, entry: object) -> object:
+        if isinstance(entry, dict) and entry.get("protocol") == "a2a":
+            return {"model": entry.get("name"), **entry}
+        return entry
 
     @field_validator("base_url")
     @classmethod
@@ -107,7 +117,23 @@ class Endpoint(Data):
             raise ValueError("give api_key_env or api_key_file, not both")
         if taken := self.extra_body.keys() & {"model", "messages", "stream"}:
             raise ValueError(f"extra_body cannot set {', '.join(sorted(taken))}")
+        if self.read_only and not self.is_outside:
+            raise ValueError('read_only is for an outside agent, with protocol = "a2a"')
+        if self.is_outside and self.base_url == OPENAI_URL:
+            raise ValueError("an outside agent needs its base_url")
+        for name in ("methods", "temperature", "seed", "max_tokens", "extra_body"):
+            if self.is_outside and getattr(self, name) not in (None, {}):
+                raise ValueError(f"an outside agent takes no {name}")
         return self
+
+    @property
+    def is_outside(self) -> bool:
+        return self.protocol == "a2a"
+
+    @property
+    def acts(self) -> bool:
+        """Tells whether asking it may change the world."""
+        return self.is_outside and not self.read_only
 
     def billed(self, calls: Sequence[Tokens]) -> Tokens:
         """Adds up calls' tokens, and counts them as this model's, at its price."""

@@ -41,7 +41,7 @@ class Settings(BaseSettings):
     grader_seconds: float = Field(default=30, gt=0, le=3600)
     tools: dict[ServerName, ToolServer] = Field(default_factory=dict)
     webhooks: dict[ServerName, Receiver] = Field(default_factory=dict)
-    read_only: bool = False  # no tool that changes anything is offered, whatever `allow` names
+    read_only: bool = False  # no tool or outside agent that changes anything is used
 
     preset: Preset = "default"
     seed: int = 0
@@ -136,10 +136,18 @@ class Settings(BaseSettings):
         for section, model in (("meta", self.meta.model), ("codream", self.codream.model)):
             if model not in (None, *self.founders()):
                 raise ValueError(f"{section}.model must be the name of a [[models]] entry")
+            if model in self.acting:
+                raise ValueError(
+                    f"{section}.model cannot be an outside agent that is not read_only"
+                )
+        if self.embedding and self.embedding.is_outside:
+            raise ValueError("an outside agent gives no embeddings")
         if taken := self.graders.keys() & BUILT_IN_GRADERS:
             raise ValueError(f"graders.{min(taken)} is built in; give yours another name")
         if not sum(self.founders().values()):
-            raise ValueError("the [[models]] entries leave the pool with no agents")
+            barred = ", since a comparison or a read_only pool asks no outside agent that may act"
+            why = barred if self.read_only and self.acting else ""
+            raise ValueError(f"the [[models]] entries leave the pool with no agents{why}")
         return self
 
     @model_validator(mode="after")
@@ -163,6 +171,11 @@ class Settings(BaseSettings):
     @property
     def priced(self) -> bool:
         return any(endpoint.price for endpoint in self.models)
+
+    @property
+    def acting(self) -> set[str]:
+        """Names the outside agents that may change the world."""
+        return {endpoint.name for endpoint in self.models if endpoint.acts}
 
     @property
     def rules(self) -> Rules:
@@ -199,14 +212,15 @@ class Settings(BaseSettings):
 
     def offers_changes(self, tenant: str, niche: str) -> bool:
         servers = self.tool_servers(tenant, niche)
-        return not self.read_only and any(self.tools[name].allow for name in servers)
+        return not self.read_only and any([self.acting, *(self.tools[s].allow for s in servers)])
 
     def founders(self) -> dict[str, int]:
         """Counts the first agents of each model. Entries with no count share the rest."""
         if not self.models:
             return {self.model or EMBEDDED: self.agents}
-        counts = {endpoint.name: endpoint.agents or 0 for endpoint in self.models}
-        sharing = [endpoint.name for endpoint in self.models if endpoint.agents is None]
+        wanted = {e.name: 0 if e.acts and self.read_only else e.agents for e in self.models}
+        counts = {name: count or 0 for name, count in wanted.items()}
+        sharing = [name for name, count in wanted.items() if count is None]
         for index in range(self.agents - sum(counts.values()) if sharing else 0):
             counts[sharing[index % len(sharing)]] += 1
         return counts
@@ -233,6 +247,10 @@ class Settings(BaseSettings):
             advice = "OPENAI_BASE_URL must be an address such as http://127.0.0.1:8000/v1."
             raise UserError(advice) from None
         return (named,)
+
+    def first_model(self, service: str) -> Endpoint:
+        """Gives the one that does the pool's own work: an outside agent only as a last resort."""
+        return min(self.endpoints(service), key=lambda one: (one.is_outside, one.acts))
 
     def _embedded_endpoint(self, service: str) -> Endpoint:
         return Endpoint(

@@ -2,11 +2,12 @@
 
 import asyncio
 import json
+import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from evomesh.config.endpoint import Endpoint
 from evomesh.llm import error_messages, preflight
@@ -19,17 +20,30 @@ from evomesh.llm.sending.retry import RetryPolicy
 from evomesh.llm.sending.sender import Sender
 from evomesh.llm.sending.transport import Connection
 from evomesh.llm.thoughts import Thoughts
-from evomesh.llm.types import Call, Message, ReplyError
+from evomesh.llm.types import Call, ChangeError, Message, ReplyError
 from evomesh.task import Sampling
 from evomesh.tools import Toolset
 
+if TYPE_CHECKING:
+    from evomesh.llm.sending.a2a import AgentConnection
+
 T = TypeVar("T")
+
+
+def _connection_to(endpoint: Endpoint) -> "Connection | AgentConnection":
+    if not endpoint.is_outside:
+        return Connection(endpoint)
+    # The SDK's own spans would quote its errors, and with them any secret in the address.
+    os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"
+    from evomesh.llm.sending.a2a import AgentConnection  # slow to import, and seldom needed
+
+    return AgentConnection(endpoint)
 
 
 class ModelClient:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        self._connection = Connection(endpoint)
+        self._connection = _connection_to(endpoint)
         self._sender = Sender(endpoint, self._connection.chat)
         self.availability = Availability(endpoint, self._sender)
         self._thoughts = Thoughts()
@@ -66,6 +80,11 @@ class ModelClient:
         slots go to the work that began first: at `since`, by the monotonic clock. Calls of `tools`
         reach `read` as the text of a ToolCalls.
         """
+        if self.endpoint.acts:
+            raise ChangeError(
+                f"The outside agent '{self.endpoint.name}' is not read_only, so it cannot be asked "
+                "this: add a [[models]] entry for a model."
+            )
         if not urgent:
             async with self._spare_slots:
                 return await self.ask(
@@ -100,8 +119,35 @@ class ModelClient:
                 f"({str(problem).rstrip('.')})."
             ) from None
 
+    async def ask_once(
+        self,
+        messages: Sequence[Message],
+        schema: dict[str, Any] | None,
+        tools: Toolset | None,
+        calls: list[Call],
+        before: Callable[[], Awaitable[None]],
+    ) -> str:
+        """Asks an outside agent that acts, with no retry. `before` runs just before it is sent.
+
+        After an EndpointError, nothing was sent.
+        """
+        await self.check()
+        schema_text = None if schema is None else json.dumps(schema, ensure_ascii=False)
+        request = ChatRequest(tuple(messages), schema_text, tools=tools)
+        try:
+            outcome = await self._sender.send_once(request, calls, before)
+        except TimeoutError:
+            raise error_messages.outcome_unknown(self.endpoint, None) from None
+        if isinstance(outcome, ApiError):
+            raise error_messages.outcome_unknown(self.endpoint, outcome)
+        return outcome.text
+
     async def check(self) -> None:
         """Raises EndpointError if the address, the key or the model's name is wrong."""
+        if not isinstance(self._connection, Connection):
+            if fault := await self.availability.probe():
+                raise type(fault)(str(fault))
+            return
         served = await preflight.served_models(self.endpoint, self._connection)
         if await preflight.is_settled(self.endpoint, self._connection, served):
             return

@@ -7,7 +7,14 @@ from evomesh.config.endpoint import Endpoint
 from evomesh.llm.credentials import key_source, secrets_of
 from evomesh.llm.error_kinds import ApiError, Cause
 from evomesh.llm.reply import Reply, well_formed
-from evomesh.llm.types import CutOff, EndpointError, ModelError, OutageError, ReplyError
+from evomesh.llm.types import (
+    ChangeError,
+    CutOff,
+    EndpointError,
+    ModelError,
+    OutageError,
+    ReplyError,
+)
 
 _BASE_URL = "base_url (or OPENAI_BASE_URL)"
 
@@ -19,8 +26,15 @@ def endpoint_fault(
     who, said = _who(endpoint), _quote(endpoint, error)
     match error.cause:
         case Cause.UNREACHABLE:
-            advice = f"start its server, or correct {_BASE_URL}"
+            advice = (
+                f"start its server, or correct {'base_url' if endpoint.is_outside else _BASE_URL}"
+            )
             return OutageError(f"{who} cannot be reached ({said}): {advice}.")
+        case Cause.NOT_CHAT | Cause.NO_ROUTE | Cause.MOVED if endpoint.is_outside:
+            return (OutageError if has_answered else EndpointError)(
+                f"{who} did not answer by A2A, over JSON-RPC or HTTP+JSON (HTTP {error.status}): "
+                "base_url must be the address that has /.well-known/agent-card.json under it."
+            )
         case Cause.NOT_CHAT | Cause.NO_ROUTE if has_answered:
             return OutageError(f"{who} no longer answers as a chat API (HTTP {error.status}).")
         case Cause.NOT_CHAT | Cause.NO_ROUTE | Cause.MOVED:
@@ -112,12 +126,25 @@ def cut_off(endpoint: Endpoint, limit: int | None, reply: Reply) -> CutOff:
     return CutOff(f"{_ran_out(endpoint)}: {advice}.", reply.partial)
 
 
+def gave_up(endpoint: Endpoint, how: str, words: str) -> ReplyError:
+    said = _quote(endpoint, ApiError(None, words)) or "it gave no reason"
+    return ReplyError(f"The outside agent '{endpoint.name}' {how} ({said}).")
+
+
+def outcome_unknown(endpoint: Endpoint, error: ApiError | None) -> ChangeError:
+    late = f"call_seconds is {endpoint.call_seconds:g}"
+    return ChangeError(
+        f"{_who(endpoint)} gave no reply ({_quote(endpoint, error) if error else late})."
+    )
+
+
 def _ran_out(endpoint: Endpoint) -> str:
     return f"Model '{endpoint.name}' ran out of tokens before it finished its answer"
 
 
 def _who(endpoint: Endpoint) -> str:
-    return f"Model '{endpoint.name}' at {endpoint.address}"
+    kind = "The outside agent" if endpoint.is_outside else "Model"
+    return f"{kind} '{endpoint.name}' at {endpoint.address}"
 
 
 def _key_advice(endpoint: Endpoint, error: ApiError) -> str:
@@ -127,10 +154,8 @@ def _key_advice(endpoint: Endpoint, error: ApiError) -> str:
         return (
             f"refused the API key in {source} ({status}): put a key there that may use this model"
         )
-    return (
-        f"needs an API key ({status}): set api_key_env or headers in its [[models]] entry, or "
-        "OPENAI_API_KEY beside EVOMESH_MODEL"
-    )
+    other = "" if endpoint.is_outside else ", or OPENAI_API_KEY beside EVOMESH_MODEL"
+    return f"needs an API key ({status}): set api_key_env or headers in its [[models]] entry{other}"
 
 
 def _quote(endpoint: Endpoint, error: ApiError) -> str:

@@ -93,7 +93,7 @@ class ChatRequest:
             options["response_format"] = _response_format(self.schema)
         body = {
             "model": endpoint.model,
-            "messages": self._turns(features, is_cached=key is not None),
+            "messages": self.turns(features, is_cached=key is not None),
             **{k: v for k, v in options.items() if v is not None},
             **({} if self.plain else endpoint.extra_body),
             **{k: v for k, v in self.task_options.items() if k not in self.without},
@@ -102,7 +102,7 @@ class ChatRequest:
             body["reasoning_effort"] = "none"  # to name no effort is to ask for the model's own
         return body
 
-    def _turns(self, features: Container[str], *, is_cached: bool) -> list[Turn]:
+    def turns(self, features: Container[str], *, is_cached: bool = False) -> list[Turn]:
         messages = with_fixed_part_alone(self.messages) if is_cached else self.messages
         if self.tools and "tools" not in features:
             messages = (tools_as_text(self.tools), *messages)

@@ -26,6 +26,7 @@ class Message(Data):
     name: str | None = None  # the speaker's
     movable: bool = False  # a system message that may leave the system turn, so that it is cached
     conversation: str = ""  # on a task's prompt: a digest of whose it is, and of all that it says
+    about: dict[str, str] | None = None  # likewise: its id and more, for an outside agent
 
 
 class Call(Data):
@@ -50,6 +51,10 @@ class OutageError(EndpointError):
 
 class ReplyError(ModelError):
     """The endpoint works, but this prompt got no usable reply."""
+
+
+class ChangeError(ReplyError):
+    """An outside agent that may change the world was not asked, or its outcome is unknown."""
 
 
 class CutOff(ReplyError):

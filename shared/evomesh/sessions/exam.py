@@ -74,6 +74,8 @@ class Exam:
         if (report := session.reports.get(agent)) is None:
             return None
         made = ExamAttempt(False, shown=memory.lessons, answer=report.answer, spent=session.tokens)
+        if report.fault and report.fault.kind == "tool":  # it may act, and so was not asked
+            return None
         if report.answer is None:
             error = report.fault.error if report.fault else "no answer"
             return replace(made, error=error, fault=report.fault, tokens=session.tokens.total)

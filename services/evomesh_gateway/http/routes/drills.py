@@ -13,6 +13,7 @@ from evomesh.errors import UserError
 from evomesh.messages.monitoring import EASY_TASK
 from evomesh.records import DEFAULT_TENANT
 from evomesh.runtime.service import Service
+from evomesh.storage.tables import AGENTS
 from evomesh.task import Result
 from evomesh_gateway.access.roles import OPERATOR
 from evomesh_gateway.http.body import api_router
@@ -30,6 +31,9 @@ def drill_routes(service: Service, tasks: TaskService, events: Broadcast[Event])
         if service.settings.topology != "adaptive" or not service.settings.meta.evaluate:
             raise UserError("A drill needs the adaptive topology and meta.evaluate.")
         await require_admitted(service.redis, agent)
+        found = await AGENTS.get(service.redis, agent)
+        if found and found.model in service.settings.acting:
+            raise UserError(f"{agent} is an outside agent that may act, so it takes no drill.")
 
     @routes.post("/fault", openapi_extra=OPERATOR)
     async def set_fault(agent: str, fault: InjectedFault) -> InjectedFault:

@@ -72,7 +72,9 @@ def job_of_task(spec: TaskSpec, settings: Settings) -> JobSpec:
 def may_consult(spec: TaskSpec, settings: Settings) -> bool:
     """Tells whether learners or checks could speak for it, since its text is all that matters."""
     has_tools = spec.form.tools or settings.tool_servers(spec.tenant, spec.niche)
-    if not (settings.learning and settings.rules.fits_learners) or spec.drill or has_tools:
+    if has_tools or settings.acting:  # an answer from memory would leave the work undone
+        return False
+    if not (settings.learning and settings.rules.fits_learners) or spec.drill:
         return False
     has_learners = not spec.structure and learners_for(job_of_task(spec, settings))
     return speaks_for_itself(spec) and bool(has_learners or declared_fields(spec.form.json_schema))

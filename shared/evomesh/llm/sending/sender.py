@@ -43,6 +43,18 @@ class Sender:
         _, outcome = await self._negotiate(request, RetryPolicy(0), lambda r: self._call(r, []))
         return outcome
 
+    async def send_once(
+        self, request: ChatRequest, calls: list[Call], before: Callable[[], Awaitable[None]]
+    ) -> Outcome:
+        """Sends what must never be repeated. `before` runs once the call has its slot."""
+        slots = self.slots
+        async with slots.take(time.monotonic()):
+            await before()
+            began, is_lone = time.monotonic(), slots.throughput.in_flight == 1
+            outcome = await self._call(request, calls)
+            slots.throughput.note_reply(time.monotonic() - began, time.monotonic(), lone=is_lone)
+            return outcome
+
     async def _negotiate(
         self,
         request: ChatRequest,

@@ -18,7 +18,7 @@ from evomesh.llm.reply import Reply, read_reply
 from evomesh.llm.request import ChatRequest
 from evomesh.llm.types import EndpointError
 
-_CONNECT_SECONDS = 4
+CONNECT_SECONDS = 4
 _JSON = "application/json"
 _USUAL_HEADERS = {"accept": _JSON, "content-type": _JSON, "user-agent": "evomesh"}
 
@@ -49,7 +49,7 @@ class Connection:
         response = await self._post("chat/completions", request.body(self._endpoint))
         if isinstance(response, ApiError):
             return response
-        body = _parsed(response)
+        body = parsed(response)
         return read_reply(body, request) or read_api_error(200, response.headers, body)
 
     async def embeddings(self, texts: Sequence[str]) -> list[list[float]] | ApiError:
@@ -68,7 +68,7 @@ class Connection:
         )
         if isinstance(response, ApiError):
             return response
-        match _parsed(response):
+        match parsed(response):
             case {"data": list(models)}:
                 ids = (model.get("id") for model in models if isinstance(model, dict))
                 return [name for name in ids if isinstance(name, str)]
@@ -81,11 +81,9 @@ class Connection:
         """
         if self._drops_tools is None:
             url = self._root.removesuffix("/v1") + "/props"
-            options = openai.RequestOptions(headers=self._headers(), timeout=_CONNECT_SECONDS)
+            options = openai.RequestOptions(headers=self._headers(), timeout=CONNECT_SECONDS)
             try:
-                match _parsed(
-                    await self._openai.get(url, cast_to=httpx2.Response, options=options)
-                ):
+                match parsed(await self._openai.get(url, cast_to=httpx2.Response, options=options)):
                     case {"chat_template_caps": {"supports_tools": False}}:
                         self._drops_tools = True
                     case _:
@@ -106,7 +104,7 @@ class Connection:
         if isinstance(response, ApiError):
             return response
         try:
-            rows = _Embeddings.model_validate(_parsed(response)).data
+            rows = _Embeddings.model_validate(parsed(response)).data
         except ValidationError:
             rows = []
         if len(rows) != len(texts):
@@ -155,7 +153,7 @@ class Connection:
             base_url=self._endpoint.address,
             default_query=dict(parse_qsl(query, keep_blank_values=True)),
             max_retries=0,
-            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
             http_client=http,
         )
 
@@ -164,12 +162,12 @@ async def _response_to(call: Awaitable[httpx2.Response]) -> httpx2.Response | Ap
     try:
         return await call
     except openai.APIStatusError as error:
-        return read_api_error(error.status_code, error.response.headers, _parsed(error.response))
+        return read_api_error(error.status_code, error.response.headers, parsed(error.response))
     except openai.APIConnectionError as error:
-        return ApiError(None, _cause(error.__cause__))
+        return ApiError(None, cause_of(error.__cause__))
 
 
-def _parsed(response: httpx2.Response) -> object:
+def parsed(response: httpx2.Response) -> object:
     # Not pydantic's parser, which refuses a whole reply for one broken character.
     text = response.content.decode("utf-8-sig", "replace")
     try:
@@ -178,7 +176,7 @@ def _parsed(response: httpx2.Response) -> object:
         return text
 
 
-def _cause(error: BaseException | None) -> str:
+def cause_of(error: BaseException | None) -> str:
     """Says why a connection failed.
 
     It quotes only the system, since other errors' messages may hold the address, with any secret in
