@@ -28,10 +28,12 @@ def most_accurate(agents: Mapping[str, Agent], record: NicheRecord, settings: Se
         earned[agents[agent].model] += round(100 * known.value * known.tasks)
         tasks[agents[agent].model] += known.tasks
     prices = {one.name: one.price.output for one in settings.models if one.price}
+    outside = {one.name for one in settings.models if one.is_outside}  # built for other work
 
-    def merit(agent: str) -> tuple[float, float]:
+    def merit(agent: str) -> tuple[bool, float, float]:
         model = agents[agent].model
-        return (earned[model] + 100) / (tasks[model] + 2), prices.get(model, 0)
+        accuracy = (earned[model] + 100) / (tasks[model] + 2)
+        return model not in outside, accuracy, prices.get(model, 0)
 
     return max(sorted(agents), key=merit)
 
@@ -55,7 +57,7 @@ class Dreamer:
         cls, service: Service, dispatcher: SessionDispatcher, budget: Budget, spec: TaskSpec
     ) -> Self | None:
         """Gives None if no agent takes work."""
-        if not (agents := await pool.read_active(service.redis)):
+        if not (agents := await pool.read_active(service.redis, besides=service.settings.acting)):
             return None
         record = await tables.read_record(service.redis, spec.tenant, spec.niche)
         agent = most_accurate(agents, record, service.settings)

@@ -113,9 +113,8 @@ class CoDream:
         return await budget.allows(self._settings.codream.token_share, expected_tokens(graded))
 
     async def _dream(self, graded: Graded) -> None:
-        active = await pool.read_active(self._redis)
-        able = {agent.id for agent in active.values() if agent.model not in self._settings.acting}
-        if team := tuple(member for member in graded.rewards if member in able):
+        active = await pool.read_active(self._redis, besides=self._settings.acting)
+        if team := tuple(member for member in graded.rewards if member in active):
             dream = (
                 self._dream_over_cluster
                 if self._settings.rules.tries_lessons

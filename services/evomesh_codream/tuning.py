@@ -47,6 +47,7 @@ class Tuner:
         settings = service.settings
         if not (settings.learning and settings.codream.enabled and settings.rules.tries_lessons):
             raise UserError("Tuning needs the default preset, with learning and dreams on.")
+        settings.require_replays()
         study = await service.bus.ask(subjects.STUDY, job, seconds=120)
         dreamer = await Dreamer.of(
             service, self._dispatcher, self._budget, study.cases[0].case.spec

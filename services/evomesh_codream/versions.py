@@ -10,7 +10,7 @@ from evomesh.answers.compare.sameness import json_difference
 from evomesh.answers.spec.checks import values_in
 from evomesh.api.versions import JobTrial
 from evomesh.bus import subjects
-from evomesh.errors import DaySpent, Unavailable
+from evomesh.errors import DaySpent, Unavailable, UserError
 from evomesh.kinds.answers import same_answer
 from evomesh.kinds.registry import kind_of
 from evomesh.messages.admin import Ping
@@ -55,6 +55,7 @@ class Replays:
                     return
 
     async def try_job(self, query: TrialQuery) -> JobTrial:
+        self._service.settings.require_replays(query.wanted.model)
         replay = await self._bus.ask(subjects.TRIAL_CASES, query, seconds=120)
         agents, model = await self._agents(replay), query.wanted.model
         shown = all(pair.old.job == pair.new.job for pair in replay.pairs)
@@ -75,10 +76,11 @@ class Replays:
         return verdict_on(replay, tried, (agents[0].model, model or agents[0].model), shown)
 
     async def _check_some(self, replay: Replay) -> bool:
-        """Tells whether it got on, which it cannot once the tenant's tokens are spent."""
+        """Tells whether it got on, which it cannot without tokens, or an agent to ask."""
         try:
+            self._service.settings.require_replays()
             found = await _each(self._check, await self._agents(replay), replay.pairs)
-        except DaySpent:
+        except UserError:
             return False
         by_grade = {pair.grade: one for pair, one in zip(replay.pairs, found, strict=True)}
         findings = Findings(
@@ -126,7 +128,8 @@ class Replays:
 
     async def _agents(self, replay: Replay) -> list[Agent]:
         """Gives the agents of the model that the job uses."""
-        if not (active := await pool.read_active(self._service.redis)):
+        settings = self._service.settings
+        if not (active := await pool.read_active(self._service.redis, besides=settings.acting)):
             raise Unavailable("No agent is active.")
         usual = active.get(replay.agent or "") or active[min(active)]
         return [agent for agent in active.values() if agent.model == usual.model]

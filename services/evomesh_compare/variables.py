@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator, Mapping
 
 from evomesh.config.settings import EMBEDDED, Settings
-from evomesh.errors import UserError
 from evomesh.identities import AGENTS
 from evomesh_compare.arms import Arm
 
@@ -31,12 +30,8 @@ def variables_for(arm: Arm, seed: int, settings: Settings) -> dict[str, str]:
 
 
 def models_in_use(settings: Settings) -> list[str]:
-    in_use = [name for name, agents in settings.founders().items() if agents]
-    if not (harmless := [name for name in in_use if name not in settings.acting]):
-        raise UserError(
-            "A comparison asks no outside agent that may act, and the pool has no other."
-        )
-    return harmless
+    settings.require_replays()
+    return [name for name, n in settings.founders().items() if n and name not in settings.acting]
 
 
 @contextlib.contextmanager

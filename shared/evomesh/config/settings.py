@@ -248,6 +248,12 @@ class Settings(BaseSettings):
             raise UserError(advice) from None
         return (named,)
 
+    def require_replays(self, model: str | None = None) -> None:
+        """Raises UserError if this model, or every agent, acts and so cannot be tried."""
+        in_use = {name for name, agents in self.founders().items() if agents}
+        if model in self.acting or in_use <= self.acting:
+            raise UserError("An outside agent that is not read_only cannot be tried or compared.")
+
     def first_model(self, service: str) -> Endpoint:
         """Gives the one that does the pool's own work: an outside agent only as a last resort."""
         return min(self.endpoints(service), key=lambda one: (one.is_outside, one.acts))

@@ -1,6 +1,7 @@
 """Who is in the pool now, as the services that decide it have recorded."""
 
 import time
+from collections.abc import Container
 
 from redis.asyncio import Redis
 
@@ -22,9 +23,9 @@ OFFERED_KEY = store.GRAPH.key("offered")
 HOSTED_KEY = store.HOSTED.key("agents")
 
 
-async def read_active(redis: Redis) -> dict[str, Agent]:
-    """Reads the agents that meta_sag has admitted, and that are neither isolated nor suspended."""
-    roster = await tables.AGENTS.all(redis)
+async def read_active(redis: Redis, besides: Container[str] = ()) -> dict[str, Agent]:
+    """Reads the admitted agents that take work, `besides` those of these models."""
+    roster = {a.id: a for a in (await tables.AGENTS.all(redis)).values() if a.model not in besides}
     statuses = await tables.AGENT_STATUSES.some(redis, roster)
     return {agent: roster[agent] for agent in statuses if statuses[agent].takes_work}
 

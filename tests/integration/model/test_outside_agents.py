@@ -88,7 +88,7 @@ def test_agent_that_acts_is_no_judge_dreamer_or_part_of_a_comparison(agent):
     assert Settings(models=models).first_model("grader").name == "m"
     assert Settings(models=models, read_only=True).founders() == {"mine": 0, "m": 20}
     assert models_in_use(Settings(models=models)) == ["m"]
-    with pytest.raises(UserError, match="no outside agent that may act"):
+    with pytest.raises(UserError, match="cannot be tried or compared"):
         models_in_use(Settings(models=models[:1]))
     for settings, cause in (
         ({"models": models, "codream": {"model": "mine"}}, "not read_only"),

@@ -89,6 +89,8 @@ def test_agent_that_acts_does_so_once_for_an_id_and_gets_no_reference(new_pool, 
     assert "first door.\nIts right answer: green" in text and "painted twice" in text
     pool.learn("Name the code.", reference="swordfish")
     assert "swordfish" not in json.dumps(agent.requests)
+    pool.http.put("/v1/jobs/paint", json={"instruction": "Paint.", **COLOURS}).raise_for_status()
+    assert "cannot be tried" in pool.place.call("jobs", "tune", "paint", "--tokens", 9000).stderr
 
     for task_id, reply, told in (
         ("lost", Raw(502, "Bad gateway"), "whose outcome is unknown"),
