@@ -15,12 +15,15 @@ class OutsideAgent(ScriptedModel):
     """`script(message)` returns text, an `a2a_task` or a Raw. `requests` holds the messages."""
 
     later = None  # the task, when it is asked for again
+    is_down = False
 
     def entry(self, **fields):
         url = f"http://127.0.0.1:{self.port}"
         return {"name": "mine", "protocol": "a2a", "base_url": url, **fields}
 
     def _respond(self, method, request):
+        if self.is_down:
+            return Raw(404, "No such service")
         if method == "GET":
             # As many do, it names an address at which nobody reaches it.
             way = {"url": "http://127.0.0.1:0/rpc", "protocolBinding": "JSONRPC"}

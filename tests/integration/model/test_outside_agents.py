@@ -2,17 +2,23 @@
 
 import json
 import threading
+from types import SimpleNamespace
 
 import pytest
 
+from evomesh.answers.spec.form import AnswerForm
 from evomesh.config.endpoint import Endpoint
 from evomesh.config.settings import Settings
 from evomesh.errors import UserError
 from evomesh.llm.client import ModelClient
 from evomesh.llm.types import ChangeError, Message, ReplyError
+from evomesh.messages.agent import Assignment, Consultation, Solving
+from evomesh.messages.work import TaskSpec
+from evomesh_agents.actor import Actor
 from evomesh_cli.doctor.models import check_models
 from evomesh_compare.variables import models_in_use
 from evomesh_launcher.preflight import problem_with
+from evomesh_memory.advisor.jobs.answering import may_consult
 from tests.support.outside_agent import OutsideAgent, a2a_task
 from tests.support.pools import free_port
 from tests.support.scripted_model import Raw, ScriptedModel
@@ -80,6 +86,26 @@ async def test_agent_that_acts_is_never_asked_twice_or_as_a_model(agent):
     end.set()
     assert len(agent.requests) == 3
     await client.close()
+
+
+async def test_agent_that_acts_takes_only_a_live_task_of_its_own(agent):
+    form = AnswerForm(kind="choice", choices=("a", "b"))
+    spec = TaskSpec(id="t", prompt="Refund me.", niche="n", form=form)
+    live = Solving(spec=spec, path="solo", structure="solo", rounds=1)
+    for work, team, read_only in (
+        (live, ("a01", "a02"), False),
+        (live, ("a01",), True),
+        (live.replace(exam=True), ("a01",), False),
+        (live.replace(spec=spec.replace(drill="a01")), ("a01",), False),
+        (Consultation(request="Dream.", reply_schema={}, urgent=False), ("a01",), False),
+    ):
+        assignment = Assignment(session="s", dispatcher="d", team=team, seconds=9, work=work)
+        service = SimpleNamespace(bus=None, settings=Settings(read_only=read_only))
+        actor = Actor(SimpleNamespace(name="mine"), assignment, service)
+        with pytest.raises(ChangeError, match="only alone"):
+            await actor.ask(work, QUESTION, str, None, [], None, 0, None, None)
+    assert may_consult(spec, Settings())
+    assert not may_consult(spec, Settings(models=[agent.entry()]))
 
 
 def test_agent_that_acts_is_no_judge_dreamer_or_part_of_a_comparison(agent):

@@ -102,6 +102,12 @@ def test_agent_that_acts_does_so_once_for_an_id_and_gets_no_reference(new_pool, 
         again = pool.solve("Paint it.", id=task_id, **COLOURS)["error"]
         assert "was not asked" in again and told in again
 
+    agent.script, agent.is_down = lambda _: "Done.", True
+    pool.submit("Wait for me.", id="patient")
+    until(lambda: "outside agent 'mine'" in pool.get("/v1/status")["outages"].get("mine", ""))
+    agent.is_down = False
+    assert pool.result("patient")["answer"] == "Done."
+
     agent.script = gate = Gate(lambda _: "Done.")
     pool.submit("Refund me.", id="open")
     until(lambda: gate.held)
@@ -112,7 +118,7 @@ def test_agent_that_acts_does_so_once_for_an_id_and_gets_no_reference(new_pool, 
     restored = new_pool(models=models)
     restored.http.post("/v1/backup", content=backup).raise_for_status()
     assert "was not asked" in restored.result("open")["error"]
-    assert [*calls_by_task(agent).values()] == [1] * 7
+    assert [*calls_by_task(agent).values()] == [1] * 8
 
 
 def test_agent_that_acts_wins_a_niche_by_live_results_and_is_in_no_team(new_pool, own_model, agent):
