@@ -53,6 +53,7 @@ def test_no_program_is_asked_for_without_a_sandbox_or_by_the_paper(
     assert not any("Python" in request.text for request in own_model.requests)
 
 
+@pytest.mark.slow
 def test_method_that_pays_takes_a_job_over_and_none_is_tried_where_it_does_not_suit(
     new_pool, own_model
 ):
