@@ -134,17 +134,17 @@ def in_turns(found: list[ExamCase], dice: Random) -> list[ExamCase]:
 def can_be_graded(row: Row) -> bool:
     """Tells whether another answer to this case could be found wrong."""
     kind = kind_of(row.spec.form)
-    return bool(_key_of(row) or (row.label and (kind.has_one_answer or kind.is_json)))
+    return bool(answer_key_of(row) or (row.label and (kind.has_one_answer or kind.is_json)))
 
 
 def can_ask(row: Row) -> bool:
     """A context is not kept, and a judge is a model, which may be the very one in doubt."""
-    grader = key.grader if (key := _key_of(row)) else None
+    grader = key.grader if (key := answer_key_of(row)) else None
     is_prose = grader == "f1" and len(row.label.split()) > PHRASE_WORDS
     return can_be_graded(row) and not (row.spec.has_context or grader == "judge" or is_prose)
 
 
-def _key_of(row: Row) -> AnswerKey | None:
+def answer_key_of(row: Row) -> AnswerKey | None:
     key: AnswerKey | None = (row.feedback and row.feedback.key) or row.key
     return key
 

@@ -20,7 +20,7 @@ from evomesh.messages.versions import CasePair, Finding, Findings, Replay, Trial
 from evomesh.messages.work import TaskSpec
 from evomesh.records import Vector
 from evomesh_memory.advisor.cases.parts import label_parts, values_of
-from evomesh_memory.advisor.replays.exams import can_ask
+from evomesh_memory.advisor.replays.exams import answer_key_of, can_ask
 from evomesh_memory.advisor.retrieval.index import CaseIndex
 from evomesh_memory.database.rows import SPEC, VECTOR, spec_of, vector_of
 from evomesh_memory.database.schema import cases, grades, jobs, standings
@@ -37,6 +37,7 @@ NEAR_A_CHANGE = 8  # so that asking dies out where fewer than one answer in eigh
 NEAR_A_DISPUTE = 3
 MOST_UNCLEAR = 4  # of a label, for each of which another case is asked
 MOVED_SHARE = 0.25  # of a label's cases, beyond which those that nothing bears out are doubted too
+MOST_CHANGES = 200  # of a label, after which the rest are doubted without the cost of asking
 AT_ONCE = 32
 _ASKED = (
     select(*SPEC, *VECTOR, *(cases.c[name] for name in ("pk", "label", "key", "grade", "grader")))
@@ -90,20 +91,26 @@ def store_findings(db: Writer, found: Findings) -> None:
     for grade, finding in found.by_grade.items():
         by_finding[finding].append(grade)
     set_standing(db, question, by_finding)
-    unclear = Counter(row.label for row in _asked(db, found) if row.standing != "holds")
+    asked = _asked(db, found)
+    unclear = Counter(row.label for row in asked if row.standing != "holds")
+    changed = Counter(row.label for row in asked if row.standing == "changed")
     described = inherited(tenant, name, question, "unclear", "unfit", "changed").add_columns(
         cases.c.label, cases.c.spec, *VECTOR
     )
     wanted: list[int] = []
+    swept: set[int] = set()
     news = db.among(described, standings.c.grade, found.by_grade)
     unasked = db.all(_unasked(tenant, name, question)) if news else []
     for row in news:
         alike = [one for one in unasked if one.label == row.label or not row.spec.form.choices]
-        if row.standing == "changed":
+        count = changed[row.label] if row.spec.form.choices else changed.total()
+        if row.standing == "changed" and count >= MOST_CHANGES:
+            swept.update(one.grade for one in alike)
+        elif row.standing == "changed":
             wanted += _nearest(alike, [from_bytes(row.vector or b"")], NEAR_A_CHANGE, wanted)
         elif row.spec.form.choices and unclear[row.label] <= MOST_UNCLEAR:
             wanted += [one.grade for one in alike if one.grade not in wanted][:1]
-    set_standing(db, question, {"wanted": wanted})
+    set_standing(db, question, {"wanted": wanted, "changed": swept})
     if not db.first(inherited(tenant, name, question, "wanted").limit(1)):
         _end_check(db, found)
 
@@ -173,8 +180,9 @@ def _nearest(
 
 def _is_comparable(row: Row) -> bool:
     """Two free texts differ even under one version."""
-    kind = kind_of(row.spec.form)
-    return can_ask(row) and (kind.has_one_answer or kind.is_json)
+    kind, key = kind_of(row.spec.form), answer_key_of(row)
+    is_literal = key is not None and key.grader in ("exact", "f1")
+    return can_ask(row) and (kind.has_one_answer or kind.is_json or is_literal)
 
 
 def _replay(
