@@ -165,6 +165,7 @@ def bodies_for(victim):
         "/v1/jobs/{name}": {"instruction": "Be kind."},
         "/v1/jobs/{name}/try": {"cases": 1},
         "/v1/jobs/{name}/rollback": {},
+        "/v1/jobs/{name}/tune": {"tokens": 1},
         "/v1/definitions/similar": {"choices": ["red", "green"]},
         "/v1/snapshots": {},
         "/v1/forget": {"ids": [f"of-{victim}"], "tags": ["tag"]},
