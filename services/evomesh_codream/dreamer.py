@@ -42,9 +42,9 @@ class Dreamer:
     """Makes the calls of one dream or tuning, and counts their tokens."""
 
     def __init__(
-        self, service: Service, dispatcher: SessionDispatcher, budget: Budget, agent: str
+        self, service: Service, dispatcher: SessionDispatcher, budget: Budget, agent: Agent
     ) -> None:
-        self.agent, self.bus = agent, service.bus
+        self.agent, self.agents_model, self.bus = agent.id, agent.model, service.bus
         self.exam = Exam(service.bus, dispatcher, budget, urgent=False)
         self.tokens = 0
         self.limit: int | None = None
@@ -60,7 +60,7 @@ class Dreamer:
         if not (agents := await pool.read_active(service.redis, besides=service.settings.acting)):
             return None
         record = await tables.read_record(service.redis, spec.tenant, spec.niche)
-        agent = most_accurate(agents, record, service.settings)
+        agent = agents[most_accurate(agents, record, service.settings)]
         return cls(service, dispatcher, budget.of(spec.tenant), agent)
 
     async def affords(self, tokens: int) -> bool:

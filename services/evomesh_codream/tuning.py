@@ -1,11 +1,14 @@
 """`jobs tune`: dreams on a job's stored examples, within a number of tokens."""
 
 import asyncio
+import math
 from collections.abc import Sequence
 
-from evomesh.api.lessons import Tuning
+from evomesh.api.lessons import Trial, Tuning
 from evomesh.bus import subjects
+from evomesh.config.settings import Settings
 from evomesh.errors import Conflict, Unavailable, UserError
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.dreams import (
     TRIAL_FAILURES,
     TRIAL_SUCCESSES,
@@ -16,7 +19,10 @@ from evomesh.messages.dreams import (
     StudyCase,
     TuneRequest,
 )
+from evomesh.messages.learning import Teaching
+from evomesh.messages.memory import ExamCase
 from evomesh.messages.requests import Named
+from evomesh.methods.registry import methods_for
 from evomesh.runtime.service import Service
 from evomesh.sessions.dispatcher import SessionDispatcher
 from evomesh.sessions.exam import ExamAttempt
@@ -30,6 +36,7 @@ from evomesh_codream.transfer import spreads
 from evomesh_codream.trial import Interrupted
 
 PROBES = 8  # cases that show how good the model is, for a program to beat
+METHOD_CASES = 16
 PROGRAM_MISSES = 6  # in a row, after which it gives up
 EDIT_MISSES = 2
 LEAST_FAILURES = 4  # with fewer, no edit can pass
@@ -55,7 +62,7 @@ class Tuner:
         if dreamer is None:
             raise Unavailable("No agent takes work yet; try again in a moment.")
         dreamer.limit = request.tokens
-        run = TuningRun(dreamer, job, study, settings.codream.cluster)
+        run = TuningRun(dreamer, job, study, settings)
         if not await tunings.begin(service.redis, job, run.progress):
             raise Conflict(f"The job {job.name!r} is being tuned already.")
         work = asyncio.create_task(run.run())
@@ -70,8 +77,16 @@ class Tuner:
 
 
 class TuningRun:
-    def __init__(self, dreamer: Dreamer, job: Named, study: Study, cluster: int) -> None:
-        self._dreamer, self._job, self._study, self._cluster = dreamer, job, study, cluster
+    def __init__(self, dreamer: Dreamer, job: Named, study: Study, settings: Settings) -> None:
+        self._dreamer, self._job, self._study = dreamer, job, study
+        self._cluster = settings.codream.cluster
+        model, kind = dreamer.agents_model, kind_of(study.cases[0].case.spec.form)
+        listed = next((one.methods for one in settings.models if one.name == model), None)
+        self._methods = methods_for(
+            kind, listed, sandbox=True
+        )  # without one, a program wins nothing
+        tuned = study.methods.get(model)
+        self._method = tuned if tuned in self._methods else self._methods[0]
         self._dream = ClusterDream(dreamer, dreamer.agent)
         self._answers: dict[int, ExamAttempt] = {}  # by grade, under the present playbook
         self._state = Tuning()
@@ -87,6 +102,8 @@ class TuningRun:
                 await self._answer(one)
             right = sum(bool(attempt.passed) for attempt in self._answers.values())
             if not await self._write_programs((right + 1) / (len(self._answers) + 2)):
+                for rival in [one for one in self._methods if one != self._method]:
+                    await self._try_method(rival)
                 await self._edit_playbook()
         except Interrupted as stop:
             self._state = self._state.replace(stopped=f"It stopped early. {stop}")
@@ -103,6 +120,35 @@ class TuningRun:
             if trial.passed and not (trial.field or trial.abstained):
                 is_covered |= trial.right > models * (trial.right + trial.wrong)
         return is_covered
+
+    async def _try_method(self, rival: str) -> None:
+        """It takes over if it leads by more than a standard error, as in a job's own trials."""
+        cases, theirs = self._study.cases[:METHOD_CASES], {}
+        own = [bool((await self._answer(one)).passed) for one in cases]
+        trial = Trial(verdict="passed", failures=own.count(False), successes=own.count(True))
+        hopes = trial.failures
+        for was_right, one in sorted(zip(own, cases, strict=True), key=lambda pair: pair[0]):
+            if not _leads(trial.fixed + hopes, trial.broke):
+                return
+            theirs[one.grade] = await self._attempt(self._by_method(one, rival))
+            is_right, hopes = bool(theirs[one.grade].passed), hopes - (not was_right)
+            trial = trial.replace(
+                fixed=trial.fixed + (is_right > was_right),
+                broke=trial.broke + (is_right < was_right),
+            )
+        if _leads(trial.fixed, trial.broke):
+            text = f"{self._dreamer.agents_model}: {rival}"
+            lesson = Teaching(
+                grade=cases[0].grade,
+                kind="method",
+                text=text,
+                authors=(self._dreamer.agent,),
+                recipients=None,
+                trial=trial,
+            )
+            await self._dreamer.bus.ask(subjects.TEACH, lesson, seconds=60)
+            self._method, self._answers = rival, theirs
+            self._state = self._state.replace(method=rival)
 
     async def _edit_playbook(self) -> None:
         misses = 0
@@ -125,13 +171,13 @@ class TuningRun:
                 continue
             (right if (await self._answer(one)).passed else wrong).append(one)
         dreamt = [one for one in wrong if one.is_fresh][: self._cluster]
-        failures = [one.case for one in wrong if one not in dreamt][:TRIAL_FAILURES]
+        failures = [self._by_method(one) for one in wrong if one not in dreamt][:TRIAL_FAILURES]
         if not dreamt or len(failures) < LEAST_FAILURES:
             return None
         return Cluster(
             mistakes=self._mistakes(dreamt),
             failures=tuple(failures),
-            successes=tuple(one.case for one in right[:TRIAL_SUCCESSES]),
+            successes=tuple(map(self._by_method, right[:TRIAL_SUCCESSES])),
             failing_share=len(wrong) / (len(wrong) + len(right)),
             checks=self._study.checks,
             playbook=self._study.playbook,
@@ -139,10 +185,19 @@ class TuningRun:
 
     async def _answer(self, one: StudyCase) -> ExamAttempt:
         if one.grade not in self._answers:
-            lines, checks = self._study.playbook.lines, self._study.checks
-            self._answers[one.grade] = await self._dream.attempt(one.case, lines, checks)
-            self._count(answered=1)
+            self._answers[one.grade] = await self._attempt(self._by_method(one))
         return self._answers[one.grade]
+
+    async def _attempt(self, case: ExamCase) -> ExamAttempt:
+        attempt = await self._dream.attempt(case, self._study.playbook.lines, self._study.checks)
+        self._count(answered=1)
+        return attempt
+
+    def _by_method(self, one: StudyCase, method: str | None = None) -> ExamCase:
+        method = method or self._method  # the kind of answer's own goes unnamed
+        return one.case.replace(
+            method=None if method == kind_of(one.case.spec.form).method else method
+        )
 
     def _mistakes(self, dreamt: Sequence[StudyCase]) -> tuple[Mistake, ...]:
         return tuple(
@@ -157,3 +212,7 @@ class TuningRun:
 
     def _count(self, **more: int) -> None:
         self._state = self._state.replace(**{n: getattr(self._state, n) + more[n] for n in more})
+
+
+def _leads(fixed: int, broke: int) -> bool:
+    return fixed - broke > math.sqrt(fixed + broke)

@@ -38,7 +38,7 @@ from evomesh_teams.staffing import Staff, fill_seats
 from evomesh_teams.store import FormationState, TeamStore
 from evomesh_teams.topology_fit import TopologyFit
 from evomesh_teams.waiting_tasks import WaitingTasks
-from evomesh_teams.ways import WayFinder, Ways, own_way, way_in_seat
+from evomesh_teams.ways import WayFinder, Ways, own_way, tuned_first, way_in_seat
 
 ALL_ISOLATED = "Every agent is isolated; restore one with `evomesh restore AGENT`."
 
@@ -181,7 +181,7 @@ class Teams:
         if actor:
             model = self._tags.get(pool_state.roster[actor].model, "gone")
             return (actor,), Plan(structures=("cascade",), models=(model,))
-        ways = await self._ways.of(spec)
+        ways = tuned_first(await self._ways.of(spec), task.briefing)
         plan = self._router.plan(task, agents, ways, pool_state, rng)
         if task.refused and plan.structures:  # a named structure, like the paper's, is kept
             plan = Plan(structures=("cascade",), models=plan.models[:1] or (ANY_MODEL,))

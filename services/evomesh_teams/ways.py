@@ -9,6 +9,7 @@ from evomesh.bus.consumer import UNANSWERED
 from evomesh.config.settings import Settings
 from evomesh.errors import UserError
 from evomesh.kinds.registry import kind_of
+from evomesh.messages.briefing import Briefing
 from evomesh.messages.plan import way_tag
 from evomesh.messages.programs import Program
 from evomesh.messages.work import TaskSpec
@@ -28,6 +29,15 @@ def way_in_seat(agent: Agent, seat: str | None, ways: Ways) -> str:
     """Gives the seat's way if the agent's model has it, and else that model's first."""
     own = ways.get(agent.model, {}).values()
     return seat if seat and seat in own else next(iter(own), "gone")
+
+
+def tuned_first(ways: Ways, briefing: Briefing | None) -> Ways:
+    """Starts each model from the method that tuning chose for it, where that is allowed."""
+    tuned = briefing.methods if briefing else {}
+    return {
+        model: {name: own[name] for name in own if name == tuned.get(model)} | own
+        for model, own in ways.items()
+    }
 
 
 class WayFinder:

@@ -15,7 +15,9 @@ from evomesh.task import GraderName
 from evomesh.text import sha256_hex
 
 FORMAT_VERSION = 3
-WrittenKind = Literal["principle", "insight", "added", "reflection", "playbook", "program"]
+WrittenKind = Literal[
+    "principle", "insight", "added", "reflection", "playbook", "program", "method"
+]
 
 
 class ExportedCase(Data):

@@ -20,7 +20,7 @@ class NewLesson(Data):
 
 
 LessonKind = Literal[
-    "experience", "correction", "principle", "insight", "added", "playbook", "program"
+    "experience", "correction", "principle", "insight", "added", "playbook", "program", "method"
 ]
 
 
@@ -116,13 +116,14 @@ class Tuning(Data):
     programs_tried: int = 0
     edits: int = 0  # of the playbook, that were kept
     edits_tried: int = 0
+    method: str | None = None  # that proved better than the job's usual one
     stopped: str | None = None  # why it ended early
 
     def __str__(self) -> str:
         return (
             f"{self.tokens:,} tokens, {self.answered} examples asked, {self.programs} of "
             f"{self.programs_tried} programs and {self.edits} of {self.edits_tried} edits kept"
-        )
+        ) + (f", now by the method {self.method}" if self.method else "")
 
 
 class LessonView(Data):

@@ -33,6 +33,7 @@ class Briefing(Data):
     by_examples: dict[bool, PromptMemory] = Field(default_factory=dict)  # with them, and without
     personal: frozenset[str] = frozenset()  # agents who have lessons or answers of their own to see
     has_more: bool = False  # there are further cases, for a team's later members
+    methods: dict[str, str] = Field(default_factory=dict)  # by model: the one that tuning chose
 
     @property
     def has_cases(self) -> bool:

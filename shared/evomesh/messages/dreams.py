@@ -97,4 +97,5 @@ class Study(Data):
     cases: tuple[StudyCase, ...]
     playbook: Playbook
     has_programs: bool
+    methods: dict[str, str]  # by model, as in a briefing
     checks: tuple[FieldCheck, ...] = ()

@@ -167,7 +167,7 @@ class Teaching(Data):
     """Words that a grade has led to, and who is to hold them."""
 
     grade: int
-    kind: Literal["principle", "insight", "reflection", "playbook", "program"]
+    kind: Literal["principle", "insight", "reflection", "playbook", "program", "method"]
     text: str
     authors: Team = ()  # none: the words are a user's or a grader's
     recipients: Team | None = ()  # None: every agent

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.courier_world import LESSONS, SETTINGS, Courier, parcel
@@ -172,3 +173,36 @@ def test_tuning_edits_one_playbook_and_remembers_what_failed(new_pool, model):
     )
     pool.place.output("lessons", "delete", playbook["id"])
     assert [one["text"] for one in lessons(pool, "playbook")] == [LESSONS["useful"]]
+
+
+def test_tuning_finds_the_method_of_one_job_and_the_threshold_of_another(new_pool, model):
+    def script(request):
+        if "Amount" in request.text:
+            limit = (
+                "def solve(prompt):\n    return 'ask' if int(prompt.split()[1]) > 500 else 'pay'"
+            )
+            return limit if "Python" in request.text else {"answer": "pay"}
+        if "Python" not in request.text:
+            return "Answer: unknown"
+        number = int(re.findall(r"Locker (\d+)", request.text)[-1])
+        return f"```python\nprint('K{3 * number}')\n```"
+
+    model.script = script
+    pool = new_pool(QUIET)
+    define(pool, "keys", instruction="Name the key.", grader="exact")
+    load(pool, range(100, 109))  # too few for a dreamt program
+    assert pool.post("/v1/jobs/keys/tune", {"tokens": 50_000})["method"] == "program"
+    result = pool.solve(**locker(500))
+    assert (result["answer"], result["method"]) == ("K1500", "program")
+    pool.place.output("lessons", "delete", lessons(pool, "method")[0]["id"])
+    assert pool.solve(**locker(501))["method"] == "direct"
+
+    define(pool, "bills", choices=["pay", "ask"])
+    bills = [
+        {"prompt": f"Amount {n}", "reference": "ask" if n > 500 else "pay", "job": "bills"}
+        for n in range(100, 1000, 30)
+    ]
+    pool.post("/v1/cases", {"cases": bills})
+    assert pool.post("/v1/jobs/bills/tune", {"tokens": 50_000})["programs"] == 1
+    results = [pool.solve(f"Amount {n}", job="bills") for n in (499, 501)]
+    assert [(r["answer"], r["path"]) for r in results] == [("pay", "recall"), ("ask", "recall")]

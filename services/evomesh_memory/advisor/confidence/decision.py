@@ -64,11 +64,11 @@ def rank(guess: Guess, part: FieldPath, calibration: Calibration) -> Ranking:
 def may_answer(guess: Guess, part: FieldPath, calibration: Calibration) -> bool:
     if any(one.rivals for one in guess.proposals if one.part == part):
         return False
-    has_record = calibration.fair >= LEAST_TO_ANSWER or _is_proven(guess, part, calibration)
+    has_record = calibration.fair >= LEAST_TO_ANSWER or is_proven(guess, part, calibration)
     return has_record and part in guess.parts and not guess.doubt_of(part)
 
 
-def _is_proven(guess: Guess, part: FieldPath, calibration: Calibration) -> bool:
+def is_proven(guess: Guess, part: FieldPath, calibration: Calibration) -> bool:
     """Tells whether the likeliest value is that of a program whose own record will do."""
     proven = (one for one in guess.proposals if one.part == part and one.is_proven)
     return any(one.candidates[0].value == rank(guess, part, calibration)[0][0] for one in proven)
@@ -79,8 +79,8 @@ def is_sure(guess: Guess, calibration: Calibration, thrift: float) -> bool:
     if not (guess.is_complete and all(may_answer(guess, p, calibration) for p in guess.parts)):
         return False
     chance = prod(rank(guess, part, calibration)[0][1] for part in guess.parts)
-    is_proven = all(_is_proven(guess, part, calibration) for part in guess.parts)
-    return chance > UNVOUCHED and (0 if is_proven else calibration.gain(chance)) < thrift
+    are_proven = all(is_proven(guess, part, calibration) for part in guess.parts)
+    return chance > UNVOUCHED and (0 if are_proven else calibration.gain(chance)) < thrift
 
 
 def judge(guess: Guess, team: TeamAnswer | None, calibration: Calibration) -> Verdict:

@@ -22,7 +22,7 @@ from evomesh_memory.advisor.cases.subject import Subject, measure_subject
 from evomesh_memory.advisor.cases.suspects import Suspects, find_suspects
 from evomesh_memory.advisor.confidence.calibration import Calibration, GradedAnswer, calibrate
 from evomesh_memory.advisor.confidence.checks import CHECKED, learn_checks
-from evomesh_memory.advisor.confidence.decision import BINDING, is_sure, opinion_on, rank
+from evomesh_memory.advisor.confidence.decision import BINDING, is_proven, is_sure, opinion_on, rank
 from evomesh_memory.advisor.confidence.doubts import AddedLesson, find_doubt
 from evomesh_memory.advisor.confidence.opinions import Opinions
 from evomesh_memory.advisor.confidence.signals import TeamAnswer
@@ -176,6 +176,8 @@ class JobModel:
             thin = subject.thin[part].of(task, one.shortlist) if part in subject.thin else ()
             thin = tuple(choice for choice in thin if not self.opinions.is_shown(part, choice))
             doubt = one.doubt or find_doubt(book, task, part, best, lessons, subject, thin)
+            if doubt in ("thin", "amount") and is_proven(guess, part, fitted.calibration):
+                return one  # these are a classifier's limits, and a program reckons
             return one.replace(doubt=doubt, hints=thin)
 
         is_complete = WHOLE in guess.parts or has_all_fields

@@ -103,7 +103,8 @@ def _cluster(db: Reader, index: CaseIndex, first: Row, agent: str) -> Cluster | 
         return None
 
     def for_trial(*rows: Row) -> tuple[ExamCase, ...]:
-        return tuple(exam_case(db, niche, r, agent, first.teamwork.plan, playbook) for r in rows)
+        found = (exam_case(db, niche, row, agent, first.teamwork.plan, playbook) for row in rows)
+        return tuple(case.replace(method=first.teamwork.method) for case in found)
 
     return Cluster(
         mistakes=tuple(_mistake(row, field) for row in mistakes),

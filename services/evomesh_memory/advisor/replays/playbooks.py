@@ -4,7 +4,7 @@ from evomesh.messages.dreams import Playbook, TriedLesson
 from evomesh.messages.work import TaskSpec
 from evomesh_memory.database.schema import cases, lessons
 from evomesh_memory.database.transaction import Reader, Row
-from evomesh_memory.ledger.lessons.live import item_id, of_job, sources_of
+from evomesh_memory.ledger.lessons.live import IS_WORDS, item_id, of_job, sources_of
 from evomesh_memory.ledger.privacy import Audience
 
 FAILED_EDITS = 3  # the latest, which a dream is shown
@@ -12,7 +12,7 @@ FAILED_EDITS = 3  # the latest, which a dream is shown
 
 def playbook_of(db: Reader, spec: TaskSpec) -> Playbook:
     may_read = Audience.of(spec, db.settings).may_read
-    query = of_job(spec).where(lessons.c.kind != "program", lessons.c.trial.is_not(None))
+    query = of_job(spec).where(IS_WORDS, lessons.c.trial.is_not(None))
     rows = list(filter(may_read, db.all(query)))
     versions = [row for row in rows if row.kind == "playbook" and row.trial.passed][-1:]
     since = max((row.seq for row in versions), default=0)

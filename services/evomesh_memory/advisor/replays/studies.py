@@ -17,7 +17,7 @@ from evomesh_memory.database.rows import spec_of, vector_of
 from evomesh_memory.database.schema import cases
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.ledger.freezing import is_frozen
-from evomesh_memory.ledger.lessons.live import lessons_made_from, programs_of
+from evomesh_memory.ledger.lessons.live import lessons_made_from, methods_of, programs_of
 from evomesh_memory.ledger.named_jobs import digests_of, read_job
 from evomesh_memory.ledger.privacy import Audience
 
@@ -67,5 +67,6 @@ def study(db: Reader, index: CaseIndex, wanted: Named) -> Study:
             for row in without_repeats(unseen, STUDIED, [])
         ),
         playbook=playbook,
+        methods=methods_of(db, spec),
         has_programs=bool(programs_of(db, spec)),
     )

@@ -29,6 +29,7 @@ from evomesh_memory.ledger.lessons.live import (
     holders_of,
     item_id,
     lessons_made_from,
+    methods_of,
     uid_of,
 )
 from evomesh_memory.ledger.privacy import Audience
@@ -86,6 +87,7 @@ def brief(db: Reader, index: CaseIndex, spec: TaskSpec, vector: Vector) -> Brief
         by_examples=shown,
         has_more=0 < len(shown[True].cases) < len(matches),
         personal=frozenset().union(*holders.values(), *(one.attempts for one in answered if one)),
+        methods=methods_of(db, spec) if matches else {},
     )
 
 

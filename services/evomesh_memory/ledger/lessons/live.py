@@ -35,8 +35,9 @@ LIVE = (
     )
 )
 WRITTEN = LIVE.where(lessons.c.kind != "reflection").add_columns(lessons.c.authors, lessons.c.trial)
+IS_WORDS = lessons.c.kind.not_in(("program", "method"))
 # All that an agent may be shown.
-ADVICE = WRITTEN.where(lessons.c.withheld.is_(None), lessons.c.kind != "program")
+ADVICE = WRITTEN.where(lessons.c.withheld.is_(None), IS_WORDS)
 # One that has no vector of its own is found by its case's.
 WITH_VECTORS = ADVICE.add_columns(
     func.coalesce(lessons.c.embedder, cases.c.embedder).label("embedder"),
@@ -49,10 +50,10 @@ _FOR_NICHE = WITH_VECTORS.where(
     or_(lessons.c.niche == bindparam("niche"), lessons.c.niche.is_(None)),
 ).order_by(lessons.c.seq)
 _OWNED = WRITTEN.add_columns(cases.c.user, lessons.c.closed_only).order_by(lessons.c.seq)
-_PROGRAMS = _OWNED.where(
+_OF_KIND = _OWNED.where(
     lessons.c.tenant == bindparam("tenant"),
     lessons.c.niche == bindparam("niche"),
-    lessons.c.kind == "program",
+    lessons.c.kind == bindparam("kind"),
     cases.c.job == bindparam("job"),
 )
 _MADE_FROM = (
@@ -90,8 +91,14 @@ def of_job(spec: TaskSpec) -> Select[Any]:
 
 
 def programs_of(db: Reader, spec: TaskSpec, *, rejected: bool = False) -> list[Row]:
-    rows = db.all(_PROGRAMS, tenant=spec.tenant, niche=spec.niche, job=spec.job)
+    rows = db.all(_OF_KIND, kind="program", tenant=spec.tenant, niche=spec.niche, job=spec.job)
     return [row for row in rows if rejected or row.trial.passed]
+
+
+def methods_of(db: Reader, spec: TaskSpec) -> dict[str, str]:
+    """Gives the method that tuning last chose for each model. Its text is "model: method"."""
+    rows = db.all(_OF_KIND, kind="method", tenant=spec.tenant, niche=spec.niche, job=spec.job)
+    return dict(row.text.rpartition(": ")[::2] for row in rows)
 
 
 def sources_of(db: Reader, lesson: int, column: Column[Any]) -> Sequence[Any]:
@@ -103,7 +110,7 @@ def sources_of(db: Reader, lesson: int, column: Column[Any]) -> Sequence[Any]:
 
 def lessons_made_from(db: Reader, uids: Collection[str], *, dreamt: bool = False) -> set[str]:
     """Gives the uids of the lessons that came from these cases' present grades, even void ones."""
-    only = (lessons.c.trial.is_not(None), lessons.c.kind != "program") if dreamt else ()
+    only = (lessons.c.trial.is_not(None), IS_WORDS) if dreamt else ()
     return {r.uid for made in _MADE_FROM for r in db.among(made.where(*only), cases.c.uid, uids)}
 
 

@@ -48,7 +48,7 @@ def teach(
         return
     # A principle is found by the task that it came from, unless that taught no right answer.
     by_case = teaching.kind == "principle" and (case.label is not None or not teaching.authors)
-    by_case |= teaching.kind in ("playbook", "program")
+    by_case |= teaching.kind in ("playbook", "program", "method")
     niche = None if teaching.kind == "insight" else case.niche
     uid = sha256_hex(f"{teaching.grade} {case.given} {teaching.kind} {teaching.text}")[:16]
     is_dreamt = bool(teaching.authors) and teaching.kind != "reflection"
