@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cache, partial
 from typing import Any, TypeVar, cast
@@ -15,6 +15,7 @@ import numpy as np
 from evomesh.answers.spec.checks import FieldCheck
 from evomesh.embeddings.vectors import unpack
 from evomesh.errors import RemoteError, Unavailable, UserError
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.memory import AssessmentQuery
 from evomesh.messages.work import Assessed, TaskSpec
 from evomesh.records import Vector
@@ -40,6 +41,7 @@ from evomesh_memory.advisor.retrieval.index import CaseIndex
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.handlers.sandbox import run_on
+from evomesh_memory.ledger.lessons.live import as_programmed
 
 T = TypeVar("T")
 PATIENCE_SECONDS = 3  # for a quick refit, after which the previous fit answers
@@ -72,6 +74,13 @@ class Advisor:
     async def consult(self, spec: TaskSpec) -> Consulted:
         if not may_consult(spec, self._settings):
             return Consulted()
+        found = await self._consult(spec)
+        if found.own or found.guess.proposals or not kind_of(spec.form).is_words:
+            return found
+        kindred = await self._memory.database.read(as_programmed, spec)
+        return replace(found, own=(await self._consult(kindred)).own) if kindred else found
+
+    async def _consult(self, spec: TaskSpec) -> Consulted:
         try:
             read = await self._sentences(spec)
         except (Unavailable, UserError) as error:

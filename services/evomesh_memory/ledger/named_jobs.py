@@ -171,6 +171,13 @@ def digests_of(definition: JobDefinition) -> set[str]:
     return {job_of(task.instruction, answer_form(task)) for task in tasks}
 
 
+def kindred_jobs(spec: TaskSpec) -> set[str]:
+    """Gives the digests that the task would have with other references, or none, and its own."""
+    forms = [answer_form(Task(prompt="?", reference=one)) for one in _REFERENCES]
+    digests = {job_of(spec.instruction, form) for form in forms}
+    return digests if spec.job in digests else {spec.job}
+
+
 def add_version(
     db: Writer,
     tenant: str,

@@ -62,7 +62,7 @@ def lessons(pool, kind, **query):
 def test_tuned_programs_share_a_job_and_are_lessons_like_any_other(new_pool, model):
     model.script = coder(WRONG, EVEN, ODD)
     pool = new_pool(QUIET)
-    define(pool, "keys", instruction="Name the key.", grader="exact")
+    define(pool, "keys", instruction="Name the key.")  # so only references set the form
     assert_one_sentence(pool.place.call("jobs", "tune", "keys"), "0 examples")
     load(pool, range(100, 140))
     assert model.requests == []

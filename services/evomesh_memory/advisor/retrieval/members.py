@@ -30,6 +30,7 @@ from evomesh_memory.ledger.lessons.live import (
     item_id,
     lessons_made_from,
     methods_of,
+    playbook_for,
     uid_of,
 )
 from evomesh_memory.ledger.privacy import Audience
@@ -171,7 +172,7 @@ def _advice(
 
     def nearest(agent: str, niche: str | None) -> list[Advice]:
         held = [r for r in rows if r.niche == niche and (r.for_all or agent in holders[r.uid])]
-        playbook = [r for r in held if r.kind == "playbook" and r.job == spec.job]
+        playbook = playbook_for(held, spec)
         held = [r for r in held if r.kind != "playbook"]
         if db.settings.rules.tries_lessons:  # the oldest make room, but for the operator's own
             held = [r for r in held[: -rules.capacity] if r.kind == "added"] + held[

@@ -12,6 +12,7 @@ from evomesh.messages.work import TaskSpec
 from evomesh.records import Vector
 from evomesh_memory.database.schema import cases, grades, holdings, lesson_sources, lessons
 from evomesh_memory.database.transaction import Reader, Row, Writer
+from evomesh_memory.ledger.named_jobs import kindred_jobs
 from evomesh_memory.ledger.privacy import Audience
 
 _OTHER_GRADE, _OTHER_CASE = grades.alias(), cases.alias()
@@ -56,6 +57,13 @@ _OF_KIND = _OWNED.where(
     lessons.c.kind == bindparam("kind"),
     cases.c.job == bindparam("job"),
 )
+_OTHER_JOBS = LIVE.with_only_columns(cases.c.job, cases.c.spec).where(
+    lessons.c.tenant == bindparam("tenant"),
+    lessons.c.niche == bindparam("niche"),
+    lessons.c.kind == "program",
+    lessons.c.withheld.is_(None),
+    cases.c.job != bindparam("job"),
+)
 _MADE_FROM = (
     select(lessons.c.uid).where(lessons.c.grade == cases.c.grade),
     select(lessons.c.uid).where(
@@ -93,6 +101,24 @@ def of_job(spec: TaskSpec) -> Select[Any]:
 def programs_of(db: Reader, spec: TaskSpec, *, rejected: bool = False) -> list[Row]:
     rows = db.all(_OF_KIND, kind="program", tenant=spec.tenant, niche=spec.niche, job=spec.job)
     return [row for row in rows if rejected or row.trial.passed]
+
+
+def playbook_for(rows: Iterable[Row], spec: TaskSpec) -> list[Row]:
+    """Picks the job's playbook, or else that of the same question with other references."""
+    found = sorted((r for r in rows if r.kind == "playbook"), key=lambda r: r.job == spec.job)
+    kindred = kindred_jobs(spec) if found and found[-1].job != spec.job else {spec.job}
+    return [row for row in found if row.job in kindred][-1:]
+
+
+def as_programmed(db: Reader, spec: TaskSpec) -> TaskSpec | None:
+    """Puts the task in the form of the examples that its question has programs for.
+
+    An example's reference sets its form, and a live task has none.
+    """
+    rows = db.all(_OTHER_JOBS, tenant=spec.tenant, niche=spec.niche, job=spec.job)
+    kindred = kindred_jobs(spec) if rows else ()
+    found = (spec.replace(job=r.job, form=r.spec.form) for r in rows if r.job in kindred)
+    return next(found, None)
 
 
 def methods_of(db: Reader, spec: TaskSpec) -> dict[str, str]:
