@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from statistics import fmean
 
+from evomesh.answers.compare.fields import has_fields
 from evomesh.answers.parse.json_text import parse_json
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.grade import Grade
@@ -39,8 +40,8 @@ async def grade_team(
 
 
 def accepted_key(answer: str | None, form: AnswerForm) -> AnswerKey | None:
-    """Makes an accepted JSON object the key for the other answers, but for its free text."""
-    if answer is None or not kind_of(form).is_json or not isinstance(parse_json(answer), dict):
+    """Makes an accepted object or table the key for the other answers, but for its free text."""
+    if answer is None or not kind_of(form).is_json or not has_fields(parse_json(answer)):
         return None
     return with_unchecked(AnswerKey(grader="json", references=(answer,)), (), form)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from evomesh.answers.compare.fields import field_grades
+from evomesh.answers.compare.fields import column_of, field_grades, has_fields
 from evomesh.answers.parse.json_text import parse_json
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.grading.expectation import answer_key
@@ -56,7 +56,7 @@ class Summary:
 
     def _count_fields(self, fields: Mapping[str, bool]) -> None:
         for name, right in fields.items():
-            self.by_field.setdefault(name, []).append(right)
+            self.by_field.setdefault(column_of(name), []).append(right)
 
     @property
     def accuracy(self) -> float | None:
@@ -156,4 +156,4 @@ class Summary:
 
 def _all_wrong(key: AnswerKey) -> dict[str, bool]:
     reference = parse_json(key.references[0]) if key.grader == "json" and key.references else None
-    return field_grades(reference, None, ()) if isinstance(reference, dict) else {}
+    return field_grades(reference, None, ()) if has_fields(reference) else {}

@@ -5,18 +5,22 @@ from collections.abc import Sequence
 
 from pydantic import JsonValue
 
-from evomesh.answers.compare.fields import Fields, field_grades, overlaid
+from evomesh.answers.compare.fields import column_of, field_grades, field_name, has_fields, overlaid
 from evomesh.answers.compare.free_text import free_fields
+from evomesh.answers.compare.sets import with_sets_sorted
+from evomesh.answers.compare.tables import cells, is_table
 from evomesh.answers.compare.values import comparable
 from evomesh.answers.parse.json_text import decoded, parse_json
 from evomesh.answers.parse.tool_calls import calls_in
 from evomesh.answers.schema.time_limit import seconds_left, time_limit
-from evomesh.answers.spec.fitting import mended
+from evomesh.answers.schema.validator import canonical
+from evomesh.answers.spec.fitting import JsonPath, mended
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.answers.spec.partial import stray_field, without_refused_nulls
 from evomesh.answers.spec.schemas import Schema, declared_fields, misfit
 from evomesh.errors import UserError
+from evomesh.grading.cells import stated_values, with_tables
 from evomesh.kinds.registry import kind_of
 from evomesh.task import GraderName
 
@@ -42,17 +46,29 @@ def whole_correction(
         return [whole_correction(one, answer, form, grader, references) for one in named]
     if not isinstance(named, dict):
         return correction
-    whole = overlaid(given, named)
-    problem = stray_field(named, schema, given) or misfit(
+    declared = declared_fields(schema)
+    own = [one for one in map(parse_json, references) if has_fields(one)]
+    numbered = with_sets_sorted(given, schema)
+
+    def distance(reference: JsonValue) -> int:
+        corrected = overlaid(given, with_tables(named, numbered, reference, declared))
+        return _wrong_fields(reference, corrected, schema, declared)
+
+    base = given
+    if own:
+        nearest = min(own, key=distance) if own[1:] else own[0]
+        base = overlaid(_lent(given, nearest, declared), nearest)
+    changes = with_tables(named, numbered, base, declared)
+    whole = overlaid(given, changes)
+    problem = stray_field(changes, schema, [given, base]) or misfit(
         without_refused_nulls(mended(whole, schema), schema), schema
     )
     if problem:
         raise UserError(f"reference: the corrected answer does not fit the schema ({problem})")
-    if own := [one for one in map(parse_json, references) if isinstance(one, dict) and one]:
-        declared = declared_fields(schema)
-        nearest = min(own, key=lambda one: _wrong_fields(one, whole, schema, declared))
-        whole = overlaid(overlaid(_lent(given, nearest, declared), nearest), named)
-    return whole  # with its nulls, or the fields that they remove would go ungraded
+    whole = overlaid(base, changes)  # with its nulls, or the fields that they remove go ungraded
+    if isinstance(whole, list):  # which would read as several right answers
+        return json.dumps(without_refused_nulls(whole, schema), ensure_ascii=False)
+    return whole
 
 
 @time_limit()
@@ -60,13 +76,20 @@ def with_unchecked(key: AnswerKey, stated: Sequence[JsonValue], form: AnswerForm
     """Notes the key's free text that the user has not `stated`, as no member need match it."""
     if key.grader != "json" or not kind_of(form).is_json:
         return key
-    free = {
-        name for one in key.references for name in free_fields(parse_json(one), form.json_schema)
-    }
+    declared, said = declared_fields(form.json_schema), set[tuple[str, str]]()
     for one in map(decoded, stated):
         for named in map(decoded, one if isinstance(one, list) else [one]):
             if isinstance(named, dict):
-                free -= field_grades(named, None, ()).keys()
+                for path, value in stated_values(named, declared):
+                    said |= {_mention(*cell) for cell in cells(value, path)}
+        if is_table(one):
+            said |= {_mention(*cell) for cell in cells(one)}
+    free = set[str]()
+    for reference in map(parse_json, key.references):
+        told = {
+            field_name(path) for path, value in cells(reference) if _mention(path, value) in said
+        }
+        free |= free_fields(reference, form.json_schema) - told
     return key.replace(unchecked=tuple(sorted(free)))
 
 
@@ -83,8 +106,14 @@ def right_answers(key: AnswerKey, answer: str | None, form: AnswerForm) -> tuple
     return tuple(json.dumps(one, ensure_ascii=False) for one in fitting)
 
 
+def _mention(path: JsonPath, value: JsonValue) -> tuple[str, str]:
+    """Tells a cell by its column and value, since a correction may renumber the rows."""
+    name = field_name(path)
+    return column_of(name), "" if column_of(name) == name else canonical(value)
+
+
 def _wrong_fields(
-    reference: Fields, answer: JsonValue, schema: Schema | None, declared: frozenset[str]
+    reference: JsonValue, answer: JsonValue, schema: Schema | None, declared: frozenset[str]
 ) -> int:
     seconds_left()
     grades = field_grades(comparable(reference, schema), comparable(answer, schema), declared)

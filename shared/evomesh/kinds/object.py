@@ -1,4 +1,4 @@
-"""A JSON value. An object's parts are its leaf fields, and any other value is one part."""
+"""A JSON value. Objects and tables are graded and merged by their fields and cells."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -9,12 +9,16 @@ from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import (
     FieldPath,
+    column_of,
     field_grades,
+    grouped,
+    has_fields,
     leaves,
-    majority_by_field,
     with_leaves,
 )
+from evomesh.answers.compare.majority import majority_by_field
 from evomesh.answers.compare.sameness import json_difference
+from evomesh.answers.compare.tables import is_table
 from evomesh.answers.compare.values import comparable, spelt_alike
 from evomesh.answers.parse.json_text import decoded, parse_json
 from evomesh.answers.parse.tool_calls import calls_in
@@ -30,6 +34,7 @@ from evomesh.kinds.kind import AnswerKind
 from evomesh.task import GraderName, Task
 
 MOST_NAME_CHARACTERS = 32_000  # the fields' names travel in the result, which is one message
+MOST_CELL_CHARACTERS = 128_000  # of the cells' names; past these, the result names only columns
 
 
 class Object(AnswerKind):
@@ -78,26 +83,27 @@ class Object(AnswerKind):
         by_field = grader == "json"  # whose reference may name only some fields
         expected = self._value(reference if by_field else self.read(reference, lenient=True))
         given = self._value(answer)
-        if not (by_field and isinstance(expected, dict) and expected):
+        if not (by_field and has_fields(expected)):
             path = json_difference(expected, given)
             detail = f"The answer differs from the reference at {path!s:.200}."
             return Grade.whole(path is None, detail)
         fields = field_grades(expected, given, declared_fields(self.schema))
         wrong = ", ".join(name for name, right in fields.items() if not right)
         detail = wrong and f"Wrong fields: {wrong:.200}."
-        if sum(map(len, fields)) > MOST_NAME_CHARACTERS:
+        if sum(map(len, columns := grouped(fields, column_of))) > MOST_NAME_CHARACTERS:
             return Grade.whole(all(fields.values()), detail)
-        return Grade(reward=fmean(fields.values()), detail=detail, fields=fields)
+        named = columns if sum(map(len, fields)) > MOST_CELL_CHARACTERS else fields
+        return Grade(reward=fmean(fields.values()), detail=detail, fields=named)
 
     def _value(self, answer: str) -> JsonValue:
         return comparable(parse_json(answer), self.schema)
 
     def merge(self, answers: Sequence[str], favourite: str) -> str | None:
         values = [parse_json(one) for one in (favourite, *answers)]
-        objects = spelt_alike([one for one in values if isinstance(one, dict)], self.schema)
-        if len(objects) < len(values):
+        if not all(isinstance(one, dict) or is_table(one) or one == [] for one in values):
             return None
-        merged = majority_by_field(objects[1:], objects[0])
+        own, *votes = ({"": one} for one in spelt_alike(values, self.schema))
+        merged = majority_by_field(votes, own)[""]
         return None if misfit(merged, self.schema) else json.dumps(merged, ensure_ascii=False)
 
     @property

@@ -2,21 +2,24 @@
 
 import json
 from collections.abc import Callable
+from itertools import islice
 
 from pydantic import JsonValue
 
-from evomesh.answers.compare.fields import field_name, leaves
+from evomesh.answers.compare.fields import column_of, field_name, has_fields
 from evomesh.answers.compare.sameness import json_difference
+from evomesh.answers.compare.tables import cells, counterparts
 from evomesh.answers.compare.values import spelt_alike
 from evomesh.answers.parse.json_text import decoded
 from evomesh.answers.parse.tool_calls import calls_in
-from evomesh.answers.spec.schemas import declared_fields
+from evomesh.answers.spec.fitting import JsonPath
 from evomesh.kinds.registry import kind_of
 from evomesh.messages.work import Attempt, TaskSpec, Team, Teamwork
 from evomesh_memory.advisor.cases.parts import label_parts, values_of
 from evomesh_memory.advisor.confidence.signals import Support, TeamAnswer
 
-MOST_FIELDS = 200
+MOST_FIELDS = 200  # a table's column is one
+MOST_CELLS = 5000
 
 
 def team_answer(spec: TaskSpec, work: Teamwork, answer: str, backers: Team) -> TeamAnswer:
@@ -29,51 +32,51 @@ def team_answer(spec: TaskSpec, work: Teamwork, answer: str, backers: Team) -> T
         sides = ([own.model for m, own in heard.items() if agrees(m) is s] for s in (True, False))
         return Support(tuple(next(sides)), tuple(next(sides)), traits)
 
-    values, *others = _fields(spec, [answer, *(own.answer for own in heard.values())])
-    theirs = dict(zip(heard, others, strict=True))
-    kinds = {name: _kind(value, spec.prompt) for name, value in values.items()}
+    answers = [answer, *(own.answer for own in heard.values())]
+    whole, *others = spelt_alike([_whole(spec, one) for one in answers], spec.form.json_schema)
+    values = {path: value for path, value in islice(cells(whole), MOST_CELLS) if path}
+    theirs = {m: dict(counterparts(whole, one)) for m, one in zip(heard, others, strict=True)}
+    columns = {path: column_of(field_name(path)) for path in values}
+    weighed = set(islice(dict.fromkeys(columns.values()), MOST_FIELDS))
+    kinds = {p: _kind(one, spec.prompt) for p, one in values.items() if columns[p] in weighed}
 
-    def field(name: str) -> Support:
+    def field(path: JsonPath) -> Support:
         def agrees(member: str) -> bool:
-            return json_difference(values[name], theirs[member].get(name)) is None
+            own = theirs[member]
+            return path in own and json_difference(values[path], own[path]) is None
 
-        return support(agrees, kinds[name], f"field {name}", f"{kinds[name]} {name}")
+        kind, name = kinds[path], columns[path]
+        return support(agrees, kind, f"field {name}", f"{kind} {name}")
 
+    traits = dict.fromkeys(f"{kind} {columns[path]}" for path, kind in kinds.items())
     votes = [(own.model, values_of(own.answer, spec.form)) for own in heard.values()]
     parts = values_of(answer, spec.form)
     given = [value for one in (parts, *(vote for _, vote in votes)) for value in one.values()]
     first = next((work.attempts[m] for m in backers), Attempt(answer=None))
     return TeamAnswer(
-        support=support(
-            backers.__contains__, work.structure, *(f"{k} {name}" for name, k in kinds.items())
-        ),
+        support=support(backers.__contains__, work.structure, *traits),
         length=first.tokens.completion,
         values=parts,
         votes=tuple((model, vote) for model, vote in votes if vote),
         labelled={path: part.size for path, part in label_parts(spec.form).items()},
         unquoted=tuple(one for one in given if _kind(one, spec.prompt) == "unquoted"),
-        fields={name: field(name) for name in values},
+        fields={field_name(path): field(path) for path in kinds},
     )
 
 
-def _fields(spec: TaskSpec, answers: list[str | None]) -> list[dict[str, JsonValue]]:
-    wholes = spelt_alike([_whole(spec, answer) for answer in answers], spec.form.json_schema)
-    return [
-        {field_name(path): leaf for path, leaf in list(leaves(whole))[:MOST_FIELDS]}
-        for whole in wholes
-    ]
-
-
-def _whole(spec: TaskSpec, answer: str | None) -> dict[str, JsonValue]:
+def _whole(spec: TaskSpec, answer: str | None) -> JsonValue:
     """Gives an answer's fields. One that the schema declares and the answer leaves out is null."""
-    value = decoded(answer) if kind_of(spec.form).is_json else None
-    if not isinstance(value, dict) or calls_in(answer, spec.form.tools):
-        return {}
-    return dict.fromkeys(sorted(declared_fields(spec.form.json_schema))) | value
+    kind = kind_of(spec.form)
+    value = decoded(answer) if kind.is_json and not calls_in(answer, spec.form.tools) else None
+    if isinstance(value, dict):
+        return dict.fromkeys(sorted(part.path[0] for part in kind.parts if part.path)) | value
+    return value if has_fields(value) else None
 
 
 def _kind(value: JsonValue, prompt: str) -> str:
     if value is None:
         return "null"
+    if value == []:
+        return "empty"
     text = value if isinstance(value, str) else json.dumps(value)
     return "quoted" if text in prompt else "unquoted"

@@ -169,8 +169,11 @@ def _fit_teams(weighted: Weighted) -> tuple[Logit, Logit]:
         if team := one.team:
             options = answer_options(team.support, guess.nearest, team.length)
             answers.append(Observation(options, [one.right, not one.right], weight))
-            for name in team.fields.keys() & one.fields.keys():
-                options = answer_options(team.fields[name], guess.nearest, team.length)
-                right = one.fields[name]
-                fields.append(Observation(options, [right, not right], weight))
+            # A table's many cells are of a few sorts.
+            graded = (
+                (team.fields[n], right) for n, right in one.fields.items() if n in team.fields
+            )
+            for (support, right), count in Counter(graded).items():
+                options = answer_options(support, guess.nearest, team.length)
+                fields.append(Observation(options, [right, not right], weight * count))
     return fit_logit(answers, ANSWER_PRIOR), fit_logit(fields, ANSWER_PRIOR)

@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from evomesh.answers.compare.fields import FieldPath
+from evomesh.answers.compare.tables import is_table
 from evomesh.answers.spec.checks import FieldCheck
+from evomesh_memory.advisor.cases.parts import Values
 from evomesh_memory.advisor.cases.store import Case
 
 CHECKED = 5000  # of the latest cases
@@ -29,6 +31,14 @@ def learn_checks(cases: Sequence[Case]) -> tuple[FieldCheck, ...]:
                 seen[path].append((value, case.wording.text))
     checks = (_check(path, found[-LATEST_VALUES:]) for path, found in seen.items())
     return tuple(check for check in checks if check)[:MOST_FIELDS]
+
+
+def oddly_empty(values: Values, newest: Iterable[Case]) -> list[FieldPath]:
+    """Finds the tables that an answer leaves without rows, though no recent case does."""
+    empty = [path for path, value in values.items() if value in (None, [])]
+    cases = list(islice(newest, LATEST_VALUES)) if empty else []
+    known = {path: [one.values[path] for one in cases if path in one.values] for path in empty}
+    return [path for path, right in known.items() if right and all(map(is_table, right))]
 
 
 def _check(path: FieldPath, found: Sequence[tuple[object, str]]) -> FieldCheck | None:

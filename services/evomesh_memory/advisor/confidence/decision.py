@@ -180,11 +180,9 @@ def _judge_team(guess: Guess, team: TeamAnswer, calibration: Calibration) -> Ver
         return answer_options(support, guess.nearest, team.length)
 
     most = UNVOUCHED if guess.is_foreign else 1
-    fields = {
-        name: min(calibration.fields.chances(options(support))[0], most)
-        for name, support in team.fields.items()
-        if calibration.fields.observations
-    }
+    weighed = team.fields if calibration.fields.observations else {}
+    chances = {one: calibration.fields.chances(options(one))[0] for one in set(weighed.values())}
+    fields = {name: min(chances[support], most) for name, support in weighed.items()}
     whole = calibration.answer.chances(options(team.support))[0]
     return Verdict(min(whole, most, *fields.values()), fields=fields)
 

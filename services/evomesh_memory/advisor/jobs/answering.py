@@ -20,6 +20,7 @@ from evomesh_memory.advisor.cases.casebook import JobSpec, Query
 from evomesh_memory.advisor.cases.parts import Values
 from evomesh_memory.advisor.confidence.agreement import team_answer
 from evomesh_memory.advisor.confidence.audits import is_audited
+from evomesh_memory.advisor.confidence.checks import oddly_empty
 from evomesh_memory.advisor.confidence.decision import Verdict, judge, may_answer, rank
 from evomesh_memory.advisor.confidence.doubts import AddedLesson, overrules
 from evomesh_memory.advisor.confidence.signals import TeamAnswer
@@ -158,6 +159,7 @@ def assess(db: Reader, model: JobModel | None, query: AssessmentQuery) -> Assess
             if not spec.has_key:
                 model.book.hear(spec.case, spec.prompt, advice.task.vector, team.values)
         verdict = verdict.vetoed(complaints(advice.checks, answer, spec.prompt))
+        verdict = verdict.vetoed(oddly_empty(team.values, model.book.cases.newest()))
     assessment = _assessment(spec, model, advice, verdict, db.settings)
     others = [own.answer for member, own in work.attempts.items() if member not in query.backers]
     if answer != theirs:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlalchemy import exists, false, select
 
-from evomesh.answers.compare.fields import field_name
+from evomesh.answers.compare.fields import field_name, part_of
 from evomesh.answers.spec.checks import values_in
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.embeddings.vectors import from_bytes
@@ -89,7 +89,8 @@ def checked_values(answer: str | None, form: AnswerForm, graded: Mapping[str, bo
     values = values_of(answer, form)
     if not (kind_of(form).is_json and (stated := values_in(answer))):
         return {WHOLE: values[WHOLE]} if WHOLE in values else {}
-    return {p: values.get(p, v) for p, v in stated.items() if not graded or field_name(p) in graded}
+    named = set(map(part_of, graded))
+    return {p: values.get(p, v) for p, v in stated.items() if not named or field_name(p) in named}
 
 
 def _evidence(row: Row, spec: TaskSpec, when: float) -> GradedAnswer:
@@ -107,15 +108,21 @@ def _evidence(row: Row, spec: TaskSpec, when: float) -> GradedAnswer:
     team = None
     if work.path != "recall":
         team = team_answer(spec, work, assessment.overruled or work.answer, assessment.backers)
-    wrong = {name for name, is_right in fields.items() if not is_right}
+    wrong = {part_of(name) for name, is_right in fields.items() if not is_right}
     rejected = {p: v for p, v in returned.items() if not wrong or field_name(p) in wrong}
+    # A grade of a whole table stands for its cells.
+    implied = {
+        name: fields.get(part_of(name), True)
+        for name in (team.fields if team else ())
+        if right or part_of(name) in fields
+    }
     return GradedAnswer(
         assessment.guess,
         team,
         right=right,
         rejected={} if right else rejected,
         truth=(*truth, returned) if right and WHOLE in returned else truth,
-        fields=dict.fromkeys(team.fields if team and right else (), True) | fields,
+        fields=implied | fields,
         fair=row.counts or row.in_balance,
         flagged=assessment.needs_review,
         time=when,

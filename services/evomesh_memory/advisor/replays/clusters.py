@@ -6,7 +6,7 @@ from itertools import islice
 
 from sqlalchemy import exists, select, true
 
-from evomesh.answers.compare.fields import field_name, leaves
+from evomesh.answers.compare.fields import field_name, grouped, leaves, part_of
 from evomesh.answers.parse.json_text import decoded
 from evomesh.embeddings.vectors import from_bytes
 from evomesh.messages.dreams import (
@@ -132,10 +132,13 @@ def can_replay(row: Row) -> bool:
 
 def _alike(first: Row, failures: Sequence[Row], related: float) -> tuple[str | None, list[Row]]:
     """Finds the failures of the same field, or else the near ones, those of its label first."""
+
+    def wrong_parts(row: Row) -> list[str]:
+        return [part for part, right in grouped(row.scores.fields, part_of).items() if not right]
+
     by_field = {
-        field: [row for row in failures if row.scores.fields.get(field) is False]
-        for field, is_right in first.scores.fields.items()
-        if not is_right
+        field: [row for row in failures if field in wrong_parts(row)]
+        for field in filter(None, wrong_parts(first))
     }
     if by_field:
         return max(by_field.items(), key=lambda found: len(found[1]))

@@ -65,7 +65,9 @@ def grades_of(db: Reader, keys: Collection[int]) -> dict[int, list[Row]]:
 def stated(key: AnswerKey) -> tuple[str, ...]:
     """Gives the references without the free text that was filled in from the team's answer."""
 
-    def without_unchecked(value: JsonValue, *path: str) -> JsonValue:
+    def without_unchecked(value: JsonValue, *path: str | int) -> JsonValue:
+        if isinstance(value, list):
+            return [without_unchecked(row, *path, number) for number, row in enumerate(value)]
         if not isinstance(value, dict):
             return value
         names = (name for name in value if field_name((*path, name)) not in key.unchecked)

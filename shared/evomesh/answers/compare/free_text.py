@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from pydantic import JsonValue
 
-from evomesh.answers.compare.fields import field_name
+from evomesh.answers.compare.fields import field_name, has_fields
+from evomesh.answers.compare.tables import is_table
 from evomesh.answers.spec.fitting import JsonPath
 from evomesh.answers.spec.schemas import UNCHECKABLE, Schema, errors_in, with_branches
 
@@ -14,7 +15,7 @@ def free_fields(answer: JsonValue, schema: Schema | None) -> set[str]:
 
     The schema is shown nonsense in place of each string, so $ref and anyOf need no code here.
     """
-    if not isinstance(answer, dict):
+    if not has_fields(answer):
         return set()
     nonsense = _as_nonsense(answer)
     try:
@@ -43,7 +44,7 @@ def _strings(
         for key, inner in value.items():
             yield from _strings(inner, (*path, key), field)
         return
-    field = field or field_name(tuple(map(str, path)))
+    field = field or ("" if is_table(value) else field_name(path))
     if isinstance(value, list):
         for index, inner in enumerate(value):
             yield from _strings(inner, (*path, index), field)

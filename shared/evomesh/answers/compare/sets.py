@@ -11,6 +11,14 @@ from evomesh.answers.spec.fitting import JsonPath, Value
 from evomesh.answers.spec.schemas import UNCHECKABLE, Schema, errors_in, with_branches
 
 
+class SortedSet(list[JsonValue]):
+    """A list whose order means nothing. Its rows are still numbered as they were written."""
+
+    def __init__(self, items: list[JsonValue]) -> None:
+        super().__init__(sorted(items, key=canonical))
+        self.as_written = items
+
+
 def with_sets_sorted(value: Value, schema: Schema | None) -> Value:
     """Sorts each list that has uniqueItems, unless the schema gives its positions a meaning.
 
@@ -46,5 +54,5 @@ def _sorted_at(sets: Collection[JsonPath], value: JsonValue, path: JsonPath) -> 
         return {key: _sorted_at(sets, inner, (*path, key)) for key, inner in value.items()}
     if isinstance(value, list):
         items = [_sorted_at(sets, inner, (*path, index)) for index, inner in enumerate(value)]
-        return sorted(items, key=canonical) if path in sets else items
+        return SortedSet(items) if path in sets else items
     return value

@@ -67,14 +67,14 @@ def without_refused_nulls(value: JsonValue, schema: Schema | None) -> JsonValue:
     kept = deepcopy(value)
     with suppress(*UNCHECKABLE):  # whoever checks the result says so
         for error in with_branches(errors_in(value, schema)):
-            if error.instance is None and error.absolute_path and not _in_a_list(error):
-                *above, key = error.absolute_path
+            *above, key = error.absolute_path or [None]
+            if error.instance is None and isinstance(key, str):
                 _at(kept, above).pop(key, None)
     return kept
 
 
 def _is_omission(error: ValidationError, named: JsonValue) -> bool:
-    if _in_a_list(error):  # a list is graded whole, so its items must be whole
+    if _in_a_list(error):  # a reference's rows must be whole
         return False
     if error.context:  # anyOf or oneOf
         branches = groupby(error.context, key=lambda inner: inner.relative_schema_path[0])
@@ -98,4 +98,7 @@ def _keys(value: JsonValue) -> Iterator[str]:
     if isinstance(value, dict):
         for key, inner in value.items():
             yield key
+            yield from _keys(inner)
+    elif isinstance(value, list):
+        for inner in value:
             yield from _keys(inner)
