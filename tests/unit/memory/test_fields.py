@@ -37,7 +37,7 @@ def best(model, text):
 
 
 def tagger_doubts(model, text):
-    [tagger] = model.fitted.learners
+    tagger = next(one for one in model.fitted.learners if one.name == "tagger")
     query = model.book.query(text, vector_of(text))
     return {one.doubt for one in tagger.propose(model.book, query)} - {None}
 
@@ -177,7 +177,7 @@ def test_removed_case_leaves_no_tagger_even_from_a_fit_that_was_running():
     refit = model.plan_refit()
     model.remove("3")
     model.adopt(refit())
-    assert not model.fitted.learners[0].crf.models
+    assert not any(one.crf.models for one in model.fitted.learners if one.name == "tagger")
 
 
 CHECKS = (FieldCheck(path=TOWN, quoted=True), FieldCheck(path=ORDER, pattern="[0-9]{4}"))

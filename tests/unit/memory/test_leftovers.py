@@ -48,7 +48,7 @@ def taught(wordings, **draw):
 
 def vouched(model, text):
     """Gives the values that the tagger does not doubt."""
-    [tagger] = model.fitted.learners
+    tagger = next(one for one in model.fitted.learners if one.name == "tagger")
     found = tagger.propose(model.book, model.book.query(text, embed(text)))
     return {one.part[0]: one.candidates[0].value for one in found if not one.rivals}
 

@@ -47,7 +47,8 @@ async def test_unique_items_are_graded_and_voted_on_as_a_set(schema, around, gra
     turned, other = json.dumps(around(["broken", "late"])), json.dumps(around(["lost", "late"]))
     fields = {"schema": schema, "reference": reference, "grader": grader}
     assert await reward(turned, **fields) == 1
-    assert await reward(other, **fields) == 0
+    by_cell = grader is None and isinstance(reference, list) and isinstance(reference[0], dict)
+    assert await reward(other, **fields) == (0.5 if by_cell else 0)
     form = AnswerForm(kind="json", json_schema=schema)
     assert await same_answer(json.dumps(reference), turned, form)
     assert not await same_answer(other, turned, form)
