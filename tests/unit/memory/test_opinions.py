@@ -17,6 +17,7 @@ def guess(score, doubt=None):
     """With a weight of 1, a score is memory's log odds for "a" against "b"."""
     listed = [Candidate(value=v, signals={"kernel": s}) for v, s in (("a", score), ("b", 0))]
     proposal = Proposal(learner="classifier", candidates=listed, rest={"kernel": -9}, doubt=doubt)
+    proposal = proposal.replace(hints=("b",) if doubt == "thin" else ())
     return Guess(nearest=0.9, proposals=(proposal,), is_complete=True)
 
 

@@ -102,6 +102,8 @@ def _find_thin(
     # Corrections go where memory is wrong, and so say nothing of what a choice should have.
     fair = sum(book.cases.cases[row].fair for row in rows) * counts.total() / len(rows)
     enough = min(ENOUGH_CASES, THIN_SHARE * fair / len(part.choices))
+    if enough < 1 and 2 * fair < counts.total():  # a choice with none has just needed no correction
+        return None
     if not (thin := {n: one for n, one in enumerate(part.choices) if counts[one] < enough}):
         return None
     names, dice, hidden, usual = book.names_of(part), np.random.default_rng(0), [], []

@@ -25,7 +25,6 @@ RIVALLED = 0.85  # and in a disputed value that has a rival in the text
 LEAST_TO_ANSWER = 30  # fair grades, before memory answers alone or overrules a model
 LEAST_LEAD = 2  # in graded disputes, with which it overrules one sooner, or in spite of a doubt
 DISPUTED = 0.85  # the most confidence in an answer that a witness speaks against
-HINTS_SHARE = 0.5  # of the chance, if a doubt is justified
 BINDING = ("changed", "lesson", "unusable")  # doubts that no record outweighs
 
 Ranking = list[tuple[JsonValue, float]]  # a part's values and their chances, the chosen one first
@@ -125,8 +124,7 @@ def opinion_on(
     said, models = team.values[part], frozenset(team.support.backers)
     labels = said if isinstance(said, list) else [said]
     hints = [choice for one in guess.proposals if one.part == part for choice in one.hints]
-    share = HINTS_SHARE / len(hints) if any(one in hints for one in labels) else 0
-    return Opinion(part, labels, models, [*chances, rest], others, values.index(said), doubt, share)
+    return Opinion(part, labels, models, [*chances, rest], others, values.index(said), doubt, hints)
 
 
 def _weigh(guess: Guess, part: FieldPath, team: TeamAnswer, calibration: Calibration) -> Ranking:

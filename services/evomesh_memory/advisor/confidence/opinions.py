@@ -22,9 +22,9 @@ ACCURACY = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.
 # How far its mistakes follow memory's: to the same values, and from the truths that it misses.
 LEANING = np.array([0, 0.25, 0.5, 0.75])
 HARDNESS = 16
-STRAY = 0.3  # the share of its mistakes that go anywhere all the same
 # How often a doubt is justified, so that memory's chances mean nothing.
 JUSTIFIED = np.array([0.003, 0.03, 0.1, 0.3, 0.9])
+HINTED = 0.9  # the chance that the truth is then among the doubt's hints
 FADING = 0.997  # of the evidence, with each opinion
 LEAST_OPINIONS = 10
 SETTLED = 30
@@ -44,7 +44,7 @@ class Opinion:
     others: int  # how many those are
     said: int  # the place of the team's value
     doubt: Doubt | None
-    share: float = 0  # of the chance, which goes to its value if the doubt is justified
+    hints: Sequence[JsonValue] = ()  # the labels that the doubt points to
 
     @property
     def witness(self) -> Hashable:
@@ -63,8 +63,12 @@ class Opinion:
         def says(right: Grid, slip: Grid | float) -> Grid:
             return np.where(is_said, right, (1 - right) * slip)
 
-        known = chances * says(_accuracy(each), (1 - STRAY) * slips + STRAY * luck)
-        blind = (1 - self.share) * counts / counts.sum() + self.share * is_said
+        known = chances * says(_accuracy(each), slips)
+        blind = counts / counts.sum()
+        if self.hints:
+            own = any(one in self.hints for one in self.labels) / len(self.hints)
+            blind = (1 - HINTED) * blind + HINTED * own * is_said
+            blind[-1] += HINTED * (1 - own)
         justified = JUSTIFIED[:, None, None, None] * bool(self.doubt)
         unknown = blind * says(_accuracy(np.zeros(1)), luck)
         joint: Grid = (1 - justified) * known + justified * unknown
