@@ -4,7 +4,9 @@ import logging
 
 from redis.asyncio import Redis
 
+from evomesh.api.status import Incident
 from evomesh.llm.client import ModelClient
+from evomesh.storage.incidents import add_incident
 from evomesh.storage.outages import fault_key, outage_key
 
 LAPSE_SECONDS = 10  # so that a host which dies leaves no outage on record
@@ -29,5 +31,6 @@ class OutageReporter:
             await self._redis.delete(*over)
         if bool(reasons) != bool(self._reported):
             log.warning("Model %r is %s.", name, "down" if reasons else "back")
+            await add_incident(self._redis, Incident(kind="outage", model=name, ended=not reasons))
         self._reported = reasons
         return bool(reasons)

@@ -1,7 +1,7 @@
 """Turns a job's definition into the texts of its form, and back."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from evomesh.errors import UserError
 from evomesh.job import JobDefinition
@@ -22,7 +22,7 @@ def as_texts(job: JobDefinition) -> dict[str, str]:
 def edited(job: JobDefinition, texts: Mapping[str, str]) -> JobDefinition:
     """What was not touched stays exactly as it is, since any change makes a new version."""
     fields, before = job.model_dump(mode="json", by_alias=True), as_texts(job)
-    readers = {
+    readers: dict[str, Callable[[str], object]] = {
         "instruction": str,
         "choices": lambda text: _choices(job, text),
         "schema": lambda text: decode_fields(text.encode(), "schema"),

@@ -22,6 +22,9 @@ def show_changes(gateway: Gateway, address: Address) -> None:
         shown = as_one(shown)
         return render("pool/changes", items=shown[:length], cut=cut, hidden=hidden), len(shown)
 
+    async def describe_incidents() -> str:
+        return render("pool/incidents", incidents=(await gateway.api.status()).incidents)
+
     with card(f"Changes about {agent}" if agent else "Changes of the graph") as corner:
         with corner:
             retries = switch(address, "probations", "with probations")
@@ -30,6 +33,8 @@ def show_changes(gateway: Gateway, address: Address) -> None:
         refresh = paged(4, describe)
         retries.on_value_change(refresh)
         routine.on_value_change(refresh)
+    if agent is None:
+        live(10, describe_incidents)
 
 
 def show_services(gateway: Gateway, _: Address) -> None:

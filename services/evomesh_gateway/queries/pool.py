@@ -21,6 +21,7 @@ from evomesh.storage import pool, store, tables
 from evomesh.storage.alerts import read_alerts
 from evomesh.storage.cursors import read_cursors
 from evomesh.storage.dead_letters import read_dead_letters
+from evomesh.storage.incidents import read_incidents
 from evomesh.storage.outages import count_waiting, read_faults
 from evomesh.storage.pool import DECISIONS_KEY, ROUTINE_KEY
 from evomesh.storage.tenant_roster import roster_for
@@ -122,6 +123,7 @@ async def view_status(gateway: Service, tenant: str = DEFAULT_TENANT) -> PoolSta
         forgetting=bool(memory and memory.is_forgetting(tenant)),
         restoring=bool(memory and memory.restoring),
         dead_letters=dead_letters,
+        incidents=await read_incidents(gateway.redis) if redis.healthy else (),
         webhooks=webhooks,
         services=(nats, redis, *services),
     )
@@ -137,6 +139,7 @@ def without_pool_details(status: PoolStatus, tenant: str) -> PoolStatus:
         },
         alerts=tuple(alert for alert in status.alerts if alert.tenant == tenant),
         dead_letters=(),
+        incidents=tuple(one for one in status.incidents if one.tenant in (None, tenant)),
         webhooks={name: one for name, one in status.webhooks.items() if one.tenant == tenant},
         services=tuple(Health(name=one.name, healthy=one.healthy) for one in status.services),
     )

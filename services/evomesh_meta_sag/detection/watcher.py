@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from weakref import WeakValueDictionary
 
+from evomesh.api.status import Incident
 from evomesh.bus import subjects
 from evomesh.kinds.registry import kind_of
 from evomesh.messages.learning import FaultyAgent, Graded
@@ -16,6 +17,7 @@ from evomesh.records import Agent
 from evomesh.runtime.service import Service
 from evomesh.storage import store, tables
 from evomesh.storage.alerts import ALERTS, alert_key
+from evomesh.storage.incidents import add_incident
 from evomesh_meta_sag.detection.agreement import Pairing
 from evomesh_meta_sag.detection.examination import Verdict, examination_test
 from evomesh_meta_sag.detection.examiner import LONGEST_CHECK, LONGEST_EXAM, Examiner
@@ -183,7 +185,10 @@ class Watcher:
                 ALERTS.put(transaction, {alert_key(one.tenant, one.model): one for one in raised})
                 ALERTS.remove(transaction, (alert_key(*who) for who in ended))
                 await transaction.execute()
-            self._told = alerts
+            turned, self._told = alerts.keys() ^ self._told.keys(), alerts
+            for who in turned:
+                incident = Incident(kind="alert", **who._asdict(), ended=who in ended)
+                await add_incident(self._redis, incident)
             for alert in raised:
                 log.warning("%s (tenant %s)", alert.reason, alert.tenant)
                 await self._bus.emit("alert", alert.tenant, model=alert.model, reason=alert.reason)

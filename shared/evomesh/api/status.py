@@ -1,7 +1,7 @@
 """What the HTTP API shows of the pool's health and its work."""
 
-import time
 from datetime import datetime
+from time import time as now
 from typing import Literal
 
 from pydantic import Field, JsonValue
@@ -39,7 +39,7 @@ class LogLine(Data):
 class Event(Data):
     kind: str
     tenant: str | None = None  # None: it is about the pool
-    time: float = Field(default_factory=time.time)
+    time: float = Field(default_factory=now)
     detail: dict[str, JsonValue]
 
 
@@ -69,6 +69,16 @@ class ModelAlert(Data):
     accuracy: float | None = None  # on the graded cases that it was asked again
 
 
+class Incident(Data):
+    """The beginning or the end of a model's outage, or of an alert about it."""
+
+    time: float = Field(default_factory=now)
+    kind: Literal["outage", "alert"]
+    model: str
+    tenant: str | None = None  # an alert's
+    ended: bool = False
+
+
 class WebhookState(Data):
     tenant: str
     cursor: str = "0"  # it has taken the feed of results up to here
@@ -91,6 +101,7 @@ class PoolStatus(Data):
     tokens_today: int = 0  # the tenant's, since midnight UTC
     day_tokens: int | None = None  # its limit
     dead_letters: tuple[DeadLetter, ...] = ()  # the latest, newest first
+    incidents: tuple[Incident, ...] = ()  # likewise
     webhooks: dict[str, WebhookState] = Field(default_factory=dict)
     restoring: bool = False  # a rollback or an import has yet to reach the roster
     services: tuple[Health, ...]

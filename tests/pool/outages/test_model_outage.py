@@ -5,6 +5,7 @@ import openai
 import pytest
 
 from evomesh.config.timing import timing
+from evomesh_dashboard.rendering import render
 from tests.support.pools import until
 from tests.support.scripted_model import error
 from tests.support.scripts import agreeable, models_toml
@@ -53,6 +54,9 @@ def test_tasks_wait_out_an_outage_and_those_on_the_line_are_told(new_pool, own_m
     assert not [r for r in model.requests if "On the line" in r.text or "Forget me" in r.text]
     assert all(agent["competence"].get("outage", 1) > 0.5 for agent in pool.agents().values())
     assert pool.get("/v1/status")["outages"] == {}
+    until(lambda: (kept := pool.get("/v1/status")["incidents"]) and kept[0]["ended"])
+    page = render("pool/incidents", incidents=pool.get("/v1/status")["incidents"])
+    assert page.index("An outage ended") < page.index("An outage began")
     assert {agent["state"] for agent in pool.agents().values()} == {"active"}
 
 

@@ -115,6 +115,7 @@ def test_with_no_stored_cases_the_operator_hears_of_disagreement_and_nobody_is_c
     )
     world.wrong = set()
     work_until(pool, world, lambda: not alerts(pool))
+    until(lambda: {one["ended"] for one in pool.get("/v1/status")["incidents"]} == {True, False})
 
 
 def test_case_that_is_asked_again_is_shown_other_cases_but_not_itself_or_its_copy(
