@@ -22,6 +22,7 @@ from evomesh_cli.options import (
     with_options,
 )
 from evomesh_cli.output.progress import progress_bar
+from evomesh_cli.output.refusals import Refusals
 from evomesh_cli.output.terminal import print_outcome
 from evomesh_launcher.attach import consult
 
@@ -37,7 +38,8 @@ def learn(
     as_json: AsJson = False,
 ) -> None:
     """Checks the whole file, and then stores each row that has a reference."""
-    rows = read_tasks(file, defaults, layout, load_settings().graders, known_jobs)
+    refused = Refusals()
+    rows = read_tasks(file, defaults, layout, load_settings().graders, known_jobs, refused.tell)
     examples, name = examples_in(file, rows), batch_name(file, batch)
 
     async def store(client: Client) -> Loaded:
@@ -60,3 +62,5 @@ def learn(
     if loaded.scarce:
         news += f"\nChoices with too few examples: {', '.join(loaded.scarce)}."
     print_outcome(loaded.model_dump() | counts, as_json, news + undo)
+    if refused.count:
+        raise SystemExit(1)

@@ -23,6 +23,7 @@ from evomesh_cli.inputs.jobs import known_jobs, tell_of_similar
 from evomesh_cli.options import AsJson, by_tenant, layout_options, task_options, with_options
 from evomesh_cli.output import terminal
 from evomesh_cli.output.progress import progress_of
+from evomesh_cli.output.refusals import Refusals
 from evomesh_cli.output.summary import Summary
 from evomesh_cli.output.terminal import aside, print_json, say
 from evomesh_cli.resume import ResumableRun
@@ -64,7 +65,7 @@ def ask(
 @by_tenant
 @with_options(defaults=task_options, layout=layout_options)
 def run(
-    file: Annotated[Path, Argument(help="Tasks, as JSONL, JSON, CSV, Excel or Parquet.")],
+    file: Annotated[Path, Argument(help="A table of tasks, or a folder of PDF and text files.")],
     out: Annotated[
         Path | None, Option(help="For the results: a .jsonl, .csv or .tsv; else standard output.")
     ] = None,
@@ -83,7 +84,8 @@ def run(
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
     settings = load_settings()
-    rows = read_tasks(file, defaults, layout, settings.graders, known_jobs)
+    refused = Refusals()
+    rows = read_tasks(file, defaults, layout, settings.graders, known_jobs, refused.tell)
     if out and out.exists() and out.samefile(file):
         raise UserError(f"--out names the task file {file} itself; choose another file.")
     _warn_if_ungraded(rows)
@@ -97,7 +99,7 @@ def run(
         this_run.end()
     elif not as_json:
         say("The same command, run again, pays only for the tasks that failed.", console=aside)
-    if summary.failed or summary.ungraded:
+    if summary.failed or summary.ungraded or refused.count:
         raise SystemExit(1)
 
 

@@ -7,6 +7,7 @@ from evomesh.batch.runner import with_retries
 from evomesh.client import Client
 from evomesh.errors import UserError
 from evomesh.grading.examples import example_key
+from evomesh.inputs.documents import holds_documents
 from evomesh.inputs.files import File
 from evomesh.inputs.layout import listed
 from evomesh.inputs.reading import Row, report_bad_rows
@@ -30,6 +31,8 @@ async def store_examples(
 
 def examples_in(file: File, rows: Sequence[Row]) -> list[Task]:
     labelled = [row for row in rows if row.task.reference is not None]
+    if not labelled and holds_documents(file):
+        raise UserError(f"{file} has no references. Put the answer to NAME.pdf in NAME.json.")
     if not labelled:
         raise UserError(
             f"No row of {file} has a reference. If one of {listed(rows[0].values)} holds the "
@@ -40,7 +43,8 @@ def examples_in(file: File, rows: Sequence[Row]) -> list[Task]:
         try:
             example_key(row.task)
         except UserError as error:
-            problems[row.line] = str(error)
+            named = f"{row.values['file']}: " if holds_documents(file) else ""
+            problems[row.line] = f"{named}{error}"
     if problems:
         raise UserError(f"{report_bad_rows(file, problems)}\nNothing was stored.")
     return [row.to_send for row in labelled]

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from evomesh.client import Client
 from evomesh.errors import Conflict, NotFound, UserError
+from evomesh.inputs.documents import files_in
 from evomesh.inputs.files import File, read_bytes
 
 
 def batch_name(file: File, given: str | None) -> str:
     """Returns the given name, or else the file's with a digest, as Monday's is not Tuesday's."""
     if given is None:
-        return f"{_file_name(file)}@{hashlib.sha256(read_bytes(file)).hexdigest()[:8]}"
+        return f"{_file_name(file)}@{hashlib.sha256(_content(file)).hexdigest()[:8]}"
     if not re.fullmatch(r"[\w.@-]{1,200}", given):
         raise UserError("--batch takes up to 200 letters, digits and the signs . _ - @.")
     return given
@@ -33,5 +34,12 @@ async def find_batch(client: Client, wanted: str) -> str:
     return names[0]
 
 
+def _content(file: Path) -> bytes:
+    if not file.is_dir():
+        return read_bytes(file)
+    states = {name: one.lstat() for name, one in files_in(file).items()}
+    return repr([(name, one.st_size, one.st_mtime_ns) for name, one in states.items()]).encode()
+
+
 def _file_name(file: File) -> str:
-    return re.sub(r"[^\w.-]", "_", file.name)[-150:]
+    return re.sub(r"[^\w.-]", "_", file.absolute().name)[-150:]

@@ -11,6 +11,7 @@ from evomesh.errors import UserError
 from evomesh.inputs.cells import task_fields
 from evomesh.inputs.columns import check_named_columns, match_columns, topic_columns
 from evomesh.inputs.dates import with_dates_read
+from evomesh.inputs.documents import document_records, documents_in, holds_documents
 from evomesh.inputs.exports.nested import flattened
 from evomesh.inputs.exports.prodigy import read_prodigy
 from evomesh.inputs.files import PARQUET, WORKBOOKS, File, read_records
@@ -19,6 +20,7 @@ from evomesh.inputs.layout import Layout, plain
 from evomesh.inputs.record import BadLine, InputRecord
 from evomesh.inputs.schema import reference_by_field, typed
 from evomesh.job import QUESTION, Job, check_unmixed, unknown_job
+from evomesh.local_files.cache_dir import announce
 from evomesh.task import Task
 from evomesh.validation import parse_task, validated
 
@@ -50,8 +52,12 @@ def read_tasks(
     layout: Layout | None = None,
     webhooks: Collection[str] = (),
     known_jobs: Callable[[], Mapping[str, Job]] = dict,
+    refuse: Callable[[str], object] = announce,
 ) -> list[Row]:
-    """Reads and checks a file's tasks. `defaults` are fields for the rows that lack them."""
+    """Reads and checks a file's tasks. `defaults` are fields for the rows that lack them.
+
+    Of a folder of documents, each that cannot be read is told to `refuse`, and the rest go on.
+    """
     layout, known_jobs = layout or Layout(), cache(known_jobs)
     usual = None
     if (name := defaults.get("job")) is not None:
@@ -60,7 +66,15 @@ def read_tasks(
             raise UserError(unknown_job(str(name)))
     by_job: dict[str | None, list[InputRecord]] = {}
     problems: dict[int, str] = {}
-    for entry in read_records(path, layout):
+    documents = documents_in(path) if holds_documents(path) else None
+    if documents is not None and layout.template is None:
+        layout = replace(layout, prompt_column="text")
+    records = (
+        read_records(path, layout)
+        if documents is None
+        else document_records(documents, layout.encoding)
+    )
+    for entry in records:
         if isinstance(entry, BadLine):
             problems[entry.line] = entry.problem
         else:
@@ -78,7 +92,12 @@ def read_tasks(
             _claim_id(row, first_with_id)
         except UserError as error:
             problems.setdefault(row.line, str(error))
-    if problems:
+    if documents is not None:
+        for number, file in enumerate(documents.values(), start=1):
+            if number in problems:
+                refuse(f"{file} is refused: {problems[number].rstrip('.')}.")
+        rows = [replace(row, values={"file": row.values["file"]}) for row in rows]
+    elif problems:
         raise UserError(report_bad_rows(path, problems))
     if not rows:
         raise UserError(f"{path} holds no tasks.")
@@ -177,7 +196,8 @@ def _claim_id(row: Row, first_with_id: dict[str, Row]) -> None:
 
 
 def report_bad_rows(path: File, problems: Mapping[int, str]) -> str:
-    where = f"{path}, {UNITS.get(path.suffix.lower(), 'line')}"
+    unit = "file" if holds_documents(path) else UNITS.get(path.suffix.lower(), "line")
+    where = f"{path}, {unit}"
     shown = [(line, problems[line].rstrip(".")) for line in sorted(problems)[:BAD_ROWS_SHOWN]]
     report = [f"{where} {shown[0][0]}: {shown[0][1]}."]
     if len(problems) > BAD_ROWS_SHOWN and len(set(problems.values())) == 1:

@@ -187,7 +187,7 @@ def test_first_bad_rows_are_named_in_order_and_the_rest_counted(tmp_path):
 def test_unreadable_path_is_refused_with_its_cause(tmp_path):
     with pytest.raises(UserError, match="No such file"):
         read_tasks(tmp_path / "absent.csv", {})
-    with pytest.raises(UserError, match="Is a directory"):
+    with pytest.raises(UserError, match="holds no tasks"):
         read_tasks(tmp_path, {})
     with pytest.raises(UserError, match=r"save it as \.jsonl"):
-        read(tmp_path, CLEAN, "tasks.pdf")
+        read(tmp_path, CLEAN, "tasks.doc")

@@ -1,0 +1,84 @@
+"""A folder of PDF and text files is a file of tasks."""
+
+import json
+
+import pytest
+from pypdf import PdfWriter
+from pypdf.generic import ContentStream, DictionaryObject, NameObject
+
+from evomesh.batch.examples import examples_in
+from evomesh.batch.names import batch_name
+from evomesh.errors import UserError
+from evomesh.inputs.layout import Layout
+from evomesh.inputs.reading import read_tasks
+from tests.support.invoices import invoice, invoice_schema
+
+
+def write_pdf(path, *pages, password=None):
+    def named(**entries):
+        return DictionaryObject({NameObject(f"/{key}"): one for key, one in entries.items()})
+
+    writer = PdfWriter()
+    font = named(Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica"))
+    for text in pages:
+        page, content = writer.add_blank_page(600, 800), ContentStream(None, None)
+        content.set_data(f"BT /F 12 Tf 50 700 Td ({text}) Tj ET".encode())
+        page[NameObject("/Resources")] = named(Font=named(F=font))
+        page.replace_contents(content)
+    if password:
+        writer.encrypt(password)
+    writer.write(path)
+
+
+def test_each_document_is_a_task_with_the_reference_beside_it(tmp_path):
+    (tmp_path / "old").mkdir()
+    write_pdf(tmp_path / "a.PDF", "Invoice INV-7", "Part 0x")
+    (tmp_path / "a.json").write_text(json.dumps(invoice(1)))
+    (tmp_path / "old" / "b.txt").write_text("Invoice, number\n8, 9\n")
+    for other in (".DS_Store", "results.csv"):
+        (tmp_path / other).write_text("x")
+    rows = read_tasks(tmp_path, {"schema": invoice_schema()}, refuse=pytest.fail)
+    assert [(row.values["file"], row.task.prompt, row.task.reference) for row in rows] == [
+        ("a.PDF", "Invoice INV-7\n\nPart 0x", invoice(1)),
+        ("old/b.txt", "Invoice, number\n8, 9", None),
+    ]
+    assert examples_in(tmp_path, rows) == [rows[0].task]
+    with pytest.raises(UserError, match=r"in NAME\.json"):
+        examples_in(tmp_path, rows[1:])
+    [alone] = read_tasks(tmp_path / "a.PDF", {}, Layout(template="{file}: {text}"))
+    assert alone.task.prompt.startswith("a.PDF: Invoice")
+    before = batch_name(tmp_path, None)
+    (tmp_path / "a.json").write_text(json.dumps(invoice(2)))
+    assert batch_name(tmp_path, None) != before
+
+
+def test_a_schemas_fields_may_be_named_file_and_text(tmp_path):
+    (tmp_path / "a.txt").write_text("Hello")
+    [row] = read_tasks(tmp_path, {"schema": {"properties": {"file": {}, "text": {}}}})
+    assert (row.task.prompt, row.task.reference) == ("Hello", None)
+
+
+def test_a_bad_file_is_refused_by_name_and_the_rest_go_on(tmp_path):
+    write_pdf(tmp_path / "good.pdf", "Fine")
+    write_pdf(tmp_path / "scan.pdf", "")
+    write_pdf(tmp_path / "book.pdf", *["Page"] * 201)
+    write_pdf(tmp_path / "locked.pdf", "Secret", password="x")
+    texts = {"torn.pdf": "%PDF-1.4 oops", "photo.png": "x", "long.txt": "word " * 60_000}
+    texts |= {"typo.txt": "Fine", "typo.json": "{", "huge.txt": "x" * 20_000_001}
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+    refused = []
+    assert [row.task.prompt for row in read_tasks(tmp_path, {}, refuse=refused.append)] == ["Fine"]
+    causes = {
+        "book.pdf": "200 pages",
+        "huge.txt": "20 MB",
+        "locked.pdf": "password",
+        "long.txt": "256 KiB",
+        "photo.png": "no images",
+        "scan.pdf": "OCR",
+        "torn.pdf": "no readable PDF",
+        "typo.txt": "typo.json is not valid JSON",
+    }
+    for told, (name, cause) in zip(refused, causes.items(), strict=True):
+        assert f"{name} is refused" in told
+        assert cause in told
