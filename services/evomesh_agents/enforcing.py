@@ -43,7 +43,8 @@ def second_try_schema(
     def field(check: FieldCheck) -> dict[str, Any]:
         must_quote = check.quoted and str(values[check.path]) not in text
         listed = {"enum": [None, *spans]} if must_quote and is_short else {}
-        return {"type": ["string", "null"], **listed}
+        is_number = check.stated and not isinstance(values[check.path], str)
+        return {"type": ["number" if is_number else "string", "null"], **listed}
 
     fields = {field_name(check.path): field(check) for check in failed}
     closed = {"required": list(fields), "additionalProperties": False}

@@ -226,3 +226,25 @@ def test_mended_answer_must_fit_the_schema():
     )
     assert with_values('{"town": "Rome"}', {TOWN: None}, optional) == "{}"
     assert with_values('{"town": "Rome"}', {TOWN: None}, required) is None
+
+
+def test_numbers_and_dates_are_checked_and_tagged_in_the_texts_own_forms():
+    def bill(n):
+        total, day, month = 1000.5 + 37 * n, n % 28 + 1, ("March", "April")[n % 2]
+        text = f"Bill {n + 300} comes to {total:,.2f} and is due on {day} {month}, thanks."
+        truth = {("total",): total, ("due",): f"2025-0{3 + n % 2}-{day:02}"}
+        return Case(str(n), Wording(text), truth, graded=n)
+
+    fields = {"total": {"type": "number"}, "due": {"type": "string", "format": "date"}}
+    model = job_model(AnswerForm(kind="json", json_schema={"properties": fields}))
+    teach(model, [bill(n) for n in range(60)], ())
+    model = refitted(model)
+    text = "Bill 77 comes to 9,249.50 and is due on 30 March, thanks."
+    right = {"total": 9249.5, "due": "2025-03-30"}
+    assert best(model, text) == {(name,): value for name, value in right.items()}
+    assert best(model, text.replace("March", "March 2031")).get(("due",)) != right["due"]
+    checks, wrong = model.book.checks, json.dumps({"total": 9249.05, "due": "2025-03-03"})
+    assert not complaints(checks, json.dumps(right), text)
+    assert complaints(checks, wrong, text).keys() == {("total",), ("due",)}
+    assert second_try_schema(checks, wrong, text)["properties"]["total"]["type"][0] == "number"
+    assert passing_values(json.dumps(right), checks, wrong, text) == best(model, text)

@@ -3,12 +3,14 @@
 from bisect import insort
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import FieldPath
+from evomesh.answers.parse.mentions import Mentions, meaning_of
 from evomesh.answers.spec.checks import FieldCheck
 from evomesh.embeddings.vectors import Array
 from evomesh_memory.advisor.cases.features import NGRAM_SIZE, joined, ngrams
@@ -31,6 +33,16 @@ class Case:
     fair: bool = True  # it would have been graded whether it was right or wrong
     is_loaded: bool = False  # its label came from a file, and nobody has kept or changed it since
     is_doubted: bool = False  # by a new version of its job. It only marks a place, with no values.
+
+    @cached_property
+    def stated(self) -> frozenset[FieldPath]:
+        """Gives the parts whose values are numbers or dates that its text has in some form."""
+        found = Mentions(self.wording.text)
+        return frozenset(
+            path
+            for path, one in self.values.items()
+            if meaning_of(one) is not None and found.of(one)
+        )
 
     def has(self, part: FieldPath, value: JsonValue) -> bool:
         return part in self.values and self.values[part] == value

@@ -11,6 +11,7 @@ from evomesh.answers.compare.sameness import json_difference
 from evomesh.answers.compare.tables import cells, counterparts
 from evomesh.answers.compare.values import spelt_alike
 from evomesh.answers.parse.json_text import decoded
+from evomesh.answers.parse.mentions import Mentions
 from evomesh.answers.parse.tool_calls import calls_in
 from evomesh.answers.spec.fitting import JsonPath
 from evomesh.kinds.registry import kind_of
@@ -38,7 +39,8 @@ def team_answer(spec: TaskSpec, work: Teamwork, answer: str, backers: Team) -> T
     theirs = {m: dict(counterparts(whole, one)) for m, one in zip(heard, others, strict=True)}
     columns = {path: column_of(field_name(path)) for path in values}
     weighed = set(islice(dict.fromkeys(columns.values()), MOST_FIELDS))
-    kinds = {p: _kind(one, spec.prompt) for p, one in values.items() if columns[p] in weighed}
+    text = Mentions(spec.prompt)
+    kinds = {p: _kind(one, text) for p, one in values.items() if columns[p] in weighed}
 
     def field(path: JsonPath) -> Support:
         def agrees(member: str) -> bool:
@@ -59,7 +61,7 @@ def team_answer(spec: TaskSpec, work: Teamwork, answer: str, backers: Team) -> T
         values=parts,
         votes=tuple((model, vote) for model, vote in votes if vote),
         labelled={path: part.size for path, part in label_parts(spec.form).items()},
-        unquoted=tuple(one for one in given if _kind(one, spec.prompt) == "unquoted"),
+        unquoted=tuple(one for one in given if _kind(one, text) == "unquoted"),
         fields={field_name(path): field(path) for path in kinds},
     )
 
@@ -73,10 +75,10 @@ def _whole(spec: TaskSpec, answer: str | None) -> JsonValue:
     return value if has_fields(value) else None
 
 
-def _kind(value: JsonValue, prompt: str) -> str:
+def _kind(value: JsonValue, text: Mentions) -> str:
     if value is None:
         return "null"
     if value == []:
         return "empty"
-    text = value if isinstance(value, str) else json.dumps(value)
-    return "quoted" if text in prompt else "unquoted"
+    words = value if isinstance(value, str) else json.dumps(value)
+    return "quoted" if words in text.text or text.of(value) else "unquoted"

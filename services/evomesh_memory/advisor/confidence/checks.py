@@ -1,4 +1,4 @@
-"""Learns what a program can check of a field: that it quotes the text, or keeps to one form."""
+"""Learns what a program can check of a field: that the text has it, or that it has one form."""
 
 import re
 from collections import Counter, defaultdict
@@ -24,11 +24,11 @@ _CLASSES = ("[0-9]", "[A-Z]", "[a-z]")
 
 def learn_checks(cases: Sequence[Case]) -> tuple[FieldCheck, ...]:
     """Gives the checks that the cases bear out. They come oldest first."""
-    seen: dict[FieldPath, list[tuple[object, str]]] = defaultdict(list)
+    seen: dict[FieldPath, list[Case]] = defaultdict(list)
     for case in cases[-CHECKED:]:
         for path, value in case.values.items():
             if path and value not in (None, ""):
-                seen[path].append((value, case.wording.text))
+                seen[path].append(case)
     checks = (_check(path, found[-LATEST_VALUES:]) for path, found in seen.items())
     return tuple(check for check in checks if check)[:MOST_FIELDS]
 
@@ -41,14 +41,20 @@ def oddly_empty(values: Values, newest: Iterable[Case]) -> list[FieldPath]:
     return [path for path, right in known.items() if right and all(map(is_table, right))]
 
 
-def _check(path: FieldPath, found: Sequence[tuple[object, str]]) -> FieldCheck | None:
-    texts = [(value, text) for value, text in found if isinstance(value, str)]
-    values = [value for value, _ in texts]
-    if len(texts) < max(len(found), LEAST_VALUES) or len(set(values)) < LEAST_DISTINCT:
+def _check(path: FieldPath, cases: Sequence[Case]) -> FieldCheck | None:
+    values = [case.values[path] for case in cases]
+    if len(values) < LEAST_VALUES or any(isinstance(one, dict | list) for one in values):
         return None
-    quoted = _always([value in text for value, text in texts])
-    pattern = common_form(values)
-    return FieldCheck(path=path, quoted=quoted, pattern=pattern) if quoted or pattern else None
+    if len(set(values)) < LEAST_DISTINCT:
+        return None
+    texts = [one for one in values if isinstance(one, str)]
+    quoted, pattern = False, None
+    if len(texts) == len(values):
+        quoted = _always([one in c.wording.text for one, c in zip(texts, cases, strict=True)])
+        pattern = common_form(texts)
+    stated = not quoted and _always([path in case.stated for case in cases])
+    check = FieldCheck(path=path, quoted=quoted, stated=stated, pattern=pattern)
+    return check if quoted or stated or pattern else None
 
 
 def common_form(values: Sequence[str]) -> str | None:

@@ -163,7 +163,8 @@ def _judge_rivals(guess: Guess, team: TeamAnswer | None, calibration: Calibratio
         value, doubt = theirs.get(one.part), one.doubt
         if one.rivals and (team is None or value != one.candidates[0].value):
             disputed.append(one.part)
-            if isinstance(value, str) and any(word in value for word in one.rivals):
+            is_quote = isinstance(value, str)  # a number does not show which words it came from
+            if any(word in str(value) for word in one.rivals) if is_quote else value is not None:
                 doubt = doubt or "unlike"
         proposals.append(one.replace(rivals=(), doubt=doubt))
     verdict = judge(guess.replace(proposals=tuple(proposals)), team, calibration)

@@ -1,8 +1,9 @@
-"""Proposes values for the fields that quote the text."""
+"""Proposes values for the fields that quote the text, or hold one of its numbers or dates."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from math import log, prod
@@ -15,10 +16,13 @@ from evomesh.answers.spec.schemas import declared_fields
 from evomesh.hosting.workers import WorkerDied
 from evomesh.messages.assessment import Candidate, Doubt, Proposal
 from evomesh_memory.advisor.cases.casebook import Casebook, JobSpec, Query
+from evomesh_memory.advisor.cases.parts import Values
 from evomesh_memory.advisor.cases.store import Case, Rows
 from evomesh_memory.advisor.confidence.checks import learn_checks
 from evomesh_memory.advisor.confidence.signals import LEAST_CHANCE
-from evomesh_memory.advisor.learners.crf.model import Crf, Reading, Tokenized
+from evomesh_memory.advisor.learners.crf.model import Crf, Tokenized
+from evomesh_memory.advisor.learners.crf.model import Reading as Words
+from evomesh_memory.advisor.learners.crf.spelling import Spelling, Value, learn_spelling
 from evomesh_memory.advisor.learners.crf.training import train_apart
 from evomesh_memory.advisor.learners.learner import Learner
 
@@ -29,6 +33,8 @@ GROWTH = 0.25  # it takes long to fit, so it waits for this much news
 HELD_OUT = 600  # of the latest cases
 BY_CHANCE = 0.001
 LATEST = 12  # cases, in which a change is looked for
+
+Reading = Mapping[FieldPath, Mapping[Value, float]]
 
 logger = logging.getLogger(__name__)
 
@@ -42,13 +48,15 @@ class Tagger(Learner):
     unseen: Mapping[str, Reading] = field(default_factory=dict)  # by models without each case
     trained: int = 0  # how many cases the job had at its training
     until: float = 0  # and when the last was graded
+    spellings: Mapping[FieldPath, Spelling] = field(default_factory=dict)
 
     def applies(self, job: JobSpec) -> bool:
         return job.learners == "default" and bool(declared_fields(job.form.json_schema))
 
     def fit(self, book: Casebook, rows: Rows) -> Self:
         cases = book.graded(rows)
-        quoted = [one.path for one in learn_checks(cases) if one.quoted]
+        checks = learn_checks(cases)
+        quoted = [one.path for one in checks if one.quoted or one.stated]
         quoted = [path for path in quoted if path not in book.job.labels]
         usable = _latest(cases, TRAINING_CHARACTERS // max(len(quoted), 1))
         # It can say that a field has no value, but not that the object around it is null.
@@ -57,16 +65,25 @@ class Tagger(Learner):
             return type(self)()
         judged = {str(case.id): case.wording.text for case in usable[-HELD_OUT:]}
         news = max(len(cases) - self.trained, sum(case.graded > self.until for case in cases))
-        if news < GROWTH * self.trained and self.crf.models.keys() <= set(quoted):
+        stated = {one.path for one in checks if one.stated and one.path in quoted}
+        is_apt = self.crf.models.keys() <= set(quoted) and self.spellings.keys() == stated
+        if news < GROWTH * self.trained and is_apt:
             unseen = {one: self.unseen.get(one) or self._read(text) for one, text in judged.items()}
-            return type(self)(self.crf, unseen, self.trained, self.until)
-        labelled = {str(case.id): (case.wording.text, case.values) for case in usable}
+            return replace(self, unseen=unseen)
+        spellings = {
+            path: learn_spelling(
+                [(c.wording.text, c.values[path]) for c in usable if path in c.stated]
+            )
+            for path in stated
+        }
+        labelled = {str(case.id): (case.wording.text, _worded(case, spellings)) for case in usable}
         try:
-            crf, unseen = train_apart(labelled, quoted, list(judged))
+            crf, found = train_apart(labelled, quoted, list(judged))
         except (WorkerDied, OSError) as error:  # such as a timeout or a full disk
             logger.warning("A job does without its tagger until its next fit: %r", error)
             return type(self)()
-        return type(self)(crf, unseen, len(cases), cases[-1].graded)
+        unseen = {one: _valued(words, judged[one], spellings) for one, words in found.items()}
+        return type(self)(crf, unseen, len(cases), cases[-1].graded, spellings)
 
     def cross_validate(self, book: Casebook, rows: Rows, asked: Rows) -> dict[int, list[Proposal]]:
         """Gives what its training found out, since each further fit would take a process."""
@@ -74,17 +91,18 @@ class Tagger(Learner):
         return {row: self._proposals(self.unseen.get(one, {})) for row, one in ids.items()}
 
     def propose(self, book: Casebook, task: Query) -> list[Proposal]:
-        quoted = {check.path for check in book.checks if check.quoted}
+        quoted = {check.path for check in book.checks if check.quoted or check.stated}
         if not (task.graded and self.crf.models and self.crf.models.keys() <= quoted):
             return []
         if len(task.wording.text) > LONGEST_TEXT:
             return []
-        reading = self.crf.read(tokens := Tokenized(task.wording.text))
+        words = self.crf.read(tokens := Tokenized(task.wording.text))
+        reading = _valued(words, task.wording.text, self.spellings)
         nearest, latest = task.graded[0], list(islice(book.cases.newest(), LATEST))
         theirs = self._reread(nearest)
         unseen = [self.unseen.get(str(one.id)) or self._reread(one) for one in latest]
         is_known = task.wording.text == nearest.wording.text
-        rivals = {} if is_known else self.crf.rivals(tokens, reading)
+        rivals = {} if is_known else self.crf.rivals(tokens, words)
 
         def doubt(path: FieldPath) -> Doubt | None:
             if _run_chance(path, zip(latest, unseen, strict=True)) <= BY_CHANCE:
@@ -97,7 +115,8 @@ class Tagger(Learner):
         ]
 
     def _read(self, text: str) -> Reading:
-        return self.crf.read(Tokenized(text)) if len(text) <= LONGEST_TEXT else {}
+        words = self.crf.read(Tokenized(text)) if len(text) <= LONGEST_TEXT else {}
+        return _valued(words, text, self.spellings)
 
     def _reread(self, case: Case) -> Reading:
         """Reads a case, which the next tasks are likely to need too."""
@@ -113,9 +132,10 @@ class Tagger(Learner):
         return {name: value for name, value in vars(self).items() if name != "_readings"}
 
     def _proposals(self, reading: Reading) -> list[Proposal]:
-        def candidate(value: str | None, chance: float) -> Candidate:
+        def candidate(value: Value, chance: float) -> Candidate:
             evidence = round(log(max(chance, LEAST_CHANCE)), 3)
-            return Candidate(value=value, signals={"tagger": evidence, "blank": float(not value)})
+            blank = float(value in (None, ""))
+            return Candidate(value=value, signals={"tagger": evidence, "blank": blank})
 
         return [
             Proposal(
@@ -126,6 +146,30 @@ class Tagger(Learner):
             )
             for path, chances in reading.items()
         ]
+
+
+def _worded(case: Case, spellings: Mapping[FieldPath, Spelling]) -> Values:
+    """Gives a case's values, with its numbers and dates as its text has them."""
+    return {
+        path: spellings[path].words(value, case.wording.text) if path in spellings else value
+        for path, value in case.values.items()
+    }
+
+
+def _valued(words: Words, text: str, spellings: Mapping[FieldPath, Spelling]) -> Reading:
+    """Reads tagged words as numbers and dates. A field whose likeliest are neither is left out."""
+    reading: dict[FieldPath, Mapping[Value, float]] = {}
+    for path, chances in words.items():
+        known = spellings[path].values(text) if path in spellings else None
+        values = defaultdict[Value, float](float)
+        for place, (one, chance) in enumerate(chances.items()):
+            if known is None or not one or one in known:
+                values[known[one] if known and one else one] += chance
+            elif place == 0:
+                break
+        if values:
+            reading[path] = dict(sorted(values.items(), key=lambda pair: -pair[1]))
+    return reading
 
 
 def _latest(cases: Sequence[Case], characters: int) -> list[Case]:

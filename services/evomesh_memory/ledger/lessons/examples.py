@@ -4,6 +4,7 @@ import json
 
 from sqlalchemy import select
 
+from evomesh.answers.excerpts import excerpt
 from evomesh.api.lessons import Case
 from evomesh.kinds.registry import kind_of
 from evomesh.messages.work import PASSING_REWARD, TaskSpec
@@ -29,18 +30,21 @@ def example_of(row: Row, agent: str | None = None) -> Case | None:
     elif answer is None and work is not None:
         answer = work.attempts[agent].answer if agent in work.attempts else work.answer
         right = row.scores.own_rewards.get(agent, row.scores.reward) >= PASSING_REWARD
-    if not (answer or steps) or spec.is_private:
+    if spec.is_private:
         return None
     # The last turn of a conversation means little without those before it.
     turns = (f"{turn.role}: {turn.content}" for turn in spec.earlier_turns)
     instruction = spec.instruction if row.instruction is None else row.instruction
     setting = "\n".join(filter(None, (instruction, *turns)))
+    prompt, answer = excerpt(row.prompt, answer or "", spec.form, CASE_CHARACTERS)
+    if not (answer or steps):
+        return None
     return Case(
-        prompt=clipped(row.prompt, CASE_CHARACTERS),
+        prompt=prompt,
         instruction=clipped(setting, CASE_CHARACTERS) or None,
-        answer=clipped(answer or "", CASE_CHARACTERS),
+        answer=clipped(answer, CASE_CHARACTERS),
         right=right,
-        worked=spec.used_tools or row.scores.worked or len(answer or "") > CASE_CHARACTERS,
+        worked=spec.used_tools or row.scores.worked or len(answer) > CASE_CHARACTERS,
         steps=steps,
     )
 

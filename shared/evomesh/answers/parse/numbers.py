@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
-_NAMES = (
+NUMBER_WORDS = (
     *("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"),
     *("eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen"),
     *("eighteen", "nineteen", "twenty"),
@@ -29,8 +29,8 @@ _FLOAT_NOISE = Decimal("1e-12")
 def plain_number(text: str) -> Decimal | None:
     text = text.translate(_AS_ASCII).lower().replace(",\\! ", ",")
     text = " ".join(_DRESS.sub("", text).split())
-    if text in _NAMES:
-        return Decimal(_NAMES.index(text))
+    if text in NUMBER_WORDS:
+        return Decimal(NUMBER_WORDS.index(text))
     if _GROUPED.fullmatch(text.removesuffix(".")):
         text = re.sub(r"[,{}\\ ]", "", text)
     if not (number := _NUMBER.fullmatch(text)):

@@ -8,6 +8,7 @@ from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import FieldPath, field_name, leaves, with_leaves
 from evomesh.answers.parse.json_text import decoded
+from evomesh.answers.parse.mentions import Mentions, meaning_of
 from evomesh.answers.spec.fitting import mended
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.partial import without_refused_nulls
@@ -20,6 +21,7 @@ TOKEN = re.compile(r"\d+|[^\W\d_]+|\S")  # a quoted value starts and ends with o
 class FieldCheck(Data):
     path: FieldPath
     quoted: bool = False  # its value is words of the task's text
+    stated: bool = False  # its value is a number or a date that the text has in some form
     pattern: str | None = None  # its value has this form
 
     def complaint(self, value: JsonValue, text: str) -> str | None:
@@ -29,9 +31,15 @@ class FieldCheck(Data):
         name, is_text = field_name(self.path), isinstance(value, str)
         if self.quoted and not (is_text and str(value) in text):
             return f"Copy {name} from the text exactly, if it is there: {value!r:.80} is not."
+        if self.stated and not is_stated(value, text):
+            return f"Take {name} from the text, if it is there: {value!r:.80} is not, in any form."
         if self.pattern and not (is_text and re.fullmatch(self.pattern, str(value))):
             return f"{name} has always had the form {self.pattern}, and {value!r:.80} does not."
         return None
+
+
+def is_stated(value: JsonValue, text: str) -> bool:
+    return meaning_of(value) is not None and bool(Mentions(text).of(value))
 
 
 def complaints(checks: Sequence[FieldCheck], answer: str | None, text: str) -> dict[FieldPath, str]:

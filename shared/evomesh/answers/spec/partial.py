@@ -67,7 +67,7 @@ def without_refused_nulls(value: JsonValue, schema: Schema | None) -> JsonValue:
     kept = deepcopy(value)
     with suppress(*UNCHECKABLE):  # whoever checks the result says so
         for error in with_branches(errors_in(value, schema)):
-            *above, key = error.absolute_path or [None]
+            *above, key = error.absolute_path or [0]
             if error.instance is None and isinstance(key, str):
                 _at(kept, above).pop(key, None)
     return kept
