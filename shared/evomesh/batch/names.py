@@ -34,12 +34,12 @@ async def find_batch(client: Client, wanted: str) -> str:
     return names[0]
 
 
-def _content(file: Path) -> bytes:
-    if not file.is_dir():
+def _content(file: File) -> bytes:
+    if not (isinstance(file, Path) and file.is_dir()):
         return read_bytes(file)
     states = {name: one.lstat() for name, one in files_in(file).items()}
     return repr([(name, one.st_size, one.st_mtime_ns) for name, one in states.items()]).encode()
 
 
 def _file_name(file: File) -> str:
-    return re.sub(r"[^\w.-]", "_", file.absolute().name)[-150:]
+    return re.sub(r"[^\w.-]", "_", file.name or "folder")[-150:]

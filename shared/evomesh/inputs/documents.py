@@ -3,11 +3,12 @@
 import io
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeGuard
 
 from evomesh.answers.parse.json_text import parse_json
 from evomesh.errors import UserError
 from evomesh.inputs.cells import task_id
-from evomesh.inputs.files import PARQUET, TEXT_READERS, WORKBOOKS, read_bytes, text_lines
+from evomesh.inputs.files import PARQUET, TEXT_READERS, WORKBOOKS, File, read_bytes, text_lines
 from evomesh.inputs.record import BadLine, InputRecord
 from evomesh.local_files.cache_dir import announce
 from evomesh.task import MAX_TASK_BYTES
@@ -18,8 +19,8 @@ MOST_MEGABYTES = 20
 MOST_PAGES = 200
 
 
-def holds_documents(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() == PDF
+def holds_documents(path: File) -> TypeGuard[Path]:
+    return isinstance(path, Path) and (path.is_dir() or path.suffix.lower() == PDF)
 
 
 def files_in(path: Path) -> dict[str, Path]:
