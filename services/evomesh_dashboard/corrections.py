@@ -1,5 +1,6 @@
 """Turns what a reviewer pressed and typed into feedback."""
 
+import json
 from collections.abc import Iterable, Mapping
 from functools import reduce
 
@@ -17,11 +18,16 @@ from evomesh_dashboard.controls import Press
 
 
 def fields_of(task: TaskDetails) -> list[AnswerField]:
-    """Gives none unless the answer is an object. Earlier corrections are in them."""
+    """Gives none unless the answer is an object or a table. Earlier corrections are in them."""
     answer, standing = decoded(task.result.answer), _standing(task)
-    if task.json_schema is None or not (isinstance(answer, dict) and isinstance(standing, dict)):
+    is_call = any(isinstance(one, dict) and "tool_calls" in one for one in (answer, standing))
+    if (
+        task.json_schema is None
+        or is_call
+        or isinstance(answer, dict) != isinstance(standing, dict)
+    ):
         return []
-    return [] if "tool_calls" in answer | standing else answer_fields(standing, task.json_schema)
+    return answer_fields(standing, task.json_schema)
 
 
 def feedback_from(press: Press, task: TaskDetails) -> Feedback:
@@ -50,7 +56,11 @@ def _standing(task: TaskDetails) -> JsonValue:
 
 
 def _typed_answer(press: Press, task: TaskDetails) -> JsonValue:
-    if edits := _edits(fields_of(task), press.typed, task.json_schema):
+    fields = fields_of(task)
+    if fields and not fields[0].path:  # as text, since a list would be several right answers
+        table = _edited(fields[0], press.typed, task.json_schema)
+        return None if table == fields[0].value else json.dumps(table, ensure_ascii=False)
+    if edits := _edits(fields, press.typed, task.json_schema):
         # New feedback replaces the old, so it must name again all that the old put right.
         answer, wanted = decoded(task.result.answer), overlaid(_standing(task), edits)
         lenders = (answer, *(overlaid(answer, decoded(one)) for one in task.references))
@@ -65,20 +75,38 @@ def _edits(
 ) -> Fields:
     edits: Fields = {}
     for field in fields:
-        if field.key in typed:
-            if (value := _read(field, typed[field.key].strip(), schema)) != field.value:
-                edits[field.path[-1]] = value
-        elif inner := _edits(field.inner, typed, schema):
-            edits[field.path[-1]] = inner
+        if field.inner and field.key not in typed:
+            if inner := _edits(field.inner, typed, schema):
+                edits[str(field.path[-1])] = inner
+        elif (value := _edited(field, typed, schema)) != field.value:
+            edits[str(field.path[-1])] = value
     return edits
+
+
+def _edited(field: AnswerField, typed: Mapping[str, str], schema: Schema | None) -> JsonValue:
+    """Gives the value of a box, or a table as its cells now stand."""
+    rows = [
+        overlaid(row.value, cells) if (cells := _edits(row.inner, typed, schema)) else row.value
+        for row in field.rows
+        if row.key not in typed  # a row's own control removes it
+    ]
+    is_changed = rows != [row.value for row in field.rows]
+    if field.key in typed and is_changed:
+        raise UserError("Change the table or its JSON, but not both.")
+    if field.key in typed:
+        return _read(field, typed[field.key].strip(), schema)
+    return [row for row in rows if row is not None] if is_changed else field.value
 
 
 def _read(field: AnswerField, text: str, schema: Schema | None) -> JsonValue:
     """Reads what a field's control sent. The schema decides whether 12 is text or a number."""
 
     def fits(value: JsonValue) -> bool:
+        if any(isinstance(step, int) for step in field.path):  # its row may not be whole yet
+            wanted = {"string"} if isinstance(value, str) else field.types - {"string", "null"}
+            return not field.types or bool(wanted & field.types)
         for key in reversed(field.path):
-            value = {key: value}
+            value = {str(key): value}
         return not partial_violation(value, schema)
 
     if field.options:

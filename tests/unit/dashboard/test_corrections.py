@@ -14,6 +14,7 @@ from evomesh.task import Result
 from evomesh_dashboard.controls import Press
 from evomesh_dashboard.corrections import feedback_from, fields_of
 from evomesh_dashboard.rendering import render
+from tests.support.invoices import invoice, invoice_schema
 
 
 class Address(BaseModel):
@@ -48,7 +49,7 @@ def task_with(answer=ANSWER, schema=SCHEMA, **more):
 
 
 def by_name(fields):
-    return {n: one for f in fields for n, one in ({f.name: f} | by_name(f.inner)).items()}
+    return {n: one for f in fields for n, one in ({f.name: f} | by_name(f.inner or f.rows)).items()}
 
 
 def corrected(task, typed):
@@ -132,3 +133,25 @@ def test_corrected_text_is_where_the_next_correction_starts():
     task = told(task_with("Lyon", None), "Paris")
     assert ">Paris</textarea>" in render("tasks/form", task=task, fields=[], sent=0)
     assert feedback_from(Press(act="correct", typed={"answer": "Lyon"}), task).reference == "Lyon"
+
+
+@pytest.mark.parametrize("name", ["items", ""])
+def test_a_list_of_objects_is_edited_as_a_table(name):
+    answer, schema = invoice(3), invoice_schema()
+    task = (
+        task_with(answer, schema)
+        if name
+        else task_with(answer["items"], schema["properties"]["items"])
+    )
+    typed = {"[0]": "on", "[1].qty": "7", "[3].name": "12", "[3].qty": "1", "[3].price": "2.5"}
+    typed = {name + cell: text for cell, text in typed.items()}
+    keys = {by_name(fields_of(task))[cell].key: text for cell, text in typed.items()}
+    sent = feedback_from(Press(act="correct", typed=keys), task).reference
+    _, second, third = answer["items"]
+    rows = [second | {"qty": 7}, third, {"name": "12", "qty": 1, "price": 2.5}]
+    assert (sent["items"] if name else json.loads(sent)) == rows
+    page = render("tasks/form", task=task, fields=fields_of(task), sent=0)
+    assert all(f'data-typed="{key}"' in page for key in keys)
+    assert feedback_from(Press(act="accept"), task).reward == 1
+    with pytest.raises(UserError, match="not both"):
+        corrected(task, typed | {name: "[]"})
