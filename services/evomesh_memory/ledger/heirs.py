@@ -13,6 +13,7 @@ from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.schemas import UNCHECKABLE, declared_fields, errors_in
 from evomesh.grading.expectation import answer_form
 from evomesh.job import JobDefinition
+from evomesh.kinds.registry import kind_of
 from evomesh.task import GraderName, Task
 from evomesh_memory.database.schema import job_versions, jobs
 from evomesh_memory.database.transaction import Reader, Row
@@ -54,7 +55,7 @@ class Heir:
         if old.option_texts:  # its prompt lists its choices
             return old
         if self.definition.choices or self.definition.json_schema:
-            return self._form if self._form.kind == old.kind else None
+            return self._form if kind_of(self._form).name == kind_of(old).name else None
         is_open = not (old.choices or old.json_schema)
         return old if is_open and grader == self.definition.grader else None
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from statistics import fmean
 
-from scipy.stats import binomtest
 from sqlalchemy import func, select
 
 from evomesh.api.reports import Bound, Errors, JobReport, ModelPart, Period
@@ -84,6 +83,8 @@ def _errors(sample: Sequence[Row]) -> Errors | None:
     if not (size := len(sample)):
         return None
     wrong = sum(one.score < PASSING_REWARD for one in sample)
+    from evomesh_memory.scientific import binomtest
+
     low, high = binomtest(wrong, size).proportion_ci()
     return Errors(share=wrong / size, low=low, high=high, wrong=wrong, sample=size)
 

@@ -64,7 +64,7 @@ def manuals_kind(tmp_path, monkeypatch):
 async def test_one_new_file_is_a_kind_that_is_asked_for_voted_on_and_graded(manuals_kind):
     form = answer_form(Task(prompt="Amber?", tags="colour"))
     stored = AnswerForm.model_validate_json(form.model_dump_json())
-    spec = TaskSpec.model_construct(prompt="Amber?", form=stored)
+    spec = TaskSpec(id="t", niche="n", prompt="Amber?", form=stored)
     assert "colour's code" in compose(spec, PromptMemory(), (), "", answering=True)[0].content
     groups = await vote_groups([Note(answer=one) for one in ("#000", "#FA0", "#ffaa00")], form)
     assert [len(group) for group in groups] == [2, 1]
