@@ -39,13 +39,13 @@ class Undelivered(Exception):
 
 
 def start_webhooks(service: Service, feed: ResultFeed) -> None:
-    for name in () if service.settings.dormant else service.settings.webhooks:
+    for name in () if service.settings.dormant else service.settings.receivers:
         service.every(timing.report, Sender(service, feed, name).send_next)
 
 
 async def read_webhooks(service: Service) -> dict[str, WebhookState]:
     """A receiver that has been given to another tenant starts afresh."""
-    receivers = service.settings.webhooks
+    receivers = service.settings.receivers
     stored = await STATES.some(service.redis, receivers)
     return {name: WebhookState(tenant=one.tenant) for name, one in receivers.items()} | {
         name: state for name, state in stored.items() if state.tenant == receivers[name].tenant

@@ -178,6 +178,11 @@ class Settings(BaseSettings):
         return {endpoint.name for endpoint in self.models if endpoint.acts}
 
     @property
+    def receivers(self) -> dict[str, Receiver]:
+        """Gives the webhooks in use. A receiver would act on a comparison's results too."""
+        return {} if self.read_only else self.webhooks
+
+    @property
     def rules(self) -> Rules:
         return PRESETS[self.preset]
 
