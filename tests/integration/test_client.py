@@ -1,4 +1,5 @@
 import inspect
+import re
 import subprocess
 import sys
 
@@ -77,3 +78,27 @@ async def test_spent_budget_ends_a_run_and_keeps_what_was_answered():
                 )
     assert written == [0]
     assert "last" not in [request.body["prompt"] for request in gateway.requests]
+
+
+async def test_file_is_answered_anew_once_for_each_change_of_its_jobs_question():
+    definitions, stored = [], {}
+
+    def reply(request):
+        if request.path.endswith("/versions"):
+            return Raw(200, [{"version": n, "definition": d} for n, d in enumerate(definitions, 1)])
+        if name := (request.body or {}).get("id"):
+            version = stored.setdefault(name, len(definitions))
+            return Raw(200, {"id": name, "status": "done", "job": "j", "job_version": version})
+        return Raw(200, {"stored": True, "tokens": 0})
+
+    results, task = [], Task(id="1", prompt="Hi", job="j")
+    old, new = {"instruction": "Rote it."}, {"instruction": "Route it."}
+    with WebServer(reply) as gateway:
+        async with Client(gateway.url, "key") as client:
+            for definition in (old, old | {"thrift": 1}, new, new | {"thrift": 1}, old):
+                definitions.append(definition)
+                await solve_in_order(
+                    client, [task], 2, lambda *_: 0, lambda _, r: results.append(r)
+                )
+    assert [result.job_version for result in results] == [1, 1, 3, 3, 1]
+    assert re.fullmatch("1-[0-9a-f]{8}", results[2].id)  # as `forget` and `feedback` look for it

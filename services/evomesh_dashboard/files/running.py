@@ -48,7 +48,4 @@ class FileRun:
 
 def tasks_of(job: Job, file: Upload, rows: Sequence[Row]) -> list[Task]:
     """The same file has the same ids, and so is paid for once, until the job changes."""
-    tasks = [row.to_send for row in rows]
-    if job.version > 1:
-        tasks = [t.replace(id=t.id and f"{t.id[:100]}-v{job.version}") for t in tasks]
-    return with_ids(tasks, f"{batch_name(file, None)} {job.version}")
+    return with_ids((row.to_send for row in rows), f"{batch_name(file, None)} {job.version}")

@@ -8,6 +8,7 @@ from evomesh.api.tasks import PromptView
 from evomesh.client import Client
 from evomesh.errors import Conflict
 from evomesh.inputs.cells import task_id
+from evomesh.job import QUESTION, JobDefinition
 from evomesh.task import Task
 from evomesh.text import clipped, sha256_hex
 
@@ -28,9 +29,10 @@ def with_ids(tasks: Iterable[Task], run: str) -> list[Task]:
     return [task if task.id else with_id(task) for task in tasks]
 
 
-def renamed(task: Task) -> Task:
-    """Gives the task an id of its own, which is the same on every run."""
-    digest = sha256_hex(task.model_dump_json(exclude_defaults=True))
+def renamed(task: Task, job: JobDefinition | None = None) -> Task:
+    """Gives the task an id of its own, which is the same on every run of the same question."""
+    question = job.model_dump_json(include={*QUESTION}) if job else ""
+    digest = sha256_hex(task.model_dump_json(exclude_defaults=True) + question)
     return task.replace(id=f"{str(task.id)[:_KEPT_CHARACTERS]}-{digest[:8]}")
 
 

@@ -12,6 +12,7 @@ from cachetools import TTLCache, cached
 from evomesh.batch.ids import renamed
 from evomesh.client import POLL_SECONDS, Client
 from evomesh.errors import AtLimit, Conflict, TooLarge, Unavailable, UserError
+from evomesh.job import QUESTION, JobVersion
 from evomesh.local_files.cache_dir import announce
 from evomesh.task import Result, Task
 
@@ -46,6 +47,11 @@ async def solve_in_order(
     handed = failures = 0
     width = min(concurrency, FIRST_WIDTH) if slow_start else concurrency
     pace = Pace(client)
+    versions = {
+        (tenant, job): await with_retries(client.for_tenant(tenant).job_versions, job)
+        for tenant, job in {(task.tenant, task.job) for task in tasks}
+        if job
+    }
 
     async def work() -> None:
         nonlocal handed, failures, width
@@ -53,7 +59,12 @@ async def solve_in_order(
             if refusals:
                 return
             try:
-                result = await solve_with_retries(client, task, unhurried=concurrency == 1)
+                result = await solve_with_retries(
+                    client,
+                    task,
+                    versions.get((task.tenant, task.job or ""), ()),
+                    unhurried=concurrency == 1,
+                )
             except AtLimit as refusal:  # what is under way is paid for, so it is waited for
                 refusals.append(refusal)
                 return
@@ -81,21 +92,38 @@ async def solve_in_order(
 
 
 async def solve_with_retries(
-    client: Client, task: Task, *, unhurried: bool = False, wait_for_model: bool = True
+    client: Client,
+    task: Task,
+    versions: Sequence[JobVersion] = (),
+    *,
+    unhurried: bool = False,
+    wait_for_model: bool = True,
 ) -> Result:
     """Solves a task, across restarts, under another id if its own is taken.
 
-    The task has an id from the start, so sending it again is harmless.
+    The task has an id from the start, so sending it again is harmless. With its job's `versions`,
+    an id is also taken by the answer to a question that has since changed.
     """
-    task = task.replace(id=task.id or secrets.token_hex(8))
+    task = first = task.replace(id=task.id or secrets.token_hex(8))
     while True:
         try:
-            return await with_retries(_solve, client, task, unhurried, wait_for_model)
+            result = await with_retries(_solve, client, task, unhurried, wait_for_model)
         except TooLarge as refusal:  # for this pool's limits; it must not block the rows after it
             return Result(id=str(task.id), status="failed", error=str(refusal), failure="invalid")
         except Conflict:
             # Files often number their rows, so another file's task may already have this id.
             task = renamed(task)
+            continue
+        if not _is_outdated(result, versions):
+            return result
+        task, versions = renamed(first, versions[-1].definition), ()
+
+
+def _is_outdated(result: Result, versions: Sequence[JobVersion]) -> bool:
+    asked = (one.definition for one in versions if one.version == result.job_version)
+    return any(
+        getattr(d, n) != getattr(versions[-1].definition, n) for d in asked for n in QUESTION
+    )
 
 
 async def _solve(client: Client, task: Task, unhurried: bool, wait_for_model: bool) -> Result:
