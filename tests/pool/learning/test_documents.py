@@ -35,3 +35,14 @@ def test_a_folder_is_learned_and_run_and_a_cell_is_corrected(new_pool, model, tm
     result = pool.result(row["id"])
     assert [name for name, right in result["fields"].items() if not right] == ["items[1].qty"]
     assert result["reward"] == 10 / 11
+
+    for rows in range(4, 18):
+        given = invoice(rows)
+        pool.learn(f"Invoice of {rows} lines", schema=invoice_schema(), reference=given)
+    result = pool.solve("Invoice of 17 lines again", schema=invoice_schema())
+    assert result["field_confidence"]["items[16].qty"] > 0.9
+    given = invoice(0)
+    result = pool.solve("Invoice of 18 lines", schema=invoice_schema())
+    assert result["field_confidence"].keys() == {"number", "due", "items"}
+    assert result["field_confidence"]["items"] <= 0.5
+    assert result["needs_review"]
