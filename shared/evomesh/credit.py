@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from statistics import fmean
 
-from evomesh.answers.compare.fields import has_fields
+from evomesh.answers.compare.fields import has_fields, part_of
 from evomesh.answers.parse.json_text import parse_json
 from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.grade import Grade
@@ -50,7 +50,8 @@ def checked_credit(earned: Grade, key: AnswerKey) -> float | None:
     """Gives what an answer earns on the fields that can be checked, or None if there are none."""
     if not (key.unchecked and earned.fields):
         return earned.credit
-    fields = {name: right for name, right in earned.fields.items() if name not in key.unchecked}
+    free = set(key.unchecked)  # an older key names a whole table
+    fields = {n: right for n, right in earned.fields.items() if free.isdisjoint((n, part_of(n)))}
     return Grade(reward=fmean(fields.values()), fields=fields).credit if fields else None
 
 

@@ -1,14 +1,23 @@
 """Reads a folder of PDF and text files as tasks. A file's reference is the .json of its name."""
 
 import io
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePosixPath
 from typing import TypeGuard
+from zipfile import ZipFile
 
 from evomesh.answers.parse.json_text import parse_json
 from evomesh.errors import UserError
 from evomesh.inputs.cells import task_id
-from evomesh.inputs.files import PARQUET, TEXT_READERS, WORKBOOKS, File, read_bytes, text_lines
+from evomesh.inputs.files import (
+    PARQUET,
+    TEXT_READERS,
+    WORKBOOKS,
+    File,
+    Upload,
+    read_bytes,
+    text_lines,
+)
 from evomesh.inputs.record import BadLine, InputRecord
 from evomesh.local_files.cache_dir import announce
 from evomesh.task import MAX_TASK_BYTES
@@ -17,6 +26,7 @@ PDF, TEXTS = ".pdf", (".txt", ".text", ".md")
 PASSED_OVER = {*TEXT_READERS, *WORKBOOKS, *PARQUET, ".toml"} - {*TEXTS}  # references, results, jobs
 MOST_MEGABYTES = 20
 MOST_PAGES = 200
+MOST_UNPACKED_MEGABYTES = 100
 
 
 def holds_documents(path: File) -> TypeGuard[Path]:
@@ -24,41 +34,73 @@ def holds_documents(path: File) -> TypeGuard[Path]:
 
 
 def files_in(path: Path) -> dict[str, Path]:
-    """Names the files at any depth of a folder, but for hidden ones. A file stands for itself."""
+    """Names the visible files at any depth of a folder, or one file and its reference."""
     if not path.is_dir():
-        return {path.name: path}
-    found = (file.relative_to(path) for file in sorted(path.rglob("*")) if not file.is_dir())
-    return {
-        name.as_posix(): path / name
-        for name in found
-        if not any(part.startswith(".") for part in name.parts)
-    }
-
-
-def documents_in(path: Path) -> dict[str, Path]:
-    return {name: f for name, f in files_in(path).items() if f.suffix.lower() not in PASSED_OVER}
+        beside = path.with_suffix(".json")
+        return {path.name: path} | ({beside.name: beside} if beside.is_file() else {})
+    found = {file.relative_to(path).as_posix(): file for file in sorted(path.rglob("*"))}
+    return {name: file for name, file in found.items() if not (_is_hidden(name) or file.is_dir())}
 
 
 def document_records(
-    documents: dict[str, Path], encoding: str | None
+    files: Mapping[str, File], encoding: str | None
 ) -> Iterator[InputRecord | BadLine]:
-    for number, (name, file) in enumerate(documents.items(), start=1):
+    """Numbers each record by its file's place among them."""
+    for number, (name, file) in enumerate(files.items(), start=1):
+        if file.suffix.lower() in PASSED_OVER:
+            continue
         try:
             values = {"file": name, "text": _text(file, encoding)}
-            stated = {"id": task_id(name), "reference": _reference(file.with_suffix(".json"))}
-            yield InputRecord(number, values, stated=stated)
+            reference = _reference(files.get(str(PurePosixPath(name).with_suffix(".json"))))
+            yield InputRecord(number, values, stated={"id": task_id(name), "reference": reference})
         except UserError as error:
             yield BadLine(number, str(error))
         except OSError as error:
             yield BadLine(number, f"it cannot be read ({error.strerror})")
 
 
-def _text(file: Path, encoding: str | None) -> str:
+def uploaded_records(upload: Upload, encoding: str | None) -> Iterator[InputRecord]:
+    """Reads a PDF, or a zipped folder, as a table. Each refusal is announced."""
+    files = {upload.name: upload} if upload.suffix.lower() == PDF else _unzipped(upload)
+    refusals, read = [], 0
+    for entry in document_records(files, encoding):
+        if isinstance(entry, BadLine):
+            refusals.append(refusal([*files][entry.line - 1], entry.problem))
+            announce(refusals[-1])
+        else:
+            read += 1
+            stated = {name: value for name, value in entry.stated.items() if value is not None}
+            yield InputRecord(entry.line, {**entry.values, **stated})
+    if refusals and not read:
+        raise UserError(" ".join(refusals[:5]))
+
+
+def refusal(file: object, problem: str) -> str:
+    return f"{file} is refused: {problem.rstrip('.')}."
+
+
+def _unzipped(upload: Upload) -> dict[str, Upload]:
+    try:
+        with ZipFile(io.BytesIO(upload.content)) as folder:
+            if sum(one.file_size for one in folder.infolist()) > MOST_UNPACKED_MEGABYTES * 10**6:
+                raise ValueError(f"it holds over {MOST_UNPACKED_MEGABYTES} MB")
+            names = (n for n in folder.namelist() if not (n.endswith("/") or _is_hidden(n)))
+            return {name: Upload(name, folder.read(name)) for name in sorted(names)}
+    except Exception as error:  # each method of compression has errors of its own
+        raise UserError(f"Cannot unpack {upload} ({error!s:.100}).") from error
+
+
+def _is_hidden(name: str) -> bool:
+    return any(part.startswith(".") for part in name.split("/"))
+
+
+def _text(file: File, encoding: str | None) -> str:
     if (kind := file.suffix.lower()) not in (PDF, *TEXTS):
         raise UserError("only PDF and text files are read, and no images")
-    if file.stat().st_size > MOST_MEGABYTES * 1_000_000:
+    size = file.stat().st_size if isinstance(file, Path) else len(file.content)
+    if size > MOST_MEGABYTES * 1_000_000:
         raise UserError(f"it is over the limit of {MOST_MEGABYTES} MB")
-    if not file.is_file():  # a pipe would never end
+    if isinstance(file, Path) and not file.is_file():  # a pipe would never end
         raise UserError("it is no regular file")
     content = file.read_bytes()
     text = _pdf_text(content, file) if kind == PDF else "".join(text_lines(content, file, encoding))
@@ -69,7 +111,7 @@ def _text(file: Path, encoding: str | None) -> str:
     return text.strip()
 
 
-def _pdf_text(content: bytes, file: Path) -> str:
+def _pdf_text(content: bytes, file: File) -> str:
     from pypdf import PdfReader  # slow to import
     from pypdf.errors import FileNotDecryptedError
 
@@ -89,8 +131,8 @@ def _pdf_text(content: bytes, file: Path) -> str:
     return "\n\n".join(texts).replace("\0", "").encode(errors="replace").decode()
 
 
-def _reference(file: Path) -> object:
-    if not file.is_file():
+def _reference(file: File | None) -> object:
+    if file is None:
         return None
     try:
         return parse_json("".join(text_lines(read_bytes(file), file)))

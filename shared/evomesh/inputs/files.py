@@ -49,6 +49,10 @@ File = Path | Upload
 
 def read_records(path: File, layout: Layout) -> list[InputRecord | BadLine]:
     content, kind = read_bytes(path), path.suffix.lower()
+    if isinstance(path, Upload) and kind in (".pdf", ".zip"):
+        from evomesh.inputs.documents import uploaded_records  # which builds on this module
+
+        return list(uploaded_records(path, layout.encoding))
     if kind not in (*WORKBOOKS, *PARQUET, *TEXT_READERS):
         raise UserError(
             f"Cannot tell how to read {path}; save it as .jsonl, .json, .csv, .xlsx or .parquet."

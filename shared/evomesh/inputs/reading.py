@@ -11,7 +11,7 @@ from evomesh.errors import UserError
 from evomesh.inputs.cells import task_fields
 from evomesh.inputs.columns import check_named_columns, match_columns, topic_columns
 from evomesh.inputs.dates import with_dates_read
-from evomesh.inputs.documents import document_records, documents_in, holds_documents
+from evomesh.inputs.documents import document_records, files_in, holds_documents, refusal
 from evomesh.inputs.exports.nested import flattened
 from evomesh.inputs.exports.prodigy import read_prodigy
 from evomesh.inputs.files import PARQUET, WORKBOOKS, File, read_records
@@ -66,7 +66,7 @@ def read_tasks(
             raise UserError(unknown_job(str(name)))
     by_job: dict[str | None, list[InputRecord]] = {}
     problems: dict[int, str] = {}
-    documents = documents_in(path) if holds_documents(path) else None
+    documents = files_in(path) if holds_documents(path) else None
     if documents is not None and layout.template is None:
         layout = replace(layout, prompt_column="text")
     records = (
@@ -95,7 +95,7 @@ def read_tasks(
     if documents is not None:
         for number, file in enumerate(documents.values(), start=1):
             if number in problems:
-                refuse(f"{file} is refused: {problems[number].rstrip('.')}.")
+                refuse(refusal(file, problems[number]))
         rows = [replace(row, values={"file": row.values["file"]}) for row in rows]
     elif problems:
         raise UserError(report_bad_rows(path, problems))

@@ -1,6 +1,8 @@
 """A folder of PDF and text files is a file of tasks."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 from pypdf import PdfWriter
@@ -9,8 +11,11 @@ from pypdf.generic import ContentStream, DictionaryObject, NameObject
 from evomesh.batch.examples import examples_in
 from evomesh.batch.names import batch_name
 from evomesh.errors import UserError
+from evomesh.inputs.files import Upload
 from evomesh.inputs.layout import Layout
 from evomesh.inputs.reading import read_tasks
+from evomesh.job import Job
+from evomesh_dashboard.files.reading import read_table
 from tests.support.invoices import invoice, invoice_schema
 
 
@@ -82,3 +87,26 @@ def test_a_bad_file_is_refused_by_name_and_the_rest_go_on(tmp_path):
     for told, (name, cause) in zip(refused, causes.items(), strict=True):
         assert f"{name} is refused" in told
         assert cause in told
+
+
+def test_the_page_takes_a_pdf_or_a_zipped_folder(tmp_path):
+    (folder := tmp_path / "inbox").mkdir()
+    write_pdf(folder / "a.pdf", "Invoice INV-7")
+    write_pdf(folder / "scan.pdf", "")
+    (folder / "a.json").write_text(json.dumps(invoice(1)))
+    (folder / "b.txt").write_text("Invoice 8")
+    packed = Path(shutil.make_archive(str(folder), "zip", tmp_path, "inbox")).read_bytes()
+    table, job = (
+        read_table(Upload("inbox.zip", packed)),
+        Job(name="bills", schema=invoice_schema(), version=1, niche_in_use="bills"),
+    )
+    assert table.notes == ["inbox/scan.pdf is refused: it holds no text; a scan needs OCR first."]
+    rows = table.rows(job, [table.likely("prompt")], table.likely("reference"))
+    assert [(row.task.prompt, row.task.reference) for row in rows] == [
+        ("Invoice INV-7", invoice(1)),
+        ("Invoice 8", None),
+    ]
+    assert len(read_table(Upload("a.pdf", (folder / "a.pdf").read_bytes())).records) == 1
+    for name, problem in (("x.pdf", "x.pdf is refused"), ("x.zip", "Cannot unpack x.zip")):
+        with pytest.raises(UserError, match=problem):
+            read_table(Upload(name, b"torn"))
