@@ -10,6 +10,7 @@ from evomesh.errors import UserError
 from evomesh.inputs.layout import Layout
 from evomesh.inputs.reading import read_tasks
 from evomesh.messages.learning import FaultyAgent
+from evomesh.messages.monitoring import EASY_TASK
 from evomesh.messages.requests import FeedQuery, ForgetRequest, Named
 from evomesh.messages.work import Step
 from evomesh.task import Task
@@ -65,6 +66,12 @@ def test_each_change_is_one_entry_and_a_repeat_is_none(evidence):
     for _ in range(2):
         evidence.write(mark_for_review, faulty)
     assert feed(evidence, "id", "review_reason", after=cursor) == [("b", "Cut.")]
+
+
+def test_a_drills_tasks_reach_no_reader(evidence):
+    evidence.answer("drill-1", niche="drill", choices=EASY_TASK.choices, answer="vehicle")
+    evidence.answer("drill-2", niche="drill")  # a user's, who has a niche of that name
+    assert feed(evidence, "id") == [("drill-2",)]
 
 
 def test_a_retry_keeps_the_metadata_and_forget_leaves_one_bare_entry(evidence):

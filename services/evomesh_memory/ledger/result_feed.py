@@ -9,11 +9,13 @@ from evomesh.messages.requests import FeedEntry, FeedQuery, Many
 from evomesh.task import Result
 from evomesh_memory.database.schema import cases, results
 from evomesh_memory.database.transaction import Reader, Row, Writer, chunks
+from evomesh_memory.ledger.drills import IS_DRILL
 
 PAGE_CHARACTERS = 500_000  # so that a page fits in one message of the bus
 _PAGE = (
     select(results.c.number, type_coerce(results.c.result, Text))
     .where(results.c.tenant == bindparam("tenant"), results.c.number > bindparam("after"))
+    .where(~exists().where(cases.c.pk == results.c.case, IS_DRILL))  # nobody sent such a task
     .order_by(results.c.number)
     .limit(bindparam("most"))
 )
