@@ -11,16 +11,15 @@ from evomesh.client import Client
 from evomesh.errors import Unavailable, UserError
 from evomesh.inputs.files import Upload
 from evomesh.inputs.reading import Row
-from evomesh.job import Job
 from evomesh.task import Result, Task
 
 
 class FileRun:
-    def __init__(self, api: Client, job: Job, file: Upload, rows: Sequence[Row]) -> None:
+    def __init__(self, api: Client, file: Upload, rows: Sequence[Row]) -> None:
         self.name, self.rows = file.name, rows
         self.results: list[Result] = []  # of the first rows, with no gap
         self.problem: str | None = None
-        self._work = asyncio.create_task(self._solve(api, tasks_of(job, file, rows)))
+        self._work = asyncio.create_task(self._solve(api, tasks_of(file, rows)))
 
     @property
     def is_running(self) -> bool:
@@ -46,6 +45,6 @@ class FileRun:
             self.problem = str(group.exceptions[0])
 
 
-def tasks_of(job: Job, file: Upload, rows: Sequence[Row]) -> list[Task]:
-    """The same file has the same ids, and so is paid for once, until the job changes."""
-    return with_ids((row.to_send for row in rows), f"{batch_name(file, None)} {job.version}")
+def tasks_of(file: Upload, rows: Sequence[Row]) -> list[Task]:
+    """The same file has the same ids, and so is paid for once for each question."""
+    return with_ids((row.to_send for row in rows), batch_name(file, None))

@@ -70,7 +70,7 @@ class JobView:
         rows = await self._picker.rows(job)
         if earlier := self._gateway.runs.get(self._name):
             earlier.stop()
-        self._gateway.runs[self._name] = FileRun(self._api, job, self._picker.table.file, rows)
+        self._gateway.runs[self._name] = FileRun(self._api, self._picker.table.file, rows)
         await self._show_run()
 
     async def _learn(self) -> str:

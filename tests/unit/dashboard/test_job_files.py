@@ -42,13 +42,12 @@ def test_only_picked_columns_count_and_the_readers_notes_reach_the_page(capsys):
     assert capsys.readouterr().err == ""
 
 
-def test_rows_keep_their_own_ids_and_the_others_change_with_the_job():
-    rows = read_table(FILE).rows(JOB, ["Body"], None)
-    first, again, later = (
-        [task.id for task in tasks_of(JOB.replace(version=n), FILE, rows)] for n in (1, 1, 2)
-    )
-    assert first == again
-    assert set(first) & set(later) == {"1", "2", "3"}  # so that `forget 1` finds its task
+def test_rows_keep_their_ids_under_any_version_of_the_job():
+    tables = (read_table(FILE).rows(JOB.replace(version=n), ["Body"], None) for n in (1, 2))
+    first, later = ([task.id for task in tasks_of(FILE, rows)] for rows in tables)
+    assert first == later  # the runner renames them if the question has changed
+    assert first[:3] == ["1", "2", "3"]  # so that `forget 1` finds its task
+    assert first[3]
 
 
 def test_each_sheet_of_a_workbook_can_be_picked():
