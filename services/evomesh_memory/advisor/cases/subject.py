@@ -42,7 +42,9 @@ class ThinChoices:
     def of(self, task: Query, ranked: Sequence[JsonValue]) -> tuple[JsonValue, ...]:
         """Gives those that the task may belong to. `ranked` are the likeliest of all."""
         if self.weights is None:
-            return () if task.cosines[0] > REPEAT else tuple(self.thin.values())
+            # Numbers move an embedding, but they are for the doubt about amounts to judge.
+            has_same_words = any(one.wording.words == task.wording.words for one in task.graded[:1])
+            return () if has_same_words or task.cosines[0] > REPEAT else tuple(self.thin.values())
         named = self.names @ task.vector
         scores = np.array([_signs(task.cosines, named, one) for one in self.thin]) @ self.weights
         # The words that no case accounts for may be what makes it one of them.

@@ -4,13 +4,13 @@ import json
 
 from sqlalchemy import select
 
-from evomesh.answers.excerpts import excerpt
 from evomesh.api.lessons import Case
 from evomesh.kinds.registry import kind_of
 from evomesh.messages.work import PASSING_REWARD, TaskSpec
 from evomesh.text import CASE_CHARACTERS, clipped
 from evomesh_memory.database.schema import cases, grades
 from evomesh_memory.database.transaction import Row
+from evomesh_memory.ledger.lessons.excerpts import excerpt
 
 SHOWN_CASES = select(
     *(cases.c[name] for name in ("pk", "uid", "prompt", "spec", "label", "teamwork")),

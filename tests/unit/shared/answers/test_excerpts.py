@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from evomesh.answers.excerpts import excerpt
 from evomesh.answers.parse.mentions import Mentions
 from evomesh.answers.spec.form import AnswerForm
+from evomesh_memory.ledger.lessons.excerpts import excerpt
 from tests.support.invoices import invoice, invoice_schema
 
 FORM = AnswerForm(kind="json", json_schema=invoice_schema())

@@ -11,6 +11,7 @@ from evomesh.answers.compare.tables import is_table
 from evomesh.answers.parse.json_text import decoded
 from evomesh.answers.parse.mentions import Mentions, Span
 from evomesh.answers.spec.form import AnswerForm
+from evomesh.kinds.registry import kind_of
 from evomesh.text import clipped
 
 AROUND = 80  # characters on each side of a value, within its line
@@ -22,7 +23,7 @@ def excerpt(text: str, answer: str, form: AnswerForm, limit: int) -> tuple[str, 
     """Gives the example whole if it fits, or else passages and the fields that they support."""
     if max(len(text), len(answer)) <= limit:
         return text, answer
-    if form.kind == "json" and not form.tools and has_fields(decoded(answer)):
+    if kind_of(form).is_json and not form.tools and has_fields(decoded(answer)):
         return _by_field(text, answer, frozenset(_listed(form.json_schema)), limit)
     shown, at = clipped(text, limit), text.find(answer)
     if at >= 0 and answer not in shown and not form.choices and len(answer) < limit // 4:
