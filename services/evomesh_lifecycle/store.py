@@ -8,7 +8,7 @@ from evomesh.bus import subjects
 from evomesh.bus.nkeys import agent_seed, public_key
 from evomesh.config.paths import AGENT_SECRET
 from evomesh.messages.admin import Ping
-from evomesh.messages.memory import ForTenant, Overview
+from evomesh.messages.memory import Overview, OverviewQuery
 from evomesh.records import Agent, LifecycleState, Roster
 from evomesh.runtime.service import Service
 from evomesh.storage import pool, tables
@@ -27,7 +27,7 @@ class RosterStore:
         return await tables.LIFECYCLE_STATE.get(self._redis, STATE_FIELD) or LifecycleState()
 
     async def memory(self, tenant: str) -> Overview:
-        return await self._bus.ask(subjects.OVERVIEW, ForTenant(tenant=tenant), seconds=30)
+        return await self._bus.ask(subjects.OVERVIEW, OverviewQuery(tenant=tenant), seconds=30)
 
     async def pool_state(self, state: LifecycleState, tenant: str) -> PoolState:
         agents, records = (

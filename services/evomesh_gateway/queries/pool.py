@@ -14,7 +14,7 @@ from evomesh.bus.consumer import UNANSWERED
 from evomesh.errors import NoAnswer, NotFound, Unavailable
 from evomesh.identities import SERVICES
 from evomesh.messages.admin import Ping
-from evomesh.messages.memory import ForTenant
+from evomesh.messages.memory import OverviewQuery
 from evomesh.records import DEFAULT_TENANT, Agent, AgentStatus
 from evomesh.runtime.service import Service
 from evomesh.storage import pool, store, tables
@@ -40,9 +40,9 @@ async def view_agents(gateway: Service, who: Caller) -> list[AgentView]:
     profiles = tables.profiles_of(
         living | departed, await tables.read_records(gateway.redis, who.tenant)
     )
-    memory = None
+    memory, query = None, OverviewQuery(tenant=who.tenant, counts_cases=True)
     with contextlib.suppress(NoAnswer):  # the graph can be watched while memory is down
-        memory = await gateway.bus.ask(subjects.OVERVIEW, ForTenant(tenant=who.tenant), seconds=10)
+        memory = await gateway.bus.ask(subjects.OVERVIEW, query, seconds=10)
 
     def view(agent: Agent, status: AgentStatus) -> AgentView:
         niches = profiles[agent.id].niches

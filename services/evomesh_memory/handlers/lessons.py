@@ -6,7 +6,7 @@ from evomesh.api.lessons import LessonView
 from evomesh.messages.admin import Receipt
 from evomesh.messages.dreams import Cluster, ClusterQuery, Study
 from evomesh.messages.learning import Covered, FaultyAgent, GradeRef, Teaching
-from evomesh.messages.memory import ForTenant, Overview
+from evomesh.messages.memory import Overview, OverviewQuery
 from evomesh.messages.requests import LessonQuery, LessonRequest, Many, Named
 from evomesh.storage import tables
 from evomesh_memory.advisor.replays.clusters import find_cluster
@@ -69,7 +69,7 @@ class LessonFlow:
         living = await tables.AGENTS.fields(self._redis)
         return await self._database.read(list_lessons, query, living)
 
-    async def overview(self, whose: ForTenant) -> Overview:
+    async def overview(self, query: OverviewQuery) -> Overview:
         living = await tables.AGENTS.fields(self._redis)
-        found = await self._database.read(overview, whose.tenant, living)
-        return found.replace(shared=await self._is_shared(whose.tenant))
+        found = await self._database.read(overview, query, living)
+        return found.replace(shared=await self._is_shared(query.tenant))

@@ -171,7 +171,7 @@ STUDY = _to_memory("study", Named, dreams.Study, CODREAM)
 TUNE = Rpc("learn.tune", dreams.TuneRequest, (GATEWAY,), (CODREAM,), Tuning)
 TEACH = _to_memory("teach", learning.Teaching, Receipt, STRUCTURES, CODREAM)
 EXAM_CASES = _to_memory("exam", memory.ExamQuery, memory.ExamCases, META_SAG)
-OVERVIEW = _to_memory("overview", memory.ForTenant, memory.Overview, LIFECYCLE, GATEWAY)
+OVERVIEW = _to_memory("overview", memory.OverviewQuery, memory.Overview, LIFECYCLE, GATEWAY)
 LESSON_PAIRS = _to_memory("pairs", Operation, memory.LessonPairs, LIFECYCLE)
 INHERIT = _to_memory("inherit", memory.Inheritance, learning.Cursor, LIFECYCLE)
 

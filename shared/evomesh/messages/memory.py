@@ -85,12 +85,16 @@ class ForTenant(Data):
     tenant: str  # it has no default, so that no request can leave it out
 
 
+class OverviewQuery(ForTenant):
+    counts_cases: bool = False  # which reads them all
+
+
 class Overview(Data):
     """What memory holds, in outline."""
 
     niches: dict[str, NicheSummary]
     lessons: dict[str, frozenset[str]]  # by agent
-    cases: dict[str, int]  # by agent: how many it can be shown
+    cases: dict[str, int]  # by agent: how many it can be shown, if they were counted
     shared: bool = False  # the agents work for other tenants too
     frozen: bool = False
 

@@ -1,6 +1,5 @@
 """What an operation of the lifecycle does to memory, and what the lifecycle reads of it."""
 
-from collections import Counter, defaultdict
 from collections.abc import Collection
 
 from sqlalchemy import false, func, select
@@ -13,6 +12,7 @@ from evomesh.messages.memory import (
     LessonPairs,
     NicheSummary,
     Overview,
+    OverviewQuery,
 )
 from evomesh.records import DEFAULT_TENANT, Operation, TaskRef
 from evomesh.text import clipped
@@ -20,7 +20,13 @@ from evomesh_memory.database.rows import vector_of
 from evomesh_memory.database.schema import cases, decisions, holdings, lessons, niches
 from evomesh_memory.database.transaction import Reader, Row, Writer
 from evomesh_memory.ledger.freezing import is_frozen
-from evomesh_memory.ledger.lessons.live import ADVICE, WITH_VECTORS, by_closeness, held_by
+from evomesh_memory.ledger.lessons.live import (
+    ADVICE,
+    WITH_VECTORS,
+    by_closeness,
+    held_by,
+    holders_of,
+)
 from evomesh_memory.ledger.sharing import other_tenants_have_cases
 
 EXAMPLES = 3
@@ -76,39 +82,38 @@ def _scope(lesson: Row) -> tuple[object, ...]:
     return lesson.tenant, lesson.user, lesson.closed_only, lesson.niche, lesson.label
 
 
-def overview(db: Reader, tenant: str, agents: Collection[str]) -> Overview:
-    written = dict(
-        db.all(
-            ADVICE.with_only_columns(lessons.c.uid, lessons.c.for_all).where(
-                lessons.c.tenant == tenant
-            )
-        )
-    )
-    held: dict[str, set[str]] = defaultdict(lambda: {uid for uid in written if written[uid]})
-    own_cases: Counter[str] = Counter()
-    live = (holdings.c.tenant == tenant, holdings.c.void == false(), holdings.c.agent.in_(agents))
-    for agent, item, is_case in db.all(
-        select(holdings.c.agent, holdings.c.item, cases.c.grade.is_not(None))
-        .outerjoin(cases, holdings.c.item == cases.c.uid)
-        .where(*live)
-    ):
-        if item in written or (is_case and not db.settings.rules.shares_cases):
-            held[agent].add(item)
-            own_cases[agent] += item not in written
-    graded = select(func.count()).where(cases.c.tenant == tenant, cases.c.position.is_not(None))
-    shared = db.value(
-        graded if db.settings.rules.shares_cases else graded.where(cases.c.status.is_(None))
-    )
+def overview(db: Reader, query: OverviewQuery, agents: Collection[str]) -> Overview:
+    tenant = query.tenant
+    advice = ADVICE.with_only_columns(lessons.c.uid, lessons.c.for_all)
+    written = dict(db.all(advice.where(lessons.c.tenant == tenant)))
+    holders = holders_of(db, list(written))
     centres = db.all(select(niches.c.name, niches.c.centre).where(niches.c.tenant == tenant))
     return Overview(
         niches={
             name: NicheSummary(centre=one.centre, examples=_examples(db, tenant, name))
             for name, one in centres
         },
-        lessons={agent: frozenset(held[agent] & written.keys()) for agent in agents},
-        cases={agent: shared + own_cases[agent] for agent in agents},
+        lessons={
+            agent: frozenset(uid for uid in written if written[uid] or agent in holders[uid])
+            for agent in agents
+        },
+        cases=_count_cases(db, tenant, agents) if query.counts_cases else {},
         frozen=is_frozen(db, tenant),
     )
+
+
+def _count_cases(db: Reader, tenant: str, agents: Collection[str]) -> dict[str, int]:
+    graded = select(func.count()).where(cases.c.tenant == tenant, cases.c.position.is_not(None))
+    if db.settings.rules.shares_cases:
+        return dict.fromkeys(agents, db.value(graded))
+    loaded = db.value(graded.where(cases.c.status.is_(None)))
+    held = (
+        select(holdings.c.agent, func.count())
+        .join(cases, holdings.c.item == cases.c.uid)
+        .where(holdings.c.tenant == tenant, holdings.c.void == false(), cases.c.grade.is_not(None))
+    )
+    own = dict(db.all(held.group_by(holdings.c.agent)))
+    return {agent: loaded + own.get(agent, 0) for agent in agents}
 
 
 def _examples(db: Reader, tenant: str, niche: str) -> tuple[Example, ...]:
