@@ -21,10 +21,9 @@ from evomesh_memory.advisor.confidence.signals import (
 )
 
 UNVOUCHED = 0.5  # the most confidence in an answer that the job's record says nothing about
-RIVALLED = 0.85  # and in a disputed value that has a rival in the text
+DISPUTED = 0.85  # and in one that a witness, or a rival in the text, speaks against
 LEAST_TO_ANSWER = 30  # fair grades, before memory answers alone or overrules a model
 LEAST_LEAD = 2  # in graded disputes, with which it overrules one sooner, or in spite of a doubt
-DISPUTED = 0.85  # the most confidence in an answer that a witness speaks against
 BINDING = ("changed", "lesson", "unusable")  # doubts that no record outweighs
 
 Ranking = list[tuple[JsonValue, float]]  # a part's values and their chances, the chosen one first
@@ -168,7 +167,7 @@ def _judge_rivals(guess: Guess, team: TeamAnswer | None, calibration: Calibratio
                 doubt = doubt or "unlike"
         proposals.append(one.replace(rivals=(), doubt=doubt))
     verdict = judge(guess.replace(proposals=tuple(proposals)), team, calibration)
-    return verdict.vetoed(disputed, RIVALLED)
+    return verdict.vetoed(disputed, DISPUTED)
 
 
 def _judge_team(guess: Guess, team: TeamAnswer, calibration: Calibration) -> Verdict:
