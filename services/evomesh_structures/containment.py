@@ -56,17 +56,23 @@ def with_distrust(
 ) -> Answered:
     """Marks an answer of an agent that has been cut off, or of models that all fail their cases."""
     members, assessment = answered_by(answered), answered.assessment
-    if assessment is None or assessment.review_reason:
+    if assessment is None:
         return answered
+
+    def marked(reason: str, accuracy: float | None = None) -> Answered:
+        if objection := assessment.review_reason:  # its check's, which memory may yet meet
+            reason, accuracy = f"{reason} {objection}", None
+        return answered.replace(assessment=distrusted(assessment, reason, accuracy))
+
     if cut := [one for one in members if one in statuses and statuses[one].is_cut_as_wrong]:
-        return answered.replace(assessment=distrusted(assessment, cut_reason(cut[0])))
+        return marked(cut_reason(cut[0]))
     models = {own.model for member, own in answered.attempts.items() if member in members}
     failing = [
         alert for model, alert in alerts.items() if alert.kind == "wrong" and model in models
     ]
     if failing and len(failing) == len(models):
         best = max(failing, key=lambda alert: alert.accuracy or 0)
-        return answered.replace(assessment=distrusted(assessment, best.reason, best.accuracy))
+        return marked(best.reason, best.accuracy)
     return answered
 
 

@@ -36,8 +36,8 @@ async def assessed(service: Service, advisor: Advisor, answered: Answered) -> An
     if spec.check and found.assessment.overruled:
         if not (await run_check(service.bus, spec, found.answer)).passed:
             return answered  # as the team gave it, and with no confidence
-        if (begun.review_reason or "").startswith(FAILED):  # but this answer has passed
-            begun = begun.replace(review_reason=None)
+        others = (begun.review_reason or "").partition(FAILED)[0]  # since this answer has passed
+        begun = begun.replace(review_reason=others.strip() or None)
     remarks = [TraceEntry(kind="remark", text=OVERRULED)] if found.assessment.overruled else []
     weighed = answered.replace(**dict(found), trace=(*answered.trace, *remarks))
     if begun.review_reason and answered_by(weighed):  # its agents are suspect, and it is theirs
