@@ -46,7 +46,9 @@ class Bounds:
                 audit=audit and not spec.has_key,
             )
         elif not assessment.review_reason:
-            assessment = assessment.replace(needs_review=confidence < bound.threshold)
+            # While a new version is checked, the proof may rest on a rule that no longer holds.
+            is_proven = confidence >= bound.threshold and not spec.unchecked
+            assessment = assessment.replace(needs_review=not is_proven)
         return answered.replace(assessment=assessment)
 
 

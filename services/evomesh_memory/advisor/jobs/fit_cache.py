@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 class Revision(NamedTuple):
     """How a case stood: the numbers of the grade that held, and of its latest change."""
 
-    grade: int
+    grade: int  # 0 while it is in doubt, which takes it back
     changed: int
 
 

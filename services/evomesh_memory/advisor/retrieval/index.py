@@ -131,7 +131,7 @@ class CaseIndex:
                 self.jobs.withdraw(row.uid)
             if row.grade is not None:
                 key = (row.tenant, row.niche, row.job)
-                self.jobs.note(row.uid, key, Revision(row.grade, row.changed))
+                self.jobs.note(row.uid, key, Revision(0 if row.doubt else row.grade, row.changed))
             if row.vector is not None:
                 self._take(row)
         self._cursor = latest

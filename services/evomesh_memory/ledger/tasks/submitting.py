@@ -32,7 +32,7 @@ from evomesh_memory.database.transaction import Row, Writer
 from evomesh_memory.ledger.drills import DRILL_NICHE
 from evomesh_memory.ledger.feedback.storing import grade_again
 from evomesh_memory.ledger.jobs import job_of
-from evomesh_memory.ledger.named_jobs import in_job
+from evomesh_memory.ledger.named_jobs import digests_of, find_job, in_job, takes
 from evomesh_memory.ledger.niches.placing import Placer
 from evomesh_memory.ledger.queries import current_case, current_cases
 from evomesh_memory.ledger.tasks.admission import Load, admit
@@ -150,7 +150,7 @@ def retry_task(db: Writer, task: Named, tokens_today: int) -> Stored:
         raise Conflict(f"Task {failed.id} is {failed.status}; only a failed one is retried.")
     if failed.spec.has_context:
         raise Conflict(f"Task {failed.id} had context, which is not kept; send it again.")
-    spec = spec_of(failed).replace(
+    spec = _under_latest_terms(db, spec_of(failed)).replace(
         case=new_uid(), submitted=time.time(), waits_for_model=True, vector=vector_of(failed)
     )
     admit(spec, Load(db.value(_OPEN, tenant=task.tenant), tokens_today), db.settings)
@@ -162,6 +162,15 @@ def retry_task(db: Writer, task: Named, tokens_today: int) -> Stored:
     )
     db.insert(tags, [{"case": key, "salt": t.salt, "digest": t.digest} for t in db.all(old_tags)])
     return Stored(_queued(spec, metadata), spec)
+
+
+def _under_latest_terms(db: Writer, spec: TaskSpec) -> TaskSpec:
+    """A task keeps its question, but is trusted only as its job now allows."""
+    if not (spec.job_name and (job := find_job(db, spec.tenant, spec.job_name))):
+        return spec
+    if spec.job in digests_of(job) and takes(job, spec.niche):
+        return in_job(spec, job)
+    return spec.replace(max_error=job.max_error, check=spec.check or job.check)
 
 
 def _require_same(task: NewTask, digest: str) -> None:
