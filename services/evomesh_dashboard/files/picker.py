@@ -31,7 +31,7 @@ class FilePicker:
         self._table: Table | None = None
         self._wanted: tuple[Upload, str | None] | None = None  # the file and sheet last asked for
         self._upload = ui.upload(
-            label=f"Add a CSV, Excel or JSON file, {LIMIT}",
+            label=f"Add a CSV, Excel, JSON, PDF or a zip file, {LIMIT}",
             auto_upload=True,
             max_file_size=MOST_BYTES,
             on_upload=self._take,

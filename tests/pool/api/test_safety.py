@@ -74,6 +74,7 @@ async def test_no_key_reaches_a_log_an_event_a_trace_or_an_export(pool, model):
 @pytest.mark.slow
 def test_schemathesis_finds_no_fault(pool):
     known = f'[parameters]\ntask_id = "{pool.solve("2 + 2?")["id"]}"\n'
+    known += '[[operations]]\ninclude-path = "/v1/results"\nparameters = {wait = 0}\n'  # it waits
     (pool.place.folder / "schemathesis.toml").write_text(known)
     command = [Path(sys.executable).with_name("schemathesis"), "run", "--checks", CHECKS]
     command += ["--header", f"Authorization: {pool.http.headers['Authorization']}"]
