@@ -10,8 +10,9 @@ UNCHECKED = "Its answer could not be checked."
 
 def without_words(review_reason: str | None) -> str | None:
     """Drops what a check said of an answer, which may quote it."""
-    openings = (one for one in (FAILED, UNCHECKED) if (review_reason or "").startswith(one))
-    return next(openings, review_reason)
+    for opening in (FAILED, UNCHECKED):
+        review_reason = review_reason and "".join(review_reason.partition(opening)[:2])
+    return review_reason
 
 
 class CheckResult(Data):

@@ -7,7 +7,7 @@ import pytest
 from evomesh.api.status import ModelAlert
 from evomesh.checking import with_check
 from evomesh.messages.assessment import Assessment
-from evomesh.messages.check import CheckResult
+from evomesh.messages.check import FAILED, UNCHECKED, CheckResult, without_words
 from evomesh.messages.work import Answered, Assessed, Attempt
 from evomesh_memory.handlers.answers import assessed
 from evomesh_structures.containment import with_distrust
@@ -38,3 +38,10 @@ async def test_it_is_trusted_unless_the_model_behind_its_other_fields_is_failing
     result = (await assessed(service, SimpleNamespace(assess=assess), marked)).ungraded
     assert (result.answer, result.review_reason) == ("mended", reason)
     assert result.needs_review == bool(reason)
+
+
+@pytest.mark.parametrize("before", ["", "Why. "])
+@pytest.mark.parametrize("opening", [FAILED, UNCHECKED])
+def test_forget_drops_a_checks_words_whatever_reason_comes_before_them(before, opening):
+    assert without_words(f"{before}{opening} Ms Quill. {FAILED} Again.") == before + opening
+    assert (without_words(before), without_words(None)) == (before, None)
