@@ -2,16 +2,17 @@
 
 import asyncio
 import time
+from math import cos, sin
 
 import pytest
 
 from evomesh.messages.assessment import Assessment
 from evomesh.messages.briefing import Briefing, PromptMemory
 from evomesh.messages.learning import Span
-from evomesh.messages.memory import Retrieved
+from evomesh.messages.memory import RetrievalQuery, Retrieved
 from evomesh.messages.plan import Plan
 from evomesh.messages.work import Accepted, Assessed, Teamed, recalled_answer
-from evomesh_memory.advisor.retrieval.members import brief
+from evomesh_memory.advisor.retrieval.members import brief, retrieve
 from evomesh_memory.ledger.grades.feed import new_grades
 from evomesh_memory.ledger.tasks.finishing import store_results
 from evomesh_structures import briefings
@@ -86,3 +87,13 @@ def test_followers_are_spared_memorys_right_answers_and_no_others(tmp_path):
             evidence.write(store_results, [ended])
         page = evidence.read(new_grades, Span(after=0))
     assert [one.answered.spec.id for one in page.grades] == ["team", "y"]
+
+
+def test_after_a_failed_check_new_cases_are_shown_though_a_whole_team_had_the_nearest(tmp_path):
+    with open_evidence(tmp_path) as evidence:
+        vectors = [(cos(1 + n / 30), sin(1 + n / 30)) for n in range(12)]
+        uids = [evidence.answer(f"t{n}", vector=vectors[n], reference="x").case for n in range(12)]
+        query = RetrievalQuery(spec=evidence.submit("new"), team=("a",), tried=uids[:9])
+        evidence.read(evidence.index.catch_up)
+        shown = evidence.read(retrieve, evidence.index, query, {})["a"]
+    assert shown.uids == set(uids[9:])

@@ -58,7 +58,8 @@ def retrieve(
         found = dict.fromkeys(team, _as_shown_before(db, spec, ids))
     else:
         niche = index.of_niche(spec.tenant, spec.niche, spec.vector)
-        matches = _matches(db, spec, _nearest_cases(db, niche, spec, spec.vector, team))
+        nearest = _nearest_cases(db, niche, spec, spec.vector, team, len(query.tried))
+        matches = _matches(db, spec, nearest)
         matches = {one: _untried(matches[one], query.tried) for one in team}
         advice = _advice(db, spec, spec.vector, team)
         plan = query.plan
