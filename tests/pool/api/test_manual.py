@@ -33,6 +33,9 @@ def test_python_snippets_run(pool, model, monkeypatch, capsys):
     model.script = lambda _: {"answer": {"team": "login"}}
     exec(local, {"__name__": "example"})
     assert capsys.readouterr().out == "login\n"
+    model.script = agreeable
+    exec(*snippets("python", "README.md"), {})
+    assert capsys.readouterr().out.startswith("billing ")
 
 
 async def test_bus_snippet_runs(pool):

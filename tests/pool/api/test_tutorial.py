@@ -21,13 +21,14 @@ def replaced(text, changes):
     return text
 
 
-def test_tutorial_goes_from_a_labelled_file_to_a_restored_backup(new_pool, own_model):
-    [settings] = snippets("toml", "tutorial.md")
+def test_tutorial_goes_from_a_job_file_to_a_restored_backup(new_pool, own_model):
+    [jobs, settings] = snippets("toml", "tutorial.md")
     settings = replaced(settings, {"http://127.0.0.1:11434/v1": own_model.url})
     pool, restored = new_pool(settings, dashboard=True), new_pool(settings)
     pool.start("dashboard")
     place = pool.place
     shutil.copytree(ROOT / "examples", place.folder / "examples")
+    (place.folder / "jobs.toml").write_text(jobs)
     # Starting pools takes most of the time, and `up` and `compare` have tests of their own.
     changes = {
         "evomesh up\n": "",
@@ -49,6 +50,7 @@ def test_tutorial_goes_from_a_labelled_file_to_a_restored_backup(new_pool, own_m
     lines = (place.folder / "answers.jsonl").read_text().splitlines()
     answers = {result["id"]: result for result in map(json.loads, lines)}
     assert all(one["status"] == "done" and one["confidence"] for one in answers.values())
+    assert {one["job"] for one in answers.values()} == {"support"}
     assert answers["T-10"]["needs_review"]
     assert '"status":"done"' in done.stdout
     bugs = {case["id"] for case in restored.place.json("cases", "--label", "bug")}
