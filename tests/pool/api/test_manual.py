@@ -53,6 +53,8 @@ def test_command_runs(pool, model, arguments):
     shutil.copytree(ROOT / "examples", folder / "examples", dirs_exist_ok=True)
     for name in ("tasks.csv", "tickets.csv"):
         (folder / name).write_text(TASKS)
+    (folder / "inbox").mkdir(exist_ok=True)
+    (folder / "inbox/lamp.txt").write_text("Please refund the lamp of order 1234.")
     pool.place.write_tasks([{"prompt": "2 + 2?"}])
     model.script = lambda request: TICKET if "refund" in str(request.schema) else agreeable(request)
     if arguments[-1] == LESSON_ID:
