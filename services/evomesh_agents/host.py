@@ -94,7 +94,9 @@ class Host:
             if endpoint := self._endpoints.get(roster[agent].model):
                 if agent not in self._members:
                     await self._start_agent(agent, endpoint)
-                    await self._announce()
+                    # The first come all together, or a task that waits would get part of a team.
+                    if self._announced:
+                        await self._announce()
                 self._members[agent].caller.endpoint = endpoint
         await self._announce()
         self.ready = bool(admitted) and self._members.keys() >= mine & roster.keys()
@@ -118,6 +120,7 @@ class Host:
                 await member.join(agent_seed(self._service.secret(AGENT_SECRET), agent))
         except TimeoutError:
             await member.bus.close()
+            await self._announce()  # those before it need not wait for it
             raise
         self._members[agent] = member
         log.info("%s is on the bus, with the model %s", agent, endpoint.name)

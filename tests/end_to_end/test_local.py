@@ -18,8 +18,9 @@ from tests.support.scripts import Gate, agreeable
 
 # It has no `__main__` guard, and its tasks need the worker processes of a grader and of algebra.
 SCRIPT = """
-import threading, evomesh, psutil
+import signal, threading, evomesh, psutil
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
 print("script began", flush=True)
 with evomesh.local() as pool:{body}
 print("left", threading.active_count(), psutil.Process().children())

@@ -73,7 +73,8 @@ class WatchWorld:
             prompt = f"{words} case{number}".translate(LETTERS)
             task, right = {"prompt": prompt, "choices": self._desks}, self._desks[own]
         elif job == "json":
-            task = {"prompt": f"Invoice of subject{subject} over {number}", "schema": SCHEMA}
+            right = 2 * number  # not in the text, or memory would read it there
+            task = {"prompt": f"Two bills of subject{subject} over {number}", "schema": SCHEMA}
         else:
             task = {"prompt": f"In subject{subject}, what is {number} + 0?", "grader": "math"}
         self._truths[task["prompt"]] = (job, right, subject)

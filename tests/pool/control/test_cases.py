@@ -166,7 +166,7 @@ def test_file_is_fitted_once_after_its_last_rows_however_few_they_are(pool, monk
         fitted.append(await self._memory.search(lambda _, index: index.jobs.get(key_of(spec))))
 
     monkeypatch.setattr(Advisor, "prepare", counting)
-    monkeypatch.setattr("evomesh_cli.commands.learn.ROWS_AT_ONCE", 12)
+    monkeypatch.setattr("evomesh.batch.examples.ROWS_AT_ONCE", 12)
     learn(pool, {f"Parcel {n} is late": "shipping" for n in range(25)})
     [job] = fitted
     assert (job.is_ready, job.unread, job.record.changes) == (True, {}, 0)

@@ -92,6 +92,6 @@ def test_run_says_who_answered_and_review_lists_what_is_doubtful(new_pool, model
     model.script = answering({"order": None, "town": "Peru"})
     tasks = pool.place.write_tasks([{"prompt": one, **PARCELS} for one in (NOTE, odd)], "new.jsonl")
     summary = pool.place.output("run", tasks, "--out", "out.jsonl")
-    assert "answered  1 by memory, for no tokens; 1 by a team" in summary
+    assert "answered  1 by memory, for no tokens; 1 by one agent" in summary
     assert [task["prompt"] for task in pool.place.json("review")["tasks"]] == [odd]
     assert "[red]What" in pool.place.output("review")

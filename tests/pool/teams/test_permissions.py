@@ -63,7 +63,7 @@ async def test_agent_reaches_nothing_but_its_own_subjects(pool):
 
 async def test_client_and_observer_have_only_their_own_rights(pool):
     everything = [subject.at("a02", "a03") for subject in subjects.ALL] + ["$JS.API.INFO"]
-    inner = set(everything) - {"tasks.submit", "tasks.feedback"}
+    inner = set(everything) - {"tasks.submit", "tasks.feedback", "tasks.results"}
     async with pool.connect(pool.secret("gateway", "client-seed")) as client:
         assert await publishable(client, inner) == set()
     async with pool.connect(pool.secret("gateway", "client-seed")) as client:
