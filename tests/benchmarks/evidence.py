@@ -14,7 +14,7 @@ import numpy as np
 
 from evomesh.config.settings import Settings
 from evomesh.embeddings.default_model import REPOSITORY
-from evomesh.embeddings.vectors import pack
+from evomesh.embeddings.vectors import pack, unpack
 from evomesh.task import Task
 from evomesh_memory.advisor.embedder import open_embedder
 from evomesh_memory.database.engine import Database
@@ -82,14 +82,14 @@ async def load(_):
 async def cases(given):
     """A task's cost in a small and a large niche, and the first answer after a restart.
 
-    Random vectors stand for the stored cases'.
+    A stored case's vector is that of its label's wording, with noise.
     """
     costs = {}
     for count in (1000, 100_000):
         with endpoint() as url, tempfile.TemporaryDirectory() as folder:
             place = Workplace(folder)
             (place.folder / "evomesh.toml").write_text(models_toml(url, scripted=20))
-            fill(Settings(home=place.home), count)
+            await fill(Settings(home=place.home), count)
             with place.up() as pool:
                 report(cases=count, stored_fit=False, **await first_answer(pool))
                 for arm, fields in (("voted", VOTED), ("default", GRADED)):
@@ -111,17 +111,22 @@ async def first_answer(pool):
     return {name: round(one, 2) for name, one in figures.items()}
 
 
-def fill(settings, count):
+async def fill(settings, count):
+    wordings = (prompt_of, "Where is my parcel {}?".format)
+    centres = [unpack(one) for one in await open_embedder(settings).embed([w(1) for w in wordings])]
     database, dice = Database(settings), np.random.default_rng(0)
     database.upgrade()
     for start in range(0, count, 1000):
         tasks = [
-            Task(prompt=prompt_of(-n), choices=CHOICES, **GRADED | {"reference": CHOICES[n % 2]})
+            Task(
+                prompt=wordings[n % 2](n), choices=CHOICES, **GRADED | {"reference": CHOICES[n % 2]}
+            )
             for n in range(start, start + 1000)
         ]
+        vectors = np.tile(centres, (500, 1)) + dice.normal(scale=0.02, size=(1000, 384))
         examples = [
-            replace(one, spec=one.spec.replace(vector=pack(REPOSITORY, dice.normal(size=384))))
-            for one in read_examples("default", tasks)
+            replace(one, spec=one.spec.replace(vector=pack(REPOSITORY, vector)))
+            for one, vector in zip(read_examples("default", tasks), vectors, strict=True)
         ]
         with database.writing() as db:
             store_examples(db, examples, None)
