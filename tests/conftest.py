@@ -30,6 +30,18 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 gc.set_threshold(50_000)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_ports():
+    """Gives each worker's pools ports of their own, or two that start together may pick one."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            "evomesh_launcher.ports.KEPT_PORTS", range(8500, 12000)[worker % 16 :: min(workers, 16)]
+        )
+        yield
+
+
 def pytest_collection_finish():
     gc.freeze()
 
