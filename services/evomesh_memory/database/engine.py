@@ -39,6 +39,7 @@ class Database:
         self.has_unsent_grades = asyncio.Event()
         self.was_revised = asyncio.Event()
         self._is_sqlite = self.engine.dialect.name == "sqlite"
+        self._is_closed = False
         self._writer = thread_pool(1, "writer")
         self._readers = thread_pool(READERS, "reader")
 
@@ -111,6 +112,7 @@ class Database:
         return await asyncio.get_running_loop().run_in_executor(self._writer, self._clear_log)
 
     def close(self) -> None:
+        self._is_closed = True
         for threads in (self._writer, self._readers):
             threads.shutdown(cancel_futures=True)
         self.engine.dispose()
@@ -140,7 +142,11 @@ class Database:
     def _connect(self) -> Iterator[Connection]:
         try:
             with self.engine.connect() as connection:
-                yield connection
+                try:
+                    yield connection
+                finally:
+                    if self._is_closed:  # disposing of the engine spares a connection in use
+                        connection.invalidate()
         except (OperationalError, InterfaceError) as error:
             cause = str(error.orig).partition("\n")[0]
             raise Unavailable(f"The database cannot be used now ({cause}).") from error
