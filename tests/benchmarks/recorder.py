@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections import defaultdict
 
 import httpx2
 
@@ -13,18 +14,22 @@ class Recorder:
     """A script for ScriptedModel. A repeated call is billed as it was the first time."""
 
     def __init__(self, url, file):
-        self._http = httpx2.Client(base_url=url, timeout=600, trust_env=False)
-        self._file, self._lock = file, threading.Lock()
+        self._http = httpx2.Client(base_url=url, timeout=1200, trust_env=False)
+        self._file, self._writing = file, threading.Lock()
+        self._asking = defaultdict(threading.Lock)
         file.touch()
+        self._replies = dict(map(json.loads, file.read_text().splitlines()))
 
     def __call__(self, request):
         key = sha256_hex(json.dumps(request.body, sort_keys=True))
-        with self._lock:
-            replies = dict(map(json.loads, self._file.read_text().splitlines()))
-            if key in replies:
-                return Raw(200, replies[key])
-            response = self._http.post("/chat/completions", json=request.body)
-            if response.is_success:
-                with self._file.open("a") as record:
-                    print(json.dumps([key, response.json()]), file=record)
-            return Raw(response.status_code, response.text)
+        with self._writing:
+            asking = self._asking[key]
+        with asking:
+            if key not in self._replies:
+                response = self._http.post("/chat/completions", json=request.body)
+                if not response.is_success:
+                    return Raw(response.status_code, response.text)
+                self._replies[key] = response.json()
+                with self._writing, self._file.open("a") as record:
+                    print(json.dumps([key, self._replies[key]]), file=record)
+        return Raw(200, self._replies[key])
