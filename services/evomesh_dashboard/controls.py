@@ -73,7 +73,7 @@ class Picker(ui.select):
         first = [value] if value else []
         super().__init__(first, label=label, value=value or None, with_input=True, clearable=True)
         self.props("outlined dense options-dense behavior=menu").classes("picker")
-        self._is_open = False
+        self._is_open, self.enabled = False, bool(first)  # with no options, typing finds nothing
         self.on("popup-show", lambda: setattr(self, "_is_open", True), args=[])
         self.on("popup-hide", lambda: setattr(self, "_is_open", False), args=[])
         self.on("keydown.enter", self._take_typed, js_handler="event => emit(event.target.value)")
@@ -93,6 +93,7 @@ class Picker(ui.select):
         grown = list(dict.fromkeys((*self.options, *options)))
         if grown != self.options and not (self._is_open and self.options):
             self.set_options(grown)
+            self.enable()
 
 
 def filled(**fields: ui.input) -> dict[str, str]:
@@ -102,13 +103,13 @@ def filled(**fields: ui.input) -> dict[str, str]:
 def action(text: str, act: Callable[[], Awaitable[str | None]], look: str = "") -> ui.button:
     """A button that a double click presses once."""
     button = ui.button(text).props(f"no-caps unelevated {look}")
-    press = _one_at_a_time(lambda _: act())
+    press = _in_turn(lambda _: act())
     return button.on("click", press, js_handler="event => event.detail < 2 && emit({})")
 
 
 def on_press(box: ui.element, act: Callable[[Press], Awaitable[str | None]]) -> None:
     """Handles the buttons in a box's markup. See static/forms.js."""
-    handle = _one_at_a_time(lambda event: act(Press.model_validate(event.args)))
+    handle = _in_turn(lambda event: act(Press.model_validate(event.args)))
     box.on("click", handle, js_handler="event => reportPress(event, emit)")
 
 
@@ -123,15 +124,16 @@ async def confirm(question: str, yes: str) -> bool:
     return bool(agreed)
 
 
-def _one_at_a_time(
+def _in_turn(
     act: Callable[[GenericEventArguments], Awaitable[str | None]],
 ) -> Callable[[GenericEventArguments], Awaitable[None]]:
-    """Drops a press while another is handled, and shows the receipt or the refusal."""
-    busy = asyncio.Lock()
+    """Handles presses in order, drops repeats of a pending one, and shows receipts and refusals."""
+    busy, pending = asyncio.Lock(), list[object]()
 
     async def handle(event: GenericEventArguments) -> None:
-        if busy.locked():
+        if event.args in pending:
             return
+        pending.append(event.args)
         with event.client:  # the view may be gone by the time that there is a reply
             try:
                 async with busy:
@@ -141,5 +143,7 @@ def _one_at_a_time(
                 ui.notify(explain(error), type="negative")
             except (UserError, Unavailable) as refusal:
                 ui.notify(str(refusal), type="negative", close_button=True, timeout=15_000)
+            finally:
+                pending.remove(event.args)
 
     return handle

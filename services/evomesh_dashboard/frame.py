@@ -15,7 +15,7 @@ from evomesh_dashboard.address import Address
 from evomesh_dashboard.alarms import Alarm, alarms
 from evomesh_dashboard.controls import Picker, action, field, layout
 from evomesh_dashboard.gateway import Gateway
-from evomesh_dashboard.live import live, set_narrow, set_seen
+from evomesh_dashboard.live import Markup, live, set_narrow, set_seen
 from evomesh_dashboard.rendering import PALETTE, render
 from evomesh_dashboard.sign_in import SignIn
 from evomesh_dashboard.views import (
@@ -63,7 +63,7 @@ class Frame:
             positive=PALETTE["good"],
         )
         with ui.element("header").classes("top"):
-            self._tabs = ui.html(render("frame/tabs", names=(), current=None)).classes("tabs")
+            self._tabs = Markup(render("frame/tabs", names=(), current=None)).classes("tabs")
             self._corner = layout("corner")
         self._view = layout("view")
         ui.on("address", self._go)
@@ -107,8 +107,12 @@ class Frame:
                 continue
             await self._disconnect()
             self._gateway, self._signed_in_with = gateway, (secret, gateway.caller.tenant)
-            ui.run_javascript(f"signedIn(...{json.dumps(self._signed_in_with)})")
             self._build_corner(gateway)
+            # A link that was followed before the browser had kept the secret would sign it out.
+            with contextlib.suppress(TimeoutError):
+                await ui.run_javascript(
+                    f"signedIn(...{json.dumps(self._signed_in_with)})", timeout=9
+                )
             return refusal
         await self._disconnect()
         return refusal
@@ -125,7 +129,7 @@ class Frame:
 
         self._tabs.content = render("frame/tabs", names=(), current=None)
         with self._view, layout("card form sign-in"):
-            ui.html(render("frame/signed_out", refusal=refusal))
+            Markup(render("frame/signed_out", refusal=refusal))
             token = field("Token").props("type=password autofocus").on("keydown.enter", send)
             action("Sign in", send)
 

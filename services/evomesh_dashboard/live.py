@@ -1,16 +1,19 @@
 """Keeps parts of a view current, for as long as the view is open and somebody can see it."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable
 
 from nicegui import app, ui
+from nicegui.elements.mixins.content_element import ContentElement
 
 from evomesh.errors import Unavailable, UserError
 from evomesh_dashboard.charts.look import Options
 from evomesh_dashboard.rendering import render
 
-Refresh = Callable[[], Awaitable[None]]
+Refresh = Callable[[], None]
 PAGE_LENGTH = 48
+RETRY_SECONDS = 2
 
 
 def set_seen(seen: bool) -> None:
@@ -30,27 +33,47 @@ def is_seen() -> bool:
     return ui.context.client.has_socket_connection and bool(app.storage.client.get("seen", True))
 
 
+class Markup(ContentElement, component="static/markup.js"):
+    """A box for what a template renders."""
+
+    def __init__(self, content: str = "") -> None:
+        super().__init__(content=content)
+
+    def update(self) -> None:
+        if not self.is_deleted:  # a long action may outlast its view
+            super().update()
+
+
 def live(
     seconds: float,
     describe: Callable[[], Awaitable[str]],
     is_due: Callable[[], bool] = lambda: True,
 ) -> Refresh:
-    """A box that shows the markup from `describe`. Returns a function that fills it at once."""
-    box, in_turn = ui.html().classes("live"), asyncio.Lock()
+    """A box that shows the markup from `describe`. Returns a function that asks for it anew.
 
-    async def refresh() -> None:
-        async with in_turn:  # or a slow reply could replace a newer one
-            try:
-                box.content = await describe()
-                box.classes(remove="stale")
-            except UserError as refusal:
-                box.content = render("frame/refusal", cause=refusal)
-            except Unavailable as outage:  # what is shown stays, marked as old
-                box.classes("stale")
-                box.content = box.content or render("frame/refusal", cause=outage)
+    One loop makes every call, so that none overlaps another or outlasts the view.
+    """
+    box, asked = Markup().classes("live"), asyncio.Event()
 
-    ui.timer(seconds, lambda: refresh() if is_seen() and (is_due() or not box.content) else None)
-    return refresh
+    async def take_turn() -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(RETRY_SECONDS if "stale" in box.classes else seconds):
+                await asked.wait()
+        if not (asked.is_set() or (is_seen() and is_due())):
+            return
+        asked.clear()
+        try:
+            box.content = await describe()
+            box.classes(remove="stale")
+        except UserError as refusal:
+            box.content = render("frame/refusal", cause=refusal)
+        except Unavailable as outage:  # what is shown stays, marked as old
+            box.classes("stale")
+            box.content = box.content or render("frame/refusal", cause=outage)
+
+    asked.set()
+    ui.timer(0, take_turn)
+    return asked.set
 
 
 def paged(seconds: float, describe: Callable[[int], Awaitable[tuple[str, int]]]) -> Refresh:
@@ -62,10 +85,10 @@ def paged(seconds: float, describe: Callable[[int], Awaitable[tuple[str, int]]])
         more.text, more.visible = f"Show more of {total:,}", total > length
         return markup
 
-    async def lengthen() -> None:
+    def lengthen() -> None:
         nonlocal length
         length += PAGE_LENGTH
-        await refresh()
+        refresh()
 
     refresh = live(seconds, describe_page)
     more = ui.button(on_click=lengthen).props("no-caps flat").classes("more")

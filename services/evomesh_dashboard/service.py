@@ -29,7 +29,6 @@ HEAD = """
 <link rel="stylesheet" href="/static/phone.css">
 <script src="/static/address.js"></script>
 <script src="/static/forms.js"></script>
-<script src="/static/refresh.js"></script>
 <script src="/static/review.js"></script>
 """
 

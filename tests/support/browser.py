@@ -6,6 +6,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.pools import until
+
 NAMES = ("chromium", "chromium-browser")
 # Chromium would otherwise call its maker's servers.
 FLAGS = (
@@ -62,4 +64,6 @@ def press(page, name):
 
 
 def assert_fits(page):
+    with contextlib.suppress(AssertionError):  # a chart or a notice may still be on its way
+        until(lambda: not page.evaluate(OFF_SCREEN), seconds=10)
     assert page.evaluate(OFF_SCREEN) == []

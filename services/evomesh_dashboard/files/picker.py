@@ -22,6 +22,7 @@ from evomesh_dashboard.files.reading import (
     read_table,
     sheets_of,
 )
+from evomesh_dashboard.live import Markup
 from evomesh_dashboard.rendering import counted, render
 
 
@@ -38,7 +39,7 @@ class FilePicker:
             on_rejected=lambda: self._show(None, TOO_LARGE),
         ).props("flat")
         self._sheet = ui.select([], label="Sheet", on_change=self._read).props(FIELD)
-        self._preview = ui.html().classes("live")
+        self._preview = Markup().classes("live")
         with layout("pair") as self._columns:
             self._message = ui.select([], label="Message columns", multiple=True)
             self._label = ui.select([], label="Label column", clearable=True)

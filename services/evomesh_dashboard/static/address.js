@@ -3,10 +3,12 @@
 
 const phone = matchMedia("(max-width: 700px)");
 let visit = 0;
+let known; // the address as the server knows it
 
 function announce(typed) {
   const linked = location.hash.match(/^#key=(.*)/)?.[1];
   if (linked !== undefined) history.replaceState(null, "", "#/");
+  known = location.hash;
   const secrets = [typed ?? linked, localStorage.getItem("key")].filter(Boolean);
   const tenant = new URLSearchParams(location.search).get("tenant") ?? "";
   emitEvent("seen", !document.hidden);
@@ -32,9 +34,11 @@ function actFor(tenant) {
   location.assign(`?tenant=${tenant}${location.hash.match(/^#\/\w*/)[0]}`);
 }
 
-// A view that has been left may still be heard from.
+// A view that has been left may still be heard from, even before the move has been announced.
 function remember(during, address) {
-  if (during === visit) history.replaceState(null, "", address);
+  if (during !== visit || location.hash !== known) return;
+  history.replaceState(null, "", address);
+  known = location.hash;
 }
 
 addEventListener("hashchange", () => announce());

@@ -4,14 +4,14 @@ from pathlib import PurePath
 
 from nicegui import ui
 
-from evomesh.task import Task
+from evomesh.task import Result, Task
 from evomesh_dashboard.address import Address
 from evomesh_dashboard.charts.trend import accuracy_chart, spending_chart
 from evomesh_dashboard.controls import Press, action, card, layout, on_press, text_area
 from evomesh_dashboard.files.picker import FilePicker
 from evomesh_dashboard.files.running import FileRun
 from evomesh_dashboard.gateway import Gateway
-from evomesh_dashboard.live import Chart, live
+from evomesh_dashboard.live import Chart, Markup, live
 from evomesh_dashboard.rendering import render
 from evomesh_dashboard.views.job_versions import VersionsView
 
@@ -19,14 +19,14 @@ from evomesh_dashboard.views.job_versions import VersionsView
 class JobView:
     def __init__(self, gateway: Gateway, address: Address) -> None:
         self._gateway, self._api, self._name = gateway, gateway.api, address.subject
-        self._tried: str | None = None  # the id of the latest message
+        self._tried: Result | None = None  # of the latest message
         self._refresh = live(15, self._describe)
         with layout("stack") as self._known:
             with layout("pair tops"):
                 with card("Try a message"), layout("form"):
                     self._message = text_area("Message")
                     action("Answer it", self._try)
-                    self._show_answer = live(1, self._describe_answer, lambda: bool(self._tried))
+                    self._show_answer = live(1, self._describe_answer)
                 with card("Run a file"), layout("form run") as box:
                     self._picker = FilePicker()
                     with layout("beside"):
@@ -36,7 +36,7 @@ class JobView:
             with layout("pair") as self._trends:
                 with card("Accuracy", "in a fair sample"):
                     self._accuracy = Chart("accuracy")
-                    self._ungraded = ui.html(render("learning/ungraded"))
+                    self._ungraded = Markup(render("learning/ungraded"))
                 with card("Cost", "without failed tasks and learning"):
                     self._spending = Chart("tokens")
             VersionsView(gateway, self._name, self._refresh)
@@ -54,16 +54,15 @@ class JobView:
 
     async def _try(self) -> None:
         task = Task(prompt=self._message.value or "", job=self._name)
-        self._tried = (await self._api.submit(task, wait=1)).id
-        await self._show_answer()
+        self._tried = await self._api.submit(task, wait=1)
+        self._show_answer()
 
     async def _describe_answer(self) -> str:
-        if not (tried := self._tried):
-            return ""
-        result = await self._api.result(tried)
-        if result.final and tried == self._tried:
-            self._tried = None
-        return render("jobs/answer", result=result)
+        if (tried := self._tried) and not tried.final:
+            latest = await self._api.result(tried.id)
+            if tried is self._tried:  # or another message has been sent since
+                self._tried = latest
+        return render("jobs/answer", result=self._tried) if self._tried else ""
 
     async def _run(self) -> None:
         job = await self._api.job(self._name)
@@ -71,7 +70,7 @@ class JobView:
         if earlier := self._gateway.runs.get(self._name):
             earlier.stop()
         self._gateway.runs[self._name] = FileRun(self._api, self._picker.table.file, rows)
-        await self._show_run()
+        self._show_run()
 
     async def _learn(self) -> str:
         examples = await self._picker.examples(await self._api.job(self._name))

@@ -1,7 +1,5 @@
 """A job's versions, and the form in which an admin tries a change and applies it."""
 
-from nicegui import ui
-
 from evomesh.errors import Conflict, UserError
 from evomesh.job import Job, JobDefinition
 from evomesh_dashboard.controls import (
@@ -16,7 +14,7 @@ from evomesh_dashboard.controls import (
 )
 from evomesh_dashboard.definitions import as_texts, edited
 from evomesh_dashboard.gateway import Gateway
-from evomesh_dashboard.live import Refresh, live
+from evomesh_dashboard.live import Markup, Refresh, live
 from evomesh_dashboard.rendering import render
 
 
@@ -26,7 +24,7 @@ class VersionsView:
         self._name, self._on_change = name, on_change
         self._job: Job | None = None  # that the form began with
         with layout("pair tops" if gateway.is_admin else "stack"):
-            with layout("stack") as editor, card("Edit the job"), layout("form"):
+            with layout("stack") as self._editor, card("Edit the job"), layout("form"):
                 self._boxes = {
                     "instruction": text_area("Instruction"),
                     "choices": text_area("Labels, one a line", "billing = Charges and invoices"),
@@ -36,10 +34,10 @@ class VersionsView:
                 with layout("beside"):
                     action("Try the change", self._try)
                     action("Apply it", self._apply, "outline")
-                self._verdict = ui.html().classes("live")
+                self._verdict = Markup().classes("live")
             with layout("stack") as history, card("Versions", "the newest first"):
                 self._refresh = live(30, self._describe)
-        editor.visible = gateway.is_admin
+        self._editor.visible = False  # until it is filled, which would undo any typing
         for box in self._boxes.values():
             box.on_value_change(lambda: self._verdict.set_content(""))
         on_press(history, self._roll_back)
@@ -52,7 +50,7 @@ class VersionsView:
         return render("jobs/versions", versions=sorted(texts.items()), is_admin=self._is_admin)
 
     def _fill(self, job: Job) -> None:
-        self._job = job
+        self._job, self._editor.visible = job, self._is_admin
         for name, text in as_texts(job).items():
             self._boxes[name].value = text
         self._boxes["schema"].visible = job.json_schema is not None
@@ -79,16 +77,16 @@ class VersionsView:
             self._verdict.content = render("jobs/trial", trial=trial) if is_current else ""
 
     async def _apply(self) -> str:
-        return await self._changed(await self._api.apply_job(self._name, await self._draft()))
+        return self._changed(await self._api.apply_job(self._name, await self._draft()))
 
     async def _roll_back(self, press: Press) -> str | None:
         if not await confirm(f"Apply version {press.number} again?", "Return to it"):
             return None
-        return await self._changed(await self._api.roll_back_job(self._name, press.number))
+        return self._changed(await self._api.roll_back_job(self._name, press.number))
 
-    async def _changed(self, job: Job) -> str:
+    def _changed(self, job: Job) -> str:
         self._fill(job)
         self._verdict.content = ""
-        await self._refresh()
-        await self._on_change()
+        self._refresh()
+        self._on_change()
         return f"{job.name} now has version {job.version}."

@@ -1,14 +1,12 @@
 """How the pool is getting on: its results over time, its competence, and its lineage."""
 
-from nicegui import ui
-
 from evomesh.api.agents import AgentView
 from evomesh_dashboard.address import Address
 from evomesh_dashboard.charts.family_tree import PAINTS, family_tree, with_a_story
 from evomesh_dashboard.charts.trend import accuracy_chart, busiest, spending_chart
 from evomesh_dashboard.controls import card, layout, list_filter
 from evomesh_dashboard.gateway import Gateway
-from evomesh_dashboard.live import Chart, live
+from evomesh_dashboard.live import Chart, Markup, live
 from evomesh_dashboard.rendering import by_number, render
 
 ROW_PIXELS = 22
@@ -26,7 +24,7 @@ def show_progress(gateway: Gateway, address: Address) -> None:
 
     with layout("pair") as charts:
         with card("Accuracy", "the mean reward of a fair sample"):
-            accuracy, ungraded = Chart("accuracy"), ui.html(render("learning/ungraded"))
+            accuracy, ungraded = Chart("accuracy"), Markup(render("learning/ungraded"))
         with card("Cost", "without failed tasks and learning"):
             tokens = Chart("tokens")
     charts.visible = False
@@ -80,5 +78,5 @@ def show_lineage(gateway: Gateway, _: Address) -> None:
             live(5, describe)
             tree = Chart("tree")
         with layout("stack") as side, card("Events", "the newest first"):
-            events = ui.html()
+            events = Markup()
     side.visible = False

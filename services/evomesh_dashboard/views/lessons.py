@@ -29,7 +29,7 @@ def show(gateway: Gateway, address: Address) -> None:
         if not await confirm(question, "Delete it"):
             return None
         gone = await api.delete_lesson(press.about)
-        await refresh()
+        refresh()
         return f"Deleted {counted(len(gone), 'lesson')}."
 
     title = f"Lessons that {agent} holds" if agent else "Lesson" if one else "Lessons"

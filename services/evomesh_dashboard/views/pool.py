@@ -12,7 +12,7 @@ from evomesh_dashboard.address import Address
 from evomesh_dashboard.charts import mesh
 from evomesh_dashboard.controls import Picker, Press, card, confirm, layout, on_press
 from evomesh_dashboard.gateway import Gateway
-from evomesh_dashboard.live import Chart, is_narrow, is_seen, live
+from evomesh_dashboard.live import Chart, Markup, is_narrow, is_seen, live
 from evomesh_dashboard.rendering import by_number, render
 
 MOST_MESSAGES = 150  # drawn at once
@@ -32,7 +32,7 @@ class PoolView:
                 self._chart = Chart("mesh")
                 self._refresh = live(2, self._draw)
             with layout("stack"):
-                self._panel = ui.html().classes("card agent")
+                self._panel = Markup().classes("card agent")
                 with layout("stack") as self._feed, card("Latest tasks"):
                     live(2, self._describe_latest)
         self._panel.visible = False
@@ -68,14 +68,14 @@ class PoolView:
         models = mesh.models_of(self._living)
         return render("pool/mesh_key", agents=self._living, graph=graph, models=models)
 
-    async def _on_click(self, name: str) -> None:
+    def _on_click(self, name: str) -> None:
         if any(agent.id == name for agent in self._living):  # and not an edge
-            await self._choose(None if name == self._address.subject else name)
+            self._choose(None if name == self._address.subject else name)
 
-    async def _choose(self, agent: str | None) -> None:
+    def _choose(self, agent: str | None) -> None:
         self._address.subject = agent or ""
         self._address.remember()
-        await self._refresh()
+        self._refresh()
         if self._picker.value not in (None, self._address.subject):
             self._picker.value = self._address.subject or None
 
@@ -83,12 +83,12 @@ class PoolView:
         """Acts on the agent whose panel held the button, whichever has been chosen since."""
         api, agent = self._gateway.api, press.about
         if press.act == "close":
-            await self._choose(None)
+            self._choose(None)
         elif press.act == "restore":
             await api.restore(agent)
         elif await self._may_isolate(agent):
             await api.isolate(agent, now=press.act == "cut")
-        await self._refresh()
+        self._refresh()
 
     async def _may_isolate(self, name: str) -> bool:
         agents = await self._gateway.api.agents()  # the panel may be two seconds behind

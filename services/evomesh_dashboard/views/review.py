@@ -38,14 +38,16 @@ class ReviewView:
 
     async def _describe(self) -> str:
         """The markup changes only with the answer on show, so what is being typed stays."""
+        chosen = self._niche.value
         if not self._queue:
             skipped = [step.task.uid for step in self._steps if step.feedback is None]
-            wanted = QueueFilter(niche=self._niche.value, skip=tuple(skipped[-MOST_SKIPPED:]))
+            wanted = QueueFilter(niche=chosen, skip=tuple(skipped[-MOST_SKIPPED:]))
             queue = await self._api.review_queue(wanted)
-            self._queue = self._queue or list(queue.tasks)  # an undo may have come meanwhile
+            if not self._queue and chosen == self._niche.value:  # both may have changed meanwhile
+                self._queue = list(queue.tasks)
             self._waiting = dict(queue.waiting)
             self._niche.offer(sorted(queue.waiting))
-        task, chosen = next(iter(self._queue), None), self._niche.value
+        task = next(iter(self._queue), None)
         return render(
             "tasks/review",
             task=task,
@@ -55,9 +57,9 @@ class ReviewView:
             last=self._steps[-1] if self._steps else None,
         )
 
-    async def _start_over(self) -> None:
+    def _start_over(self) -> None:
         self._queue.clear()
-        await self._refresh()
+        self._refresh()
 
     async def _press(self, press: Press) -> None:
         if press.act == "undo":
@@ -66,8 +68,8 @@ class ReviewView:
             self._steps.append(
                 ReviewStep(task) if press.act == "skip" else await self._judge(task, press)
             )
-            self._queue = [one for one in self._queue if one is not task]
-        await self._refresh()
+            self._queue = [one for one in self._queue if one.uid != task.uid]
+        self._refresh()
 
     async def _judge(self, task: TaskDetails, press: Press) -> ReviewStep:
         feedback = feedback_from(press, task)
@@ -93,7 +95,7 @@ class ReviewView:
                 await self._api.undo_feedback(task.uid, piece.number)
             self._count(task, +1)
         self._steps.pop()
-        self._queue.insert(0, task)
+        self._queue = [task, *(one for one in self._queue if one.uid != task.uid)]
 
     def _count(self, task: TaskDetails, change: int) -> None:
         niche = task.result.niche or ""

@@ -19,9 +19,9 @@ def show(gateway: Gateway, address: Address) -> None:
         page = await gateway.api.search(read_filter(address.query))
         return render("tasks/found", page=page, query=address.query, caller=gateway.caller)
 
-    async def search_again() -> None:
+    def search_again() -> None:
         address.remember(before=None)
-        await refresh()
+        refresh()
 
     async def toggle() -> None:
         form.visible = not form.visible

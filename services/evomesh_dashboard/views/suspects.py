@@ -30,5 +30,6 @@ class SuspectsView:
             if press.act == "other":
                 label = list(case.task.choices)[press.number]
             await self._api.relabel(case.uid, label)
-        await self._refresh()
+            self._shown.pop(case.uid, None)
+        self._refresh()
         return f"The case {case.id} has the label {label}." if case else None

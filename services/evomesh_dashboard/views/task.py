@@ -1,12 +1,10 @@
 """One task: what it asked, its result and its feedback, and all that its team said."""
 
-from nicegui import ui
-
 from evomesh_dashboard.address import Address
 from evomesh_dashboard.controls import Press, card, confirm, layout, on_press
 from evomesh_dashboard.corrections import feedback_from, fields_of
 from evomesh_dashboard.gateway import Gateway
-from evomesh_dashboard.live import live
+from evomesh_dashboard.live import Markup, live
 from evomesh_dashboard.rendering import render
 from evomesh_dashboard.turns import as_turns
 
@@ -20,11 +18,11 @@ class TaskView:
                 self._refresh = live(1, self._describe)
             with layout("stack judging-side") as side:
                 with card("Result"):
-                    self._result = ui.html()
+                    self._result = Markup()
                 with layout("stack") as self._feedback, card("Feedback"):
-                    self._history, self._form = ui.html(), ui.html()
+                    self._history, self._form = Markup(), Markup()
             with layout("stack talking") as talk, card("Conversation"):
-                self._conversation = ui.html()
+                self._conversation = Markup()
         self._known = (side, talk)
         side.visible = talk.visible = False
         on_press(page, self._press)
@@ -54,7 +52,7 @@ class TaskView:
             receipt = "The feedback is undone."
         elif await self._give_feedback(press):
             receipt = "The feedback is stored."
-        await self._refresh()
+        self._refresh()
         return receipt
 
     async def _give_feedback(self, press: Press) -> bool:

@@ -15,6 +15,10 @@ from tests.support.scripts import COLOURS, Gate, agreeable
 
 pytestmark = pytest.mark.slow
 MARKUP = '<img src="x" onerror="window.ran = 1"><b>bold</b> {{ 7 * 7 }}'
+REFRESH = """(box, [before, after]) => {
+    const {props} = mounted_app.elements[parseHtmlId(box.id)];
+    props.innerHTML = props.innerHTML.replace(before, after);
+}"""
 CHART = "name => getElement(document.querySelector(`.${name} .nicegui-echart`) ?? 0)?.chart"
 
 
@@ -127,6 +131,7 @@ def test_submitted_task_opens_its_conversation_with_markup_as_text(page, pool, s
     expect(page.locator("dd .badge.bad")).to_have_text("0%")
     pool.learn(f"Say {MARKUP}", niche=MARKUP, reference="no")  # a lone correction earns no record
     pool.solve(f"Sort {MARKUP}", niche=MARKUP, instruction=MARKUP, choices=[MARKUP, "no"])
+    pool.settle()
     for view in ("review", "jobs", "learning", "competence", "lessons", "tasks"):
         visit(page, view)
         expect(page.get_by_text(MARKUP).first).to_be_visible()
@@ -221,14 +226,27 @@ def test_enter_finds_an_agent_and_a_refresh_keeps_the_focus_and_the_scrolling(pa
     expect(page.locator(".agent .title")).to_have_text("a02")
     page.add_style_tag(content=".agent dl { max-height: 60px; overflow: auto }")
     page.get_by_role("button", name="Close").focus()
-    page.locator(".agent dl").evaluate(
-        "list => new Promise(done => { list.onscroll = done; list.scrollTop = 20 }).then(() => 0)"
-    )
-    page.locator(".agent").evaluate("box => box.setHTML(box.innerHTML)")
+    page.locator(".agent dl").evaluate("list => list.scrollTop = 20")
+    page.locator(".agent").evaluate(REFRESH, ["<dl>", "<p>News</p><dl><dt>More</dt>"])
     expect(page.get_by_role("button", name="Close")).to_be_focused()
     expect(page.locator(".agent dl")).to_have_js_property("scrollTop", 20)
     page.reload()
     expect(page.locator(".agent .title")).to_have_text("a02")
+
+
+def test_press_counts_though_a_refresh_replaces_its_button_before_the_release(page):
+    visit(page, "pool/a02")
+    page.get_by_role("button", name="Close").hover()
+    page.mouse.down()
+    page.locator(".agent").evaluate(REFRESH, ["<button ", "<button title='another' "])
+    page.mouse.up()
+    expect(page.get_by_text("Latest tasks")).to_be_visible()
+
+
+def test_move_is_not_undone_by_a_late_word_from_the_old_view(page):
+    visit(page, "tasks")
+    page.evaluate("location.hash = '#/services'; remember(visit, '#/tasks?text=late')")
+    expect(page.locator("nav [aria-current]")).to_have_text("Services")
 
 
 def test_recovery_of_a_cut_agent_is_not_cancelled_without_a_word(page, pool):

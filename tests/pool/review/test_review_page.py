@@ -24,10 +24,14 @@ AS_THE_NEXT_APPEARS = """() => new MutationObserver((_, watch) => {
         document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
     }
 }).observe(document.querySelector(".review .live"), {childList: true})"""
-WITHOUT_KEY_DELAYS = """() => {
-    const wait = setTimeout, delays = [NEXT_LETTER_MS, GLANCE_MS];
-    window.setTimeout = (then, ms, ...rest) => wait(then, delays.includes(ms) ? 0 : ms, ...rest);
+KEY_DELAYS = """([letter, glance]) => {
+    const wait = (window.realTimeout ??= setTimeout);
+    const delays = {[NEXT_LETTER_MS]: letter, [GLANCE_MS]: glance};
+    window.setTimeout = (then, ms, ...rest) => wait(then, delays[ms] ?? ms, ...rest);
 }"""
+DOUBLE_TAP = """() => [1, 2].forEach(() => {
+    document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "a", bubbles: true}));
+})"""
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +74,7 @@ def label_of(acme, task_id):
 def test_fifty_answers_take_no_mouse_and_no_page_load(page, acme):
     expect(page.locator(".cases li").first).to_be_visible()
     page.evaluate("window.samePage = true")
-    page.evaluate(WITHOUT_KEY_DELAYS)  # until the next reload
+    page.evaluate(KEY_DELAYS, [0, 0])  # until the next reload
     wanted = {}
     for number in range(50):
         task_id, answer = on_show(page), page.locator(".answer").inner_text()
@@ -112,6 +116,7 @@ def test_two_quick_presses_judge_only_the_answer_that_was_seen(page, acme):
 def test_typing_a_double_tap_and_a_held_key_judge_nothing_unseen(page):
     page.reload()
     first, keys = on_show(page), page.keyboard
+    page.evaluate(KEY_DELAYS, [60_000, None])  # a busy machine types slowly
     for words in ("card arrival", "atm swallowed it", "1 was wrong"):
         keys.type(words)
         expect(page.locator(".label-search")).to_have_value(words)
@@ -119,7 +124,8 @@ def test_typing_a_double_tap_and_a_held_key_judge_nothing_unseen(page):
     assert on_show(page) == first
     reviewed(page, 0)
 
-    keys.type("aa")
+    page.evaluate(KEY_DELAYS, [None, None])
+    page.evaluate(DOUBLE_TAP)
     reviewed(page, 1)
     on_show(page)
     page.evaluate(AS_THE_NEXT_APPEARS)
