@@ -298,7 +298,7 @@ class Result(Data):
     path: Route | None = None
     structure: str | None = None
     method: str | None = None  # the one behind the answer; None if no agent gave it
-    tokens: Tokens = Tokens()
+    tokens: Tokens = Field(default_factory=Tokens)
     usage: dict[str, Usage] = Field(default_factory=dict)  # by the name of a model
     cost: float | None = None  # None: the models have no prices
     error: str | None = None

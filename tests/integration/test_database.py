@@ -1,8 +1,11 @@
 """The revisions of the database's tables, and the address of PostgreSQL."""
 
+import asyncio
 import contextlib
+import gc
 import gzip
 import json
+import threading
 
 import pytest
 from alembic import command
@@ -12,6 +15,7 @@ from sqlalchemy import column, inspect, select, table
 from evomesh.config.settings import Settings
 from evomesh.errors import Unavailable, UserError, explain
 from evomesh_memory.admin.backup.restoring import restore_backup
+from evomesh_memory.database import transaction
 from evomesh_memory.database.engine import Database
 from evomesh_memory.database.migrating import alembic_config
 from evomesh_memory.database.schema import lessons, metadata
@@ -108,3 +112,32 @@ def test_a_wrong_password_is_named_as_the_cause_and_not_shown(postgresql, tmp_pa
         database.upgrade()
     assert "password authentication failed" in str(refusal.value)
     assert "hunter2" not in f"{refusal.value} {settings!r}"
+
+
+async def test_write_whose_caller_is_cancelled_still_tells_of_its_news(open_empty):
+    database, began, may_end = open_empty("cancelled"), threading.Event(), threading.Event()
+    database.upgrade()
+
+    def work(db):
+        began.set()
+        may_end.wait(30)
+        db.log_change("default")
+        db.has_unsent_grades = True
+
+    caller = asyncio.create_task(database.write(work))
+    await asyncio.to_thread(began.wait, 30)
+    caller.cancel()
+    await asyncio.wait([caller])
+    may_end.set()
+    async with asyncio.timeout(5):
+        for due in (database.has_news, database.was_revised, database.has_unsent_grades):
+            await due.wait()
+
+
+def test_query_that_is_made_for_one_request_is_not_kept(evidence):
+    query = select(lessons.c.seq).where(lessons.c.text == "Ms Quill")
+    before = len(transaction._NARROWED)
+    assert evidence.read(lambda db, query: db.among(query, lessons.c.uid, ["u"]), query) == []
+    del query
+    gc.collect()
+    assert len(transaction._NARROWED) <= before

@@ -85,20 +85,17 @@ class Database:
         self, work: Callable[Concatenate[Writer, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Runs `work` in a transaction, and returns once its effect is on disk."""
+        loop = asyncio.get_running_loop()
 
-        def run() -> tuple[T, Writer]:
+        def run() -> T:
             with self.writing() as writer:
-                return work(writer, *args, **kwargs), writer
+                outcome = work(writer, *args, **kwargs)
+            # From here, since a caller that is cancelled does not stop the transaction.
+            for due in self._events_after(writer):
+                loop.call_soon_threadsafe(due.set)
+            return outcome
 
-        outcome, writer = await asyncio.get_running_loop().run_in_executor(self._writer, run)
-        if writer.has_news:
-            self.has_news.set()
-        if not writer.is_routine:
-            self.was_revised.set()
-            self.is_awaited.set()
-        if writer.has_unsent_grades:
-            self.has_unsent_grades.set()
-        return outcome
+        return await loop.run_in_executor(self._writer, run)
 
     async def ping(self) -> None:
         await self.read(lambda reader: reader.connection.execute(LATEST_SEQ).all())
@@ -116,6 +113,14 @@ class Database:
         for threads in (self._writer, self._readers):
             threads.shutdown(cancel_futures=True)
         self.engine.dispose()
+
+    def _events_after(self, writer: Writer) -> Iterator[asyncio.Event]:
+        if writer.has_news:
+            yield self.has_news
+        if not writer.is_routine:
+            yield from (self.was_revised, self.is_awaited)
+        if writer.has_unsent_grades:
+            yield self.has_unsent_grades
 
     def _compact(self) -> None:
         with self._connect() as connection:

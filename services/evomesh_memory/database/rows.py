@@ -31,6 +31,7 @@ SPEC = (
 ANSWERED = (*SPEC, cases.c.teamwork, cases.c.renamed, cases.c.result)  # what `answered_of` reads
 VECTOR = (cases.c.embedder, cases.c.vector)
 ERASURE = select(state.c.erasure)  # of a `forget` that is under way
+_KEYS = select(cases.c.uid, cases.c.pk)
 
 
 def new_uid() -> str:
@@ -93,10 +94,12 @@ def vector_of(row: Row) -> Vector | None:
 def spec_of(row: Row) -> TaskSpec:
     """Gives the task as its job asks it now, with its labels under their present names."""
     spec: TaskSpec = row.spec
-    if row.instruction is not None:
-        spec = spec.replace(instruction=row.instruction or None)
     return spec.replace(
-        prompt=row.prompt, job=row.job, job_name=row.job_name, form=row.form or spec.form
+        prompt=row.prompt,
+        instruction=spec.instruction if row.instruction is None else row.instruction or None,
+        job=row.job,
+        job_name=row.job_name,
+        form=row.form or spec.form,
     )
 
 
@@ -112,7 +115,7 @@ def answered_of(row: Row) -> Answered:
 
 
 def keys_of(db: Writer, uids: Iterable[str]) -> dict[str, int]:
-    found = db.among(select(cases.c.uid, cases.c.pk), cases.c.uid, list(uids))
+    found = db.among(_KEYS, cases.c.uid, list(uids))
     return {row.uid: row.pk for row in found}
 
 

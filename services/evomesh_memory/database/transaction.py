@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
+from weakref import WeakKeyDictionary
 
 import sqlalchemy
 from sqlalchemy import ColumnElement, Connection, Executable, Select, Table, bindparam, func, select
@@ -18,9 +19,9 @@ Row: TypeAlias = Any  # its columns are attributes
 Values = Mapping[str, Any]
 MOST_PARAMETERS = 5000
 LAST_IN_FEED = select(func.coalesce(func.max(results.c.number), 0))
-_STANDING = select(cases.c.pk, cases.c.tenant, cases.c.current, cases.c.result).where(
-    cases.c.pk.in_(bindparam("keys", expanding=True))
-)
+_STANDING = select(cases.c.pk, cases.c.tenant, cases.c.current, cases.c.result)
+# Building a statement costs more than running it, so a constant query is narrowed only once.
+_NARROWED = WeakKeyDictionary[Executable, dict[ColumnElement[Any], Executable]]()
 
 
 class Reader:
@@ -46,7 +47,11 @@ class Reader:
         self, query: Select[*tuple[Any, ...]], column: ColumnElement[Any], keys: Collection[Any]
     ) -> list[Row]:
         """Gives the query's rows whose column holds one of any number of keys."""
-        return [row for some in chunks(keys) for row in self.all(query.where(column.in_(some)))]
+        if not keys:
+            return []
+        if column not in (narrowed := _NARROWED.setdefault(query, {})):
+            narrowed[column] = query.where(column.in_(bindparam("among", expanding=True)))
+        return [row for some in chunks(keys) for row in self.all(narrowed[column], among=some)]
 
 
 class Writer(Reader):
@@ -81,6 +86,10 @@ class Writer(Reader):
         """Sets the same columns in each of these rows, which are named by their primary keys."""
         if table is cases:
             self._add_changes_to_feed({k: r["result"] for k, r in rows.items() if r.get("result")})
+        self.overwrite(table, rows)
+
+    def overwrite(self, table: Table, rows: Mapping[int, Values]) -> None:
+        """Updates rows, and leaves the feed to the caller."""
         if rows:
             self.connection.execute(_update(table), [{**rows[key], "_key": key} for key in rows])
 
@@ -112,8 +121,7 @@ class Writer(Reader):
         self.add_to_feed(
             [
                 (time.time(), old.tenant, old.pk, new[old.pk])
-                for some in chunks(new)
-                for old in self.all(_STANDING, keys=some)
+                for old in self.among(_STANDING, cases.c.pk, new)
                 if old.current and new[old.pk].final and new[old.pk] != old.result
             ]
         )

@@ -47,7 +47,7 @@ class Solving(Data):
     path: Route
     structure: str
     rounds: int
-    plan: Plan = Plan()
+    plan: Plan = Field(default_factory=Plan)
     allowance: int | None = None  # the tokens that each member may spend
     timeout_scale: float | None = None  # times the usual limit on a hanging call; None for no limit
     memory: dict[str, PromptMemory] = Field(default_factory=dict)  # by member
@@ -134,5 +134,5 @@ class Report(Data):
     model: str
     model_seconds: float = 0
     fault: Fault | None = None
-    tokens: Tokens = Tokens()
+    tokens: Tokens = Field(default_factory=Tokens)
     trace: tuple[TraceEntry, ...] = ()

@@ -111,7 +111,7 @@ class MemberOutcome(Data):
     answered: bool  # it gave an answer of its own
     model: str = ""
     group: int | None = None  # equal for members who gave the same answer; None for no answer
-    tokens: Tokens = Tokens()
+    tokens: Tokens = Field(default_factory=Tokens)
 
 
 class Outcome(Data):
@@ -121,7 +121,7 @@ class Outcome(Data):
     submitted: float
     job: str
     path: Route
-    plan: Plan = Plan()
+    plan: Plan = Field(default_factory=Plan)
     structure: str
     team: Team
     members: tuple[MemberOutcome, ...]

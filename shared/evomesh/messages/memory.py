@@ -17,7 +17,7 @@ class CaseRef(Data):
 class RetrievalQuery(Data):
     spec: TaskSpec
     team: Team
-    plan: Plan = Plan()
+    plan: Plan = Field(default_factory=Plan)
     only: tuple[str, ...] | None = None  # in an examination, the lessons that a teammate was shown
     tried: frozenset[str] = frozenset()  # the cases shown to those whose answers failed a check
     held_out: bool = False  # the task is a stored case, and nothing may give its answer away

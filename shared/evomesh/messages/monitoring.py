@@ -101,4 +101,4 @@ class ExamAnswer(Data):
 
 class ExamGrade(Data):
     reward: float | None  # None: there is nothing to grade it by
-    tokens: Tokens = Tokens()  # a judge's
+    tokens: Tokens = Field(default_factory=Tokens)  # a judge's

@@ -99,7 +99,7 @@ class Step(Data):
 
     spec: TaskSpec
     attempt: int = 0  # counts the times that it went back for a new team
-    tokens: Tokens = Tokens()
+    tokens: Tokens = Field(default_factory=Tokens)
     trace: tuple[TraceEntry, ...] = ()
     shown: tuple[str, ...] = ()  # the uids of all that its prompts have held so far
 
@@ -157,7 +157,7 @@ class Accepted(Step):
 class Teamed(Accepted):
     team: Team
     path: Route = "team"
-    plan: Plan = Plan()
+    plan: Plan = Field(default_factory=Plan)
     team_profile: tuple[float, ...] = ()  # each member's competence in the niche
     may_move: bool = False  # another model could take over
 
@@ -169,7 +169,7 @@ class Attempt(Data):
     reply: str = ""
     model: str = ""
     method: str | None = None  # as in `Note`
-    tokens: Tokens = Tokens()
+    tokens: Tokens = Field(default_factory=Tokens)
     witness: str | None = None  # equal for members whose calls were identical, and so count as one
     check: CheckResult | None = None
     calls: tuple[ToolCall, ...] = ()  # of the pool's tools, made before it had read any result
@@ -180,7 +180,7 @@ class Teamwork(Data):
 
     team: Team
     path: Route = "team"
-    plan: Plan = Plan()
+    plan: Plan = Field(default_factory=Plan)
     structure: str
     answer: str | None
     error: str | None = None  # why there is no answer

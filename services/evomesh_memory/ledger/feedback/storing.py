@@ -16,10 +16,16 @@ from evomesh_memory.ledger.freezing import is_frozen
 from evomesh_memory.ledger.grades.effective import refresh
 from evomesh_memory.ledger.grades.results import show_standing_grades
 
-_WITH_REFERENCE = select(grades.c.case).where(
-    grades.c.case.in_(bindparam("keys", expanding=True)), grades.c.source == "reference"
-)
+_WITH_REFERENCE = select(grades.c.case).where(grades.c.source == "reference")
 _OF_CASE = grades.join(cases, grades.c.case == cases.c.pk)
+_GRADES = select(grades, cases.c.scrubbed).select_from(_OF_CASE)
+_UNSENT = (
+    select(grades.c.seq, grades.c.feedback, cases.c.key, *ANSWERED)
+    .select_from(_OF_CASE)
+    .where(grades.c.unsent == true())
+    .order_by(grades.c.seq)
+    .limit(bindparam("most"))
+)
 SILENT_AT_ONCE = 500
 
 
@@ -27,7 +33,8 @@ def store_references(db: Writer, scored: Sequence[tuple[Row, Scores]]) -> None:
     """Stores the grade that each task's own reference gave, unless it is there already."""
     if not scored:
         return
-    repeats = set(db.column(_WITH_REFERENCE, keys=[case.pk for case, _ in scored]))
+    keys = [case.pk for case, _ in scored]
+    repeats = {row.case for row in db.among(_WITH_REFERENCE, grades.c.case, keys)}
     new = [(case, scores) for case, scores in scored if case.pk not in repeats]
     frozen = {tenant for tenant in {case.tenant for case, _ in new} if is_frozen(db, tenant)}
     rows: list[dict[str, Any]] = [
@@ -95,23 +102,19 @@ def grade_again(db: Writer, case: Row) -> None:
 
 
 def unsent_grades(db: Reader, limit: int) -> list[Regrade]:
-    query = select(grades.c.seq, grades.c.feedback, cases.c.key, *ANSWERED).select_from(_OF_CASE)
     return [
         Regrade(
             grade=row.seq,
             answered=answered_of(row),
             evidence=Evidence(own_key=row.key, feedback=row.feedback or CheckedFeedback()),
         )
-        for row in db.all(
-            query.where(grades.c.unsent == true()).order_by(grades.c.seq).limit(limit)
-        )
+        for row in db.all(_UNSENT, most=limit)
     ]
 
 
 def store_scores(db: Writer, batch: Sequence[Regraded]) -> list[None]:
     """Gives each grade its scores, and its task's result the reward of its newest grade."""
-    query = select(grades, cases.c.scrubbed).select_from(_OF_CASE)
-    known = {row.seq: row for row in db.among(query, grades.c.seq, [one.grade for one in batch])}
+    known = {row.seq: row for row in db.among(_GRADES, grades.c.seq, [one.grade for one in batch])}
     new = {one.grade: one for one in batch if one.grade in known and not known[one.grade].scores}
     scored = [known[seq] for seq in sorted(new) if new[seq].scores]
     for grade in scored:

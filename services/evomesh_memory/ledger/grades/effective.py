@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import BindParameter, bindparam, false, select, true
+from sqlalchemy import false, select, true
 
 from evomesh.kinds.registry import kind_of
 from evomesh.renaming import renamed_form
@@ -24,21 +24,20 @@ DERIVED = (
     *("job", "instruction", "form", "renamed", "doubt"),
 )
 DOUBTS = ("changed", "retired")
-_KEYS: BindParameter[Any] = bindparam("keys", expanding=True)
 _CASES = select(
     *(cases.c[name] for name in (*DERIVED, "pk", "uid", "tenant", "niche", "spec", "place")),
     *(cases.c.job_name, cases.c.status, cases.c.grader),
     cases.c.teamwork.is_not(None).label("answered"),
-).where(cases.c.pk.in_(_KEYS))
+)
 _SURVIVING = select(
     *(grades.c[name] for name in ("seq", "case", "source", "given", "position", "scores")),
     grades.c.in_balance,
 ).where(
-    grades.c.case.in_(_KEYS),
     grades.c.void == false(),
     grades.c.held.is_not(true()),  # for "is null", SQLite would go through that index: every grade
     grades.c.scores.is_not(None),
 )
+_STANDINGS = select(standings)
 _RENAMINGS = (
     select(decisions.c.tenant, decisions.c.niche, decisions.c.seq, decisions.c.body)
     .where(decisions.c.kind == "renaming", decisions.c.void == false())
@@ -59,12 +58,12 @@ def refresh(db: Writer, keys: Collection[int]) -> None:
     places: dict[tuple[str, str], list[int]] = defaultdict(list)
     for some in chunks(keys):
         surviving: dict[int, list[Row]] = defaultdict(list)
-        for grade in db.all(_SURVIVING, keys=some):
+        for grade in db.among(_SURVIVING, grades.c.case, some):
             surviving[grade.case].append(grade)
-        updates, found = {}, db.all(_CASES, keys=some)
+        updates, found = {}, db.among(_CASES, cases.c.pk, some)
         heirs = heirs_of(db, [case.job_name for case in found])
         numbers = [grade.seq for its in surviving.values() for grade in its if heirs]
-        rows = db.among(select(standings), standings.c.grade, numbers)
+        rows = db.among(_STANDINGS, standings.c.grade, numbers)
         known = {(row.grade, row.question): row.standing for row in rows}
         for case in found:
             heir = heirs.get((case.tenant, case.job_name))

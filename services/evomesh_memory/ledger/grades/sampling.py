@@ -16,6 +16,8 @@ NEAR = 1000  # places that are further apart than this are looked at on their ow
 
 def recount(db: Writer, tenant: str, niche: str, places: Collection[int]) -> list[int]:
     """Decides again which grades count, and gives the positions of the cases that changed."""
+    if not places:
+        return []
     rules, changed = db.settings.feedback, list[int]()
     covers = rules.covers if db.settings.rules.samples_fairly else "all"
     here = (cases.c.tenant == tenant, cases.c.niche == niche, cases.c.place.is_not(None))

@@ -14,6 +14,7 @@ from evomesh.storage import token_budget
 class Load:
     open_tasks: int
     tokens_today: int
+    has_disk: bool = False  # it is looked at once for a batch
 
 
 def admit(spec: TaskSpec, load: Load, settings: Settings) -> None:
@@ -26,7 +27,9 @@ def admit(spec: TaskSpec, load: Load, settings: Settings) -> None:
             f"A team would spend about {needed:,} tokens just to read this task, and "
             f"limits.task_tokens is {limits.task_tokens:,}."
         )
-    check_disk(settings)
+    if not load.has_disk:
+        check_disk(settings)
+        load.has_disk = True
     token_budget.check_day([str(load.tokens_today)], limits)
     if load.open_tasks >= limits.queue:
         raise QueueFull(f"{limits.queue:,} tasks are waiting (limits.queue); try again soon.")

@@ -23,9 +23,7 @@ from evomesh_memory.ledger.lessons.marking import with_late_readers_marked
 from evomesh_memory.ledger.tasks.intents import with_changes_told
 
 _COLUMNS = ("pk", "uid", "tenant", "niche", "status", "spec", "result", "scrubbed")
-_KNOWN = select(*(cases.c[name] for name in _COLUMNS)).where(
-    cases.c.uid.in_(bindparam("uids", expanding=True))
-)
+_KNOWN = select(*(cases.c[name] for name in _COLUMNS))
 _RESULTS = select(cases.c.uid, cases.c.result)
 _LAST = {
     name: select(cases.c[name])
@@ -67,7 +65,7 @@ def store_results(db: Writer, batch: Sequence[Finished]) -> list[Ended | None]:
     db.is_routine = True
     batch = with_late_readers_marked(db, without_forgotten(db, list(map(_with_programs, batch))))
     batch = with_changes_told(db, batch)
-    known = {row.uid: row for row in db.all(_KNOWN, uids=[one.case for one in batch])}
+    known = {row.uid: row for row in db.among(_KNOWN, cases.c.uid, [one.case for one in batch])}
     firsts: dict[str, Finished] = {}
     for one in batch:
         if one.case in known and known[one.case].status == "queued":
@@ -112,26 +110,32 @@ def _close(db: Writer, ends: Sequence[tuple[Row, Finished]]) -> None:
     def values(row: Row, one: Finished) -> dict[str, Any]:
         awaits_feedback = one.result.status == "done" and not row.spec.has_key
         silence_accepts = awaits_feedback and not is_suspect(one.result)
-        spec = row.spec.without_context()
         return {
             "status": one.result.status,
             "finished": now,
             "unsent": False,
             **result_columns(one.result, row.spec.form),
             "teamwork": one.teamwork,
-            "spec": spec.having_read_results() if one.has_context else spec,
             "usual": usual.get((row.tenant, row.niche)),
             "place": next_number("place", row) if awaits_feedback else None,
             "audit": next_number("audit", row) if awaits_feedback and one.result.audit else None,
             "accept_at": now + days * DAY_SECONDS if silence_accepts and days else None,
         }
 
-    db.update(cases, {row.pk: values(row, one) for row, one in ends})
+    db.overwrite(cases, {row.pk: values(row, one) for row, one in ends})
+    db.add_to_feed([(now, row.tenant, row.pk, one.result) for row, one in ends])
+    kept = ((row, _to_keep(row.spec, one)) for row, one in ends)
+    db.update(cases, {row.pk: {"spec": spec} for row, spec in kept if spec != row.spec})
     db.insert(traces, [{"case": r.pk, "time": now, "entries": o.trace} for r, o in ends if o.trace])
     db.insert(shown, [{"case": r.pk, "item": item} for r, one in ends for item in set(one.shown)])
     store_citations(db, [(row, one.result) for row, one in ends])
     for tenant in {row.tenant for row, _ in ends}:
         _add_to_totals(db, tenant, [one.result for row, one in ends if row.tenant == tenant])
+
+
+def _to_keep(spec: TaskSpec, end: Finished) -> TaskSpec:
+    spec = spec.without_context()
+    return spec.having_read_results() if end.has_context else spec
 
 
 def _usual(db: Writer, tenant: str, niche: str) -> float | None:

@@ -37,6 +37,12 @@ from evomesh_memory.ledger.niches.placing import Placer
 from evomesh_memory.ledger.queries import current_case, current_cases
 from evomesh_memory.ledger.tasks.admission import Load, admit
 
+_AS_GIVEN = Task.model_fields.keys() & TaskSpec.model_fields.keys() - {
+    "id",
+    "job",
+    "niche",
+    "tenant",
+}
 _OPEN = select(func.count()).where(
     cases.c.status == "queued", cases.c.tenant == bindparam("tenant")
 )
@@ -48,10 +54,6 @@ class NewTask:
     spec: TaskSpec  # its niche is empty until it is placed, unless it named one
     key: AnswerKey | None
     digest: str
-
-    def row(self, spec: TaskSpec) -> dict[str, object]:
-        task = self.submission.task
-        return _open_row(spec, task.grader, self.key, self.digest, task.metadata)
 
 
 @dataclass(frozen=True)
@@ -77,14 +79,8 @@ def prepare(submission: Submission, job: Job | None = None) -> NewTask:
 
 def spec_for(task: Task, tenant: str, task_id: str, job: Job | None = None) -> TaskSpec:
     form, now = answer_form(task), time.time()
-    shared = Task.model_fields.keys() & TaskSpec.model_fields.keys() - {
-        "id",
-        "job",
-        "niche",
-        "tenant",
-    }
     spec = TaskSpec(
-        **{name: getattr(task, name) for name in shared},
+        **{name: getattr(task, name) for name in _AS_GIVEN},
         id=task_id,
         case=new_uid(),
         tenant=tenant,
@@ -114,23 +110,25 @@ def store_tasks(
     }
     placer = Placer(db)
     erasure = db.value(ERASURE) or Erasure()
-    fresh: dict[tuple[str, str], tuple[NewTask, TaskSpec]] = {}
+    fresh: dict[tuple[str, str], tuple[NewTask, TaskSpec, Result]] = {}
 
     def take(task: NewTask) -> Stored:
         name = (task.spec.tenant, task.spec.id)
         if qualified_id(*name) in erasure.tasks:
             raise Conflict(f"id: {name[1]} is being forgotten, and is free again once that is done")
         if name in fresh:
-            _require_same(task, fresh[name][0].digest)
-            return Stored(_queued(fresh[name][1], fresh[name][0].submission.task.metadata))
+            first, _, queued = fresh[name]
+            _require_same(task, first.digest)
+            return Stored(queued)
         if earlier := known.get(name):
             _require_same(task, earlier.digest)
             if not _needs_a_run(db, task, earlier):
                 return Stored(earlier.result)
         admit(task.spec, loads[task.spec.tenant], db.settings)
         spec = placer.place(_succeeding(db, task.spec, earlier))
-        fresh[name] = task, spec
-        return Stored(_queued(spec, task.submission.task.metadata), spec)
+        queued = _queued(spec, task.submission.task.metadata)
+        fresh[name] = task, spec, queued
+        return Stored(queued, spec)
 
     outcomes: list[Stored | UserError] = []
     for task in new:
@@ -139,8 +137,12 @@ def store_tasks(
         except UserError as refusal:
             outcomes.append(refusal)
     placer.save()
-    db.insert(cases, [task.row(spec) for task, spec in fresh.values()])
-    store_tags(db, {spec.case: task.submission.task.tags for task, spec in fresh.values()})
+    rows = [
+        _open_row(spec, task.submission.task.grader, task.key, task.digest, queued)
+        for task, spec, queued in fresh.values()
+    ]
+    db.insert(cases, rows)
+    store_tags(db, {spec.case: task.submission.task.tags for task, spec, _ in fresh.values()})
     return outcomes
 
 
@@ -154,14 +156,13 @@ def retry_task(db: Writer, task: Named, tokens_today: int) -> Stored:
         case=new_uid(), submitted=time.time(), waits_for_model=True, vector=vector_of(failed)
     )
     admit(spec, Load(db.value(_OPEN, tenant=task.tenant), tokens_today), db.settings)
-    spec, metadata = _succeeding(db, spec, failed), failed.result.metadata
-    db.insert(cases, [_open_row(spec, failed.grader, failed.key, failed.digest, metadata)])
-    key, old_tags = (
-        keys_of(db, [spec.case])[spec.case],
-        select(tags).where(tags.c.case == failed.pk),
-    )
-    db.insert(tags, [{"case": key, "salt": t.salt, "digest": t.digest} for t in db.all(old_tags)])
-    return Stored(_queued(spec, metadata), spec)
+    spec = _succeeding(db, spec, failed)
+    queued = _queued(spec, failed.result.metadata)
+    db.insert(cases, [_open_row(spec, failed.grader, failed.key, failed.digest, queued)])
+    key = keys_of(db, [spec.case])[spec.case]
+    old_tags = db.all(select(tags).where(tags.c.case == failed.pk))
+    db.insert(tags, [{"case": key, "salt": t.salt, "digest": t.digest} for t in old_tags])
+    return Stored(queued, spec)
 
 
 def _under_latest_terms(db: Writer, spec: TaskSpec) -> TaskSpec:
@@ -199,7 +200,7 @@ def _queued(spec: TaskSpec, metadata: JsonValue) -> Result:
 
 
 def _open_row(
-    spec: TaskSpec, grader: str | None, key: AnswerKey | None, digest: str, metadata: JsonValue
+    spec: TaskSpec, grader: str | None, key: AnswerKey | None, digest: str, queued: Result
 ) -> dict[str, object]:
     opened = {"current": True, "status": "queued", "unsent": True, "digest": digest}
-    return case_row(spec, grader, key) | opened | {"result": _queued(spec, metadata)}
+    return case_row(spec, grader, key) | opened | {"result": queued}
