@@ -20,7 +20,8 @@ from evomesh_memory.ledger.forgetting.particulars import (
 from evomesh_memory.ledger.forgetting.terms import terms_among, terms_of
 
 Exposure = Mapping[int, Set[str]]  # by case: the forgotten tasks' terms that it was shown
-_CASES = select(*(cases.c[name] for name in ("pk", "uid", "tenant", "spec", "result", "teamwork")))
+_COLUMNS = ("pk", "uid", "tenant", "id", "digest", "spec", "result", "teamwork")
+_CASES = select(*(cases.c[name] for name in _COLUMNS))
 
 
 @dataclass(frozen=True)

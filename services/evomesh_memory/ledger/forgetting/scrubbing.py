@@ -34,6 +34,7 @@ from evomesh_memory.ledger.forgetting.particulars import Particulars, digest_of,
 from evomesh_memory.ledger.forgetting.terms import terms_among
 from evomesh_memory.ledger.grades.effective import refresh
 from evomesh_memory.ledger.result_feed import scrub_entries
+from evomesh_memory.ledger.tasks.intents import with_accounts_kept
 
 Quotes = Callable[[str | None], bool]
 
@@ -94,7 +95,7 @@ def _clear(db: Writer, reader: AnsweredCase, quoted: Set[str]) -> bool:
 
     case = reader.case
     db.update(grades, {grade.seq: _scrubbed_grade(grade, quotes) for grade in reader.grades})
-    result = case.result and _scrubbed_result(case.result, quotes)
+    result = case.result and with_accounts_kept(db, case, _scrubbed_result(case.result, quotes))
     values = result_columns(result, case.spec.form) if result else {}
     if loses_answer := quotes(case.result and case.result.answer):
         # Silence does not accept it, and no reviewer is asked about it.

@@ -8,6 +8,7 @@ from evomesh.errors import Conflict
 from evomesh.messages.admin import Receipt
 from evomesh.messages.tools import Intent, Intention, Permit
 from evomesh.messages.work import Finished
+from evomesh.task import Result
 from evomesh.text import sha256_hex
 from evomesh_memory.database.rows import new_uid
 from evomesh_memory.database.schema import cases, intents
@@ -63,6 +64,23 @@ def _told(end: Finished, made: Sequence[Intent]) -> Finished:
     error = result.error or ""
     error = " ".join([error, *(account for account in untold if account not in error)])
     return end.replace(result=result.replace(error=error))
+
+
+def with_accounts_kept(db: Reader, case: Row, scrubbed: Result) -> Result:
+    """Puts back what the case's result told of its changes, which holds nobody's words."""
+    if not (scrubbed.review_reason or scrubbed.error):
+        return scrubbed
+    made = _intents_of(db, case)
+    accounts = [one.account for own in made for one in (own, own.replace(outcome="unknown"))]
+
+    def kept(old: str | None, new: str | None) -> str | None:
+        lost = (one for one in accounts if old and new and one in old and one not in new)
+        return new and " ".join([new, *dict.fromkeys(lost)])
+
+    return scrubbed.replace(
+        review_reason=kept(case.result.review_reason, scrubbed.review_reason),
+        error=kept(case.result.error, scrubbed.error),
+    )
 
 
 def doubt_restored_tasks(db: Writer, known: Sequence[Row]) -> None:
