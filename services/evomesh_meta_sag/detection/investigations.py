@@ -73,6 +73,8 @@ class Investigator:
         agent, status = suspect.name, await tables.AGENT_STATUSES.get(self._redis, suspect.name)
         if status is None or status.isolation is None or status.state == "retired":
             return
+        if status.isolation.next_try > time.time():  # it was offered or delivered twice
+            return
         due = Finding(calls_for="probation", evidence="Its back-off has ended.")
         await self._reviewer.review("probation", {agent: due})
         _, controls = await self._sides(suspect)

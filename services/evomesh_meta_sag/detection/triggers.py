@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from weakref import WeakValueDictionary
 
 from evomesh.api.graph import Trigger
@@ -60,6 +60,7 @@ class Triggers:
         self.baselines = BaselineStore(service, self._screen, watcher.watch)
         self._open: set[str] = set()
         self._known: dict[str, AgentStatus] = {}
+        self._following = asyncio.Lock()
         self._sessions = 0
 
     async def on_sessions(self, news: Observations) -> None:
@@ -171,7 +172,10 @@ class Triggers:
 
         It can be repeated, so a restart loses nothing.
         """
-        statuses = await tables.AGENT_STATUSES.all(self._redis)
+        async with self._following:  # or one would act on statuses that the other has outdated
+            return await self._follow(await tables.AGENT_STATUSES.all(self._redis))
+
+    async def _follow(self, statuses: Mapping[str, AgentStatus]) -> bool:
         if suspended := [agent for agent, status in statuses.items() if status.suspended]:
             await self._investigator.reinstate(suspended)
         for agent in self._known.keys() - statuses.keys():
