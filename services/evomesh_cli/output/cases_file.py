@@ -5,10 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from evomesh.api.cases import CaseView
+from evomesh.api.cases import EXPORT_COLUMN, CaseView
 from evomesh.batch.tables import BYTE_ORDER_MARK, SEPARATORS, table_line
 from evomesh.errors import UserError
-from evomesh.inputs.formats.escapes import EXPORT_COLUMN
 from evomesh.local_files.atomic import write_atomically
 
 _JSON_LINES = (".jsonl", ".ndjson")

@@ -15,15 +15,14 @@ from evomesh.records import Roster
 from evomesh_memory.admin.snapshots import take_snapshot
 from evomesh_memory.database.documents import Renaming
 from evomesh_memory.database.rows import SPEC, spec_of
-from evomesh_memory.database.schema import cases, decisions, grades, niches
+from evomesh_memory.database.schema import cases, decisions, grades
 from evomesh_memory.database.transaction import Reader, Writer
 from evomesh_memory.ledger.feedback.reading import read_feedback
 from evomesh_memory.ledger.feedback.storing import store_feedback
 from evomesh_memory.ledger.freezing import is_frozen
 from evomesh_memory.ledger.grades.effective import refresh
 from evomesh_memory.ledger.named_jobs import list_jobs, read_job, rename_in_jobs
-from evomesh_memory.ledger.niches.assign import SHAPES, shape_of
-from evomesh_memory.ledger.niches.placing import store_centre
+from evomesh_memory.ledger.niches.placing import Placer
 from evomesh_memory.ledger.tasks.loading import stated_scores
 from evomesh_memory.reports.cases import find_case
 
@@ -81,7 +80,10 @@ def rename_labels(db: Writer, request: RenameRequest, present: Roster) -> Rename
     rename_in_jobs(db, request.tenant, niche, dict.fromkeys(old, change.new), decision)
     refresh(db, keys)
     db.log_change(request.tenant, niche, 1)  # an import's numbers move to the new digest too
-    _claim_new_choices(db, request.tenant, niche)
+    placer = Placer(db)
+    for spec in _one_a_job(db, request.tenant, cases.c.niche == niche):
+        placer.claim(spec)
+    placer.save()
     return Renamed(niche=niche, cases=count, undo=undo)
 
 
@@ -104,14 +106,3 @@ def _one_a_job(db: Reader, tenant: str, *only: ColumnElement[bool]) -> list[Task
     graded = (cases.c.tenant == tenant, cases.c.grade.is_not(None), *only)
     newest = select(func.max(cases.c.pk)).where(*graded).group_by(cases.c.niche, cases.c.job)
     return [spec_of(row) for row in db.all(select(*SPEC).where(cases.c.pk.in_(newest)))]
-
-
-def _claim_new_choices(db: Writer, tenant: str, niche: str) -> None:
-    """Lets tasks that offer the new choices join this niche, whatever they are about."""
-    centre = db.value(
-        select(niches.c.centre).where(niches.c.tenant == tenant, niches.c.name == niche)
-    )
-    if centre is not None:
-        forms = (spec.form for spec in _one_a_job(db, tenant, cases.c.niche == niche))
-        shapes = dict.fromkeys((*centre.shapes, *filter(None, map(shape_of, forms))))
-        store_centre(db, tenant, niche, centre.replace(shapes=tuple(shapes)[-SHAPES:]))

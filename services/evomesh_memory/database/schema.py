@@ -118,7 +118,7 @@ cases = Table(
     Column("credit", Double),
     Column("label", UserText),
     Column("job", Text, nullable=False),
-    Column("instruction", UserText),  # null unless a later version of its job has inherited it
+    Column("instruction", UserText),  # null unless a version has inherited it, or a grade moved it
     Column("form", Json(AnswerForm)),  # null unless that or a renaming has changed it
     Column("renamed", Json(dict[str, str])),  # its labels' new names
     Column("doubt", Text),  # why its grade does not speak for that version

@@ -9,6 +9,7 @@ from evomesh.data import Data
 from evomesh.task import JobName, Label, Task, Text
 
 MOST_NEW_CASES = 1000
+EXPORT_COLUMN = "case_uid"  # it marks the rows that `cases export` wrote
 GradeSource = Literal["reference", "feedback", "silence", "import"]
 CaseDoubt = Literal["changed", "retired"]  # a rule that bears on it, or its label
 

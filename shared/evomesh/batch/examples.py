@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from evomesh.api.cases import Loaded
+from evomesh.api.cases import EXPORT_COLUMN, Loaded
 from evomesh.batch.runner import with_retries
 from evomesh.client import Client
 from evomesh.errors import UserError
@@ -47,7 +47,13 @@ def examples_in(file: File, rows: Sequence[Row]) -> list[Task]:
             problems[row.line] = f"{named}{error}"
     if problems:
         raise UserError(f"{report_bad_rows(file, problems)}\nNothing was stored.")
-    return [row.to_send for row in labelled]
+    return list(map(_example, labelled))
+
+
+def _example(row: Row) -> Task:
+    """An exported row names its case, which may then move to a reworded question."""
+    uid = row.values.get(EXPORT_COLUMN)
+    return row.to_send.replace(metadata={EXPORT_COLUMN: str(uid)}) if uid else row.to_send
 
 
 def _chunks(examples: Sequence[Task]) -> Iterator[list[Task]]:

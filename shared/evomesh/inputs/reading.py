@@ -6,6 +6,7 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
+from evomesh.api.cases import EXPORT_COLUMN
 from evomesh.config.custom_graders import check_graders, own_graders
 from evomesh.errors import UserError
 from evomesh.inputs.cells import task_fields
@@ -15,7 +16,6 @@ from evomesh.inputs.documents import document_records, files_in, holds_documents
 from evomesh.inputs.exports.nested import flattened
 from evomesh.inputs.exports.prodigy import read_prodigy
 from evomesh.inputs.files import PARQUET, WORKBOOKS, File, read_records
-from evomesh.inputs.formats.escapes import EXPORT_COLUMN
 from evomesh.inputs.layout import Layout, plain
 from evomesh.inputs.record import BadLine, InputRecord
 from evomesh.inputs.schema import reference_by_field, typed

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from evomesh.answers.spec.form import AnswerForm
 from evomesh.answers.spec.key import AnswerKey
 from evomesh.api.lessons import ProgramTrial, Trial
 from evomesh.data import Data
@@ -14,6 +15,11 @@ from evomesh.records import DEFAULT_TENANT, NicheRecord, Operation
 from evomesh.task import Result, Route, Tokens
 
 
+class Question(Data):
+    instruction: str | None
+    form: AnswerForm
+
+
 class CheckedFeedback(Data):
     """Feedback whose reference has been read just as it would have been in the task."""
 
@@ -21,6 +27,8 @@ class CheckedFeedback(Data):
     key: AnswerKey | None = None
     comment: str | None = None
     stated: str | None = None  # as in `Scores`
+    # The question that it answers, to which its case moves, if that is not the task's own.
+    question: Question | None = Field(default=None, exclude_if=lambda question: not question)
 
 
 class Evidence(Data):

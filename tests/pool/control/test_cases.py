@@ -117,6 +117,41 @@ def test_edited_export_relabels_its_cases_and_can_be_rolled_back(pool):
     assert labels(pool) == TICKETS | {"Answered": "login"}
 
 
+def test_export_learned_under_a_new_wording_moves_its_cases_and_under_another_copies_them(pool):
+    def asked():
+        return sorted((c["task"]["instruction"], c["label"]) for c in pool.place.json("cases"))
+
+    def learn_export(*options):
+        stored = pool.place.json("learn", "all.csv", *options)["stored"]
+        pool.settle(seconds=20)
+        return stored
+
+    choices = sorted(set(TICKETS.values()))
+    learn(pool, TICKETS, options=(*CHOICES, "--instruction", "Rout it."))
+    pool.learn("Answered", instruction="Rout it.", choices=choices, reference="login")
+    before = asked()
+    pool.place.output("cases", "export", "all.csv")
+
+    assert [learn_export("--instruction", "Route it.") for _ in range(2)] == [4, 0]
+    assert asked() == [("Route it.", label) for _, label in before]
+    assert len({case["job"] for case in pool.place.json("cases")}) == 1
+    pool.place.output("rollback", "--batch", "all.csv")
+    assert asked() == before
+
+    exported = pool.place.folder / "all.csv"
+    text = exported.read_text()
+    exported.write_text(text.replace(',"login",', ',"sales",'))
+    assert learn_export("--choices", "|".join([*choices, "sales"])) == 4
+    assert [label for _, label in asked()] == ["billing", "sales", "sales", "shipping"]
+    assert pool.get("/v1/cases/" + pool.place.json("cases")[-1]["uid"])["task"]["choices"][3:]
+    exported.write_text(text)
+    assert learn_export() == 4
+    assert asked() == before
+
+    assert learn_export("--instruction", "Which app?", "--choices", "|".join([*choices, *"abcdef"]))
+    assert len(asked()) == 8
+
+
 def test_renamed_and_merged_labels_keep_their_cases_for_the_new_choices(pool):
     learn(pool, TICKETS)
     assert_one_sentence(pool.place.call("labels", "rename", "login", "billing"), "merge")

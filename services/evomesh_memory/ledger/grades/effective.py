@@ -31,7 +31,7 @@ _CASES = select(
 )
 _SURVIVING = select(
     *(grades.c[name] for name in ("seq", "case", "source", "given", "position", "scores")),
-    grades.c.in_balance,
+    *(grades.c.in_balance, grades.c.feedback),
 ).where(
     grades.c.void == false(),
     grades.c.held.is_not(true()),  # for "is null", SQLite would go through that index: every grade
@@ -118,14 +118,17 @@ def _derive(
     case: Row, grade: Row | None, surviving: Sequence[Row], renamings: Iterable[Row]
 ) -> dict[str, Any]:
     spec, label = case.spec, grade and grade.scores.correction
-    form, renamed = spec.form, {one: one for one in spec.form.choices}
+    moves = (one for one in surviving if one.feedback and one.feedback.question)
+    move = max(moves, key=precedence, default=None)
+    asked = move.feedback.question if move else spec
+    form, renamed = asked.form, {one: one for one in spec.form.choices}
     for row in renamings:
         renaming: Renaming = row.body
         if (row.tenant, row.niche) == (case.tenant, case.niche) and case.pk <= renaming.last_case:
             new_names = dict.fromkeys(renaming.old, renaming.new)
             if grade and grade.seq < row.seq and label and kind_of(form).is_label:
                 label = new_names.get(label, label)
-            form = renamed_form(form, new_names)
+            form = form if move and move.seq > row.seq else renamed_form(form, new_names)
             renamed = {first: new_names.get(last, last) for first, last in renamed.items()}
     in_balance = any(one.in_balance for one in surviving)
     can_count = grade is not None and case.answered and not in_balance
@@ -134,8 +137,8 @@ def _derive(
         "position": min((one.position for one in surviving), default=None),
         "credit": grade and grade.scores.reward,
         "label": label,
-        "job": spec.job if form == spec.form else job_of(spec.instruction, form),
-        "instruction": None,
+        "job": job_of(asked.instruction, form) if move or form != spec.form else spec.job,
+        "instruction": None if asked.instruction == spec.instruction else asked.instruction or "",
         "doubt": None,
         "form": None if form == spec.form else form,
         "renamed": {old: new for old, new in renamed.items() if old != new} or None,

@@ -35,6 +35,12 @@ def assign_niche(
     return next(name for number in count(1) if (name := f"niche-{number}") not in niches)
 
 
+def with_shape(niche: NicheCentre, shape: str | None) -> NicheCentre:
+    if shape is None or shape in niche.shapes:
+        return niche
+    return niche.replace(shapes=(*niche.shapes, shape)[-SHAPES:])
+
+
 def absorb(
     niche: NicheCentre | None, vector: Vector, shape: str | None, *, named: bool
 ) -> NicheCentre:
@@ -42,8 +48,7 @@ def absorb(
     niche = niche or NicheCentre(centre=vector, weight=0, tasks=0, named=named)
     if not comparable(niche.centre, vector):
         niche = niche.replace(centre=vector, weight=0, tasks=0)
-    if shape is not None and shape not in niche.shapes:
-        niche = niche.replace(shapes=(*niche.shapes, shape)[-SHAPES:])
+    niche = with_shape(niche, shape)
     if niche.tasks >= SETTLED_TASKS:
         return niche
     total = unpack(niche.centre) * niche.weight + unpack(vector)

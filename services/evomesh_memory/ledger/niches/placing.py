@@ -9,7 +9,7 @@ from evomesh_memory.database.schema import niches
 from evomesh_memory.database.transaction import Writer
 from evomesh_memory.ledger.freezing import is_frozen
 from evomesh_memory.ledger.named_jobs import in_job, jobs_with_digest, takes
-from evomesh_memory.ledger.niches.assign import absorb, assign_niche, shape_of
+from evomesh_memory.ledger.niches.assign import absorb, assign_niche, shape_of, with_shape
 from evomesh_memory.ledger.niches.missing_forms import complete_cases
 
 GENERAL_NICHE = "general"  # of every unnamed task while learning is off
@@ -49,6 +49,13 @@ class Placer:
             complete_cases(self._db, spec)
             left = tuple(one for one in missing if one != shape)
             centres[spec.niche] = centres[spec.niche].replace(missing_forms=left)
+            self._moved.add((spec.tenant, spec.niche))
+
+    def claim(self, spec: TaskSpec) -> None:
+        """Lets tasks with this one's choices or schema join its niche, whatever they are about."""
+        centres, shape = self._centres_of(spec.tenant), shape_of(spec.form)
+        if centre := centres.get(spec.niche):
+            centres[spec.niche] = with_shape(centre, shape)
             self._moved.add((spec.tenant, spec.niche))
 
     def save(self) -> None:

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, false, func, select
 
 from evomesh.answers.spec.key import AnswerKey
-from evomesh.api.cases import Loaded
+from evomesh.api.cases import EXPORT_COLUMN, Loaded
 from evomesh.errors import Conflict, UserError
 from evomesh.grading.examples import example_key, stated_answer
 from evomesh.job import Job, JobVersion
 from evomesh.kinds.registry import kind_of
-from evomesh.messages.learning import CheckedFeedback
+from evomesh.messages.learning import CheckedFeedback, Question
 from evomesh.messages.work import Scores, TaskSpec
 from evomesh.task import Task
 from evomesh.text import sha256_hex
@@ -27,6 +27,7 @@ from evomesh_memory.ledger.feedback.storing import store_feedback
 from evomesh_memory.ledger.freezing import is_frozen
 from evomesh_memory.ledger.grades.effective import refresh
 from evomesh_memory.ledger.named_jobs import (
+    definition_of,
     digests_of,
     find_job,
     jobs_with_digest,
@@ -36,11 +37,13 @@ from evomesh_memory.ledger.named_jobs import (
 from evomesh_memory.ledger.niches.placing import Placer
 from evomesh_memory.ledger.tasks.admission import check_disk
 from evomesh_memory.ledger.tasks.submitting import digest_of, spec_for
+from evomesh_memory.ledger.versions.likeness import is_alike
 
 _STORED = select(
-    *(*SPEC, *(cases.c[name] for name in ("pk", "uid", "tenant", "job", "label", "grade"))),
-    cases.c.teamwork.is_not(None).label("answered"),
+    *(*SPEC, *(cases.c[name] for name in ("pk", "uid", "tenant", "label", "grade", "grader"))),
+    *(cases.c.renamed, cases.c.teamwork.is_not(None).label("answered")),
 )
+_UNNAMED = _STORED.where(cases.c.job_name.is_(None), cases.c.grade.is_not(None))
 MANY = 10
 
 
@@ -50,6 +53,12 @@ class NewExample:
     spec: TaskSpec
     key: AnswerKey
     scores: Scores
+
+    @property
+    def exported_uid(self) -> str | None:
+        """Gives the uid of the case that it was exported from."""
+        metadata = self.task.metadata
+        return str(metadata.get(EXPORT_COLUMN, "")) if isinstance(metadata, dict) else None
 
 
 def read_examples(
@@ -71,7 +80,13 @@ def stated_scores(spec: TaskSpec, key: AnswerKey | None) -> Scores:
 
 
 def known_uids(db: Reader, examples: Sequence[NewExample]) -> dict[str, Row]:
-    """Maps the uid of each example that is there already to its case.
+    """Maps the uid of each example that is there already to its case."""
+    known = _stored(db, examples)
+    return known | _reworded(db, examples, known)
+
+
+def _stored(db: Reader, examples: Sequence[NewExample]) -> dict[str, Row]:
+    """Finds the cases that have these examples' question already.
 
     That is the same row loaded before, or a graded case with the example's id and question, as
     each row of an export has. In a named job, any of its versions may have asked that question.
@@ -95,6 +110,34 @@ def known_uids(db: Reader, examples: Sequence[NewExample]) -> dict[str, Row]:
         if same := by_uid.get(spec.case) or next(found, None):
             known[spec.case] = same
     return known
+
+
+def _reworded(
+    db: Reader, examples: Sequence[NewExample], known: Mapping[str, Row]
+) -> dict[str, Row]:
+    """Finds the cases of unnamed jobs whose exported rows now ask nearly the same question."""
+    absent = (
+        e for e in examples if e.spec.case not in known or known[e.spec.case].job != e.spec.job
+    )
+    exported = {uid: one for one in absent if (uid := one.exported_uid)}
+    found, verdicts = {}, dict[tuple[str, str], bool]()
+    for row in db.among(_UNNAMED, cases.c.uid, exported):
+        old, new = spec_of(row), exported[row.uid].spec
+        is_same = (old.tenant, _asks(old)) == (new.tenant, _asks(new))
+        # An export from before a renaming must not take the cases back to their old labels.
+        is_outdated = row.renamed and new.job == row.spec.job
+        if not is_same or is_outdated or new.job_name or new.niche not in ("", old.niche):
+            continue
+        if (pair := (old.job, new.job)) not in verdicts:
+            verdicts[pair] = (
+                old.job != new.job
+                and kind_of(old.form).name == kind_of(new.form).name
+                and not jobs_with_digest(db, new.tenant, new.job)
+                and is_alike(definition_of(old, None), definition_of(new, None))
+            )
+        if verdicts[pair]:
+            found[new.case] = row
+    return found
 
 
 class _NamedJob(NamedTuple):
@@ -152,9 +195,14 @@ def store_examples(
     if is_frozen(db, tenant):
         raise Conflict("The pool is frozen, so it learns nothing; run `evomesh thaw` first.")
     check_disk(db.settings)
-    known, placer = known_uids(db, examples), Placer(db)
+    known, placer = _stored(db, examples), Placer(db)
+    moving = _reworded(db, examples, known)
+    known |= moving
     new = {one.spec.case: one for one in examples if one.spec.case not in known}
     db.insert(cases, [case_row(placer.place(e.spec), e.task.grader, None) for e in new.values()])
+    for one in examples:
+        if one.spec.case in moving:
+            placer.claim(one.spec.replace(niche=moving[one.spec.case].spec.niche))
     placer.save()
     store_tags(db, {uid: one.task.tags for uid, one in new.items()})
     keys = keys_of(db, new.keys()) | {uid: row.pk for uid, row in known.items()}
@@ -163,12 +211,17 @@ def store_examples(
     )
     # A file that is loaded again must not undo the relabelling that was done since.
     earlier = db.among(loaded.order_by(grades.c.seq), grades.c.case, [keys[u] for u in known])
-    last_loaded = {row.case: row.feedback for row in earlier}
+    last_loaded = {row.case: row.feedback.replace(question=None) for row in earlier}
     rows: list[dict[str, Any]] = []
     now, stored = time.time(), 0
     for uid, example in {one.spec.case: one for one in examples}.items():
         case, stated = known.get(uid), CheckedFeedback(key=example.key)
-        if case and (case.label == example.scores.correction or last_loaded.get(case.pk) == stated):
+        if uid in moving:
+            question = Question(instruction=example.spec.instruction, form=example.spec.form)
+            stated = stated.replace(question=question)
+        elif case and (
+            case.label == example.scores.correction or last_loaded.get(case.pk) == stated
+        ):
             continue
         stored += 1
         if case and case.answered:  # the pool's answer must be graded again

@@ -2,9 +2,6 @@
 
 import re
 
-# Only in a table with this column is such a ' known to be evomesh's, and not part of the text.
-EXPORT_COLUMN = "case_uid"
-
 _FORMULA = re.compile(r"'*+(?:[\t\r]|\s*[-+=@\uff0d\uff0b\uff1d\uff20])")
 _NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)*%?")
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
+from evomesh.api.cases import EXPORT_COLUMN
 from evomesh.errors import UserError
 from evomesh.inputs.columns import (
     check_named_columns,
@@ -10,7 +11,7 @@ from evomesh.inputs.columns import (
     match_columns,
     topic_columns,
 )
-from evomesh.inputs.formats.escapes import EXPORT_COLUMN, unescaped
+from evomesh.inputs.formats.escapes import unescaped
 from evomesh.inputs.formats.header import Cells
 from evomesh.inputs.layout import Layout, listed, plain
 from evomesh.inputs.record import BadLine, InputRecord
@@ -51,7 +52,7 @@ def table_records(
         else:
             cells = zip(names, header.texts, [*row.texts, *[""] * width], strict=False)
             values = {name: cell for name, heading, cell in cells if heading or cell}
-            if EXPORT_COLUMN in values:
+            if EXPORT_COLUMN in values:  # only there is a ' known to be evomesh's
                 values = {name: unescaped(cell) for name, cell in values.items()}
             yield InputRecord(row.line, values, from_table=True, separator=separator)
 
