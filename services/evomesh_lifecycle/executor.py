@@ -128,11 +128,8 @@ class Executor:
 
     async def _specialist(self, agent: Agent, operation: Operation) -> Agent:
         """Gives the agent a persona for the niche: a plain one, if its model writes none."""
-        niche, tenant, budget = (
-            str(operation.niche),
-            operation.tenant,
-            self._budget.of(operation.tenant),
-        )
+        niche, tenant = str(operation.niche), operation.tenant
+        budget = self._budget.of(tenant)
         agent = agent if agent.tenant == tenant else agent.without_persona()
         known = (await self._roster.memory(tenant)).niches.get(niche)
         examples = [one.prompt for one in known.examples] if known and known.examples else [niche]

@@ -30,10 +30,8 @@ class RosterStore:
         return await self._bus.ask(subjects.OVERVIEW, OverviewQuery(tenant=tenant), seconds=30)
 
     async def pool_state(self, state: LifecycleState, tenant: str) -> PoolState:
-        agents, records = (
-            await pool.read_active(self._redis),
-            await tables.read_records(self._redis, tenant),
-        )
+        agents = await pool.read_active(self._redis)
+        records = await tables.read_records(self._redis, tenant)
         memory = await self.memory(tenant)
         recent = {
             agent: RecentResults(

@@ -18,7 +18,7 @@ from evomesh_memory.database.rows import SPEC, spec_of
 from evomesh_memory.database.schema import cases, decisions, grades
 from evomesh_memory.database.transaction import Reader, Writer
 from evomesh_memory.ledger.feedback.reading import read_feedback
-from evomesh_memory.ledger.feedback.storing import store_feedback
+from evomesh_memory.ledger.feedback.storing import grade_row, store_feedback
 from evomesh_memory.ledger.freezing import is_frozen
 from evomesh_memory.ledger.grades.effective import refresh
 from evomesh_memory.ledger.named_jobs import list_jobs, read_job, rename_in_jobs
@@ -36,17 +36,10 @@ def relabel(db: Writer, request: FeedbackRequest) -> Receipt:
         store_feedback(db, case, checked, request.given, None, request.given_by)
         return Receipt()
     held = is_frozen(db, case.tenant)
-    row = {
-        "tenant": case.tenant,
-        "case": case.pk,
-        "source": "feedback",
-        "given": request.given,
-        "given_by": request.given_by,
-        "feedback": checked,
-        "scores": stated_scores(spec, checked.key),
-        "held": held or None,
-    }
-    db.append(grades, [row | {"position": None if held else db.next_seq()}])
+    row = grade_row(case, "feedback", request.given, held=held)
+    row |= {"given_by": request.given_by, "feedback": checked}
+    row |= {"scores": stated_scores(spec, checked.key), "position": None if held else db.next_seq()}
+    db.append(grades, [row])
     refresh(db, [case.pk])
     return Receipt()
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pydantic import JsonValue
-from sqlalchemy import false, select
 
 from evomesh.answers.parse.json_text import parse_json
 from evomesh.answers.spec.form import AnswerForm
@@ -17,17 +16,9 @@ from evomesh.kinds.registry import kind_of
 from evomesh.task import GraderName, Task
 from evomesh_memory.database.schema import job_versions, jobs
 from evomesh_memory.database.transaction import Reader, Row
+from evomesh_memory.ledger.named_jobs import EVERY_VERSION
 
-_CHANGED_JOBS = (
-    select(jobs, job_versions.c.definition, job_versions.c.question)
-    .join_from(
-        jobs,
-        job_versions,
-        (jobs.c.tenant == job_versions.c.tenant) & (jobs.c.name == job_versions.c.name),
-    )
-    .where(job_versions.c.void == false(), jobs.c.last_case.is_not(None))
-    .order_by(job_versions.c.version)
-)
+_CHANGED_JOBS = EVERY_VERSION.where(jobs.c.last_case.is_not(None)).order_by(job_versions.c.version)
 
 
 @dataclass(frozen=True)

@@ -22,15 +22,16 @@ from evomesh_memory.ledger.jobs import job_of
 
 # Where a job does not fix the form of its answers, each task's reference does. One of each sort:
 _REFERENCES = (None, "word", "1", "{}", "many words " * 50)
-_VERSIONS = (
+EVERY_VERSION = (
     select(jobs, *(job_versions.c[n] for n in ("version", "definition", "question", "digests")))
     .join_from(
         jobs,
         job_versions,
         (jobs.c.tenant == job_versions.c.tenant) & (jobs.c.name == job_versions.c.name),
     )
-    .where(jobs.c.tenant == bindparam("tenant"), job_versions.c.void == false())
+    .where(job_versions.c.void == false())
 )
+_VERSIONS = EVERY_VERSION.where(jobs.c.tenant == bindparam("tenant"))
 _OLDEST_FIRST = _VERSIONS.order_by(jobs.c.name, job_versions.c.version)
 _LATEST = (
     _VERSIONS.where(jobs.c.name == bindparam("name"))
@@ -188,16 +189,11 @@ def add_version(
 ) -> None:
     its = (job_versions.c.tenant == tenant, job_versions.c.name == name)
     version = version or 1 + (db.value(select(func.max(job_versions.c.version)).where(*its)) or 0)
-    row: dict[str, object] = {
-        "tenant": tenant,
-        "name": name,
-        "version": version,
-        "renaming": renaming,
-    }
+    row: dict[str, object] = {"tenant": tenant, "name": name, "version": version}
     digests = " ".join(sorted(digests_of(definition)))
     earlier = db.all(_OLDEST_FIRST.where(jobs.c.name == name), tenant=tenant)
     alike = earlier if renaming else [one for one in earlier if one.digests == digests]
-    row |= {"definition": definition, "digests": digests}
+    row |= {"definition": definition, "digests": digests, "renaming": renaming}
     db.insert(job_versions, [row | {"question": alike[-1].question if alike else version}])
 
 

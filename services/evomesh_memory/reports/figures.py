@@ -1,6 +1,7 @@
 """Each job's figures: accuracy, the share trusted, money, and the labels that are confused."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from sqlalchemy import ColumnElement, func, select
 
@@ -26,17 +27,25 @@ IS_DONE = cases.c.status == "done"
 Where = Sequence[ColumnElement[bool]]
 
 
+def counts(db: Reader) -> tuple[ColumnElement[Any], ...]:
+    """Gives the columns that sum up some ended tasks."""
+    count = func.count()
+    return (
+        count.filter(IS_DONE).label("answers"),
+        count.filter(~IS_DONE).label("failed"),
+        count.filter(is_trusted(db)).label("trusted"),
+        count.filter(IS_DONE, cases.c.tokens == 0).label("from_memory"),
+        func.coalesce(func.sum(cases.c.tokens), 0).label("tokens"),
+        func.sum(cases.c.cost).label("cost"),
+    )
+
+
 def read_jobs(db: Reader, whose: FiguresQuery) -> Many[JobFigures]:
     """Gives the busiest first."""
     own, count = (cases.c.tenant == whose.tenant, HAS_ENDED), func.count()
     totals = select(
         *(cases.c.niche, cases.c.job, func.max(cases.c.pk).label("newest")),
-        count.filter(IS_DONE).label("answers"),
-        count.filter(~IS_DONE).label("failed"),
-        count.filter(is_trusted(db)).label("trusted"),
-        count.filter(IS_DONE, cases.c.tokens == 0).label("from_memory"),
-        func.sum(cases.c.tokens).label("tokens"),
-        func.sum(cases.c.cost).label("cost"),
+        *counts(db),
     ).where(*own, ~IS_DRILL, *of_job(db, whose.tenant, whose.job))
     busiest = totals.group_by(cases.c.niche, cases.c.job).order_by(count.desc()).limit(MOST_JOBS)
     figures = (
@@ -77,7 +86,7 @@ def _savings(db: Reader, job: Row, its: Where) -> Savings | None:
     """Takes the size of a call from the job's latest tasks that made any."""
     latest = select(cases.c.result).where(*its, cases.c.tokens > 0).order_by(cases.c.pk.desc())
     results = db.column(latest.limit(LATEST_CALLERS))
-    sample = sum((one.tokens.replace(by_model=one.usage) for one in results), Tokens())
+    sample = sum((one.spent for one in results), Tokens())
     rest = job.tokens - sample.total, (job.cost or 0) - (sample.cost or 0)
     return savings(sample, job.answers, *rest)
 

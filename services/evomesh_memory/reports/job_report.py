@@ -21,7 +21,7 @@ from evomesh_memory.database.schema import HAS_ENDED, cases, grades
 from evomesh_memory.database.transaction import Reader, Row
 from evomesh_memory.ledger.grades.fairness import fair_sample
 from evomesh_memory.ledger.named_jobs import digests_of, list_jobs, read_job
-from evomesh_memory.reports.figures import IS_DONE, SAMPLING, Where
+from evomesh_memory.reports.figures import IS_DONE, SAMPLING, Where, counts
 from evomesh_memory.reports.search import submitted_in
 
 CHEAP_SECONDS = 0.2
@@ -51,20 +51,14 @@ class DailyReports:
 
 def _report(db: Reader, tenant: str, job: Job, period: Period) -> JobReport:
     own = (cases.c.tenant == tenant, cases.c.job_name == job.name)
-    its, count = (*own, HAS_ENDED, *submitted_in(period.since, period.until)), func.count()
+    its = (*own, HAS_ENDED, *submitted_in(period.since, period.until))
+    is_open_audit = (cases.c.audit.is_not(None), cases.c.score.is_(None))
     [totals] = db.all(
         select(
             func.min(cases.c.submitted).label("first"),
             func.max(cases.c.submitted).label("last"),
-            count.filter(IS_DONE).label("answers"),
-            count.filter(~IS_DONE).label("failed"),
-            count.filter(IS_DONE, cases.c.tokens == 0).label("from_memory"),
-            count.filter(is_trusted(db)).label("trusted"),
-            count.filter(cases.c.audit.is_not(None), cases.c.score.is_(None)).label(
-                "ungraded_audits"
-            ),
-            func.coalesce(func.sum(cases.c.tokens), 0).label("tokens"),
-            func.sum(cases.c.cost).label("cost"),
+            func.count().filter(*is_open_audit).label("ungraded_audits"),
+            *counts(db),
         ).where(*its)
     )
     answers = select(cases.c.pk, *SAMPLING, is_trusted(db).label("trusted")).where(*its, IS_DONE)

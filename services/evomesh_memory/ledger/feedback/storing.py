@@ -38,7 +38,7 @@ def store_references(db: Writer, scored: Sequence[tuple[Row, Scores]]) -> None:
     new = [(case, scores) for case, scores in scored if case.pk not in repeats]
     frozen = {tenant for tenant in {case.tenant for case, _ in new} if is_frozen(db, tenant)}
     rows: list[dict[str, Any]] = [
-        _grade(
+        grade_row(
             case, "reference", case.spec.submitted, held=case.tenant in frozen or case.spec.drill
         )
         | {"scores": scores, "position": db.next_seq()}
@@ -69,7 +69,7 @@ def store_feedback(
     stands = stands and not db.value(select(cases.c.doubt).where(cases.c.pk == case.pk))
     came_before = select(grades.c.seq).where(grades.c.case == case.pk, grades.c.given == given)
     if not stands and not db.first(came_before.where(grades.c.feedback == feedback)):
-        row = _grade(case, "feedback", given, held=is_frozen(db, case.tenant))
+        row = grade_row(case, "feedback", given, held=is_frozen(db, case.tenant))
         db.append(
             grades,
             [row | {"feedback": feedback, "batch": batch, "given_by": given_by, "unsent": True}],
@@ -85,7 +85,7 @@ def accept_silent(db: Writer) -> bool:
     due = db.all(query.order_by(cases.c.accept_at, cases.c.pk).limit(SILENT_AT_ONCE))
     accepted = {"feedback": CheckedFeedback(reward=1), "unsent": True}
     db.append(
-        grades, [_grade(c, "silence", now, held=is_frozen(db, c.tenant)) | accepted for c in due]
+        grades, [grade_row(c, "silence", now, held=is_frozen(db, c.tenant)) | accepted for c in due]
     )
     db.update(cases, {case.pk: {"accept_at": None} for case in due})
     db.has_unsent_grades |= bool(due)
@@ -96,7 +96,7 @@ def grade_again(db: Writer, case: Row) -> None:
     """Asks for the scores that the grader could not give before."""
     unscored = (grades.c.case == case.pk, grades.c.scores.is_(None), grades.c.void == false())
     if not db.run(grades.update().where(*unscored).values(unsent=True)) and case.spec.has_key:
-        row = _grade(case, "reference", case.submitted, held=is_frozen(db, case.tenant))
+        row = grade_row(case, "reference", case.submitted, held=is_frozen(db, case.tenant))
         db.append(grades, [row | {"unsent": True}])
     db.has_unsent_grades = True
 
@@ -146,7 +146,7 @@ def _show_error(db: Writer, grade: Row, error: str | None) -> None:
         db.update(cases, {grade.case: result_columns(result.replace(error=error), spec.form)})
 
 
-def _grade(case: Row, source: str, given: float, *, held: object) -> dict[str, Any]:
+def grade_row(case: Row, source: str, given: float, *, held: object) -> dict[str, Any]:
     return {
         "tenant": case.tenant,
         "case": case.pk,

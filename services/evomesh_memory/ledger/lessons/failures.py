@@ -39,9 +39,8 @@ def review_failure(db: Writer, ref: GradeRef) -> tuple[bool, dict[str, Record]]:
                 give(db, spec.tenant, one.uid, failed)
         written = [one for one in readable if _may_spread(one)]
         for niche in (spec.niche, None):
-            for lesson, cosine in by_closeness((w for w in written if w.niche == niche), vector)[
-                : rules.k
-            ]:
+            nearest = by_closeness((one for one in written if one.niche == niche), vector)
+            for lesson, cosine in nearest[: rules.k]:
                 if cosine >= rules.related_cosine and not lesson.for_all:
                     give(db, spec.tenant, lesson.uid, failed)
                 is_anothers = bool(lesson.authors) and lesson.case != spec.case

@@ -70,9 +70,8 @@ def close_pairs(db: Reader, merge: Operation) -> LessonPairs:
     pairs = []
     for given in (row for row in rows if row.uid not in kept):
         rivals = (r for r in rows if r.uid in kept and _scope(r) == _scope(given))
-        for held, cosine in (
-            by_closeness(rivals, vector)[:1] if (vector := vector_of(given)) else ()
-        ):
+        nearest = by_closeness(rivals, vector)[:1] if (vector := vector_of(given)) else ()
+        for held, cosine in nearest:
             if cosine >= db.settings.memory.duplicate_cosine:
                 pairs.append(LessonPair(given_id=given.uid, given=given.text, held=held.text))
     return LessonPairs(pairs=tuple(pairs[:PAIRS_FOR_THE_MODEL]))

@@ -143,9 +143,8 @@ def lessons_made_from(db: Reader, uids: Collection[str], *, dreamt: bool = False
 def by_closeness(rows: Iterable[Row], query: Vector) -> list[tuple[Row, float]]:
     """Ranks lessons by cosine, and of two alike the later first, leaving out another embedder's."""
     wanted = unpack(query)
-    usable = [r for r in rows if r.embedder == query.model and len(r.vector) == 2 * len(wanted)][
-        ::-1
-    ]
+    usable = [r for r in rows if r.embedder == query.model and len(r.vector) == 2 * len(wanted)]
+    usable.reverse()
     matrix = from_bytes(b"".join(row.vector for row in usable)).reshape(-1, len(wanted))
     cosines = (matrix @ wanted).round(4)
     return [(usable[n], float(cosines[n])) for n in np.argsort(-cosines, kind="stable")]

@@ -80,11 +80,7 @@ def teach(
     if is_wanted and not db.first(select(lessons.c.seq).where(lessons.c.uid == uid)):
         row = {"tenant": case.tenant, "uid": uid, "kind": teaching.kind, "niche": niche}
         row |= {"grade": teaching.grade, "text": teaching.text, "authors": teaching.authors}
-        row |= {
-            "time": time.time(),
-            "for_all": for_all,
-            "closed_only": closed_only,
-        }
+        row |= {"time": time.time(), "for_all": for_all, "closed_only": closed_only}
         row |= trial_columns(trial) | vector_columns(None if by_case else words)
         [seq] = db.append(lessons, [row])
         db.insert(lesson_sources, [{"lesson": seq, "grade": one} for one in teaching.other_grades])
@@ -99,13 +95,12 @@ def add_lesson(db: Writer, request: LessonRequest, words: Vector) -> str:
         lessons.c.tenant == tenant, lessons.c.kind == "added", lessons.c.niche == new.niche
     )
     if not db.first(added.where(lessons.c.uid == uid)):
-        if db.value(added.with_only_columns(func.count())) >= (
-            limit := db.settings.memory.capacity
-        ):
+        limit = db.settings.memory.capacity
+        if db.value(added.with_only_columns(func.count())) >= limit:
             raise UserError(f"This niche already holds {limit} added lessons; delete one first.")
         row = {"tenant": tenant, "uid": uid, "kind": "added", "niche": new.niche, "text": new.text}
-        row_ = {**row, "authors": (), "time": time.time(), "for_all": True}
-        db.append(lessons, [row_ | vector_columns(words)])
+        more = {"authors": (), "time": time.time(), "for_all": True}
+        db.append(lessons, [row | more | vector_columns(words)])
     return item_id("added", uid)
 
 

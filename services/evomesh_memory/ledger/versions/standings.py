@@ -28,10 +28,8 @@ def hand_down(db: Writer, tenant: str, name: str, version: int, old: int, new: i
 def start_check(db: Writer, tenant: str, name: str, version: int, question: int) -> None:
     """Has the inherited cases asked under the latest question, and under that of `version`."""
     own = (cases.c.tenant == tenant, cases.c.job_name == name)
-    keys, job = (
-        db.column(select(cases.c.pk).where(*own)),
-        jobs.update().where(*is_job(tenant, name)),
-    )
+    keys = db.column(select(cases.c.pk).where(*own))
+    job = jobs.update().where(*is_job(tenant, name))
     # A version whose own check was cut short is nothing to compare with.
     db.run(job.where(jobs.c.checking.is_(None)).values(compared_with=version))
     db.run(job.values(last_case=max(keys, default=0)))
