@@ -93,7 +93,7 @@ def vector_of(row: Row) -> Vector | None:
 
 def spec_of(row: Row) -> TaskSpec:
     """Gives the task as its job asks it now, with its labels under their present names."""
-    spec: TaskSpec = row.spec
+    spec = row.spec
     return spec.replace(
         prompt=row.prompt,
         instruction=spec.instruction if row.instruction is None else row.instruction or None,
@@ -105,12 +105,12 @@ def spec_of(row: Row) -> TaskSpec:
 
 def teamwork_of(row: Row) -> Teamwork | None:
     """Gives how the answer came about, with its labels under their present names."""
-    work: Teamwork | None = row.teamwork
+    work = row.teamwork
     return renamed_work(work, row.renamed) if work and row.renamed else work
 
 
 def answered_of(row: Row) -> Answered:
-    spent = {"tokens": row.result.tokens} if row.result else {}
+    spent: dict[str, Any] = {"tokens": row.result.tokens} if row.result else {}
     return Answered.model_construct(spec=spec_of(row), **dict(row.teamwork), **spent)
 
 

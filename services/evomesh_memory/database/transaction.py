@@ -3,25 +3,50 @@
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
 import sqlalchemy
 from sqlalchemy import ColumnElement, Connection, Executable, Select, Table, bindparam, func, select
 
+from evomesh.answers.spec.form import AnswerForm
+from evomesh.answers.spec.key import AnswerKey
 from evomesh.config.settings import Settings
+from evomesh.messages.learning import CheckedFeedback
 from evomesh.messages.requests import MICROSECONDS
+from evomesh.messages.work import Scores, TaskSpec, Teamwork
 from evomesh.task import Result
 from evomesh_memory.database.schema import cases, changes, results
 
 T = TypeVar("T")
-Row: TypeAlias = Any  # its columns are attributes
 Values = Mapping[str, Any]
 MOST_PARAMETERS = 5000
 LAST_IN_FEED = select(func.coalesce(func.max(results.c.number), 0))
 _STANDING = select(cases.c.pk, cases.c.tenant, cases.c.current, cases.c.result)
 # Building a statement costs more than running it, so a constant query is narrowed only once.
 _NARROWED = WeakKeyDictionary[Executable, dict[ColumnElement[Any], Executable]]()
+
+
+class Row(Protocol):
+    """Its columns are attributes. These have one type in whichever query selects them.
+
+    Whether the last four can be null depends on the query, so only what they hold is checked.
+    """
+
+    pk: int
+    uid: str
+    seq: int
+    tenant: str
+    prompt: str
+    spec: TaskSpec
+    form: AnswerForm | None
+    key: AnswerKey | None
+    result: Result
+    teamwork: Teamwork
+    scores: Scores
+    feedback: CheckedFeedback
+
+    def __getattr__(self, column: str) -> Any: ...
 
 
 class Reader:
@@ -31,7 +56,7 @@ class Reader:
         self.connection = connection
         self.settings = settings
 
-    def all(self, query: Executable, **parameters: object) -> Sequence[Row]:
+    def all(self, query: Executable, **parameters: object) -> Sequence[Any]:
         return self.connection.execute(query, parameters).all()
 
     def first(self, query: Executable, **parameters: object) -> Row | None:
@@ -45,7 +70,7 @@ class Reader:
 
     def among(
         self, query: Select[*tuple[Any, ...]], column: ColumnElement[Any], keys: Collection[Any]
-    ) -> list[Row]:
+    ) -> list[Any]:
         """Gives the query's rows whose column holds one of any number of keys."""
         if not keys:
             return []

@@ -1,5 +1,6 @@
 """Lists, finds and deletes graded cases."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, func, or_, select
@@ -75,9 +76,8 @@ def find_case(db: Reader, wanted: Named) -> Row:
     """Finds a graded case by its uid, or by its task's id if no other case has that."""
     own: Select[Any] = _GRADED.where(cases.c.tenant == wanted.tenant)
     name = wanted.name.replace("\0", " ")
-    found = db.all(own.where(cases.c.uid == name)) or db.all(
-        own.where(cases.c.id == name).limit(10)
-    )
+    by_id = own.where(cases.c.id == name).limit(10)
+    found: Sequence[Row] = db.all(own.where(cases.c.uid == name)) or db.all(by_id)
     if not found:
         raise NotFound(f"No graded case has the id {name[:128]!r}.")
     if len(found) > 1:

@@ -56,7 +56,7 @@ def read_jobs(db: Reader, whose: FiguresQuery) -> Many[JobFigures]:
 
 
 def _figures(db: Reader, job: Row, its: Where) -> JobFigures:
-    newest = spec_of(db.first(select(*SPEC).where(cases.c.pk == job.newest)))
+    [newest] = map(spec_of, db.all(select(*SPEC).where(cases.c.pk == job.newest)))
     return JobFigures(
         **{name: getattr(job, name) for name in ("niche", "job", "answers", "failed", "trusted")},
         name=newest.job_name,

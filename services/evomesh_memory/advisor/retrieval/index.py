@@ -151,6 +151,6 @@ class CaseIndex:
             changed=row.changed,
             counts=row.counts or row.in_balance,
             reward=row.credit,
-            structure=row.teamwork and row.teamwork.structure,
+            structure=row.teamwork.structure if row.teamwork else None,
         )
         self._niches[key].put(case, vector)

@@ -20,16 +20,14 @@ _NEEDED = (*ANSWERED, cases.c.pk, cases.c.tenant, cases.c.grader, cases.c.key)
 
 def check_feedback(db: Reader, request: FeedbackRequest) -> Result:
     case, _ = _read(db, request)
-    result: Result = case.result
-    return result
+    return case.result
 
 
 def take_feedback(db: Writer, request: FeedbackRequest) -> Result:
     """Stores the feedback, and gives the result as it stood before."""
     case, checked = _read(db, request)
     store_feedback(db, case, checked, request.given, request.feedback.batch, request.given_by)
-    result: Result = case.result
-    return result
+    return case.result
 
 
 def read_feedback(

@@ -42,9 +42,9 @@ class AnsweredCase:
             yield from (result.answer, result.partial, *(one.answer for one in result.alternatives))
         if work := self.case.teamwork:
             yield from (work.answer, *(own.answer for own in work.attempts.values()))
-            yield work.assessment and work.assessment.overruled
+            yield work.assessment.overruled if work.assessment else None
         for grade in self.grades:  # a label or a correction may be completed from the answer
-            yield grade.scores and grade.scores.correction
+            yield grade.scores.correction if grade.scores else None
             if grade.feedback and grade.feedback.key:
                 yield from grade.feedback.key.references
 

@@ -97,7 +97,7 @@ def _clear(db: Writer, reader: AnsweredCase, quoted: Set[str]) -> bool:
     db.update(grades, {grade.seq: _scrubbed_grade(grade, quotes) for grade in reader.grades})
     result = case.result and with_accounts_kept(db, case, _scrubbed_result(case.result, quotes))
     values = result_columns(result, case.spec.form) if result else {}
-    if loses_answer := quotes(case.result and case.result.answer):
+    if loses_answer := quotes(case.result.answer if case.result else None):
         # Silence does not accept it, and no reviewer is asked about it.
         values |= {"accept_at": None} | ({} if reader.grades else {"place": None, "audit": None})
     work = case.teamwork and _scrubbed_work(case.teamwork, quotes)

@@ -120,7 +120,7 @@ def _derive(
     spec, label = case.spec, grade and grade.scores.correction
     moves = (one for one in surviving if one.feedback and one.feedback.question)
     move = max(moves, key=precedence, default=None)
-    asked = move.feedback.question if move else spec
+    asked = (move.feedback.question if move else None) or spec
     form, renamed = asked.form, {one: one for one in spec.form.choices}
     for row in renamings:
         renaming: Renaming = row.body

@@ -26,7 +26,7 @@ from evomesh.messages.learning import (
 )
 from evomesh.messages.memory import CaseRef
 from evomesh.messages.requests import Many
-from evomesh.messages.work import Attempt, Scores, Teamwork
+from evomesh.messages.work import Attempt
 from evomesh_memory.database.columns import UserText
 from evomesh_memory.database.engine import LATEST_SEQ
 from evomesh_memory.database.rows import ANSWERED, answered_of
@@ -183,8 +183,7 @@ def _seen_by(
 
 
 def outcome_of(row: Row) -> Outcome:
-    work: Teamwork = row.teamwork
-    scores: Scores = row.scores
+    work, scores = row.teamwork, row.scores
 
     def member(agent: str, reward: float) -> MemberOutcome:
         own = work.attempts.get(agent) or Attempt(answer=None)

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from evomesh.api.lessons import Case
 from evomesh.kinds.registry import kind_of
-from evomesh.messages.work import PASSING_REWARD, TaskSpec
+from evomesh.messages.work import PASSING_REWARD
 from evomesh.text import CASE_CHARACTERS, clipped
 from evomesh_memory.database.schema import cases, grades
 from evomesh_memory.database.transaction import Row
@@ -20,8 +20,7 @@ SHOWN_CASES = select(
 
 def example_of(row: Row, agent: str | None = None) -> Case | None:
     """Gives the right answer if it is known, or else the agent's own and how that went."""
-    spec: TaskSpec = row.spec
-    answer, right, work = row.label, True, row.teamwork
+    spec, answer, right, work = row.spec, row.label, True, row.teamwork
     steps = ""
     if spec.used_tools:  # what a model wrote after its first calls may quote their results
         is_renamable = kind_of(spec.form).is_label
@@ -29,7 +28,7 @@ def example_of(row: Row, agent: str | None = None) -> Case | None:
         steps = _first_steps(row) if work else ""
     elif answer is None and work is not None:
         answer = work.attempts[agent].answer if agent in work.attempts else work.answer
-        right = row.scores.own_rewards.get(agent, row.scores.reward) >= PASSING_REWARD
+        right = row.scores.own_rewards.get(agent or "", row.scores.reward) >= PASSING_REWARD
     if spec.is_private:
         return None
     # The last turn of a conversation means little without those before it.
