@@ -26,11 +26,10 @@ from evomesh_memory.handlers.reembedding import reembed
 from evomesh_memory.handlers.retrieval import Retrieval
 from evomesh_memory.handlers.tasks import TaskFlow
 from evomesh_memory.handlers.versions import Versions
-from evomesh_memory.ledger import queries, result_feed
+from evomesh_memory.ledger import intents, queries, result_feed
 from evomesh_memory.ledger.feedback.storing import store_scores
 from evomesh_memory.ledger.grades import feed
 from evomesh_memory.ledger.lessons import inheritance
-from evomesh_memory.ledger.tasks import intents
 from evomesh_memory.ledger.tasks.expiry import expire
 from evomesh_memory.reports import cases as browsing
 from evomesh_memory.reports import details, figures, job_report, progress, queue, search

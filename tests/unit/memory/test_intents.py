@@ -19,9 +19,9 @@ from evomesh_memory.database.rows import ERASURE, new_uid
 from evomesh_memory.database.transaction import Reader
 from evomesh_memory.ledger.forgetting.erasing import end_scrub, forget
 from evomesh_memory.ledger.forgetting.scrubbing import SCRUBBED_ERROR
+from evomesh_memory.ledger.intents import store_intent, store_outcome
 from evomesh_memory.ledger.queries import read_task
 from evomesh_memory.ledger.tasks.finishing import store_results
-from evomesh_memory.ledger.tasks.intents import store_intent, store_outcome
 from tests.support.database import ROSTER, open_evidence
 
 

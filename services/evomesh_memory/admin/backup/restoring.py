@@ -19,9 +19,9 @@ from evomesh_memory.database.schema import (
 )
 from evomesh_memory.database.transaction import LAST_IN_FEED, Writer
 from evomesh_memory.ledger.feedback.storing import grade_again
+from evomesh_memory.ledger.intents import doubt_restored_tasks
 from evomesh_memory.ledger.result_feed import add_missing
 from evomesh_memory.ledger.tasks.finishing import store_results
-from evomesh_memory.ledger.tasks.intents import doubt_restored_tasks
 
 THEIR_STATE = 0  # the row in which the backup's state lies beside this pool's, for a moment
 SCORING_SECONDS = 3600  # far longer than a result ever comes before its members' scores

@@ -33,8 +33,8 @@ from evomesh_memory.ledger.forgetting.exposure import (
 from evomesh_memory.ledger.forgetting.particulars import Particulars, digest_of, stated
 from evomesh_memory.ledger.forgetting.terms import terms_among
 from evomesh_memory.ledger.grades.effective import refresh
+from evomesh_memory.ledger.intents import with_accounts_kept
 from evomesh_memory.ledger.result_feed import scrub_entries
-from evomesh_memory.ledger.tasks.intents import with_accounts_kept
 
 Quotes = Callable[[str | None], bool]
 

@@ -18,9 +18,9 @@ from evomesh_memory.database.transaction import Row, Writer
 from evomesh_memory.ledger.feedback.storing import store_references
 from evomesh_memory.ledger.forgetting.mentions import without_forgotten
 from evomesh_memory.ledger.forgetting.scrubbing import forgotten_among, scrub
+from evomesh_memory.ledger.intents import with_changes_told
 from evomesh_memory.ledger.lessons.citations import store_citations
 from evomesh_memory.ledger.lessons.marking import with_late_readers_marked
-from evomesh_memory.ledger.tasks.intents import with_changes_told
 
 _COLUMNS = ("pk", "uid", "tenant", "niche", "status", "spec", "result", "scrubbed")
 _KNOWN = select(*(cases.c[name] for name in _COLUMNS))
