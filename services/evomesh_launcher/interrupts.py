@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
+import gc
 import signal
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+STOPPED = "A signal stops the command."
+INSIST_SECONDS = 1
 
 
 def run_until_stopped(work: Coroutine[Any, Any, T]) -> T:
@@ -17,10 +20,13 @@ def run_until_stopped(work: Coroutine[Any, Any, T]) -> T:
         task, loop = asyncio.current_task(), asyncio.get_running_loop()
         assert task is not None
 
-        def stop(*_: object) -> None:
-            loop.call_soon_threadsafe(lambda: task.cancelling() or task.cancel())
+        def insist() -> None:
+            """Cancels until the work ends, since a library may swallow a cancellation."""
+            if not _is_cleaning_up():
+                task.cancel(STOPPED)
+            loop.call_later(INSIST_SECONDS, insist)
 
-        with _handled_by(stop):
+        with _handled_by(lambda *_: loop.call_soon_threadsafe(insist)):
             return await work
 
     try:
@@ -43,6 +49,13 @@ def interruptibly(manager: contextlib.AbstractContextManager[T]) -> Iterator[T]:
         yield value
         with interruptible():
             entered.close()
+
+
+def _is_cleaning_up() -> bool:
+    """Looks for the cancellation's error, which a cleanup holds and a call that swallows drops."""
+    gc.collect()
+    errors = (one for one in gc.get_objects() if type(one) is asyncio.CancelledError)
+    return any(error.args == (STOPPED,) for error in errors)
 
 
 @contextlib.contextmanager

@@ -71,9 +71,6 @@ class NodeSidecar:
         node = supervisor.start(self._node)
         await self._confirm(rules, supervisor, seconds=120)  # it may have streams to recover
         while node.poll() is None:
-            # A Redis call that ends as a signal comes can swallow its cancellation.
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise asyncio.CancelledError
             try:
                 async with asyncio.timeout(self._seconds_left):
                     await self._renew()
