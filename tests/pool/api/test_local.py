@@ -82,6 +82,16 @@ async def test_pool_serves_inside_an_event_loop_twice_and_leaves_nothing(
     assert footprint(own_model) == before
 
 
+def test_pool_lasts_until_its_last_client_is_closed(settings, own_model):
+    before = footprint(own_model)
+    first, second, third = evomesh.local(**settings), evomesh.local(), evomesh.local()
+    first.close()
+    second.close()
+    assert third.solve(evomesh.Task(prompt="2 + 2?")).status == "done"
+    third.close()
+    assert footprint(own_model) == before
+
+
 def test_service_that_fails_is_started_again_unless_the_pool_never_started(
     settings, own_model, monkeypatch, capsys
 ):
