@@ -10,12 +10,15 @@ from nats.js.api import ConsumerInfo
 from evomesh.bus import subjects
 from evomesh.bus.consumer import OUTAGES
 from evomesh.bus.subjects import Queue
+from evomesh.errors import Unavailable
 
 
 async def read_streams(jetstream: JetStreamContext) -> list[tuple[int, int]]:
     """Gives for each queue how many messages it holds, and the number of its last one."""
-    streams = await asyncio.gather(*(jetstream.stream_info(q.stream) for q in subjects.QUEUES))
-    return [(stream.state.messages, stream.state.last_seq) for stream in streams]
+    states = {stream.config.name: stream.state for stream in await jetstream.streams_info()}
+    if not all(queue.stream in states for queue in subjects.QUEUES):  # a node of a cluster is away
+        raise Unavailable("The broker cannot tell what its queues hold.")
+    return [(states[q.stream].messages, states[q.stream].last_seq) for q in subjects.QUEUES]
 
 
 async def wait_for_queues(
