@@ -9,7 +9,9 @@ from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import FieldPath, field_name
 from evomesh.answers.parse.json_text import find_json
-from evomesh.answers.spec.checks import TOKEN, FieldCheck, values_in
+from evomesh.answers.parse.mentions import Mentions, unwrapped
+from evomesh.answers.spec.checks import TOKEN, FieldCheck, checked_cells, values_in
+from evomesh.answers.spec.fitting import JsonPath
 
 LONGEST_SPAN = 10  # tokens
 MOST_SPANS = 250  # for one field, and MOST_LISTED for all: hosted servers refuse longer lists
@@ -18,15 +20,15 @@ MOST_LISTED = 900
 
 def as_written(
     checks: Sequence[FieldCheck], answer: str | None, text: str
-) -> dict[FieldPath, JsonValue]:
+) -> dict[JsonPath, JsonValue]:
     """Gives the text's own spelling of each value that differs from it only in case or spacing."""
-    values, mended = values_in(answer), dict[FieldPath, JsonValue]()
-    for check in checks:
-        value = values.get(check.path)
-        if check.quoted and isinstance(value, str) and value.strip() and value not in text:
+    mentions, mended = Mentions(text), dict[JsonPath, JsonValue]()
+    for path, value, check in checked_cells(checks, answer):
+        source = check.source(mentions)
+        if check.quoted and isinstance(value, str) and value.strip() and value not in source:
             loosely = r"\s*".join(map(re.escape, TOKEN.findall(value)))
-            if found := re.search(rf"(?<!\w){loosely}(?!\w)", text, re.IGNORECASE):
-                mended[check.path] = found[0]
+            if found := re.search(rf"(?<!\w){loosely}(?!\w)", source, re.IGNORECASE):
+                mended[path] = found[0]
     return mended
 
 
@@ -37,11 +39,11 @@ def second_try_schema(
 
     A form is never forced, since the model would make a value up to fit it.
     """
-    values, spans = values_in(answer), _spans(text)
+    values, spans = values_in(answer), _spans(unwrapped(text))
     is_short = len(spans) <= min(MOST_SPANS, MOST_LISTED // len(failed))
 
     def field(check: FieldCheck) -> dict[str, Any]:
-        must_quote = check.quoted and str(values[check.path]) not in text
+        must_quote = check.quoted and str(values[check.path]) not in check.source(Mentions(text))
         listed = {"enum": [None, *spans]} if must_quote and is_short else {}
         is_number = check.stated and not isinstance(values[check.path], str)
         return {"type": ["number" if is_number else "string", "null"], **listed}
@@ -67,7 +69,7 @@ def passing_values(
         check.path: named[name]
         for check in failed
         if (name := field_name(check.path)) in named
-        and not check.complaint(named[name], text)
+        and not check.complaint(named[name], Mentions(text))
         and not _gives_in(check, first.get(check.path), named[name], text)
     }
 

@@ -162,8 +162,10 @@ class AgentSeat:
             return note
         answer = with_values(note.answer, as_written(checks, note.answer, text), self.form)
         answer = answer or note.answer
-        if wrong := complaints(checks, answer, text):
-            failed, told = [c for c in checks if c.path in wrong], " ".join(wrong.values())
+        wrong = complaints(checks, answer, text)
+        # A cell is not asked for again: without its answer, the model would not know the row.
+        if failed := [check for check in checks if check.path in wrong]:
+            told = " ".join(wrong[check.path] for check in failed)
             self.remark(f"Its answer fails a learned check. {told}")
             again = [*messages, Message(role="user", content=f"{told} Reply with these alone.")]
             values = await self._session.call(

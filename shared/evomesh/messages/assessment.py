@@ -30,6 +30,8 @@ class Proposal(Data):
     # Words of the text that may make its likeliest value a longer one, or be another.
     rivals: tuple[str, ...] = ()
     rest: dict[str, float] = Field(default_factory=dict)  # the signals of any other value
+    # The share of those that the text has, where one is right.
+    rest_in_text: float = Field(default=1, exclude_if=lambda share: share == 1)
     doubt: Doubt | None = None  # why a model must be asked
     hints: tuple[JsonValue, ...] = ()  # the labels that the doubt points to
     lesson: str | None = None  # the uid of the program that made it

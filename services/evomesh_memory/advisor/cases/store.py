@@ -1,17 +1,21 @@
 """One job's graded cases, held so that the nearest are found quickly."""
 
 from bisect import insort
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import FieldPath
-from evomesh.answers.parse.mentions import Mentions, meaning_of
+from evomesh.answers.compare.tables import cells
+from evomesh.answers.parse.mentions import Mentions, unwrapped
 from evomesh.answers.spec.checks import FieldCheck
+from evomesh.answers.spec.fitting import without_rows
 from evomesh.embeddings.vectors import Array
 from evomesh_memory.advisor.cases.features import NGRAM_SIZE, joined, ngrams
 from evomesh_memory.advisor.cases.parts import Values
@@ -19,6 +23,8 @@ from evomesh_memory.advisor.cases.wording import Wording
 from evomesh_memory.advisor.vectors import VectorMatrix, VectorStore
 
 Rows = NDArray[np.intp]
+
+MOST_CELLS = 200  # of a table, from which checks are learned
 
 
 @dataclass(frozen=True)
@@ -35,14 +41,28 @@ class Case:
     is_doubted: bool = False  # by a new version of its job. It only marks a place, with no values.
 
     @cached_property
+    def columns(self) -> Mapping[FieldPath, list[JsonValue]]:
+        """Gives each field's value and each column's cells, but for the empty ones."""
+        found = defaultdict[FieldPath, list[JsonValue]](list)
+        for part, whole in self.values.items():
+            for path, value in islice(cells(whole, part), MOST_CELLS):
+                if value not in (None, "") and (column := without_rows(path)):
+                    found[column].append(value)
+        return dict(found)
+
+    @cached_property
+    def quoted(self) -> frozenset[FieldPath]:
+        """Gives the columns whose values are words of its text."""
+        text = unwrapped(self.wording.text)
+        return self._where(lambda value: isinstance(value, str) and unwrapped(value) in text)
+
+    @cached_property
     def stated(self) -> frozenset[FieldPath]:
-        """Gives the parts whose values are numbers or dates that its text has in some form."""
-        found = Mentions(self.wording.text)
-        return frozenset(
-            path
-            for path, one in self.values.items()
-            if meaning_of(one) is not None and found.of(one)
-        )
+        """Gives the columns whose values are numbers or dates that its text has in some form."""
+        return self._where(Mentions(self.wording.text).states)
+
+    def _where(self, holds: Callable[[JsonValue], bool]) -> frozenset[FieldPath]:
+        return frozenset(path for path, values in self.columns.items() if all(map(holds, values)))
 
     def has(self, part: FieldPath, value: JsonValue) -> bool:
         return part in self.values and self.values[part] == value
@@ -52,7 +72,8 @@ class Case:
         return any(path[:depth] in self.values for depth in range(1, len(path)))
 
     def breaks(self, check: FieldCheck) -> bool:
-        return check.complaint(self.values.get(check.path), self.wording.text) is not None
+        text = Mentions(self.wording.text)
+        return any(check.complaint(value, text) for value in self.columns.get(check.path, ()))
 
 
 class Cases:

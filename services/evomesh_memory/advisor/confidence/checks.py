@@ -24,13 +24,23 @@ _CLASSES = ("[0-9]", "[A-Z]", "[a-z]")
 
 def learn_checks(cases: Sequence[Case]) -> tuple[FieldCheck, ...]:
     """Gives the checks that the cases bear out. They come oldest first."""
+    checks = (_check(path, found) for path, found in varied_columns(cases).items())
+    return tuple(check for check in checks if check)[:MOST_FIELDS]
+
+
+def varied_columns(cases: Sequence[Case]) -> dict[FieldPath, list[Case]]:
+    """Gives the fields and columns that have had many plain values, with their latest cases."""
     seen: dict[FieldPath, list[Case]] = defaultdict(list)
     for case in cases[-CHECKED:]:
-        for path, value in case.values.items():
-            if path and value not in (None, ""):
-                seen[path].append(case)
-    checks = (_check(path, found[-LATEST_VALUES:]) for path, found in seen.items())
-    return tuple(check for check in checks if check)[:MOST_FIELDS]
+        for path in case.columns:
+            seen[path].append(case)
+    varied = {}
+    for path, found in seen.items():
+        values = [value for case in found[-LATEST_VALUES:] for value in case.columns[path]]
+        are_plain = not any(isinstance(one, dict | list) for one in values)
+        if len(found) >= LEAST_VALUES and are_plain and len(set(values)) >= LEAST_DISTINCT:
+            varied[path] = found[-LATEST_VALUES:]
+    return varied
 
 
 def oddly_empty(values: Values, newest: Iterable[Case]) -> list[FieldPath]:
@@ -42,18 +52,16 @@ def oddly_empty(values: Values, newest: Iterable[Case]) -> list[FieldPath]:
 
 
 def _check(path: FieldPath, cases: Sequence[Case]) -> FieldCheck | None:
-    values = [case.values[path] for case in cases]
-    if len(values) < LEAST_VALUES or any(isinstance(one, dict | list) for one in values):
-        return None
-    if len(set(values)) < LEAST_DISTINCT:
-        return None
+    values = [value for case in cases for value in case.columns[path]]
     texts = [one for one in values if isinstance(one, str)]
-    quoted, pattern = False, None
-    if len(texts) == len(values):
-        quoted = _always([one in c.wording.text for one, c in zip(texts, cases, strict=True)])
-        pattern = common_form(texts)
+    are_texts = len(texts) == len(values)
+    quoted = are_texts and _always([path in case.quoted for case in cases])
     stated = not quoted and _always([path in case.stated for case in cases])
-    check = FieldCheck(path=path, quoted=quoted, stated=stated, pattern=pattern)
+    pattern = common_form(texts) if are_texts else None
+    multiline = any("\n" in one for one in texts)
+    check = FieldCheck(
+        path=path, quoted=quoted, multiline=multiline, stated=stated, pattern=pattern
+    )
     return check if quoted or stated or pattern else None
 
 

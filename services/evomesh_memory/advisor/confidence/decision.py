@@ -8,6 +8,7 @@ from math import prod
 from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import FieldPath, field_name
+from evomesh.answers.spec.fitting import JsonPath
 from evomesh.messages.assessment import WHOLE, Guess
 from evomesh_memory.advisor.cases.parts import Values
 from evomesh_memory.advisor.confidence.calibration import LEAST_EVIDENCE, Calibration
@@ -45,7 +46,7 @@ class Verdict:
         [(part, ranking)] = self.parts.items() if len(self.parts) == 1 else [(WHOLE, [])]
         return [({part: value}, chance) for value, chance in ranking[1:] if len(self.fields) < 2]
 
-    def vetoed(self, parts: Collection[FieldPath], most: float = UNVOUCHED) -> "Verdict":
+    def vetoed(self, parts: Collection[JsonPath], most: float = UNVOUCHED) -> "Verdict":
         """Takes the trust from these parts, and so from the whole."""
         names = set(map(field_name, parts))
         fields = {n: min(p, most) if n in names else p for n, p in self.fields.items()}

@@ -93,6 +93,7 @@ def together_options(
     theirs, is_label = team.values.get(part), part in team.labelled
     votes = [(model, vote.get(part)) for model, vote in team.votes]
     values = _distinct([*listed, theirs, *(vote for _, vote in votes)])
+    in_text = min((one.rest_in_text for one in guess.proposals if one.part == part), default=1)
 
     def remembered(chance: float) -> Features:
         evidence = log(max(chance, LEAST_CHANCE))
@@ -101,9 +102,12 @@ def together_options(
         return {name: evidence for name, applies in kinds.items() if applies}
 
     def option(place: int, value: JsonValue) -> Features:
-        features = remembered(by_memory[min(place, len(listed))])
-        if place >= len(listed):
-            features |= {"unlisted": 1, "unquoted": not is_label and value in team.unquoted}
+        if place < len(listed):
+            features = remembered(by_memory[place])
+        else:
+            is_unquoted = not is_label and value in team.unquoted
+            features = remembered(by_memory[-1] * (1 if is_unquoted else in_text))
+            features |= {"unlisted": 1, "unquoted": is_unquoted}
         if value == theirs:
             features |= {"team": 1, "team, with no list": not is_label}
         if value == theirs and part != WHOLE:

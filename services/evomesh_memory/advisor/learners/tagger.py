@@ -12,29 +12,35 @@ from typing import ClassVar, Self
 from cachetools import TTLCache
 
 from evomesh.answers.compare.fields import FieldPath
+from evomesh.answers.spec.checks import FieldCheck
 from evomesh.answers.spec.schemas import declared_fields
 from evomesh.hosting.workers import WorkerDied
 from evomesh.messages.assessment import Candidate, Doubt, Proposal
 from evomesh_memory.advisor.cases.casebook import Casebook, JobSpec, Query
 from evomesh_memory.advisor.cases.parts import Values
 from evomesh_memory.advisor.cases.store import Case, Rows
-from evomesh_memory.advisor.confidence.checks import learn_checks
+from evomesh_memory.advisor.confidence.checks import (
+    MOST_FIELDS,
+    SLIPS,
+    learn_checks,
+    varied_columns,
+)
 from evomesh_memory.advisor.confidence.signals import LEAST_CHANCE
 from evomesh_memory.advisor.learners.crf.model import Crf, Tokenized
 from evomesh_memory.advisor.learners.crf.model import Reading as Words
-from evomesh_memory.advisor.learners.crf.spelling import Spelling, Value, learn_spelling
+from evomesh_memory.advisor.learners.crf.precedents import Precedents, learn_precedents, likeliest
+from evomesh_memory.advisor.learners.crf.spelling import Reading, Spelling, Value, learn_spelling
 from evomesh_memory.advisor.learners.crf.training import train_apart
 from evomesh_memory.advisor.learners.learner import Learner
 
 LONGEST_TEXT = 4000  # characters; a longer text is left to the models
 LEAST_CASES = 30
-TRAINING_CHARACTERS = 500_000  # over all fields, which bounds a fit to seconds
+MOSTLY = 2 / 3  # of a field's values, which the text must have. Scans and labels have slips.
+TRAINING_CHARACTERS = 1_000_000  # over all fields, which bounds a fit to about half a minute
 GROWTH = 0.25  # it takes long to fit, so it waits for this much news
 HELD_OUT = 600  # of the latest cases
 BY_CHANCE = 0.001
 LATEST = 12  # cases, in which a change is looked for
-
-Reading = Mapping[FieldPath, Mapping[Value, float]]
 
 logger = logging.getLogger(__name__)
 
@@ -42,22 +48,29 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Tagger(Learner):
     name = "tagger"
-    prior: ClassVar = {"tagger": (0.7, 0.3), "blank": (0, 1), "untagged": (-3, 1.5)}
+    prior: ClassVar = {
+        "tagger": (0.7, 0.3),
+        "blank": (0, 1),
+        "untagged": (-3, 1.5),
+        "confirmed": (1, 0.5),
+        "refuted": (-1, 0.5),
+    }
 
     crf: Crf = field(default_factory=lambda: Crf({}))
     unseen: Mapping[str, Reading] = field(default_factory=dict)  # by models without each case
     trained: int = 0  # how many cases the job had at its training
     until: float = 0  # and when the last was graded
     spellings: Mapping[FieldPath, Spelling] = field(default_factory=dict)
+    checked: frozenset[FieldPath] = frozenset()  # if one's check ends, its rule has changed
+    precedents: Mapping[FieldPath, Precedents] = field(default_factory=dict)  # of the others
 
     def applies(self, job: JobSpec) -> bool:
         return job.learners == "default" and bool(declared_fields(job.form.json_schema))
 
     def fit(self, book: Casebook, rows: Rows) -> Self:
         cases = book.graded(rows)
-        checks = learn_checks(cases)
-        quoted = [one.path for one in checks if one.quoted or one.stated]
-        quoted = [path for path in quoted if path not in book.job.labels]
+        is_stated = _fields_in_text(cases)
+        quoted = [path for path in is_stated if path not in book.job.labels]
         usable = _latest(cases, TRAINING_CHARACTERS // max(len(quoted), 1))
         # It can say that a field has no value, but not that the object around it is null.
         quoted = [p for p in quoted if not any(case.lacks_object_of(p) for case in usable)]
@@ -65,11 +78,18 @@ class Tagger(Learner):
             return type(self)()
         judged = {str(case.id): case.wording.text for case in usable[-HELD_OUT:]}
         news = max(len(cases) - self.trained, sum(case.graded > self.until for case in cases))
-        stated = {one.path for one in checks if one.stated and one.path in quoted}
+        stated = {path for path in quoted if is_stated[path]}
+        checked = _checked(learn_checks(cases)).intersection(quoted)
         is_apt = self.crf.models.keys() <= set(quoted) and self.spellings.keys() == stated
+
+        def with_record(tagger: Self, unseen: Mapping[str, Reading]) -> Self:
+            read = [(case, unseen.get(str(case.id), {})) for case in usable]
+            precedents = {p: learn_precedents(p, read) for p in set(quoted) - checked - stated}
+            return replace(tagger, unseen=unseen, checked=checked, precedents=precedents)
+
         if news < GROWTH * self.trained and is_apt:
             unseen = {one: self.unseen.get(one) or self._read(text) for one, text in judged.items()}
-            return replace(self, unseen=unseen)
+            return with_record(self, unseen)
         spellings = {
             path: learn_spelling(
                 [(c.wording.text, c.values[path]) for c in usable if path in c.stated]
@@ -83,16 +103,15 @@ class Tagger(Learner):
             logger.warning("A job does without its tagger until its next fit: %r", error)
             return type(self)()
         unseen = {one: _valued(words, judged[one], spellings) for one, words in found.items()}
-        return type(self)(crf, unseen, len(cases), cases[-1].graded, spellings)
+        return with_record(type(self)(crf, {}, len(cases), cases[-1].graded, spellings), unseen)
 
     def cross_validate(self, book: Casebook, rows: Rows, asked: Rows) -> dict[int, list[Proposal]]:
         """Gives what its training found out, since each further fit would take a process."""
         ids = {row: str(book.cases.cases[row].id) for row in asked.tolist()}
-        return {row: self._proposals(self.unseen.get(one, {})) for row, one in ids.items()}
+        return {row: self._proposals(self.unseen.get(one, {}), one) for row, one in ids.items()}
 
     def propose(self, book: Casebook, task: Query) -> list[Proposal]:
-        quoted = {check.path for check in book.checks if check.quoted or check.stated}
-        if not (task.graded and self.crf.models and self.crf.models.keys() <= quoted):
+        if not (task.graded and self.crf.models and self.checked <= _checked(book.checks)):
             return []
         if len(task.wording.text) > LONGEST_TEXT:
             return []
@@ -107,6 +126,10 @@ class Tagger(Learner):
         def doubt(path: FieldPath) -> Doubt | None:
             if _run_chance(path, zip(latest, unseen, strict=True)) <= BY_CHANCE:
                 return "changed"
+            # Where slips are usual, one bears only on the same words.
+            is_slip = path in self.precedents and path in nearest.columns.keys() - nearest.quoted
+            if is_slip and likeliest(theirs, path) != likeliest(reading, path):
+                return None
             return "unlike" if _misreads(nearest, path, theirs) else None
 
         return [
@@ -131,21 +154,39 @@ class Tagger(Learner):
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_readings"}
 
-    def _proposals(self, reading: Reading) -> list[Proposal]:
-        def candidate(value: Value, chance: float) -> Candidate:
-            evidence = round(log(max(chance, LEAST_CHANCE)), 3)
-            blank = float(value in (None, ""))
-            return Candidate(value=value, signals={"tagger": evidence, "blank": blank})
+    def _proposals(self, reading: Reading, case_id: str | None = None) -> list[Proposal]:
+        """A case that is asked about is no precedent for itself."""
 
+        def candidate(value: Value, chance: float, record: Precedents) -> Candidate:
+            evidence = round(log(max(chance, LEAST_CHANCE)), 3)
+            signals = {"tagger": evidence, "blank": float(value in (None, ""))}
+            return Candidate(value=value, signals=signals | record.signals(value, but=case_id))
+
+        records = {path: self.precedents.get(path, Precedents()) for path in reading}
         return [
             Proposal(
                 learner=self.name,
                 part=path,
-                candidates=tuple(candidate(*pair) for pair in chances.items()),
+                candidates=tuple(candidate(*pair, record) for pair in reading[path].items()),
                 rest={"untagged": 1},
+                rest_in_text=record.in_text,
             )
-            for path, chances in reading.items()
+            for path, record in records.items()
         ]
+
+
+def _checked(checks: Iterable[FieldCheck]) -> frozenset[FieldPath]:
+    return frozenset(check.path for check in checks if check.quoted or check.stated)
+
+
+def _fields_in_text(cases: Sequence[Case]) -> dict[FieldPath, bool]:
+    """Finds the fields that the text mostly has, and tells whether often in another form."""
+    found = {}
+    for path, own in varied_columns(cases).items():
+        quoted, stated = sum(path in c.quoted for c in own), sum(path in c.stated for c in own)
+        if path in own[-1].values and max(quoted, stated) >= MOSTLY * len(own):
+            found[path] = stated > quoted + SLIPS * len(own)
+    return dict(islice(found.items(), MOST_FIELDS))
 
 
 def _worded(case: Case, spellings: Mapping[FieldPath, Spelling]) -> Values:
@@ -185,7 +226,7 @@ def _latest(cases: Sequence[Case], characters: int) -> list[Case]:
 def _misreads(case: Case, path: FieldPath, reading: Reading) -> bool:
     """Tells whether a reading goes against the case's grade, as after a fresh correction."""
     if path in case.values and path in reading:
-        return case.values[path] != next(iter(reading[path]))
+        return case.values[path] != likeliest(reading, path)
     return case.lacks_object_of(path) or path in case.rejected
 
 

@@ -12,7 +12,7 @@ from evomesh.answers.compare.sets import with_sets_sorted
 from evomesh.answers.schema.formats import FORMATS
 from evomesh.answers.schema.time_limit import time_limit
 from evomesh.answers.schema.validator import canonical
-from evomesh.answers.spec.fitting import JsonPath, Value, mended, replaced
+from evomesh.answers.spec.fitting import JsonPath, Value, mended, replaced, without_rows
 from evomesh.answers.spec.schemas import UNCHECKABLE, Schema, errors_in, with_branches
 
 # A leading zero marks a code, such as a postcode.
@@ -38,7 +38,7 @@ def spelt_alike(values: Sequence[Value], schema: Schema | None) -> list[Value]:
     def respelt(value: Value) -> Value:
         meanings = _meanings(value, schema)
         spellings = {
-            path: first.setdefault((_field(path), canonical(meanings.get(path, own))), own)
+            path: first.setdefault((without_rows(path), canonical(meanings.get(path, own))), own)
             for path, own in _scalars(value)
         }
         return with_sets_sorted(cast(Value, replaced(value, spellings)), schema)
@@ -98,10 +98,6 @@ def _number(exact: Decimal) -> JsonValue:
     if exact == exact.to_integral_value():
         return int(exact)
     return float(exact) if Decimal(repr(float(exact))) == exact else str(exact.normalize(_EXACT))
-
-
-def _field(path: JsonPath) -> JsonPath:
-    return tuple(step for step in path if isinstance(step, str))
 
 
 def _scalars(value: JsonValue, path: JsonPath = ()) -> Iterator[tuple[JsonPath, JsonValue]]:

@@ -43,9 +43,12 @@ _NUMBERS = [
     for pattern in (
         rf"{_MINUS}\d++(?:[.,'\u00a0\u202f]\d++)*+(?: (?:thousand|[mb]illion)\b)?",
         rf"{_MINUS}(?<![\d.,])\d{{1,3}}(?: \d{{3}}(?!\d))++(?:[.,]\d++)?",  # or several numbers
+        rf"{_MINUS}(?<![\w.])\.\d++(?![.,]\d)",
         rf"\b(?:{'|'.join(NUMBER_WORDS)})\b",
     )
 ]
+# Leading zeros, and the Swiss and Indian marks between groups of digits.
+_NO_VALUE = re.compile(r"^0+(?=\d)|'|,(?=\d\d,\d\d)|(?<=,\d\d),(?=\d{3})")
 _ISO_DAY = re.compile(r"(\d{4})-(\d\d)-(\d\d)")
 _NUMERAL = re.compile(r"-?\d+(?:\.\d+)?")
 
@@ -58,6 +61,11 @@ def meaning_of(value: JsonValue) -> Meaning | None:
         return plain_number(value) if _NUMERAL.fullmatch(value) else None
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
     return Decimal(str(value)) if is_number else None
+
+
+def unwrapped(text: str) -> str:
+    """Joins a text's lines with single spaces."""
+    return " ".join(filter(None, map(str.strip, text.split("\n"))))
 
 
 def mentions(text: str, notation: str) -> Iterator[tuple[Span, Meaning]]:
@@ -77,17 +85,24 @@ class Mentions:
         self.text = text
 
     def of(self, value: JsonValue) -> list[Span]:
-        """A number's sign, or a date's year, may go unsaid."""
+        """A number's sign or a date's year may go unsaid, and words may run over lines."""
         meaning = meaning_of(value)
         if isinstance(meaning, Day):
             return sorted({*self._days[meaning], *self._days[meaning._replace(year=None)]})
         if meaning is not None:
             return sorted(set(self._numbers[abs(meaning)]))
-        spans: list[Span] = []
-        if isinstance(value, str) and value:
-            while (at := self.text.find(value, spans[-1][1] if spans else 0)) >= 0:
-                spans.append((at, at + len(value)))
-        return spans
+        if not (isinstance(value, str) and value.strip() and unwrapped(value) in self.unwrapped):
+            return []
+        words = re.compile(r"\s+".join(map(re.escape, value.split())))
+        return [found.span() for found in words.finditer(self.text)]
+
+    def states(self, value: JsonValue) -> bool:
+        """Tells whether the value is one of the text's numbers or dates."""
+        return meaning_of(value) is not None and bool(self.of(value))
+
+    @cached_property
+    def unwrapped(self) -> str:
+        return unwrapped(self.text)
 
     @cached_property
     def _numbers(self) -> dict[Meaning, list[Span]]:
@@ -108,7 +123,7 @@ class Mentions:
 def _number(words: str, notation: str) -> Decimal | None:
     if notation == "1.000,5":
         words = words.translate(str.maketrans(",.", ".,"))
-    return plain_number(re.sub(r"^0+(?=\d)|'", "", words))
+    return plain_number(_NO_VALUE.sub("", words))
 
 
 def _day(found: re.Match[str], notation: str) -> Day | None:

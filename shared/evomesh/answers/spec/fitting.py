@@ -23,6 +23,10 @@ JsonPath = tuple[str | int, ...]
 Value = TypeVar("Value", bound=JsonValue)
 
 
+def without_rows(path: JsonPath) -> tuple[str, ...]:
+    return tuple(step for step in path if isinstance(step, str))
+
+
 def respelt(text: str, format_name: str) -> str | None:
     return FORMATS[format_name].respelt(text)
 

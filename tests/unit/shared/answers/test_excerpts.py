@@ -37,6 +37,12 @@ def test_a_short_example_is_whole_and_a_label_needs_no_passage():
     assert excerpt(TERMS, '{"team": "legal"}', labels, 2000)[1] == '{"team": "legal"}'
 
 
+def test_a_value_that_runs_over_lines_keeps_its_passage():
+    answer = json.dumps({"to": "12 High St, Leeds"})
+    text, shown = excerpt(f"{TERMS}12 High St,\nLeeds\n{TERMS}", answer, FORM, 2000)
+    assert (shown, "12 High St,\nLeeds" in text) == (answer, True)
+
+
 def test_a_short_answer_keeps_its_passage_and_the_question():
     text, _ = excerpt(f"{TERMS}Ada signs.{TERMS}Who signs?", "Ada", AnswerForm(kind="short"), 2000)
     assert "Ada signs." in text
@@ -54,6 +60,9 @@ def test_a_short_answer_keeps_its_passage_and_the_question():
         ),
         ("1249.50", ["1,249.50"], ["1,249.55"]),
         (2, ["two", "2 x", "02", "2.00"], ["2.5", "12", "network"]),
+        (12412495, ["₹1,24,12,495.00"], ["1,24,12"]),
+        (0.5, ["$.50", "0,5"], ["3.5", "No.5"]),
+        ("12 High St, Leeds", ["12 High St,\nLeeds", "12 High \n  St, Leeds"], ["12 High St"]),
         (-45.1, ["-$45.10", "(45.10)"], ["45"]),
         (
             "2025-03-14",

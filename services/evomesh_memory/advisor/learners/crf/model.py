@@ -1,12 +1,16 @@
 """Finds a field's value in a text, with a conditional random field fitted to the job's cases."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import add
 from tempfile import TemporaryFile
 
 import pycrfsuite
 
 from evomesh.answers.compare.fields import FieldPath
+from evomesh.answers.parse.mentions import unwrapped
+from evomesh_memory.advisor.learners.crf.layout import layout
 from evomesh_memory.advisor.learners.crf.leftovers import Leftovers
 from evomesh_memory.advisor.learners.crf.tokens import Span, Tokens, shape
 
@@ -25,7 +29,9 @@ class Tokenized(Tokens):
 
     def __init__(self, text: str) -> None:
         super().__init__(text)
-        self.features = pycrfsuite.ItemSequence(_features([token[0] for token in self.found]))
+        self.layout = layout(self)
+        own = _features([token[0] for token in self.found])
+        self.features = pycrfsuite.ItemSequence(map(add, own, self.layout))
 
     def tags(self, span: Span | None) -> list[str]:
         """Tags a value's first, inner and last tokens, or its only one, and the others."""
@@ -35,18 +41,23 @@ class Tokenized(Tokens):
 
 
 @dataclass(frozen=True)
+class Habits:
+    """How a field's right values are written."""
+
+    absent: tuple[str | None, ...]  # None or "" for no value, or neither if it always has one
+    is_multiline: bool  # or else a line break in the text becomes a space
+
+
+@dataclass(frozen=True)
 class Crf:
     """One model for each field, since values may overlap. Any thread may use it."""
 
     models: Mapping[FieldPath, bytes]
-    blank: frozenset[FieldPath] = frozenset()  # the fields that write no value as "", not null
+    habits: Mapping[FieldPath, Habits] = field(default_factory=dict)
     leftovers: Leftovers = field(default_factory=Leftovers)
 
     def read(self, tokens: Tokenized) -> Reading:
-        found = {path: _likely_values(model, tokens) for path, model in self.models.items()}
-        for path in found.keys() & self.blank:
-            found[path] = {value or "": chance for value, chance in found[path].items()}
-        return found
+        return {p: _likely_values(one, tokens, self.habits[p]) for p, one in self.models.items()}
 
     def rivals(self, tokens: Tokenized, reading: Reading) -> dict[FieldPath, tuple[str, ...]]:
         """Gives, by field, the words that its likeliest value leaves unaccounted for."""
@@ -59,12 +70,8 @@ class Crf:
         return {p: tuple(sorted({tokens.found[at][0] for at in one})) for p, one in places.items()}
 
 
-def fit_crf(marked: Mapping[FieldPath, Sequence[tuple[Tokenized, Span | None]]]) -> Crf:
-    """Fits a tagger to texts in which each field's value is marked, if it has one."""
-    return Crf({path: _fit(cases) for path, cases in marked.items() if cases})
-
-
-def _fit(cases: Sequence[tuple[Tokenized, Span | None]]) -> bytes:
+def fit_field(cases: Sequence[tuple[Tokenized, Span | None]]) -> bytes:
+    """Fits a model to texts in which the field's value is marked, if it has one."""
     trainer = pycrfsuite.Trainer(params=TRAINING, verbose=False)
     for tokens, span in cases:
         trainer.append(tokens.features, tokens.tags(span))
@@ -88,25 +95,30 @@ def _also_tagged(model: bytes, tokens: Tokenized, value: str) -> list[int]:
     return [n for n, tag in enumerate(_opened(model, tokens).tag()) if tag != "O" and n not in own]
 
 
-def _likely_values(model: bytes, tokens: Tokenized) -> Chances:
+def _likely_values(model: bytes, tokens: Tokenized, habits: Habits) -> Chances:
     if not len(tokens):
         return {None: 1}
     crf = _opened(model, tokens)
-    known = set(crf.labels())
+    known, least = set(crf.labels()), LEAST_CHANCE if habits.absent else 0
 
     def places(*tags: str) -> list[int]:
         chances = [sum(crf.marginal(t, n) for t in tags if t in known) for n in range(len(tokens))]
         likeliest = sorted(range(len(tokens)), key=lambda n: -chances[n])[:MOST_ENDS]
-        return [n for n in likeliest if chances[n] > LEAST_CHANCE]
+        return [n for n in likeliest if chances[n] > least]
 
     ends = places("L", "U")
     spans = [(start, end + 1) for start in places("B", "U") for end in ends if start <= end]
-    odds: dict[str | None, float] = {}
+    odds = defaultdict[str | None, float](float)
     for span in (None, *spans):
         if set(tags := tokens.tags(span)) <= known:
-            odds[tokens.words(span)] = odds.get(tokens.words(span), 0) + crf.probability(tags)
-    total = sum(odds.values()) or 1
-    ranked = sorted(odds.items(), key=lambda pair: -pair[1])[:CANDIDATES]
+            words = tokens.words(span)
+            odds[unwrapped(words) if words and not habits.is_multiline else words] += (
+                crf.probability(tags)
+            )
+    # Where no value is no option, its chance is left to the values that are not listed.
+    total, of_none = sum(odds.values()) or 1, odds.pop(None, 0)
+    options = [*((one, of_none) for one in habits.absent), *odds.items()]
+    ranked = sorted(options, key=lambda pair: -pair[1])[:CANDIDATES]
     return {value: one / total for value, one in ranked} or {None: 0}
 
 

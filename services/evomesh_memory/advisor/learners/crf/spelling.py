@@ -1,12 +1,13 @@
 """Turns the words that the tagger finds into a field's number or date, as the cases write it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
 import regex
 from pydantic import JsonValue
 
+from evomesh.answers.compare.fields import FieldPath
 from evomesh.answers.parse.mentions import (
     DATE_NOTATIONS,
     NUMBER_NOTATIONS,
@@ -17,6 +18,7 @@ from evomesh.answers.parse.mentions import (
 )
 
 Value = str | float | None
+Reading = Mapping[FieldPath, Mapping[Value, float]]  # the chances of each field's values
 
 _YEAR = regex.compile(r"\b(?:19|20)\d\d\b")
 

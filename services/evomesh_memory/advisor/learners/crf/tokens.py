@@ -19,14 +19,10 @@ class Tokens:
         return len(self.found)
 
     def spans_of(self, value: str) -> list[Span]:
-        starts = {token.start(): n for n, token in enumerate(self.found)}
-        ends = {token.end(): n + 1 for n, token in enumerate(self.found)}
-        hits = regex.finditer(regex.escape(value), self.text)
-        return [
-            (starts[h.start()], ends[h.end()])
-            for h in hits
-            if h.start() in starts and h.end() in ends
-        ]
+        """Finds the value's tokens, however they are spaced."""
+        own, wanted = [token[0] for token in self.found], TOKEN.findall(value)
+        starts = (at for at, token in enumerate(own) if [token] == wanted[:1])
+        return [(at, at + len(wanted)) for at in starts if own[at : at + len(wanted)] == wanted]
 
     def words(self, span: Span | None) -> str | None:
         return span and self.text[self.found[span[0]].start() : self.found[span[1] - 1].end()]

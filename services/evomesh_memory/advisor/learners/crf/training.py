@@ -1,22 +1,24 @@
 """Trains a job's tagger, and finds out what it reads in texts that it has not seen."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+
+from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import FieldPath
 from evomesh.hosting.workers import Worker
 from evomesh_memory.advisor.cases.parts import Values
+from evomesh_memory.advisor.learners.crf.layout import UNDER
 from evomesh_memory.advisor.learners.crf.leftovers import learn_leftovers
-from evomesh_memory.advisor.learners.crf.model import Crf, Reading, Tokenized, fit_crf
+from evomesh_memory.advisor.learners.crf.model import Crf, Habits, Reading, Tokenized, fit_field
 from evomesh_memory.advisor.learners.crf.tokens import Span
 
-LEAST_KNOWN = 0.9  # the share of cases that must say where a field stands, or that it is absent
+LEAST_KNOWN = 0.9  # the share of cases that must name a field, if only as absent
 LEAST_FOUND = 0.5  # of a field's values, which must be whole tokens
 FOLDS = 3
 LONGEST_SECONDS = 600  # a fit takes seconds
 
 Labelled = Mapping[str, tuple[str, Values]]  # each case's text and right values, by its id
-Marks = dict[FieldPath, dict[str, Span | None]]
 Trained = tuple[Crf, dict[str, Reading]]
 
 
@@ -28,44 +30,53 @@ def train_apart(cases: Labelled, paths: Sequence[FieldPath], held_out: Sequence[
 
 def train(cases: Labelled, paths: Sequence[FieldPath], held_out: Sequence[str]) -> Trained:
     tokens = {one: Tokenized(text) for one, (text, _) in cases.items()}
-    marks, unseen = _marks(cases, tokens, paths), dict[str, Reading]()
-    blank = frozenset(path for path in marks if _count(cases, path, "") > _count(cases, path, None))
-    for fold in (held_out[n::FOLDS] for n in range(FOLDS)):
-        without = _fit(marks, blank, {one: tokens[one] for one in tokens.keys() - fold})
+    given = {p: {one: own[p] for one, (_, own) in cases.items() if p in own} for p in paths}
+    marks = {path: spans for path in paths if (spans := _marks(given[path], tokens))}
+    habits = {path: _habits([*given[path].values()]) for path in marks}
+
+    def fit(left_out: Collection[str] = ()) -> dict[FieldPath, bytes]:
+        marked = {
+            path: [(tokens[one], span) for one, span in spans.items() if one not in left_out]
+            for path, spans in marks.items()
+        }
+        return {path: fit_field(texts) for path, texts in marked.items() if texts}
+
+    unseen = dict[str, Reading]()
+    for fold in filter(None, (set(held_out[n::FOLDS]) for n in range(FOLDS))):
+        without = Crf(fit(fold), habits)
         unseen |= {one: without.read(tokens[one]) for one in fold}
     leftovers = learn_leftovers(
         (tokens[one], {path: truth.get(path) for path in marks})
         for one, (_, truth) in cases.items()
     )
-    return replace(_fit(marks, blank, tokens), leftovers=leftovers), unseen
+    return Crf(fit(), habits, leftovers), unseen
 
 
-def _count(cases: Labelled, path: FieldPath, value: str | None) -> int:
-    return sum(path in truth and truth[path] == value for _, truth in cases.values())
+def _habits(values: Sequence[JsonValue]) -> Habits:
+    absent = Counter("" if one == "" else None for one in values if one in (None, ""))
+    is_multiline = any("\n" in str(one) for one in values)
+    return Habits(tuple(one for one, _ in absent.most_common(1)), is_multiline)
 
 
-def _marks(cases: Labelled, tokens: Mapping[str, Tokenized], paths: Sequence[FieldPath]) -> Marks:
-    marks: Marks = {path: {} for path in paths}
-    for one, (_, truth) in cases.items():
-        for path in truth.keys() & marks.keys():
-            value = truth[path]
-            spans = tokens[one].spans_of(value) if value and isinstance(value, str) else []
-            if spans or value in (None, ""):
-                marks[path][one] = next(iter(spans), None)
+def _marks(
+    given: Mapping[str, JsonValue], tokens: Mapping[str, Tokenized]
+) -> dict[str, Span | None]:
+    """Gives each case's place of one field, or nothing if too few cases show it."""
+    values = {one: str(value) for one, value in given.items() if value not in (None, "")}
+    places = {one: found for one in values if (found := tokens[one].spans_of(values[one]))}
+    if len(given) < LEAST_KNOWN * len(tokens) or len(places) < LEAST_FOUND * len(values):
+        return {}
+    # A total may also be the only item's price, and the cash. The words that it usually
+    # stands under tell which place is meant.
+    headings = {
+        one: {at: [f for f in tokens[one].layout[at[0]] if f.startswith(UNDER)] for at in found}
+        for one, found in places.items()
+    }
+    counts = Counter(word for own in headings.values() for word in set().union(*own.values()))
 
-    def is_taught(path: FieldPath) -> bool:
-        values = sum(bool(truth.get(path)) for _, truth in cases.values())
-        found = sum(span is not None for span in marks[path].values())
-        return len(marks[path]) >= LEAST_KNOWN * len(cases) and found >= LEAST_FOUND * values
+    def best(own: Mapping[Span, list[str]]) -> Span:
+        scores = {span: sum(counts[word] for word in words) for span, words in own.items()}
+        return max(reversed(scores) if any(scores.values()) else scores, key=scores.__getitem__)
 
-    return {path: spans for path, spans in marks.items() if is_taught(path)}
-
-
-def _fit(marks: Marks, blank: frozenset[FieldPath], tokens: Mapping[str, Tokenized]) -> Crf:
-    tagger = fit_crf(
-        {
-            path: [(tokens[one], span) for one, span in spans.items() if one in tokens]
-            for path, spans in marks.items()
-        }
-    )
-    return replace(tagger, blank=blank)
+    meant = {one: best(own) for one, own in headings.items()}
+    return {one: meant.get(one) for one in given if one in meant or one not in values}
