@@ -69,8 +69,10 @@ def uploaded_records(upload: Upload, encoding: str | None) -> Iterator[InputReco
             announce(refusals[-1])
         else:
             read += 1
-            stated = {name: value for name, value in entry.stated.items() if value is not None}
-            yield InputRecord(entry.line, {**entry.values, **stated})
+            # The page offers the reference as a column. As one, the id might pass for a field.
+            reference = entry.stated["reference"]
+            values = {**entry.values} | ({} if reference is None else {"reference": reference})
+            yield InputRecord(entry.line, values, stated={"id": entry.stated["id"]})
     if refusals and not read:
         raise UserError(" ".join(refusals[:5]))
 
@@ -85,13 +87,14 @@ def _unzipped(upload: Upload) -> dict[str, Upload]:
             if sum(one.file_size for one in folder.infolist()) > MOST_UNPACKED_MEGABYTES * 10**6:
                 raise ValueError(f"it holds over {MOST_UNPACKED_MEGABYTES} MB")
             names = (n for n in folder.namelist() if not (n.endswith("/") or _is_hidden(n)))
-            return {name: Upload(name, folder.read(name)) for name in sorted(names)}
+            files = (Upload(str(PurePosixPath(name)), folder.read(name)) for name in sorted(names))
+            return {file.name: file for file in files}
     except Exception as error:  # each method of compression has errors of its own
         raise UserError(f"Cannot unpack {upload} ({error!s:.100}).") from error
 
 
 def _is_hidden(name: str) -> bool:
-    return any(part.startswith(".") for part in name.split("/"))
+    return any(part.startswith(".") for part in PurePosixPath(name).parts)
 
 
 def _text(file: File, encoding: str | None) -> str:

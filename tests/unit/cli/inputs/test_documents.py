@@ -1,8 +1,10 @@
 """A folder of PDF and text files is a file of tasks."""
 
+import io
 import json
 import shutil
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 from pypdf import PdfWriter
@@ -110,3 +112,17 @@ def test_the_page_takes_a_pdf_or_a_zipped_folder(tmp_path):
     for name, problem in (("x.pdf", "x.pdf is refused"), ("x.zip", "Cannot unpack x.zip")):
         with pytest.raises(UserError, match=problem):
             read_table(Upload(name, b"torn"))
+
+
+def test_an_uploaded_files_name_is_no_reference_for_a_field_named_id():
+    with ZipFile(packed := io.BytesIO(), "w") as folder:  # as tar names them
+        folder.writestr("./a.txt", "Invoice 7")
+        folder.writestr("./b.txt", "Invoice 8")
+        folder.writestr("./b.json", '{"id": "8"}')
+    schema = {"properties": {"id": {}, "file": {}, "text": {}}}
+    job = Job(name="bills", schema=schema, version=1, niche_in_use="bills")
+    table = read_table(Upload("inbox.zip", packed.getvalue()))
+    for label, references in ((None, [None, None]), ("reference", [None, {"id": "8"}])):
+        tasks = [row.task for row in table.rows(job, ["text"], label)]
+        assert [task.reference for task in tasks] == references
+        assert [task.id[0] for task in tasks] == ["a", "b"]
