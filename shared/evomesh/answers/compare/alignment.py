@@ -61,13 +61,16 @@ def _in_order(shared: "Scores") -> list[Pair]:
 
 
 def _best_first(shared: "Scores") -> list[Pair]:
+    """In a tie, the rows with the fewest other options are paired first."""
     partners: dict[int, int] = {}
-    waiting = dict.fromkeys(range(len(shared)))
+    waiting = dict.fromkeys(shared.sum(axis=1).argsort(kind="stable").tolist())
+    places = shared.sum(axis=0).argsort(kind="stable").tolist()
+    shared = shared[:, places]
     while waiting and (most := shared.max()) >= 0:
         for row in [*waiting]:
-            if shared[row, place := int(shared[row].argmax())] == most:
-                partners[place] = row
-                shared[row] = shared[:, place] = -1
+            if shared[row, column := int(shared[row].argmax())] == most:
+                partners[places[column]] = row
+                shared[row] = shared[:, column] = -1
                 del waiting[row]
-    pairs: list[Pair] = [(partners.get(place), place) for place in range(shared.shape[1])]
-    return pairs + [(row, None) for row in waiting]
+    pairs: list[Pair] = [(partners.get(place), place) for place in range(len(places))]
+    return pairs + [(row, None) for row in sorted(waiting)]

@@ -1,6 +1,7 @@
 """A list of objects is graded, merged, corrected and weighed cell by cell."""
 
 import json
+from itertools import permutations, product
 from types import SimpleNamespace
 
 import pytest
@@ -63,6 +64,13 @@ async def test_a_set_is_matched_in_any_order_and_numbered_as_it_was_written():
     assert await graded(having(ROWS[::-1]), SET) == (1, [])
     assert (await graded(having(slipped(ROWS[::-1], 3)), SET))[1] == ["items[3].qty"]
     assert (await graded(having([EXTRA, *ROWS[::-1]]), SET))[1] == whole_row(0)
+
+
+async def test_the_order_of_a_sets_rows_does_not_settle_a_tie():
+    bolts, nuts = ({"name": name, "qty": 1, "price": 2} for name in ("Bolt", "Nut"))
+    given = [bolts | {"name": "Pin"}, bolts | {"qty": 5}]
+    for rows, right in product(permutations(given), permutations([bolts, nuts])):
+        assert (await graded(having(rows), SET, having(right)))[0] == 6 / 8
 
 
 async def test_a_long_table_is_still_graded_by_cell():
