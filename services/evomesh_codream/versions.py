@@ -29,6 +29,7 @@ from evomesh_codream.verdict import Tried, verdict_on
 T = TypeVar("T")
 AT_ONCE = 8
 TRIES = 3
+PLAIN_PROMPT = "Hello."  # on which only a model that is down would fail
 BACKSTOP_SECONDS = 30
 
 
@@ -51,7 +52,15 @@ class Replays:
     async def check_all(self) -> None:
         async with take_turn(self._service.redis, store.RECHECKS):
             while replays := (await self._bus.ask(subjects.RECHECKS, Ping(), seconds=120)).items:
-                if not any([await self._check_some(replay) for replay in replays]):
+                got_on, outage = False, None
+                for replay in replays:
+                    try:
+                        got_on |= await self._check_some(replay)
+                    except Unavailable as error:  # another job may have another model
+                        outage = error
+                if outage and not got_on:
+                    raise outage
+                if not got_on:
                     return
 
     async def try_job(self, query: TrialQuery) -> JobTrial:
@@ -60,16 +69,16 @@ class Replays:
         agents, model = await self._agents(replay), query.wanted.model
         shown = all(pair.old.job == pair.new.job for pair in replay.pairs)
 
-        async def answer(agent: str, spec: TaskSpec, label: str, model: str | None) -> Tried:
-            kind = kind_of(spec.form)
+        async def answer(agent: str, pair: CasePair, spec: TaskSpec, model: str | None) -> Tried:
+            label, kind = pair.label, kind_of(spec.form)
             key = None if kind.is_json else label  # the stored one has the old fields
-            made = await self._ask(agent, ExamCase(spec=spec, answer=key), model, shown=shown)
+            made = await self._ask(agent, pair, ExamCase(spec=spec, answer=key), model, shown=shown)
             is_right = made.passed if key else not await _missed(made.answer, label, label, spec)
             return Tried(made.answer, bool(is_right), made.spent)
 
         async def both(agent: str, pair: CasePair) -> tuple[Tried, Tried, bool]:
-            old = await answer(agent, pair.old, pair.label, None)
-            new = await answer(agent, pair.new, pair.label, model)
+            old = await answer(agent, pair, pair.old, None)
+            new = await answer(agent, pair, pair.new, model)
             return old, new, bool(await _missed(new.answer, old.answer, pair.label, pair.new))
 
         tried = await _each(both, agents, replay.pairs)
@@ -99,7 +108,7 @@ class Replays:
         """
 
         async def answer(spec: TaskSpec) -> str | None:
-            return (await self._ask(agent, ExamCase(spec=spec))).answer
+            return (await self._ask(agent, pair, ExamCase(spec=spec))).answer
 
         async def missed(one: str | None, other: str | None) -> set[FieldPath]:
             return await _missed(one, other, pair.label, pair.new)
@@ -112,16 +121,26 @@ class Replays:
         )
 
     async def _ask(
-        self, agent: str, case: ExamCase, model: str | None = None, *, shown: bool = False
+        self,
+        agent: str,
+        pair: CasePair,
+        case: ExamCase,
+        model: str | None = None,
+        *,
+        shown: bool = False,
     ) -> ExamAttempt:
+        """A case on which the model keeps failing gets no answer, unless the model is down."""
         budget = self._budget.of(case.spec.tenant)
         exam = Exam(self._bus, self._dispatcher, budget, model=model)
         for _ in range(TRIES):
             if not await budget.allows():
                 raise DaySpent("Today's tokens are spent (limits.day_tokens).")
             made = await exam.attempt(agent, case, afresh=shown)
-            if made and (made.fault is None or made.fault.kind in ("malformed", "limit")):
+            if made and _has_replied(made):
                 return made
+        plain = ExamCase(spec=pair.new.replace(prompt=PLAIN_PROMPT))
+        if made and (control := await exam.attempt(agent, plain)) and _has_replied(control):
+            return made
         raise Unavailable(
             f"A stored case could not be asked: {made.error if made else 'it is gone'}"
         )
@@ -133,6 +152,10 @@ class Replays:
             raise Unavailable("No agent is active.")
         usual = active.get(replay.agent or "") or active[min(active)]
         return [agent for agent in active.values() if agent.model == usual.model]
+
+
+def _has_replied(made: ExamAttempt) -> bool:
+    return made.fault is None or made.fault.kind in ("malformed", "limit")
 
 
 async def _each(

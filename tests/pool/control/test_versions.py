@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.format3.story import TICKETS, TOPICS
 from tests.support.pools import assert_one_sentence, until
+from tests.support.scripted_model import error
 
 TYPO = {"instruction": "Route this mesage.", "choices": list(TOPICS)}
 MENDED = TYPO | {"instruction": "Route this message."}
@@ -92,6 +93,28 @@ def test_a_version_keeps_what_still_holds_and_sends_the_rest_to_review(new_pool,
     assert pool.place.json("learn", "new.csv")["stored"] == 0
     assert [one["version"] for one in pool.get("/v1/jobs/triage/versions")] == [1, 2, 3, 4, 5]
     assert pool.post("/v1/forget", {"ids": [other["uid"]]})["tasks"]
+
+
+def test_a_case_on_which_the_model_always_fails_holds_up_no_check_or_trial(
+    new_pool, own_model, monkeypatch
+):
+    monkeypatch.setattr("evomesh.llm.sending.retry.OUTAGE_SECONDS", 0)
+    rows = list({row["reference"]: row for row in ROWS}.values())
+
+    def reply(request):
+        fails = "Sort" in request.text or rows[0]["prompt"] in request.last_user
+        return error(500, "No.") if fails else follows_the_rule(request)
+
+    own_model.script, pool = reply, new_pool(agents=3)
+    for name, fields in (("down", TYPO | {"instruction": "Pick."}), ("triage", TYPO)):
+        apply(pool, fields, name)
+        pool.post("/v1/cases", {"cases": [row | {"job": name} for row in rows]})
+    pool.http.put("/v1/jobs/down", json=TYPO | {"instruction": "Sort."}).raise_for_status()
+    apply(pool, MENDED)
+    assert doubts(pool)[1] == 0
+    assert pool.get("/v1/jobs/down")["checking"]  # nothing is known of its cases
+    trial = pool.post("/v1/jobs/triage/try", {"definition": TYPO})
+    assert trial["new"]["accuracy"] == pytest.approx(1 - 1 / len(rows), abs=0.001)
 
 
 def test_a_near_match_is_told_and_a_trial_changes_nothing(new_pool, own_model):
