@@ -7,6 +7,7 @@ from evomesh.distrust import GRADED_WRONG, is_suspect
 from evomesh.task import Result
 from evomesh_memory.advisor.bound.sample import Answer, outcomes_of
 from evomesh_memory.advisor.bound.threshold import Outcome, find_bound
+from evomesh_memory.advisor.confidence.decision import DISPUTED, UNVOUCHED
 from tests.support.bound_streams import Stream, world
 
 RIGHT, WRONG = (Outcome(0.99, wrong, fair=True) for wrong in (False, True))
@@ -29,6 +30,17 @@ def test_it_needs_about_as_many_clean_audits_as_it_says_and_more_than_a_single_t
 def test_the_threshold_stops_before_the_answers_that_would_break_the_bound():
     doubtful = [Outcome(0.8, wrong, fair=True) for wrong in (True, False, False)]
     assert 0.8 < bound(*[*[RIGHT] * 10, *doubtful] * 40).threshold <= 0.99
+
+
+def test_disputed_answers_are_trusted_only_if_the_bound_holds_with_them_and_unvouched_ones_never():
+    def threshold(confidence, *wrong):
+        return bound(
+            *[*[RIGHT] * 20, *(Outcome(confidence, w, True) for w in wrong)] * 40
+        ).threshold
+
+    assert threshold(DISPUTED, False, False) <= DISPUTED < threshold(DISPUTED, True, False)
+    assert threshold(DISPUTED) > DISPUTED
+    assert threshold(UNVOUCHED, False, False) > UNVOUCHED
 
 
 def test_a_few_sure_answers_are_trusted_among_many_bad_ones():
