@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
+from sqlalchemy import Executable
 
 from evomesh.answers.spec.checks import FieldCheck
 from evomesh.embeddings.vectors import unpack
@@ -38,7 +39,7 @@ from evomesh_memory.advisor.jobs.model import JobModel
 from evomesh_memory.advisor.jobs.programs import Due, due_for_task
 from evomesh_memory.advisor.jobs.registry import JobKey, OpenJob, key_of
 from evomesh_memory.advisor.retrieval.index import CaseIndex
-from evomesh_memory.database.transaction import Reader
+from evomesh_memory.database.transaction import Reader, Row
 from evomesh_memory.handlers.context import Memory
 from evomesh_memory.handlers.sandbox import run_on
 from evomesh_memory.ledger.lessons.live import as_programmed
@@ -63,6 +64,19 @@ class Request:
     spec: TaskSpec
     work: Callable[[Reader, JobModel | None], Any]
     can_wait: bool  # for its job's record to be read and fitted
+
+
+class BatchReader(Reader):
+    """Asks once what a batch's tasks all ask, such as which lessons their job has."""
+
+    def __init__(self, db: Reader) -> None:
+        super().__init__(db.connection, db.settings)
+        self._rows: dict[Hashable, Sequence[Row]] = {}
+
+    def all(self, query: Executable, **parameters: object) -> Sequence[Row]:
+        if (asked := (query, repr(parameters))) not in self._rows:
+            self._rows[asked] = super().all(query, **parameters)
+        return self._rows[asked]
 
 
 class Advisor:
@@ -119,7 +133,8 @@ class Advisor:
         texts = sentences(spec.prompt) if spec.vector and label_parts(spec.form) else []
         if not texts:
             return {}
-        if not await self._memory.search(lambda _, index: index.jobs.has_grades(key_of(spec))):
+        has_grades = partial(self._memory.index.jobs.has_grades, key_of(spec))
+        if not (has_grades() or await self._memory.search(lambda *_: has_grades())):
             return {}
         return dict(zip(texts, await self._memory.embedder.embed(texts, spec.tenant), strict=True))
 
@@ -154,12 +169,20 @@ class Advisor:
             if outcome is Wait.READING:
                 continue
             job = await self._open(spec)
-            if job and job.stored and not spec.unhurried:
+            if job and not spec.unhurried and await self._has_stopgap(job):
                 continue
             if job:
                 await self._wait(job, outcome, spec)
             can_wait = False
         return cast(T, outcome)
+
+    async def _has_stopgap(self, job: OpenJob) -> bool:
+        if job.is_ready:
+            return False
+        if sample := await self._memory.search(lambda db, _: job.fit_sample(db)):
+            await asyncio.shield(asyncio.wrap_future(sample))
+            self._memory.service.spawn(self._resume(job))
+        return bool(sample or job.stored)
 
     async def _wait(self, job: OpenJob, reason: Wait, spec: TaskSpec) -> None:
         """Waits for the task's own job. An unhurried task never gives up, so that a run repeats."""
@@ -191,8 +214,8 @@ class Advisor:
     async def _run_all(self, requests: Sequence[Request]) -> list[Any]:
         def run(db: Reader, index: CaseIndex) -> list[Any]:
             # A batch reads once for each job, or a long reading would hold up the others.
-            has_read = cache(lambda job: job.read_some(db))
-            return [_run(db, index, request, has_read) for request in requests]
+            has_read, shared = cache(lambda job: job.read_some(db)), BatchReader(db)
+            return [_run(shared, index, request, has_read) for request in requests]
 
         return await self._memory.search(run)
 
@@ -247,8 +270,8 @@ def _run(
 ) -> Any:
     spec, key = request.spec, key_of(request.spec)
     job = index.jobs.get(key)
-    if job and job.stored and not (spec.unhurried or has_read(job)):
-        return request.work(db, job.stand_in(db, _nearest(index, spec)))
+    if job and (fit := job.stopgap) and not (spec.unhurried or (has_read(job) and job.is_ready)):
+        return request.work(db, job.stand_in(db, fit, _nearest(index, spec)))
     if job is None or not job.is_ready:
         is_wanted = index.jobs.has_grades(key) or db.settings.paths.recall_only
         return Wait.FIRST_FIT if is_wanted and request.can_wait else request.work(db, None)

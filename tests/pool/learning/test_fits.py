@@ -107,6 +107,25 @@ def test_a_fit_outlasts_a_restart_but_no_rollback_or_forget(learner, fits, monke
     assert files() == []
 
 
+def test_a_large_job_with_no_stored_fit_answers_from_that_of_a_sample(learner, fits, monkeypatch):
+    monkeypatch.setattr(registry, "SAMPLE", 40)
+    monkeypatch.setattr(registry, "READ_AT_ONCE", 0)  # so the whole fit cannot begin
+    pool = learner()
+    cases = complaints("n", ("is", "was", "came", "got", "looks", "seems", "felt", "arrived"))
+    tagged = [case | {"tags": ["first"] * (n < 30)} for n, case in enumerate(cases)]
+    pool.post("/v1/cases", {"cases": tagged, "more": True})
+    for _ in range(2):
+        path, answer, confidence = ask(pool, "n")
+        assert (path, answer, confidence > 0.9, fits.count) == ("recall", "broken", True, 1)
+
+    assert pool.post("/v1/forget", {"tags": ["first"]}, wait=60)["done"]
+    assert (ask(pool, "n")[:2], fits.count) == (("recall", "broken"), 2)
+
+    monkeypatch.setattr(registry, "READ_AT_ONCE", 250)
+    until(lambda: list(pool.place.home.glob("memory/fits/*/*/*")))
+    assert (ask(pool, "n")[:2], fits.count) == (("recall", "broken"), 3)
+
+
 @pytest.mark.slow
 def test_a_stored_tagger_answers_after_a_restart_and_loses_a_forgotten_name(learner, fits):
     pool, marker = learner(thrift=0.5), "zqxquill"

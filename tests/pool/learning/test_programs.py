@@ -5,6 +5,7 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+from evomesh_memory.advisor.jobs import registry
 from tests.support.courier_world import LESSONS, SETTINGS, Courier, parcel
 from tests.support.pools import assert_one_sentence, until
 from tests.support.scripts import Gate
@@ -59,7 +60,7 @@ def lessons(pool, kind, **query):
     return [one for one in pool.get("/v1/lessons", **query) if one["kind"] == kind]
 
 
-def test_tuned_programs_share_a_job_and_are_lessons_like_any_other(new_pool, model):
+def test_tuned_programs_share_a_job_and_are_lessons_like_any_other(new_pool, model, monkeypatch):
     model.script = coder(WRONG, EVEN, ODD)
     pool = new_pool(QUIET)
     define(pool, "keys", instruction="Name the key.")  # so only references set the form
@@ -91,6 +92,13 @@ def test_tuned_programs_share_a_job_and_are_lessons_like_any_other(new_pool, mod
 
     def path(number, **query):
         return pool.post("/v1/tasks", locker(number), wait=60, **query)["path"]
+
+    with monkeypatch.context() as patch:  # as after a restart with many cases, which it still reads
+        patch.setattr(registry, "READ_AT_ONCE", 0)
+        pool.stop("memory")
+        pool.start("memory")
+        pool.wait_until_healthy()
+        assert path(514) == "recall"
 
     pool.http.put("/v1/jobs/keys?tenant=new", json={"instruction": "Name the key."})
     assert path(506, tenant="new") != "recall"

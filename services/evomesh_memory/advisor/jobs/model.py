@@ -1,7 +1,7 @@
 """All that memory knows of one job: its cases, its learners, and how far they can be trusted."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from random import Random
@@ -142,6 +142,13 @@ class JobModel:
             self._unlearn()
         self._recheck(self._news)
         self._reaches.clear()
+
+    def resume(self, refit: Refit, news: Collection[str]) -> None:
+        """Takes up an earlier fit in place of a refit. It has seen all cases but the `news`."""
+        unseen = [case for case in self._news if case.id in news]
+        self.plan_refit()
+        self._news, self.changes = unseen, len(news)
+        self.adopt(refit)
 
     def vector_of(self, vector: Vector | None) -> Array | None:
         """Unpacks a vector, or gives None if it cannot be compared with the cases'."""

@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from copy import deepcopy
 from itertools import islice
 from pathlib import Path
+from random import Random
 
 from cachetools import LRUCache
 
@@ -19,6 +20,7 @@ from evomesh_memory.database.transaction import Reader
 JOBS_IN_RAM = 256
 READ_AT_ONCE = 250  # so that other jobs' tasks are not held up
 LEAST_TO_STORE = 30  # cases; fewer are fitted in a moment, and some callers open a job for each
+SAMPLE = 500  # cases, whose fit stands in for that of over twice as many
 LATEST = 32  # cases, in which learners look for a change
 
 JobKey = tuple[str, str, str]
@@ -41,6 +43,8 @@ class OpenJob:
         self.stored: StoredFit | None = None  # from before a restart, until the cases are read
         self.is_ready = False  # its cases have been read, and it has a fit
         self._refit: Future[Refit] | None = None
+        self._sample: Future[StoredFit] | None = None
+        self._stand_in: JobModel | None = None  # the latest
 
     def load_fit(self, db: Reader) -> None:
         stored = self._jobs.fits.load(self._file(db), self._stamp)
@@ -53,22 +57,36 @@ class OpenJob:
             for uid in uids:
                 del self.unread[uid]
         if self.stored and not self.unread:
-            stored, self.stored, self.is_ready = self.stored, None, True
-            self.unread = dict.fromkeys(self._resume(self.record, stored, self._cases))
-            self.read_some(db)
+            self._resume(self.record, self.stored, self._cases)
+            self.stored, self.is_ready = None, True
         return not self.unread
 
-    def stand_in(self, db: Reader, nearest: Collection[str]) -> JobModel | None:
-        """Gives a record for one task, from the stored fit and the few cases that bear on it.
+    @property
+    def stopgap(self) -> StoredFit | None:
+        """Gives the fit that answers until the job is ready, which takes long in a large one."""
+        if self.is_ready:
+            self._sample = self._stand_in = None
+        if (sample := self._sample) and sample.done() and not sample.exception():
+            return sample.result() if sample.result().holds_for(self._cases) else None
+        return self.stored
 
-        It answers while the rest are read, which takes long in a large job.
-        """
-        if self.stored is None:
+    def fit_sample(self, db: Reader) -> Future[StoredFit] | None:
+        """Starts a stopgap's fit if a large job lacks one, and gives any such fit."""
+        if self.is_ready or self.stored or len(self._cases) <= 2 * SAMPLE:
             return None
-        record, reader = self._blank(), deepcopy(self._reader)
+        if self._sample is None or (self._sample.done() and not self.stopgap):
+            drawn = dict(Random(0).sample(list(self._cases.items()), SAMPLE))
+            work = self._record_of(db, drawn).plan_refit()
+            self._sample = self._jobs.fitter.submit(lambda: StoredFit(work(), drawn))
+        return self._sample
+
+    def stand_in(self, db: Reader, fit: StoredFit, nearest: Collection[str]) -> JobModel:
+        """Gives a record for one task, from a stopgap and the few cases that bear on the task."""
         uids = {*nearest, *islice(reversed(self._cases), LATEST)}
-        record.put(reader.read(db, uids))
-        record.put(reader.read(db, self._resume(record, self.stored, uids)))
+        self._resume(record := self._record_of(db, uids), fit, uids)
+        if self._stand_in:  # or its programs would have to run on the cases again, without end
+            record.book.programs = self._stand_in.book.programs
+        self._stand_in = record
         return record
 
     def withdraw(self, uid: str) -> None:
@@ -89,12 +107,14 @@ class OpenJob:
             self._refit = self._jobs.fitter.submit(self._fit, work, seen, self._file(db))
         return self._refit
 
-    def _resume(self, record: JobModel, stored: StoredFit, uids: Iterable[str]) -> list[str]:
-        """Takes up a stored fit in place of a refit, and gives the cases that are news to it."""
-        record.plan_refit()
-        record.adopt(stored.refit)
+    def _record_of(self, db: Reader, uids: Collection[str]) -> JobModel:
+        record = self._blank()
+        record.put(deepcopy(self._reader).read(db, uids))
+        return record
+
+    def _resume(self, record: JobModel, fit: StoredFit, uids: Iterable[str]) -> None:
         now = self._cases
-        return [uid for uid in uids if stored.cases.get(uid) != now[uid]]
+        record.resume(fit.refit, {uid for uid in uids if fit.cases.get(uid) != now[uid]})
 
     def _fit(self, work: Callable[[], Refit], cases: dict[str, Revision], file: Path) -> Refit:
         refit = work()
