@@ -4,24 +4,23 @@ They take a second and 80 MB, which a pool with nothing to fit is spared. Throug
 threads that first need them at the same moment take turns.
 """
 
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import sposv
 from scipy.optimize import minimize
 from scipy.special import logit
 from scipy.stats import binomtest
 from sklearn.feature_extraction import DictVectorizer
-from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.utils import murmurhash3_32
 
 __all__ = [
     "DictVectorizer",
-    "HashingVectorizer",
     "IsotonicRegression",
     "LogisticRegression",
     "Ridge",
     "binomtest",
-    "cho_factor",
-    "cho_solve",
     "logit",
     "minimize",
+    "murmurhash3_32",
+    "sposv",
 ]

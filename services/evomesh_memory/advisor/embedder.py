@@ -1,7 +1,8 @@
 """The pool's one embedder: a local model, or an OpenAI-compatible endpoint."""
 
 import asyncio
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
 BATCH = 32
 ENDPOINT_SECONDS = 20
 SHORTEST_CHARACTERS = 100
+MOST_TOKENS = 512  # in one batch of the local model
+MOST_PADDING = 24  # tokens, which cost about as much as one more batch
+_TOKEN = re.compile(r"[A-Za-z]+|\d{1,2}|\S")  # roughly
 
 
 class Embedder:
@@ -70,8 +74,7 @@ class Embedder:
     async def _embed_passages(self, texts: Sequence[str]) -> list[Vector]:
         vectors: dict[str, Vector] = {}
         try:
-            # A batch is padded to its longest text, so those of like length go together.
-            for batch in chunks(sorted(dict.fromkeys(texts), key=len), self._model.at_once):
+            for batch in self._model.batches(list(dict.fromkeys(texts))):
                 vectors.update(zip(batch, await self._model.embed(batch), strict=True))
         except Unavailable as outage:
             self.fault = str(outage)
@@ -90,10 +93,20 @@ def open_embedder(settings: Settings) -> Embedder:
 
 
 class LocalModel:
-    at_once = 8
-
     def __init__(self) -> None:
         self._worker = thread_pool(1, "embedder")
+
+    @staticmethod
+    def batches(texts: Sequence[str]) -> Iterator[list[str]]:
+        """A batch is padded to its longest text, so those of like length go together."""
+        sizes, batch = {text: len(_TOKEN.findall(text)) for text in texts}, list[str]()
+        for text in sorted(sizes, key=sizes.__getitem__):
+            padding = sum(sizes[text] - sizes[one] for one in batch)
+            if padding > MOST_PADDING or len(batch) * sizes[text] > MOST_TOKENS:
+                yield batch
+                batch = []
+            batch.append(text)
+        yield batch
 
     async def embed(self, texts: Sequence[str]) -> tuple[Vector, ...]:
         return await asyncio.get_running_loop().run_in_executor(self._worker, self._embed, texts)
@@ -122,14 +135,16 @@ class LocalModel:
 
 
 class EndpointModel:
-    at_once = BATCH
-
     def __init__(self, endpoint: Endpoint) -> None:
         from evomesh.llm.sending.transport import Connection  # slow to import
 
         self._endpoint = endpoint
         self._connection = Connection(endpoint)
         self.close = self._connection.close
+
+    @staticmethod
+    def batches(texts: Sequence[str]) -> Iterator[list[str]]:
+        return chunks(sorted(texts, key=len), BATCH)
 
     async def embed(self, texts: Sequence[str]) -> tuple[Vector, ...]:
         who = f"The embedding model '{self._endpoint.model}' at {self._endpoint.address}"

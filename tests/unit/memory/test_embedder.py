@@ -4,7 +4,7 @@ from evomesh.config.endpoint import Endpoint
 from evomesh.errors import Unavailable, UserError
 from evomesh.llm.error_kinds import ApiError
 from evomesh.llm.sending.transport import Connection
-from evomesh_memory.advisor.embedder import EndpointModel
+from evomesh_memory.advisor.embedder import EndpointModel, LocalModel
 
 
 async def embed_long_text(monkeypatch, refusal):
@@ -13,6 +13,13 @@ async def embed_long_text(monkeypatch, refusal):
 
     monkeypatch.setattr(Connection, "embeddings", embeddings)
     return await EndpointModel(Endpoint(name="e", model="e")).embed(["word " * 1000])
+
+
+def test_a_batch_holds_texts_of_like_length_and_few_long_ones():
+    short, long = ([f"{name} " * size for name in "abcdefgh"] for size in (10, 200))
+    unspaced = "字" * 60
+    batches = list(LocalModel.batches([*long, unspaced, *short]))
+    assert batches == [short, [unspaced], long[:3], long[3:6], long[6:]]
 
 
 async def test_text_is_shortened_until_the_endpoint_takes_it(monkeypatch):

@@ -71,4 +71,4 @@ def test_label_with_few_examples_keeps_its_weight(others, is_listed):
     odd = loaded("odd", ODD, {WHOLE: "safety"})
     fires = [loaded(str(n), f"My oven {n} caught fire", odd.values) for n in range(others)]
     suspects = taught(odd, *fires).book.suspects
-    assert (bool(suspects.of(odd)), suspects.discounted([odd])) == (is_listed, [False])
+    assert (bool(suspects.of(odd)), suspects.discounted([odd])) == (is_listed, [])

@@ -13,6 +13,7 @@ NGRAM_SHARE = 0.25  # of the similarity of two texts
 PASSAGE_CHARACTERS = 1000  # a small embedder reads no more at once
 LONGEST_TEXT = 32_000
 MOST_SENTENCES = 32
+_SCALES = np.sqrt([1 - NGRAM_SHARE, NGRAM_SHARE]).astype(np.float32)
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s|(?<=[\u3002\uff01\uff1f])|\n")
 
 
@@ -34,18 +35,24 @@ def sentences(text: str) -> list[str]:
 
 
 def ngrams(texts: Sequence[str]) -> Array:
-    """Hashes each text's character n-grams into a row of length 1."""
-    from evomesh_memory.scientific import HashingVectorizer
+    """Hashes the 3-grams and 4-grams of each text's words into a row of length 1.
 
-    hasher = HashingVectorizer(
-        analyzer="char_wb", ngram_range=(3, 4), n_features=NGRAM_SIZE, norm=None, dtype=np.float32
-    )
-    rows: Array = hasher.transform([text[:LONGEST_TEXT] for text in texts]).toarray()
-    rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1)
+    HashingVectorizer gives the same, but takes five times as long for one text.
+    """
+    from evomesh_memory.scientific import murmurhash3_32
+
+    rows = np.zeros((len(texts), NGRAM_SIZE), np.float32)
+    for row, text in zip(rows, texts, strict=True):
+        words = [f" {word} " for word in text[:LONGEST_TEXT].lower().split()]
+        grams = [w[at : at + n] for w in words for n in (3, 4) for at in range(len(w) - n + 1)]
+        hashes = np.fromiter(map(murmurhash3_32, grams), np.int64)
+        row += np.bincount(abs(hashes) % NGRAM_SIZE, np.copysign(1, hashes), NGRAM_SIZE)
+        row /= max(np.sqrt(row @ row), 1)
     return rows
 
 
 def joined(vectors: Array, grams: Array) -> Array:
     """Joins both kinds of feature into rows whose dot product is the similarity of two texts."""
-    parts = (vectors * (1 - NGRAM_SHARE) ** 0.5, grams * NGRAM_SHARE**0.5)
-    return np.concatenate(parts, axis=-1, dtype=np.float32)
+    rows = np.concatenate((vectors, grams), axis=-1, dtype=np.float32)
+    rows *= np.repeat(_SCALES, (vectors.shape[-1], grams.shape[-1]))
+    return rows

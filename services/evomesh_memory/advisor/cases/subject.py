@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 
 import numpy as np
 from pydantic import JsonValue
@@ -48,8 +49,9 @@ class ThinChoices:
         named = self.names @ task.vector
         scores = np.array([_signs(task.cosines, named, one) for one in self.thin]) @ self.weights
         # The words that no case accounts for may be what makes it one of them.
-        has_news = not task.wording.stems <= {s for case in task.graded for s in case.wording.stems}
-        close = ranked[:RUNNERS_UP] if has_news else ()
+        stems = task.wording.stems
+        is_known = all(any(stem in case.wording.stems for case in task.graded) for stem in stems)
+        close = () if is_known else ranked[:RUNNERS_UP]
         pairs = zip(self.thin.values(), scores > self.limits, strict=True)
         return tuple(one for one, is_near in pairs if is_near or one in close)
 
@@ -138,4 +140,6 @@ def _top(cosines: Array) -> Rows:
 
 def _signs(cosines: Array, named: Array, choice: int) -> Sequence[float]:
     """How near a task lies to the cases, to a choice's name, and to the other names."""
-    return [cosines[0], cosines[:NEAREST].mean(), named[choice], np.delete(named, choice).max()]
+    nearest, names = cosines[:NEAREST].tolist(), named.tolist()
+    own = names.pop(choice)
+    return [nearest[0], fmean(nearest), own, max(names)]

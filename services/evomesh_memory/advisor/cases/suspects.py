@@ -42,8 +42,10 @@ class Suspects:
         found = self.by_case.get(case.id)
         return found if found and case.is_loaded and case.has(found.part, found.label) else None
 
-    def discounted(self, cases: Sequence[Case]) -> list[bool]:
-        return [bool((found := self.of(case)) and found.is_discounted) for case in cases]
+    def discounted(self, cases: Sequence[Case]) -> list[int]:
+        """Gives the places of those that memory leans less on."""
+        known = ((n, self.of(case)) for n, case in enumerate(cases) if case.id in self.by_case)
+        return [place for place, suspect in known if suspect and suspect.is_discounted]
 
 
 def find_suspects(cases: Cases, rows: Rows, parts: Sequence[LabelPart]) -> Suspects:

@@ -102,17 +102,21 @@ def overrules(
 
 def has_changed(task: Query, part: FieldPath, value: JsonValue) -> bool:
     """Tells whether the latest grades nearby go against this value, too steadily for chance."""
-    graded = [pair for pair in zip(task.near, task.cosines.tolist(), strict=True) if pair[0].id]
-    nearest, best = graded[0]
+    nearest = task.graded[0]
     if nearest.rejected.get(part, ...) == value and part not in nearest.values:
         return True
+    # No run can begin before the nearest case, if that has the value.
+    since = nearest.graded if nearest.has(part, value) else 0
+    if sum(not case.has(part, value) for case in task.graded if case.graded > since) < LEAST_RUN:
+        return False
+    graded = [pair for pair in zip(task.near, task.cosines.tolist(), strict=True) if pair[0].id]
     # A rival counts if it is about as near as the nearest case, or as this value's usual one.
     usual = median([cosine for case, cosine in graded if case.has(part, value)])
+    least = min(RIVAL_CLOSENESS * graded[0][1], usual)
     close = [
         case
         for case, cosine in graded
-        if cosine >= min(RIVAL_CLOSENESS * best, usual)
-        and (part in case.values or part in case.rejected)
+        if cosine >= least and (part in case.values or part in case.rejected)
     ]
     for size in (*CIRCLES, len(close)):
         times: dict[str, list[float]] = defaultdict(list)
@@ -179,6 +183,7 @@ def differs_in_amount(
     numbered = ((c.wording, c.values[part]) for c in circle if part in c.values)
     if any(text.amounts and answers.setdefault(text.words, v) != v for text, v in numbered):
         return True
+    if not nearest.amounts:
+        return False
     known = [amount for case in backing for amount in case.wording.amounts]
-    low, high = min(known, default=0) / 2, max(known, default=0) * 2
-    return bool(nearest.amounts) and not all(low <= amount <= high for amount in task.amounts)
+    return not all(min(known) / 2 <= amount <= max(known) * 2 for amount in task.amounts)

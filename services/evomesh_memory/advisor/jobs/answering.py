@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from sqlalchemy import select
 
@@ -219,7 +220,7 @@ def _supporters(
         return ()
     labels = [pair for pair in values.items() if pair[0] in model.book.job.labels]
     backing = (case for case in task.graded if all(case.has(*pair) for pair in labels))
-    return tuple(case.task_id for case in backing if case.user in (None, spec.user))[:NAMED]
+    return tuple(islice((c.task_id for c in backing if c.user in (None, spec.user)), NAMED))
 
 
 def _shown_cases(db: Reader, query: AssessmentQuery) -> tuple[str, ...]:

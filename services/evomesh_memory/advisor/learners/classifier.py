@@ -113,11 +113,12 @@ def _proposal(
 ) -> Proposal:
     path, choices = part.path, part.choices
     mean = (scores["kernel"] + sum(scores.values())) / 4
-    ranked = [choices[n] for n in np.argsort(-mean, kind="stable")[:SHORTLIST]]
+    ranked = [choices[n] for n in np.argsort(-mean, kind="stable")[:SHORTLIST].tolist()]
     likely = _likely_sets(mean, choices) if part.several else ranked[:CANDIDATES]
-    twins = (case for case in task.graded if case.wording.plain == task.wording.plain)
+    plain, by_likeness = task.wording.plain, np.argsort(-alike).tolist()
+    twins = (case for case in task.graded if case.wording.plain == plain)
     twin = None if task.is_held_out else next(twins, None)
-    lean = 0.5 if twin and any(suspects.discounted([twin])) else 1
+    lean = 0.5 if twin and suspects.discounted([twin]) else 1
     if twin and path in twin.values and twin.values[path] not in likely:
         likely.append(twin.values[path])
 
@@ -127,9 +128,9 @@ def _proposal(
         return float(by_choice[choices.index(value)])
 
     def candidate(value: JsonValue) -> Candidate:
-        backing = alike[[case.has(path, value) for case in task.near]]
+        backer = next((n for n in by_likeness if task.near[n].has(path, value)), by_likeness[-1])
         signals = {name: score(value, one) for name, one in scores.items()} | {
-            "closeness": float(backing.max(initial=alike.min()) - alike.max()),
+            "closeness": float(alike[backer] - alike[by_likeness[0]]),
             "repeats": lean * float(bool(twin and twin.has(path, value))),
         }
         return Candidate(value=value, signals={k: round(v, 3) for k, v in signals.items()})

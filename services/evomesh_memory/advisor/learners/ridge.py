@@ -32,11 +32,11 @@ def fit_linear(features: Array, wanted: Array) -> Linear:
 
 def kernel_weights(features: Array, theirs: Array, noise: Array) -> Array:
     """Weighs a task's neighbours by kernel ridge regression. `noise` is the ridge of each."""
-    from evomesh_memory.scientific import cho_factor, cho_solve
+    from evomesh_memory.scientific import sposv
 
     gram = np.exp(SHARPNESS * (theirs @ theirs.T - 1)) + np.diag(noise)
     likeness = np.exp(SHARPNESS * (theirs @ features - 1))
-    weights: Array = cho_solve(cho_factor(gram, check_finite=False), likeness, check_finite=False)
+    weights: Array = sposv(gram, likeness)[1]  # by Cholesky, as the noise makes it definite
     return weights
 
 
@@ -44,8 +44,11 @@ def targets(cases: Sequence[Case], part: LabelPart) -> Array:
     """Builds a row for each case, with 1 under each of its labels."""
     columns = {choice: n for n, choice in enumerate(part.choices)}
     table = np.zeros((len(cases), len(columns)), np.float32)
-    for row, case in enumerate(cases):
-        for label in part.labels(case.values[part.path]) if part.path in case.values else ():
-            if label in columns:
-                table[row, columns[label]] = 1
+    ones = [
+        row * len(columns) + columns[label]
+        for row, case in enumerate(cases)
+        for label in part.labels(case.values.get(part.path, []))
+        if label in columns
+    ]
+    table.put(ones, 1)
     return table
