@@ -1,5 +1,6 @@
 """Templates, and the filters and values that they use."""
 
+import json
 import re
 import time
 
@@ -55,6 +56,12 @@ def when(seconds: float) -> str:
     return time.strftime("%H:%M:%S" if is_today else "%b %d, %H:%M", moment)
 
 
+def as_cell(value: object) -> str:
+    if isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return "" if value is None else str(value)
+
+
 def by_number(agent_id: str) -> tuple[int, str]:
     """a99 comes before a100."""
     return len(agent_id), agent_id
@@ -63,5 +70,6 @@ def by_number(agent_id: str) -> tuple[int, str]:
 _templates = html_templates("evomesh_dashboard")
 _templates.filters |= {"whole": whole, "percent": percent, "counted": counted, "when": when}
 _templates.filters |= {"money": money, "remembered": remembered, "in_box": in_box}
+_templates.filters |= {"as_cell": as_cell}
 _templates.globals |= {"link": link, "least_certain": least_certain}
 _templates.globals |= {"NONE": NONE, "PASSING": PASSING_REWARD, "colour": colour, **PALETTE}

@@ -15,7 +15,7 @@ from evomesh.config.paths import SIGN_IN_KEY, TOKEN
 from evomesh.config.settings import Settings
 from evomesh.identities import DASHBOARD
 from evomesh.runtime.watchdog import Watchdog
-from evomesh_dashboard.files.reading import MOST_BYTES
+from evomesh_dashboard.files.reading import MOST_BYTES, MOST_FILES
 from evomesh_dashboard.frame import Frame
 from evomesh_dashboard.sign_in import SignIn
 
@@ -38,7 +38,7 @@ def serve(settings: Settings) -> None:
     sign_in = SignIn(settings.address("gateway"), secret(SIGN_IN_KEY), secret(TOKEN))
     app = FastAPI(openapi_url=None)
     # An upload stays in memory, since `forget` could not reach a temporary file.
-    MultiPartParser.spool_max_size = largest_body = MOST_BYTES + 2**16
+    MultiPartParser.spool_max_size = largest_body = MOST_BYTES + 1000 * MOST_FILES
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=largest_body)
     app.mount("/static", StaticFiles(directory=STATIC))
 

@@ -3,7 +3,7 @@
 import asyncio
 
 from nicegui import ui
-from nicegui.events import UploadEventArguments
+from nicegui.events import MultiUploadEventArguments
 
 from evomesh.batch.examples import examples_in, store_examples
 from evomesh.batch.names import batch_name
@@ -17,13 +17,21 @@ from evomesh_dashboard.controls import FIELD, layout
 from evomesh_dashboard.files.reading import (
     LIMIT,
     MOST_BYTES,
+    MOST_FILES,
     TOO_LARGE,
     Table,
+    as_one_file,
     read_table,
     sheets_of,
 )
 from evomesh_dashboard.live import Markup
 from evomesh_dashboard.rendering import counted, render
+
+# Quasar's own limits would send the files that fit, and drop the rest.
+ALL_OR_NONE = (
+    f"files => files.length > {MOST_FILES} || "
+    f"files.reduce((sum, file) => sum + file.size, 0) > {MOST_BYTES} ? [] : files"
+)
 
 
 class FilePicker:
@@ -31,13 +39,14 @@ class FilePicker:
         self._file: Upload | None = None
         self._table: Table | None = None
         self._wanted: tuple[Upload, str | None] | None = None  # the file and sheet last asked for
+        self._in_turn = asyncio.Lock()  # or a slow upload could replace a later one
         self._upload = ui.upload(
-            label=f"Add a CSV, Excel, JSON, PDF or a zip file, {LIMIT}",
+            label=f"Add a CSV, Excel or JSON file, or PDF and text files, {LIMIT}",
             auto_upload=True,
-            max_file_size=MOST_BYTES,
-            on_upload=self._take,
+            multiple=True,
+            on_multi_upload=self._take,
             on_rejected=lambda: self._show(None, TOO_LARGE),
-        ).props("flat")
+        ).props(f'flat :filter="{ALL_OR_NONE}"')
         self._sheet = ui.select([], label="Sheet", on_change=self._read).props(FIELD)
         self._preview = Markup().classes("live")
         with layout("pair") as self._columns:
@@ -83,18 +92,20 @@ class FilePicker:
         doubt = f" Review lists {loaded.suspects:,} that look wrong." if loaded.suspects else ""
         return f"Stored {counted(loaded.stored, 'example')}.{doubt}"
 
-    async def _take(self, event: UploadEventArguments) -> None:
-        file = Upload(event.file.name, await event.file.read())
-        self._file = self._wanted = None
+    async def _take(self, event: MultiUploadEventArguments) -> None:
         self._upload.reset()
-        self._show(None)
-        try:
-            sheets = await asyncio.to_thread(sheets_of, file)
-        except UserError as error:
-            self._show(None, str(error))
-            return
-        self._sheet.set_options(sheets, value=next(iter(sheets), None))
-        self._sheet.visible, self._file = len(sheets) > 1, file
+        async with self._in_turn:
+            self._file = self._wanted = None
+            self._show(None)
+            files = [Upload(one.name, await one.read()) for one in event.files]
+            try:
+                file = await asyncio.to_thread(as_one_file, files)
+                sheets = await asyncio.to_thread(sheets_of, file)
+            except UserError as error:
+                self._show(None, str(error))
+                return
+            self._sheet.set_options(sheets, value=next(iter(sheets), None))
+            self._sheet.visible, self._file = len(sheets) > 1, file
         await self._read()
 
     async def _read(self) -> None:

@@ -6,10 +6,11 @@ import io
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 from evomesh.errors import UserError
 from evomesh.inputs.columns import NAMES
+from evomesh.inputs.documents import PDF, TEXTS
 from evomesh.inputs.files import WORKBOOKS, Upload, read_records
 from evomesh.inputs.layout import Layout, plain
 from evomesh.inputs.reading import Row, read_tasks, report_bad_rows
@@ -20,8 +21,12 @@ from evomesh.local_files.cache_dir import LISTENER
 MOST_BYTES = 10_000_000
 MOST_UNPACKED_BYTES = 10 * MOST_BYTES
 MOST_ROWS = 50_000
+MOST_FILES = 1000  # in one form, for Starlette
 LIMIT = f"up to {MOST_BYTES // 10**6} MB and {MOST_ROWS:,} rows"
-TOO_LARGE = f"The page takes a file of {LIMIT}. Split yours, or use the command line."
+TOO_LARGE = (
+    f"The page takes {LIMIT}, from at most {MOST_FILES:,} files. "
+    "Split yours, or use the command line."
+)
 OWN_MEANING = ("id", "user", "tags")  # any other column counts only if it is picked
 
 
@@ -40,9 +45,9 @@ class Table:
         return next((c for name in names for c in self.columns if plain(c) == name), None)
 
     def labels(self, column: str) -> list[str]:
-        """Lists the column's values. Of those that differ only in case, the commonest stays."""
+        """Lists a column's labels. Of those that differ only in case, the commonest stays."""
         cells = (record.values.get(column) for record in self.records)
-        counts = Counter(str(cell).strip() for cell in cells if cell is not None)
+        counts = Counter(str(cell).strip() for cell in cells if not isinstance(cell, dict | None))
         spellings = {text.casefold(): text for text, _ in reversed(counts.most_common()) if text}
         return [spellings[key] for key in sorted(spellings)]
 
@@ -61,6 +66,20 @@ class Table:
         context = _noting([])
         jobs = {job.name: job}
         return context.run(read_tasks, self.file, {"job": job.name}, layout, graders, lambda: jobs)
+
+
+def as_one_file(files: Sequence[Upload]) -> Upload:
+    """Packs several files as a zipped folder. The same files give the same bytes, and so ids."""
+    if len(files) == 1:
+        return files[0]
+    if not any(file.suffix.lower() in (PDF, *TEXTS) for file in files):
+        raise UserError("Add one table at a time. Only PDF and text files can come together.")
+    if len({file.name for file in files}) < len(files):
+        raise UserError("Two of the files have one name. Rename one, or add their folder as a zip.")
+    with ZipFile(packed := io.BytesIO(), "w") as folder:
+        for file in sorted(files, key=str):
+            folder.writestr(ZipInfo(file.name), file.content, ZIP_DEFLATED)
+    return Upload("documents.zip", packed.getvalue())
 
 
 def sheets_of(file: Upload) -> list[str]:

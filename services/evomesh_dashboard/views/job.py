@@ -66,10 +66,10 @@ class JobView:
 
     async def _run(self) -> None:
         job = await self._api.job(self._name)
-        rows = await self._picker.rows(job)
+        file, rows = self._picker.table.file, await self._picker.rows(job)
         if earlier := self._gateway.runs.get(self._name):
             earlier.stop()
-        self._gateway.runs[self._name] = FileRun(self._api, self._picker.table.file, rows)
+        self._gateway.runs[self._name] = FileRun(self._api, file, rows)
         self._show_run()
 
     async def _learn(self) -> str:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import threading
 
 import pytest
@@ -9,6 +10,8 @@ from openpyxl import Workbook
 from playwright.sync_api import expect
 
 from tests.support.browser import DESKTOP, PHONE, assert_fits, open_tab, press, visit
+from tests.support.invoices import invoice, invoice_schema, write_pdf
+from tests.support.pools import until
 from tests.support.scripts import Gate, agreeable
 from tests.support.tenants import as_tenant, make_token
 from tests.support.tickets import EXAMPLES
@@ -34,11 +37,17 @@ def inbox():
     return text.getvalue().encode()
 
 
-def upload(page, name, content):
-    file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+def upload(page, contents):
+    kind = "application/octet-stream"
+    files = [{"name": name, "mimeType": kind, "buffer": one} for name, one in contents.items()]
     with page.expect_file_chooser() as chooser:
         page.locator(".q-uploader").click()
-    chooser.value.set_files(file)
+    chooser.value.set_files(files)
+
+
+def pdf(text):
+    write_pdf(content := io.BytesIO(), text)
+    return content.getvalue()
 
 
 def pick(page, label, option):
@@ -85,9 +94,9 @@ def test_lead_makes_tries_runs_and_edits_a_job(browser, link, pool, server, traf
     with open_tab(browser, f"{home}#key={secret}", PHONE if tenant == "phone" else DESKTOP) as page:
         visit(page, "jobs")
         press(page, "New job")
-        upload(page, "labelled.xlsx", b"no workbook")
+        upload(page, {"labelled.xlsx": b"no workbook"})
         expect(page.get_by_text("it is damaged")).to_be_visible()
-        upload(page, "labelled.xlsx", workbook())
+        upload(page, {"labelled.xlsx": workbook()})
         expect(page.get_by_text("has 20 rows")).to_be_visible()
         pick(page, "Message columns", "Customer says")
         pick(page, "Label column", "Team")
@@ -108,7 +117,7 @@ def test_lead_makes_tries_runs_and_edits_a_job(browser, link, pool, server, traf
 
         server.script = gate = Gate(careful, lambda request: "zebra" in request.text)
         try:
-            upload(page, "inbox.csv", inbox())
+            upload(page, {"inbox.csv": inbox()})
             expect(page.get_by_text("has 4 rows")).to_be_visible()
             press(page, "Answer the rows")
             expect(page.get_by_text("3 of 4 rows done")).to_be_visible()
@@ -146,3 +155,42 @@ def test_lead_makes_tries_runs_and_edits_a_job(browser, link, pool, server, traf
         assert_fits(page)
         expect(page.get_by_text("Edit the job")).to_be_hidden()
         expect(page.get_by_text("Return to version")).to_have_count(0)
+
+
+@pytest.mark.parametrize("device", [DESKTOP, PHONE], ids=["desktop", "phone"])
+def test_documents_are_uploaded_together_and_their_rows_are_corrected_in_a_table(
+    browser, link, pool, server, device
+):
+    tenant = f"bills-{device['viewport']['width']}"
+    server.script = lambda request: {"answer": invoice(3)}
+    own = as_tenant(pool, tenant)
+    own.http.put("/v1/jobs/bills", json={"schema": invoice_schema()}).raise_for_status()
+    home, secret = link.partition("#")[0], make_token(pool, f"of-{tenant}", "review", tenant)
+    with open_tab(browser, f"{home}#key={secret}", device) as page:
+        visit(page, "jobs/bills")
+        upload(page, {"a.txt": bytes(6_000_000), "b.txt": bytes(6_000_000)})
+        expect(page.get_by_text("Split yours")).to_be_visible()
+        labelled = {"a.pdf": pdf("Invoice A"), "a.json": json.dumps(invoice(1)).encode()}
+        upload(page, labelled | {"b.txt": b"Invoice B", "scan.pdf": pdf("")})
+        expect(page.get_by_text("has 2 rows")).to_be_visible()
+        expect(page.get_by_text("scan.pdf is refused")).to_be_visible()
+        assert_fits(page)
+        press(page, "Store as examples")
+        expect(page.get_by_text("Stored 1 example.")).to_be_visible()
+        upload(page, {"c.pdf": pdf("Invoice INV-7, due on 14 March 2025, for three parts")})
+        expect(page.get_by_text("has 1 row")).to_be_visible()
+        press(page, "Answer the rows")
+        expect(page.get_by_text("1 of 1 row done")).to_be_visible()
+
+        visit(page, "review")
+        task_id = page.locator(".task-id").inner_text()
+        assert_fits(page)
+        page.get_by_label("items[0].qty").fill("9")
+        page.get_by_label("Remove items[1]").check()
+        for column, text in {"name": "100", "qty": "1", "price": "2.5"}.items():
+            page.get_by_label(f"items[3].{column}").fill(text)
+        press(page, "Send the correction")
+        expect(page.locator(".reviewed")).to_have_text("1")
+    first, _, last = invoice(3)["items"]
+    label = json.loads(until(lambda: own.get(f"/v1/tasks/{task_id}/details")["label"]))
+    assert label["items"] == [first | {"qty": 9}, last, {"name": "100", "qty": 1, "price": 2.5}]

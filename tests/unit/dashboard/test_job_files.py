@@ -14,6 +14,7 @@ from evomesh_dashboard.files.reading import (
     MOST_BYTES,
     MOST_ROWS,
     MOST_UNPACKED_BYTES,
+    as_one_file,
     read_table,
     sheets_of,
 )
@@ -85,3 +86,14 @@ def test_form_changes_only_what_was_edited():
     for wrong in ({"max_error": "0.02"}, {"max_error": "few"}, {"choices": "c\nc"}):
         with pytest.raises(UserError):
             edited(job, texts | wrong)
+
+
+def test_several_documents_are_one_folder_in_any_order_and_several_tables_are_refused():
+    files = [Upload("a.txt", b"First"), Upload("a.json", b'{"n": 1}'), Upload("b.md", b"Second")]
+    assert as_one_file(files) == as_one_file(files[::-1])
+    table = read_table(as_one_file(files))
+    assert [record.values["text"] for record in table.records] == ["First", "Second"]
+    assert table.labels("reference") == []
+    for names, cause in ((("a.csv", "b.csv"), "one table"), (("a.txt", "a.txt"), "one name")):
+        with pytest.raises(UserError, match=cause):
+            as_one_file([Upload(name, b"text") for name in names])

@@ -7,8 +7,6 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
-from pypdf import PdfWriter
-from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from evomesh.batch.examples import examples_in
 from evomesh.batch.names import batch_name
@@ -18,23 +16,7 @@ from evomesh.inputs.layout import Layout
 from evomesh.inputs.reading import read_tasks
 from evomesh.job import Job
 from evomesh_dashboard.files.reading import read_table
-from tests.support.invoices import invoice, invoice_schema
-
-
-def write_pdf(path, *pages, password=None):
-    def named(**entries):
-        return DictionaryObject({NameObject(f"/{key}"): one for key, one in entries.items()})
-
-    writer = PdfWriter()
-    font = named(Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica"))
-    for text in pages:
-        page, content = writer.add_blank_page(600, 800), ContentStream(None, None)
-        content.set_data(f"BT /F 12 Tf 50 700 Td ({text}) Tj ET".encode())
-        page[NameObject("/Resources")] = named(Font=named(F=font))
-        page.replace_contents(content)
-    if password:
-        writer.encrypt(password)
-    writer.write(path)
+from tests.support.invoices import invoice, invoice_schema, write_pdf
 
 
 def test_each_document_is_a_task_with_the_reference_beside_it(tmp_path):
