@@ -16,6 +16,8 @@ Command = Callable[..., None]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 AgentId = Annotated[str, Argument(help="An agent's id, such as a07.")]
 OfJob = Annotated[str | None, Option(help="Only this named job's.")]
+InNiche = Annotated[str | None, Option(help="Only this niche's.")]
+Limit = Annotated[int | None, Option(min=1, help="How many to show (20; all with --json).")]
 ExactId = Annotated[
     bool, Option("--exact", help="An id is the one in the results, though other rows had it too.")
 ]
@@ -103,18 +105,18 @@ def layout_options(
 ) -> "Layout":
     from evomesh.inputs.layout import Layout
 
-    columns = (template, prompt_column, reference_column, reference_separator)
-    ignored = tuple(ignore or ())
     return Layout(
-        *columns,
-        ignored,
-        sheet,
-        decimal_mark,
-        encoding,
-        (),
-        accounting,
-        date_order,
-        metadata_column,
+        template=template,
+        prompt_column=prompt_column,
+        reference_column=reference_column,
+        reference_separator=reference_separator,
+        ignored=tuple(ignore or ()),
+        sheet=sheet,
+        decimal_mark=decimal_mark,
+        encoding=encoding,
+        accounting=accounting,
+        date_order=date_order,
+        metadata_column=metadata_column,
     )
 
 

@@ -17,9 +17,8 @@ class ResumableRun:
     def __init__(self, settings: Settings, file: Path, options: str, *, fresh: bool) -> None:
         # The home of a pool that runs elsewhere, as in a container, may be read-only.
         folder = cache_folder() if settings.gateway_url else settings.home
-        self._marker = (
-            folder / "passes" / _digest(repr((file.resolve(), options)) + (settings.tenant or ""))
-        )
+        asked = repr((file.resolve(), options)) + (settings.tenant or "")
+        self._marker = folder / "passes" / sha256_hex(asked)[:16]
         self._fresh = fresh
 
     def begin(self, tasks: Iterable[Task]) -> list[Task]:
@@ -40,7 +39,3 @@ class ResumableRun:
             return self._marker.read_text()
         except OSError as error:
             raise UserError(f"Cannot write {self._marker}: {error.strerror}.") from error
-
-
-def _digest(text: str) -> str:
-    return sha256_hex(text)[:16]

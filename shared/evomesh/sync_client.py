@@ -87,6 +87,7 @@ class SyncClient:
     trace = _blocking(Client.trace)
     prompts = _blocking(Client.prompts)
     status = _blocking(Client.status)
+    backlogs = _blocking(Client.backlogs)
     learning = _blocking(Client.learning)
     agents = _blocking(Client.agents)
     topology = _blocking(Client.topology)

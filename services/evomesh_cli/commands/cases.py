@@ -16,21 +16,26 @@ from evomesh.client import Client
 from evomesh.errors import UserError
 from evomesh.inputs.cells import task_id
 from evomesh.local_files.cache_dir import announce
-from evomesh.text import clipped
 from evomesh.validation import validated
 from evomesh_cli.commands.control import consult_all, erased_answers, wait_until_forgotten
-from evomesh_cli.options import AsJson, OfJob, by_tenant, refuse_early_options
+from evomesh_cli.options import AsJson, InNiche, Limit, OfJob, by_tenant, refuse_early_options
 from evomesh_cli.output.cases_file import check_target, write_cases
-from evomesh_cli.output.terminal import aside, out, print_json, print_outcome, print_table, say
+from evomesh_cli.output.terminal import (
+    aside,
+    one_line,
+    out,
+    print_json,
+    print_outcome,
+    print_table,
+    say,
+)
 from evomesh_launcher.attach import consult, reach_pool, settings_of_existing_pool
 from evomesh_launcher.interrupts import run_until_stopped
 
 cases_app = typer.Typer()
 labels_app = typer.Typer(no_args_is_help=True)
-InNiche = Annotated[str | None, Option(help="Only this niche's.")]
 WithLabel = Annotated[str | None, Option(help="Only those with this right answer.")]
 OfBatch = Annotated[str | None, Option(help="Only those that this file or batch graded.")]
-Limit = Annotated[int | None, Option(min=1, help="How many to show (20; all with --json).")]
 CaseId = Annotated[str, Argument(metavar="ID", help="Its task's id, or its uid.")]
 WhichJob = Annotated[str | None, Option(help="A named job, which stands for its niche.")]
 WhichNiche = Annotated[str | None, Option(help="Needed if several niches have the label.")]
@@ -61,7 +66,7 @@ def rename(
     old: str, new: str, job: WhichJob = None, niche: WhichNiche = None, as_json: AsJson = False
 ) -> None:
     """Give a label a new name in every case that has it."""
-    rename_labels([old], new, job, niche, as_json, merge=False)
+    _rename([old], new, job, niche, as_json, merge=False)
 
 
 @labels_app.command()
@@ -75,7 +80,7 @@ def merge(
     """Make several labels one. The last is the one that stays, and may be a new name."""
     if len(labels) < 2:
         raise typer.BadParameter("name the labels to merge, and then the one that they become.")
-    rename_labels(labels[:-1], labels[-1], job, niche, as_json, merge=True)
+    _rename(labels[:-1], labels[-1], job, niche, as_json, merge=True)
 
 
 @cases_app.command()
@@ -115,7 +120,7 @@ def _list(wanted: CaseFilter, limit: int | None, as_json: bool) -> None:
         return
     last, first = ("likelier", "likeliest") if wanted.suspect else ("source", "newest")
     rows = [
-        (name, one.niche, *map(_one_line, (one.task.prompt, one.label, getattr(one, last))))
+        (name, one.niche, *map(one_line, (one.task.prompt, one.label, getattr(one, last))))
         for name, one in zip(_names(found), found, strict=True)
     ]
     if rows:
@@ -203,7 +208,7 @@ def export(
     say(f"Cases written: {len(found):,}.", console=aside if str(file) == "-" else out)
 
 
-def rename_labels(
+def _rename(
     old: Sequence[str], new: str, job: str | None, niche: str | None, as_json: bool, *, merge: bool
 ) -> None:
     change = validated(
@@ -232,7 +237,3 @@ def _names(cases: Sequence[CaseView]) -> list[str]:
     """Names each case by its id or, where cases share that, by its uid."""
     counts = Counter(case.id for case in cases)
     return [case.id if counts[case.id] == 1 else case.uid for case in cases]
-
-
-def _one_line(text: str | None) -> str:
-    return clipped(" ".join((text or "").split()), 70)

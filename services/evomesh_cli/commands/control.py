@@ -8,6 +8,7 @@ from typing import Annotated, TypeVar
 import typer
 from typer import Argument, Option
 
+from evomesh.api.cases import Batch
 from evomesh.api.control import BatchRollback, Forgotten, Freeze
 from evomesh.batch.ids import resolve_id
 from evomesh.batch.names import find_batch
@@ -18,7 +19,7 @@ from evomesh.errors import UserError
 from evomesh.identities import SERVICES
 from evomesh.local_files.cache_dir import announce
 from evomesh_cli.options import AsJson, ExactId, by_tenant
-from evomesh_cli.output.terminal import print_json, print_outcome, print_table
+from evomesh_cli.output.terminal import print_listing, print_outcome, when
 from evomesh_launcher.attach import consult, reach_pool
 from evomesh_launcher.interrupts import run_until_stopped
 
@@ -33,9 +34,11 @@ def snapshots(
     as_json: AsJson = False,
 ) -> None:
     if delete is None:
-        _list_snapshots(as_json)
+        kept, headings = consult(Client.snapshots), ("name", "kind", "taken")
+        print_listing(kept, as_json, headings, lambda one: (one.name, one.kind, when(one.time)))
     else:
-        delete_snapshot(delete, as_json)
+        deleted = consult(lambda client: client.delete_snapshot(delete))
+        print_outcome(deleted, as_json, f"Deleted the snapshot {deleted.name}.")
 
 
 @by_tenant
@@ -49,7 +52,7 @@ def rollback(
     if name is not None and batch is None:
         _roll_back_to(name, as_json)
     elif batch is not None and name is None:
-        rollback_batch(batch, as_json)
+        _roll_back_batch(batch, as_json)
     else:
         raise typer.BadParameter("give either a snapshot's name, or --batch.")
 
@@ -89,37 +92,21 @@ def snapshot(
     print_outcome(taken, as_json, f"Took the snapshot {taken.name}.")
 
 
-def _list_snapshots(as_json: bool) -> None:
-    kept = consult(Client.snapshots)
-    if as_json:
-        print_json(kept)
-        return
-    rows = [(one.name, one.kind, _when(one.time)) for one in kept]
-    print_table(("name", "kind", "taken"), rows)
-
-
-def delete_snapshot(name: str, as_json: bool) -> None:
-    deleted = consult(lambda client: client.delete_snapshot(name))
-    print_outcome(deleted, as_json, f"Deleted the snapshot {deleted.name}.")
-
-
 def _roll_back_to(name: str, as_json: bool) -> None:
     done = consult_all(lambda client: client.rollback(name))
-    news = f"The pool knows what it knew at {_when(done.restored.time)}."
+    news = f"The pool knows what it knew at {when(done.restored.time)}."
     print_outcome(done, as_json, f"{news} To undo that: evomesh rollback {done.undo.name}")
 
 
 @by_tenant
 def batches(as_json: AsJson = False) -> None:
-    loaded = consult(Client.batches)
-    if as_json:
-        print_json(loaded)
-        return
-    rows = [(one.name, _when(one.time), one.grades, one.undone) for one in loaded]
-    print_table(("name", "given", "grades", "undone"), rows)
+    def row(one: Batch) -> tuple[object, ...]:
+        return one.name, when(one.time), one.grades, one.undone
+
+    print_listing(consult(Client.batches), as_json, ("name", "given", "grades", "undone"), row)
 
 
-def rollback_batch(wanted: str, as_json: bool) -> None:
+def _roll_back_batch(wanted: str, as_json: bool) -> None:
     async def request(client: Client) -> BatchRollback:
         return await client.rollback_batch(await find_batch(client, wanted))
 
@@ -183,7 +170,3 @@ def consult_all(request: Callable[[Client], Awaitable[T]]) -> T:
         return outcome
     announce("The pool has unfinished work, so it is started to finish that.")
     return run_until_stopped(in_full())
-
-
-def _when(moment: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))

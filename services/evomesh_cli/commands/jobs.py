@@ -15,15 +15,14 @@ from evomesh.api.versions import TRIAL_CASES, JobTrial
 from evomesh.client import Client
 from evomesh.errors import NotFound, UserError
 from evomesh.job import Job
-from evomesh.local_files.atomic import write_atomically
-from evomesh.text import clipped
 from evomesh.validation import validated
 from evomesh_cli.inputs.jobs import as_toml, read_jobs, tell_of_similar
 from evomesh_cli.options import AsJson, by_tenant, refuse_early_options
 from evomesh_cli.output.job_report import print_report
 from evomesh_cli.output.job_trial import print_trial
 from evomesh_cli.output.progress import progress_bar
-from evomesh_cli.output.terminal import print_json, print_outcome, print_table, say
+from evomesh_cli.output.terminal import one_line, print_json, print_outcome, print_table, say
+from evomesh_cli.output.whole_files import write_whole
 from evomesh_launcher.attach import consult, reach_pool, settings_of_existing_pool
 from evomesh_launcher.interrupts import run_until_stopped
 
@@ -121,14 +120,7 @@ def export(
     """Write each job's latest version, as a file that apply reads."""
     if not (found := consult(Client.named_jobs)):
         raise UserError("No job has a name yet, so nothing was written.")
-    if str(file) == "-":
-        print(as_toml(found), end="")
-        return
-    try:
-        write_atomically(file, as_toml(found))
-    except OSError as error:
-        raise UserError(f"Cannot write {file}: {error.strerror}.") from error
-    say(f"Jobs written: {len(found):,}.")
+    write_whole(file, as_toml(found).encode(), f"Jobs written: {len(found):,}.")
 
 
 @jobs_app.command()
@@ -180,5 +172,4 @@ async def _news(client: Client, job: Job, before: int | None) -> str:
 def _row(job: Job) -> tuple[str, ...]:
     answer = "a schema" if job.json_schema else job.grader or "text"
     answer = f"{len(job.choices):,} choices" if job.choices else answer
-    instruction = clipped(" ".join((job.instruction or "").split()), 70)
-    return job.name, str(job.version), job.niche_in_use or "any", answer, instruction
+    return job.name, str(job.version), job.niche_in_use or "any", answer, one_line(job.instruction)

@@ -1,6 +1,5 @@
 """Carries out `lessons`, `export` and `import`."""
 
-import time
 from pathlib import Path
 from typing import Annotated
 
@@ -14,17 +13,15 @@ from evomesh.export_formats import read_export
 from evomesh.identities import SERVICES
 from evomesh.local_files.cache_dir import announce
 from evomesh.text import clipped
-from evomesh_cli.options import AsJson, OfJob, by_tenant, refuse_early_options
-from evomesh_cli.output.terminal import print_json, print_outcome, print_table, say
+from evomesh_cli.options import AsJson, InNiche, Limit, OfJob, by_tenant, refuse_early_options
+from evomesh_cli.output.terminal import print_json, print_listing, print_outcome, say, when
 from evomesh_cli.output.whole_files import read_whole, write_whole
 from evomesh_launcher.attach import consult
 
 lessons_app = typer.Typer()
 Holder = Annotated[str | None, Option(help="Only what this agent holds.")]
-InNiche = Annotated[str | None, Option(help="Only this niche's.")]
 Experiences = Annotated[bool, Option("--experiences", help="Also the agents' own graded cases.")]
 Rejected = Annotated[bool, Option("--rejected", help="Also those that did not pass their trials.")]
-Limit = Annotated[int | None, Option(min=1, help="How many to show (20; all with --json).")]
 LessonId = Annotated[str, Argument(metavar="ID")]
 
 
@@ -136,21 +133,15 @@ def answers(lesson_id: LessonId, as_json: AsJson = False) -> None:
         standing = standing if result.reward is None else f"reward {result.reward:.2g}"
         return result.id, clipped(task.prompt, 60), clipped(result.answer or "", 60), standing
 
-    found = consult(read)
-    if as_json:
-        print_json(found)
-    else:
-        print_table(("task", "prompt", "answer", "standing"), map(row, found))
+    print_listing(consult(read), as_json, ("task", "prompt", "answer", "standing"), row)
 
 
 @by_tenant
 def export(
     file: Annotated[Path, Argument(help="Where to write it; - for standard output.")],
 ) -> None:
-    content = consult(Client.export)
-    write_whole(
-        file, content, "It holds no key, but it does hold prompts and answers of graded tasks."
-    )
+    caution = "It holds no key, but it does hold prompts and answers of graded tasks."
+    write_whole(file, consult(Client.export), f"Wrote {file}. {caution}")
 
 
 @by_tenant
@@ -178,6 +169,6 @@ def _print_lesson(lesson: LessonView, width: int) -> None:
     authors = source.given_by if source.comment else ", ".join(source.agents)
     origin = f"{'a comment on ' if source.comment else ''}task {source.task}"
     origin = ", by ".join(filter(None, (origin, authors))) if source.task else "the operator"
-    say(f"  source  {origin}, {time.strftime('%Y-%m-%d %H:%M', time.localtime(source.time))}")
+    say(f"  source  {origin}, {when(source.time)}")
     earned = f", mean reward {record.earned / record.uses:.2f}" if record.uses else ""
     say(f"  record  held by {len(lesson.holders)}, used in {record.uses} tasks{earned}")

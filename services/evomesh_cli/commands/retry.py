@@ -15,8 +15,6 @@ from evomesh_cli.output.terminal import aside, print_json, print_table, say
 from evomesh_launcher.attach import reach_pool, settings_of_existing_pool
 from evomesh_launcher.interrupts import run_until_stopped
 
-MOST_AT_ONCE = MOST_LISTED
-
 
 @by_tenant
 def retry(
@@ -49,8 +47,8 @@ def retry(
         print_table(("id", "status", "answer or error"), rows)
     else:
         say("No task has failed.")
-    if everything and len(results) == MOST_AT_ONCE:
-        say(f"Those were the latest {MOST_AT_ONCE}; run this again for more.", console=aside)
+    if everything and len(results) == MOST_LISTED:
+        say(f"Those were the latest {MOST_LISTED}; run this again for more.", console=aside)
     if any(result.status == "failed" for result in results):
         raise SystemExit(1)
 
@@ -58,7 +56,7 @@ def retry(
 async def _failed(client: Client, task_ids: Sequence[str]) -> list[str]:
     """Lists the tasks to run again, having checked every id."""
     if not task_ids:
-        return [result.id for result in reversed(await client.tasks("failed", MOST_AT_ONCE))]
+        return [result.id for result in reversed(await client.tasks("failed", MOST_LISTED))]
     for task_id in task_ids:
         if (status := (await client.result(task_id)).status) != "failed":
             raise UserError(f"Task {task_id} is {status}; only a failed task can be run again.")

@@ -6,7 +6,7 @@ from typer import Option
 
 from evomesh.api.review import QueueFilter, TaskDetails
 from evomesh.text import clipped
-from evomesh_cli.options import AsJson, OfJob, by_tenant
+from evomesh_cli.options import AsJson, InNiche, OfJob, by_tenant
 from evomesh_cli.output.terminal import aside, print_json, print_table, say
 from evomesh_launcher.attach import consult
 
@@ -16,7 +16,7 @@ SHOWN_CHARACTERS = 120
 @by_tenant
 def review(
     job: OfJob = None,
-    niche: Annotated[str | None, Option(help="Only this niche's.")] = None,
+    niche: InNiche = None,
     limit: Annotated[int, Option(min=1, max=100, help="The most to list.")] = 20,
     as_json: AsJson = False,
 ) -> None:

@@ -1,7 +1,6 @@
 """Carries out `token create`, `token list` and `token revoke`."""
 
-import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import typer
@@ -11,7 +10,7 @@ from evomesh.api.tokens import NewToken, TokenView
 from evomesh.client import Client
 from evomesh.validation import validated
 from evomesh_cli.options import AsJson, by_tenant
-from evomesh_cli.output.terminal import print_json, print_outcome, print_table
+from evomesh_cli.output.terminal import print_json, print_listing, print_outcome, when
 from evomesh_launcher.attach import GRAPH_SERVICES, consult
 
 token_app = typer.Typer(no_args_is_help=True)
@@ -43,22 +42,15 @@ def create(
 @by_tenant
 def list_(as_json: AsJson = False) -> None:
     """List the tokens and bus keys, without their secrets."""
-    tokens = consult(Client.tokens)
-    if as_json:
-        print_json(tokens)
-    else:
-        print_tokens(tokens)
+    print_tokens(consult(Client.tokens), as_json)
 
 
-def print_tokens(tokens: Iterable[TokenView]) -> None:
-    rows = [
-        (
-            *(one.name, one.role, one.tenant or "(all)", "bus" if one.bus else "HTTP"),
-            time.strftime("%Y-%m-%d %H:%M", time.localtime(one.created)),
-        )
-        for one in tokens
-    ]
-    print_table(("name", "role", "tenant", "for", "made"), rows)
+def print_tokens(tokens: Sequence[TokenView], as_json: bool = False) -> None:
+    def row(one: TokenView) -> tuple[str, ...]:
+        way = "bus" if one.bus else "HTTP"
+        return one.name, one.role, one.tenant or "(all)", way, when(one.created)
+
+    print_listing(tokens, as_json, ("name", "role", "tenant", "for", "made"), row)
 
 
 @token_app.command()

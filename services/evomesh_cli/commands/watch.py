@@ -3,23 +3,20 @@
 import asyncio
 import contextlib
 import json
-from collections.abc import AsyncIterator
+from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated
 
-import httpx2
 from typer import Argument
 
 from evomesh.api.status import Event, LogLine
-from evomesh.config.paths import TOKEN
-from evomesh.config.settings import Settings, load_settings
-from evomesh.errors import UserError
-from evomesh.identities import GATEWAY, SERVICES
+from evomesh.client import Client
+from evomesh.errors import Unavailable, UserError
+from evomesh.identities import SERVICES
 from evomesh_cli.options import AsJson, by_tenant
 from evomesh_cli.output.terminal import aside, say
 from evomesh_launcher.interrupts import run_until_stopped
 
-SILENCE_SECONDS = 60  # the gateway sends a comment at least every 15
 STYLES = {"warning": "yellow", "error": "red", "critical": "red"}
 
 
@@ -33,44 +30,35 @@ def watch(
         raise UserError(f"{service!r} is not one of {', '.join(SERVICES)}.")
     path = f"/v1/logs/{service}" if service else "/v1/events"
 
-    async def show() -> None:
-        async for data in _follow(load_settings(), path, service or "the pool's events"):
-            if as_json:
-                print(data, flush=True)
-            elif service:
-                _show_line(LogLine.model_validate_json(data))
-            else:
-                _show_event(Event.model_validate_json(data))
+    def show(data: str) -> None:
+        if as_json:
+            print(data, flush=True)
+        elif service:
+            _show_line(LogLine.model_validate_json(data))
+        else:
+            _show_event(Event.model_validate_json(data))
 
     with contextlib.suppress(KeyboardInterrupt):
-        run_until_stopped(show())
+        run_until_stopped(_follow(path, service or "the pool's events", show))
 
 
-async def _follow(settings: Settings, path: str, what: str) -> AsyncIterator[str]:
-    """Yields each server-sent event's data.
-
-    Once it has begun, it outlasts a restart of the gateway.
-    """
-    url, begun = settings.address("gateway"), False
-    headers = {"Authorization": f"Bearer {settings.folder.secret(GATEWAY, TOKEN)}"}
-    query = {"tenant": settings.tenant} if settings.tenant else None
-    async with httpx2.AsyncClient(
-        base_url=url, headers=headers, timeout=SILENCE_SECONDS, trust_env=False
-    ) as http:
+async def _follow(path: str, what: str, show: Callable[[str], None]) -> None:
+    """Once it has begun, it outlasts a restart of the gateway."""
+    async with Client.from_settings() as client:
+        begun = False
         while True:
             listening = False
-            with contextlib.suppress(httpx2.TransportError):
-                async with http.stream("GET", path, params=query) as response:
-                    if not response.is_success:
-                        raise UserError(f"The gateway at {url} answered {response.status_code}.")
-                    async for line in response.aiter_lines():
-                        if not listening:
-                            begun = listening = True
-                            say(f"Watching {what}. Ctrl-C stops it.", "dim", aside)
-                        if line.startswith("data: "):
-                            yield line.removeprefix("data: ")
+            with contextlib.suppress(Unavailable):
+                async for data in client.stream(path):
+                    if not listening:
+                        begun = listening = True
+                        say(f"Watching {what}. Ctrl-C stops it.", "dim", aside)
+                    if data:
+                        show(data)
             if not begun:
-                raise UserError(f"The gateway at {url} does not answer: run `evomesh up` first.")
+                raise UserError(
+                    f"The gateway at {client.url} does not answer: run `evomesh up` first."
+                )
             if listening:
                 say("The gateway has gone; waiting for it.", "yellow", aside)
             await asyncio.sleep(1)

@@ -8,7 +8,7 @@ from pathlib import Path
 from evomesh.api.cases import EXPORT_COLUMN, CaseView
 from evomesh.batch.tables import BYTE_ORDER_MARK, SEPARATORS, table_line
 from evomesh.errors import UserError
-from evomesh.local_files.atomic import write_atomically
+from evomesh_cli.output.whole_files import write_whole
 
 _JSON_LINES = (".jsonl", ".ndjson")
 _UNNAMED_NICHE = re.compile(r"niche-\d+")  # in another pool, that number is another niche
@@ -30,13 +30,7 @@ def write_cases(file: Path, named: Sequence[tuple[str, CaseView]]) -> None:
         text += "".join(table_line(line, separator) for line in cells)
     else:
         text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-    if str(file) == "-":
-        print(text, end="")
-        return
-    try:
-        write_atomically(file, text)
-    except OSError as error:
-        raise UserError(f"Cannot write {file}: {error.strerror}.") from error
+    write_whole(file, text.encode())
 
 
 def _row(name: str, case: CaseView) -> dict[str, object]:

@@ -1,8 +1,7 @@
 """Prints what `jobs try` has found."""
 
 from evomesh.api.versions import JobTrial, TrialArm
-from evomesh.text import clipped
-from evomesh_cli.output.terminal import print_table, say
+from evomesh_cli.output.terminal import one_line, print_table, say
 
 SHOWN = 20
 VERDICTS = {"better": "It is better", "worse": "It is worse", "unclear": "That may be chance"}
@@ -19,7 +18,7 @@ def print_trial(trial: JobTrial) -> None:
     say(f"Answers that change: {len(trial.changes):,}{more}.")
     if changes := trial.changes[:SHOWN]:
         rows = [(one.id, one.prompt, one.label, one.old, one.new, one.effect) for one in changes]
-        lines = [[clipped(" ".join((cell or "").split()), 50) for cell in row] for row in rows]
+        lines = [[one_line(cell, 50) for cell in row] for row in rows]
         print_table(("id", "prompt", "label", "now", "tried", "effect"), lines)
 
 

@@ -2,13 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from pydantic_core import to_jsonable_python
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from evomesh.text import clipped
+
+T = TypeVar("T")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 out = Console(markup=False, emoji=False, highlight=False)
@@ -17,6 +22,14 @@ aside = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 def plain(text: str) -> str:
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str | None, width: int = 70) -> str:
+    return clipped(" ".join((text or "").split()), width)
+
+
+def when(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
 
 
 def say(text: str, style: str = "", console: Console = out) -> None:
@@ -32,6 +45,15 @@ def print_outcome(value: object, as_json: bool, news: str) -> None:
         print_json(value)
     else:
         say(news)
+
+
+def print_listing(
+    items: Sequence[T], as_json: bool, headings: Sequence[str], row: Callable[[T], Sequence[object]]
+) -> None:
+    if as_json:
+        print_json(items)
+    else:
+        print_table(headings, map(row, items))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,4 +1,4 @@
-"""Reads and writes an export or a backup. The name - stands for standard input or output."""
+"""Reads and writes a command's file. The name - stands for standard input or output."""
 
 import sys
 from pathlib import Path
@@ -15,7 +15,8 @@ def read_whole(file: Path) -> bytes:
         raise UserError(f"Cannot read {file}: {error.strerror}.") from error
 
 
-def write_whole(file: Path, content: bytes, caution: str) -> None:
+def write_whole(file: Path, content: bytes, news: str = "") -> None:
+    """Tells the news only if it does not land in the file."""
     if str(file) == "-":
         sys.stdout.buffer.write(content)
         return
@@ -23,4 +24,5 @@ def write_whole(file: Path, content: bytes, caution: str) -> None:
         write_atomically(file, content)
     except OSError as error:
         raise UserError(f"Cannot write {file}: {error.strerror}.") from error
-    say(f"Wrote {file}. {caution}")
+    if news:
+        say(news)

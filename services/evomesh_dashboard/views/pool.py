@@ -7,7 +7,8 @@ from nicegui import ui
 from evomesh.api.agents import AgentView
 from evomesh.api.graph import Edge
 from evomesh.api.review import TaskFilter
-from evomesh.errors import Unavailable
+from evomesh.api.status import Hop
+from evomesh.errors import Unavailable, UserError
 from evomesh_dashboard.address import Address
 from evomesh_dashboard.charts import mesh
 from evomesh_dashboard.controls import Picker, Press, card, confirm, layout, on_press
@@ -103,13 +104,14 @@ class PoolView:
 
     async def _listen(self) -> None:
         """Once nobody looks, the stream closes, and the gateway stops listening to the mesh."""
-        with contextlib.suppress(Unavailable):
+        with contextlib.suppress(Unavailable, UserError):
             if is_seen():
-                async with contextlib.aclosing(self._gateway.traffic()) as hops:
-                    async for hop in hops:
+                async with contextlib.aclosing(self._gateway.pool.stream("/v1/traffic")) as events:
+                    async for data in events:
                         if not is_seen():
                             return
-                        if len(self._hops) < MOST_MESSAGES:
+                        if data and len(self._hops) < MOST_MESSAGES:
+                            hop = Hop.model_validate_json(data)
                             self._hops.add((hop.sender, hop.receiver))
 
     def _move_messages(self) -> None:

@@ -44,7 +44,7 @@ def show_services(gateway: Gateway, _: Address) -> None:
         except Unavailable as outage:  # the last table would go on saying "healthy"
             return render("frame/refusal", cause=outage)
         with contextlib.suppress(Unavailable):  # while the broker is down, health matters most
-            backlogs = await gateway.backlogs()
+            backlogs = await gateway.pool.backlogs()
         return render("pool/services", status=status, backlogs=backlogs)
 
     with card("Services", "a backlog is the messages that wait or are being handled"):

@@ -73,7 +73,7 @@ async def _totals(gateway: Service) -> list[Metric]:
     redis = gateway.redis
     totals = await gateway.bus.ask(subjects.TOTALS, Ping(), seconds=5)
     learning = await token_budget.spent_on_learning(redis, DEFAULT_TENANT, token_budget.OTHERS)
-    today = token_budget.total(await redis.mget(token_budget.day_keys()))
+    today = await token_budget.spent_today(redis, DEFAULT_TENANT)
     finished = CounterMetricFamily("evomesh_tasks_finished", "Results, ever.", labels=["status"])
     finished.add_metric(["done"], totals.done)
     finished.add_metric(["failed"], totals.failed)

@@ -61,10 +61,8 @@ def job_routes(service: Service, memory: MemoryClient) -> APIRouter:
     async def try_job(who: Who, name: str, wanted: TrialRequest) -> JobTrial:
         if wanted.definition:
             check_job(name, wanted.definition)
-        if wanted.model not in (
-            None,
-            *(names := [model.name for model in service.settings.models]),
-        ):
+        names = [model.name for model in service.settings.models]
+        if wanted.model not in (None, *names):
             raise UserError(f"model: it must be one of [[models]]: {', '.join(names)}")
         query = TrialQuery(tenant=who.tenant, name=name, wanted=wanted)
         return await memory.order(subjects.TRY_JOB, query, seconds=TRIAL_SECONDS)

@@ -76,11 +76,8 @@ def learning_routes(service: Service, memory: MemoryClient) -> APIRouter:
 
     @routes.delete("/lessons/{lesson_id}", openapi_extra=ADMIN)
     async def delete_lesson(who: Who, lesson_id: str) -> list[str]:
-        return list(
-            (
-                await memory.order(subjects.DELETE_LESSON, Named(tenant=who.tenant, name=lesson_id))
-            ).items
-        )
+        gone = await memory.order(subjects.DELETE_LESSON, Named(tenant=who.tenant, name=lesson_id))
+        return list(gone.items)
 
     @routes.get("/export", openapi_extra=ADMIN)
     async def export_pool(who: Who) -> Response:
@@ -88,9 +85,7 @@ def learning_routes(service: Service, memory: MemoryClient) -> APIRouter:
         export = await memory.order(subjects.EXPORT, ForTenant(tenant=who.tenant))
         return Response(export.text, media_type="application/json")
 
-    @routes.post(
-        "/import", max_body_size=sys.maxsize, openapi_extra=ADMIN
-    )  # unbounded, as an export is
+    @routes.post("/import", max_body_size=sys.maxsize, openapi_extra=ADMIN)  # exports have no limit
     async def import_export(who: Who, request: Request) -> list[AgentView]:
         text = (await request.body()).decode("utf-8-sig", errors="replace")
         await memory.order(subjects.IMPORT, Document(tenant=who.tenant, text=text))

@@ -61,7 +61,8 @@ async def _follow(bus: Bus, service: str) -> AsyncIterator[ServerSentEvent]:
             renewal = time.monotonic() + RENEW_SECONDS
             with contextlib.suppress(TimeoutError):
                 while (left := renewal - time.monotonic()) > 0:
-                    line = await asyncio.wait_for(lines.get(), left)
+                    async with asyncio.timeout(left):  # `wait_for` may swallow a cancellation
+                        line = await lines.get()
                     yield ServerSentEvent(raw_data=line.model_dump_json(exclude_defaults=True))
     finally:
         with contextlib.suppress(nats.errors.Error):
