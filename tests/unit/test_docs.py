@@ -9,11 +9,11 @@ import pytest
 import typer
 from pydantic import BaseModel
 
+from evomesh.batch.ids import MOST_LISTED
 from evomesh.batch.results_file import SEPARATORS
 from evomesh.bus import subjects
 from evomesh.config.settings import Settings
 from evomesh.job import JobDefinition
-from evomesh_cli.commands.retry import MOST_AT_ONCE
 from evomesh_cli.main import app
 from tests.support.manual import PAGES, ROOT, commands, snippets
 
@@ -54,7 +54,7 @@ def test_manual_names_every_command_and_no_other():
 def test_help_states_the_limits_and_formats_that_hold():
     known = typer.main.get_command(app).commands
     told = {(name, one.name): one.help for name in ("run", "retry") for one in known[name].params}
-    assert f"{MOST_AT_ONCE:,}" in told["retry", "everything"]
+    assert f"{MOST_LISTED:,}" in told["retry", "everything"]
     assert all(suffix in told["run", "out"] for suffix in SEPARATORS)
 
 
