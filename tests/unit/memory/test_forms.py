@@ -8,12 +8,15 @@ import pytest
 
 from evomesh.answers.spec.checks import FieldCheck, complaints, with_values
 from evomesh.answers.spec.form import AnswerForm
+from evomesh.messages.assessment import Guess
 from evomesh_agents.enforcing import as_written
 from evomesh_memory.advisor.cases.store import Case
 from evomesh_memory.advisor.cases.wording import Wording
+from evomesh_memory.advisor.confidence.calibration import GradedAnswer
 from evomesh_memory.advisor.confidence.checks import learn_checks
 from evomesh_memory.advisor.confidence.decision import is_sure, judge, rank
 from evomesh_memory.advisor.confidence.signals import memory_options, together_options
+from evomesh_memory.advisor.jobs.model import GradedCase
 from evomesh_memory.advisor.learners.crf.training import train
 from tests.support.job_models import guess_for, job_model, refitted, says, teach
 
@@ -101,3 +104,14 @@ def test_a_tables_columns_are_checked_and_mended_cell_by_cell(table):
     assert list(complaints(checks, given, text)) == [(*table, 0, "price"), (*table, 1, "name")]
     mended = with_values(given, as_written(checks, given, text), AnswerForm(kind="json"))
     assert mended == answer(("Pin", 30), ("Washer", 1249.5))
+
+
+def test_ten_graded_answers_give_a_confidence_however_many_examples_were_loaded():
+    model = job_model(AnswerForm(kind="json", json_schema={"properties": {"items": {}}}))
+    refitted(teach(model, [Case(str(n), Wording(f"Order {n}")) for n in range(300)]))
+    for n in range(10):
+        assert not model.is_stale
+        model.put([GradedCase(f"task {n}", GradedAnswer(Guess(), says({})))])
+    assert model.is_stale
+    assert judge(Guess(), says({}), refitted(model).calibration).confidence
+    assert not model.is_stale

@@ -20,7 +20,12 @@ from evomesh_memory.advisor.cases.parts import label_parts
 from evomesh_memory.advisor.cases.store import Case, Cases, Rows
 from evomesh_memory.advisor.cases.subject import Subject, measure_subject
 from evomesh_memory.advisor.cases.suspects import Suspects, find_suspects
-from evomesh_memory.advisor.confidence.calibration import Calibration, GradedAnswer, calibrate
+from evomesh_memory.advisor.confidence.calibration import (
+    LEAST_EVIDENCE,
+    Calibration,
+    GradedAnswer,
+    calibrate,
+)
 from evomesh_memory.advisor.confidence.checks import CHECKED, learn_checks
 from evomesh_memory.advisor.confidence.decision import BINDING, is_proven, is_sure, opinion_on, rank
 from evomesh_memory.advisor.confidence.doubts import AddedLesson, find_doubt
@@ -80,6 +85,7 @@ class JobModel:
         self._has_lost_cases = False  # since then
         self._reaches: dict[str, float] = {}
         self._size = 0  # at the last refit
+        self._answers = 0  # the models' fairly graded answers with fields, since then
 
     @property
     def calibration(self) -> Calibration:
@@ -91,6 +97,9 @@ class JobModel:
             self.book.ungraded.remove(one.id)
             self._drop(one.id)
             guess = one.evidence.guess
+            self._answers += bool(
+                self._fields and guess and one.evidence.team and one.evidence.fair
+            )
             if one.case and guess and OUTGROWN * guess.known < len(self.book.cases) + len(graded):
                 self._evidence[one.id] = replace(one.evidence, guess=guess.replace(proposals=()))
             elif one.case or guess:
@@ -117,7 +126,10 @@ class JobModel:
 
     @property
     def is_stale(self) -> bool:
-        return self.changes >= max(LEAST_CHANGES, GROWTH * self._size)
+        """However many examples are loaded, the models' young record soon counts."""
+        known = self.fitted.calibration.fair_answers
+        has_answers = self._answers >= max(LEAST_CHANGES, LEAST_EVIDENCE - known, known / 4)
+        return has_answers or self.changes >= max(LEAST_CHANGES, GROWTH * self._size)
 
     @property
     def is_quick_to_fit(self) -> bool:
@@ -130,7 +142,7 @@ class JobModel:
         rows, before = self.book.cases.in_use(), self.fitted
         by_time = sorted(self._evidence.items(), key=lambda pair: pair[1].time)
         self._size, self.changes = max(len(rows), min(len(by_time), 2 * WINDOW)), 0
-        self._news, self._has_lost_cases = [], False
+        self._news, self._has_lost_cases, self._answers = [], False, 0
         # With some to spare for a rollback.
         self._evidence = dict(_latest(by_time, 2 * WINDOW))
         latest = dict(_latest(by_time, WINDOW))
