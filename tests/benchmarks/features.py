@@ -8,6 +8,7 @@ as cases are answered, and a folder holds one invoice for each 25 cases.
 
 import csv
 import json
+import re
 import sys
 import tempfile
 import time
@@ -49,6 +50,10 @@ FEATURES = {
 }
 
 
+def bill_of(folder, number):
+    return invoice(1 + int(number) % 9) | {"number": f"{folder}-{number}"}
+
+
 def write_inputs(place, cases):
     place.write_tasks([{"id": f"case-{n}", **ROWS[n]} for n in range(cases)], "cases.jsonl")
     place.write_tasks([{"prompt": row["prompt"]} for row in ROWS[-cases // 5 :]])
@@ -58,7 +63,7 @@ def write_inputs(place, cases):
     for name in ("labelled", "inbox"):
         (folder := place.folder / name).mkdir()
         for number in range(cases // 25):
-            bill = invoice(1 + number % 9) | {"number": f"{name}-{number}"}
+            bill = bill_of(name, number)
             lines = (" ".join(map(str, row.values())) for row in bill["items"])
             write_pdf(folder / f"{number}.pdf", f"Invoice {bill['number']}, {bill['due']}", *lines)
             if name == "labelled":
@@ -66,7 +71,10 @@ def write_inputs(place, cases):
 
 
 def reply(request):
-    return {"answer": invoice(1)} if "qty" in str(request.schema) else agreeable(request)
+    if not (named := re.search(r"Invoice (inbox)-(\d+)", request.text)):
+        return agreeable(request)
+    bill = bill_of(*named.groups())
+    return {name: bill if name == "answer" else bill.get(name) for name in request.fields}
 
 
 def seconds(pool, step):

@@ -1,7 +1,9 @@
 """The pool's one embedder: a local model, or an OpenAI-compatible endpoint."""
 
 import asyncio
+import os
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
@@ -44,15 +46,20 @@ class Embedder:
         self.close = model.close
         self.fault: str | None = None  # why the model gives no embeddings now
         # A line gives the model one batch at a time, and then goes behind the others.
-        self._lines: WeakValueDictionary[str | None, Batcher[str, Vector]] = WeakValueDictionary()
+        self._lines: WeakValueDictionary[object, Batcher[str, Vector]] = WeakValueDictionary()
 
     async def embed(self, texts: Sequence[str], tenant: str | None = None) -> list[Vector]:
         """Embeds the texts. A long one's vector is the mean of its passages'."""
         parts = [passages(text) for text in texts]
-        line = self._lines.setdefault(tenant, Batcher(self._embed_passages))
+        batches = list(chunks(sorted({one for some in parts for one in some}, key=len), BATCH))
         vectors: dict[str, Vector] = {}
-        for batch in chunks(sorted({one for some in parts for one in some}, key=len), BATCH):
-            vectors.update(zip(batch, await asyncio.gather(*map(line, batch)), strict=True))
+
+        async def work(number: int) -> None:
+            line = self._lines.setdefault((tenant, number), Batcher(self._embed_passages))
+            for batch in batches[number :: self._model.at_once]:
+                vectors.update(zip(batch, await asyncio.gather(*map(line, batch)), strict=True))
+
+        await asyncio.gather(*map(work, range(min(len(batches), self._model.at_once))))
 
         def mean(some: Sequence[str]) -> Vector:
             total = np.sum([len(one) * unpack(vectors[one]) for one in some], axis=0)
@@ -93,8 +100,11 @@ def open_embedder(settings: Settings) -> Embedder:
 
 
 class LocalModel:
+    at_once = min(4, os.cpu_count() or 1)  # batches, each on a thread
+    _loading = threading.Lock()
+
     def __init__(self) -> None:
-        self._worker = thread_pool(1, "embedder")
+        self._worker = thread_pool(self.at_once, "embedder")
 
     @staticmethod
     def batches(texts: Sequence[str]) -> Iterator[list[str]]:
@@ -115,7 +125,9 @@ class LocalModel:
         self._worker.shutdown(cancel_futures=True)
 
     def _embed(self, texts: Sequence[str]) -> tuple[Vector, ...]:
-        return tuple(pack(REPOSITORY, row) for row in self._model().embed(texts))
+        with self._loading:
+            model = self._model()
+        return tuple(pack(REPOSITORY, row) for row in model.embed(texts))
 
     @staticmethod
     @cache  # fastembed lets a process register a model only once
@@ -135,6 +147,8 @@ class LocalModel:
 
 
 class EndpointModel:
+    at_once = 1
+
     def __init__(self, endpoint: Endpoint) -> None:
         from evomesh.llm.sending.transport import Connection  # slow to import
 

@@ -1,10 +1,13 @@
+import threading
+
 import pytest
 
 from evomesh.config.endpoint import Endpoint
+from evomesh.embeddings.vectors import pack
 from evomesh.errors import Unavailable, UserError
 from evomesh.llm.error_kinds import ApiError
 from evomesh.llm.sending.transport import Connection
-from evomesh_memory.advisor.embedder import EndpointModel, LocalModel
+from evomesh_memory.advisor.embedder import BATCH, Embedder, EndpointModel, LocalModel
 
 
 async def embed_long_text(monkeypatch, refusal):
@@ -32,3 +35,17 @@ async def test_text_is_shortened_until_the_endpoint_takes_it(monkeypatch):
 async def test_refused_text_ends_its_task_and_an_outage_makes_it_wait(monkeypatch, status, error):
     with pytest.raises(error):
         await embed_long_text(monkeypatch, ApiError(status, "No."))
+
+
+async def test_many_texts_are_embedded_on_several_threads_and_come_back_in_order(monkeypatch):
+    both_at_work = threading.Barrier(2, timeout=30)
+
+    def embed(_, texts):
+        both_at_work.wait()
+        return [pack(text, (1, 0)) for text in texts]
+
+    monkeypatch.setattr(LocalModel, "at_once", 2)
+    monkeypatch.setattr(LocalModel, "_embed", embed)
+    embedder, texts = Embedder(LocalModel()), [f"text {n}" for n in range(2 * BATCH)]
+    assert [vector.model for vector in await embedder.embed(texts)] == texts
+    await embedder.close()
