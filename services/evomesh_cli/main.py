@@ -1,5 +1,6 @@
 """The `evomesh` command."""
 
+import atexit
 import gc
 import os
 import sys
@@ -41,6 +42,7 @@ def _options(
 def main() -> None:
     # Imports and messages make many objects but few cycles, which the default looks for too often.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # or the exit would walk every module's objects several times
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's matrices are small here
     try:
         app(prog_name="evomesh")

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-STOPPED = "A signal stops the command."
 INSIST_SECONDS = 1
 
 
@@ -19,11 +18,12 @@ def run_until_stopped(work: Coroutine[Any, Any, T]) -> T:
     async def guarded() -> T:
         task, loop = asyncio.current_task(), asyncio.get_running_loop()
         assert task is not None
+        mark = object()
 
         def insist() -> None:
             """Cancels until the work ends, since a library may swallow a cancellation."""
-            if not _is_cleaning_up():
-                task.cancel(STOPPED)
+            if not _is_cleaning_up(mark):
+                task.cancel(mark)
             loop.call_later(INSIST_SECONDS, insist)
 
         with _handled_by(lambda *_: loop.call_soon_threadsafe(insist)):
@@ -51,11 +51,11 @@ def interruptibly(manager: contextlib.AbstractContextManager[T]) -> Iterator[T]:
             entered.close()
 
 
-def _is_cleaning_up() -> bool:
-    """Looks for the cancellation's error, which a cleanup holds and a call that swallows drops."""
+def _is_cleaning_up(mark: object) -> bool:
+    """Looks for the marked cancellation: a cleanup holds its error, and swallowing drops it."""
     gc.collect()
     errors = (one for one in gc.get_objects() if type(one) is asyncio.CancelledError)
-    return any(error.args == (STOPPED,) for error in errors)
+    return any(mark in error.args for error in errors)
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ The pools built on `multiprocessing` will not do inside a user's program: their 
 
 import asyncio
 import contextlib
+import gc
 import multiprocessing
 import os
 import subprocess
@@ -130,4 +131,5 @@ def _serve(pipe: Connection) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)  # its imports make many objects and no garbage
     _serve(Connection(int(sys.argv[1])))

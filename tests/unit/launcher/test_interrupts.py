@@ -1,6 +1,5 @@
 import asyncio
 import contextlib
-import gc
 import signal
 
 import pytest
@@ -12,7 +11,6 @@ from evomesh_launcher import interrupts
 @pytest.mark.parametrize("swallowed", [0, 2])
 def test_signal_stops_work_that_swallows_it_and_spares_its_cleanup(monkeypatch, swallowed):
     monkeypatch.setattr(interrupts, "INSIST_SECONDS", 0.001)
-    gc.freeze()  # or each look would walk all that earlier tests left
     cleaned = []
 
     async def work():
