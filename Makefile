@@ -5,8 +5,8 @@ UV := .tools/uv-$(UV_VERSION)/bin/uv
 DEMO := .tools/demo
 DEMO_JOB := --choices 'billing|shipping|login|bug' \
 	--instruction 'Route this customer message to the right team.'
-# Many tests wait for a time-out or a restart, so it takes five to keep two cores busy.
-WORKERS ?= 5
+# Many tests wait for a time-out or a restart, so it takes six to keep two cores busy.
+WORKERS ?= 6
 PYTEST := PATH="$(CURDIR)/$(dir $(UV)):$$PATH" .venv/bin/pytest -n $(WORKERS)
 
 .PHONY: demo test test-all test-quick lint setup clients

@@ -33,13 +33,18 @@ gc.set_threshold(50_000)
 @pytest.fixture(scope="session", autouse=True)
 def own_ports():
     """Gives each worker's pools ports of their own, or two that start together may pick one."""
-    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
-    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
+    from tests.support.pools import WORKER_PORTS
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            "evomesh_launcher.ports.KEPT_PORTS", range(8500, 12000)[worker % 16 :: min(workers, 16)]
-        )
+        patch.setattr("evomesh_launcher.ports.KEPT_PORTS", WORKER_PORTS)
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_heap():
+    """Hides what earlier files left from the collector, whose pauses would trip time-outs."""
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_collection_finish():

@@ -5,7 +5,6 @@ import socket
 
 import pytest
 
-from evomesh.identities import SERVICES
 from tests.support.own_graders import install_graders
 from tests.support.pools import START_SECONDS, Workplace, assert_one_sentence, free_port, until
 from tests.support.scripted_model import Raw, ScriptedModel
@@ -39,15 +38,6 @@ def test_run_does_not_write_over_its_own_tasks(place):
     file = place.write_tasks([{"prompt": "Keep me"}])
     assert_one_sentence(place.call("run", file, "--out", file), "--out")
     assert "Keep me" in (place.folder / file).read_text()
-
-
-def test_status_lists_each_service_as_its_own_process(place):
-    with place.up() as pool:
-        status, pids = place.json("status"), pool.pids()
-    assert (status["nats"], status["backlog"]) == (pool.nats_url, 0)
-    assert {service["name"] for service in status["services"]} == {"nats", "redis", *SERVICES}
-    assert all(service["healthy"] for service in status["services"])
-    assert {service["pid"] for service in status["services"]} == set(pids.values())
 
 
 def test_wrong_key_gets_one_sentence_that_does_not_hold_it(tmp_path):

@@ -3,7 +3,8 @@
 import json
 import signal
 
-from tests.support.pools import START_SECONDS, Workplace, until
+from tests.support.local_pool import LocalWorkplace
+from tests.support.pools import START_SECONDS, until
 from tests.support.scripted_model import ScriptedModel, completion
 from tests.support.scripts import Gate, agreeable, models_toml
 
@@ -23,7 +24,7 @@ def first_choice(request):
 def test_comparison_resumes_counts_every_token_and_tries_a_candidate(tmp_path):
     gate = Gate(first_choice, holds=lambda request: TASKS[3]["prompt"] in request.last_user)
     with ScriptedModel(gate, name=None) as model:
-        place = Workplace(tmp_path)
+        place = LocalWorkplace(tmp_path)
         embedding = f'embedding = {{base_url = "{model.url}", model = "words"}}\n'
         (tmp_path / "evomesh.toml").write_text(embedding + models_toml(model.url, old=4))
         file = place.write_tasks(TASKS)
@@ -64,5 +65,6 @@ def test_comparison_resumes_counts_every_token_and_tries_a_candidate(tmp_path):
 
 def export_of(place, course, name):
     """Exports it as frozen, since a start without that setting would thaw a frozen arm."""
-    Workplace(place.folder, home=f"{course['folder']}/home", frozen=True).output("export", name)
+    arm = LocalWorkplace(place.folder, home=f"{course['folder']}/home", frozen=True)
+    arm.output("export", name)
     return json.loads((place.folder / name).read_text())

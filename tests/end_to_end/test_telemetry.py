@@ -108,6 +108,17 @@ def test_a_task_is_one_trace_across_the_services(pool, received):
         assert {(line["service"], line["trace_id"]) for line in mine} == {(name, trace_id)}
 
 
+def test_status_lists_each_service_as_its_own_process(pool, processes):
+    pool.settle()
+    status, pids = pool.place.json("status"), pool.pids()
+    assert (status["nats"], status["backlog"]) == (pool.nats_url, 0)
+    assert all(service["healthy"] for service in status["services"])
+    listed = {service["name"]: service["pid"] for service in status["services"]}
+    assert listed.keys() == {"nats", "redis", *SERVICES}
+    assert listed.pop("teams") in (pids.pop("teams"), pids.pop("teams-2"))
+    assert listed == pids
+
+
 def test_every_replica_has_its_own_health_and_metrics(pool, processes):
     assert processes.keys() == set(PROCESSES)
     assert len({process["url"] for process in processes.values()}) == len(PROCESSES)

@@ -1,7 +1,10 @@
 """Memory's own functions on a real SQLite file, with no bus: for tests that need many steps."""
 
 import contextlib
+import functools
 import time
+
+from sqlalchemy import create_engine
 
 from evomesh.bus import subjects
 from evomesh.config.settings import Settings
@@ -15,6 +18,7 @@ from evomesh.task import Feedback, Task
 from evomesh_memory.advisor.retrieval.index import CaseIndex
 from evomesh_memory.advisor.retrieval.members import retrieve
 from evomesh_memory.database.engine import Database
+from evomesh_memory.database.migrating import migrate
 from evomesh_memory.database.schema import grades
 from evomesh_memory.database.transaction import Writer
 from evomesh_memory.ledger.feedback.reading import take_feedback
@@ -25,6 +29,15 @@ from evomesh_memory.ledger.tasks.submitting import NewTask, prepare, store_tasks
 
 ROSTER = Roster(agents={name: Agent(id=name, model="m") for name in "abcd"})
 CHOICES = ("x", "y")
+
+
+@functools.cache
+def empty_database():
+    """The SQLite file that the migrations make, so that each new pool need not run them."""
+    with create_engine("sqlite://").connect() as connection:
+        migrate(connection)
+        connection.commit()
+        return connection.connection.serialize()
 
 
 class Evidence:

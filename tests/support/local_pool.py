@@ -23,6 +23,7 @@ from evomesh_launcher.locks import home_lock
 from evomesh_launcher.ports import claim_ports, is_listening
 from evomesh_launcher.service_loop import ServiceLoop
 from evomesh_launcher.supervisor import Program, Supervisor
+from tests.support.database import empty_database
 from tests.support.pools import EVOMESH, Pool, Workplace, until
 
 _nats_server = functools.cache(programs.nats_server)  # finding it hashes the whole program
@@ -79,6 +80,7 @@ class LocalPool(Pool):
         if model and "embedding" not in toml:
             settings.setdefault("embedding", {"model": "words", "base_url": model.url})
         self._configure(toml, settings)
+        self.ports = None
 
     def __enter__(self):
         with contextlib.ExitStack() as opened:
@@ -155,6 +157,11 @@ class LocalPool(Pool):
             settings = load_settings()
         # Holding the owner's lock makes commands join this pool, and not start their own.
         assert opened.enter_context(home_lock(settings.folder, "owner")).try_take()
+        if not self.ports:  # it keeps them over a restart
+            self.place.write_ports()
+        if not (settings.database_url or settings.folder.database.exists()):
+            settings.folder.database.parent.mkdir(mode=0o700, exist_ok=True)
+            settings.folder.database.write_bytes(empty_database())
         port = claim_ports(settings.folder, settings.host, None).gateway
         self.settings = settings.model_copy(
             update={"port": port, "nats_server": str(_nats_server())}

@@ -1,8 +1,10 @@
 """Runs the real `evomesh` command, and talks to a running pool as its users do."""
 
 import contextlib
+import itertools
 import json
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -15,12 +17,19 @@ import nats
 import psutil
 import redis
 
+from evomesh.config.paths import Ports
+from evomesh_launcher.ports import is_listening
+
 EVOMESH = [sys.executable, "-m", "evomesh_cli"]
 # Below those that a pool picks for itself, and those that the system lends to any socket.
 TEST_PORTS = range(12000, 20000)
 START_SECONDS = 170  # for a pool of real processes, on a busy machine
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
+WORKER_PORTS = range(8500, 12000)[_WORKER % 16 :: min(_WORKERS, 16)]
 
 _claims = []
+_pool_ports = itertools.cycle(random.sample(WORKER_PORTS, len(WORKER_PORTS)))
 
 
 def free_port():
@@ -107,6 +116,14 @@ class Workplace:
         (self.folder / name).write_text("".join(json.dumps(task) + "\n" for task in tasks))
         return name
 
+    def write_ports(self):
+        """A pool picks any port that is free, so also one that another is about to listen on."""
+        free = itertools.filterfalse(is_listening, _pool_ports)
+        self.home.mkdir(mode=0o700, exist_ok=True)
+        (self.home / "ports.json").write_text(
+            json.dumps({n: next(free) for n in Ports.model_fields})
+        )
+
     def processes(self):
         """Every live process that works in this folder."""
         return [
@@ -118,6 +135,8 @@ class Workplace:
     @contextlib.contextmanager
     def up(self):
         port = free_port()
+        if not (self.home / "ports.json").exists():
+            self.write_ports()
         with (self.folder / "up.log").open("w+") as log:
             process = self.start("up", "--port", port, stdout=log, stderr=log)
             try:

@@ -102,7 +102,7 @@ class ScriptedModel:
         self.url = f"http://{'127.0.0.1' if host == '0.0.0.0' else host}:{self.port}/v1"
 
     def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
         return self
 
     def __exit__(self, *_):
@@ -159,6 +159,8 @@ class _Server(ThreadingHTTPServer):
             super().handle_error(request, client_address)
 
     def stop(self):
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)  # it wakes the loop, which then need not poll
         self.shutdown()
         self.server_close()
         # A stopped model must not go on answering over kept-alive connections.

@@ -9,6 +9,8 @@ from tests.support.format1.story import copy_home, unpack
 from tests.support.format3 import story
 from tests.support.local_pool import LocalPool
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):

@@ -244,6 +244,7 @@ def test_an_answer_reads_as_itself(reply):
             assert read_answer(answer, form) == answer
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("piece", PIECES)
 def test_a_reply_that_loops_is_read_or_refused(piece):
     # Long enough that quadratic work would run into the suite's timeout.
