@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import threading
 from pathlib import Path
 from typing import Any
@@ -58,3 +59,13 @@ class _LocalClient(SyncClient):
         if self.owns and (heir := next((c for c in _open_clients if c.home == self.home), None)):
             self.pool.push(heir.pool)
             heir.pool, heir.owns = self.pool.pop_all(), True
+
+
+def _stop_pools() -> None:
+    while owner := next((client for client in _open_clients if client.owns), None):
+        owner.close()
+
+
+# By `atexit` it would be too late: Python's thread pools take no work by then, and services fail.
+threading._register_atexit(_stop_pools)  # type: ignore[attr-defined]
+os.register_at_fork(after_in_child=_open_clients.clear)

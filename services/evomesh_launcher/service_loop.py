@@ -85,8 +85,7 @@ class _Hosted:
             self.error = error
             log_ending(error)
         finally:
-            # The last spans may take a while to send. After an `atexit`, no thread takes work.
-            with exporting, contextlib.suppress(RuntimeError):
+            with exporting:  # the last spans may take a while to send
                 await asyncio.to_thread(exporting.close)
 
 

@@ -18,13 +18,14 @@ from tests.support.scripts import Gate, agreeable
 
 # It has no `__main__` guard, and its tasks need the worker processes of a grader and of algebra.
 SCRIPT = """
-import signal, threading, evomesh, psutil
+import atexit, signal, threading, evomesh, psutil
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
 print("script began", flush=True)
 with evomesh.local() as pool:{body}
 print("left", threading.active_count(), psutil.Process().children())
 print("again", len(evomesh.local().tasks()))
+atexit.register(lambda: print("at exit", psutil.Process().children()))
 """
 GRADED = """
     print("own grader", pool.solve(evomesh.Task(prompt="Hi", grader="by_answer")).reward)
@@ -53,7 +54,9 @@ def test_script_without_a_guard_runs_once_and_need_not_close_its_pool(place):
     with start_script(place, GRADED) as script:
         printed, errors = script.communicate()
     assert (script.returncode, errors) == (0, "")
-    assert printed == "script began\nown grader 0.5\nalgebra 1.0\nleft 1 []\nagain 2\n"
+    assert printed == (
+        "script began\nown grader 0.5\nalgebra 1.0\nleft 1 []\nagain 2\nat exit []\n"
+    )
     assert place.processes() == []
 
 
