@@ -123,6 +123,11 @@ class Cases:
             self._in_use[row] = False
             self._in_use[twins[-1:]] = True
 
+    def twin_of(self, wording: Wording) -> Case | None:
+        """Gives the graded case in use that has the very same text."""
+        rows = self._rows_of_text.get(wording.plain)
+        return case if rows and (case := self.cases[rows[-1]]).id else None
+
     def latest(self, count: int) -> "Cases":
         rows, kept = self.in_use()[-count:], Cases(self.dimensions)
         kept.add([self.cases[row] for row in rows], self._vectors[rows])

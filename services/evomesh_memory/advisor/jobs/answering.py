@@ -83,7 +83,7 @@ def may_consult(spec: TaskSpec, settings: Settings) -> bool:
 
 
 def advise(db: Reader, model: JobModel, spec: TaskSpec, earlier: Guess | None = None) -> Advice:
-    """An `earlier` guess stands, unless the job has gained or lost cases since."""
+    """An `earlier` guess stands, unless the job has gained or lost cases, or a near one changed."""
     if (vector := model.vector_of(spec.vector)) is None or not speaks_for_itself(spec):
         return Advice()
     task = model.book.query(spec.prompt, vector)
@@ -97,7 +97,8 @@ def advise(db: Reader, model: JobModel, spec: TaskSpec, earlier: Guess | None = 
     if spec.structure:
         return Advice(model.locate(task), checks)
     task = replace(task, by_programs=by_programs(db, model, spec))
-    if earlier and earlier.proposals and earlier.known == len(model.book.cases):
+    is_current = earlier and earlier.proposals and earlier.known == len(model.book.cases)
+    if earlier and is_current and all(case.graded <= spec.submitted for case in task.graded):
         return Advice(earlier, checks, task)
     guess = model.guess(task, lessons)
     mixed = {

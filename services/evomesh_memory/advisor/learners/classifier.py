@@ -77,6 +77,8 @@ class Classifier(Learner):
                 np.pad(noise[:MIXED_NEIGHBOURS], (0, len(heard)), constant_values=UNGRADED_NOISE),
             )
 
+        twin = None if task.is_held_out else book.cases.twin_of(task.wording)
+
         def for_part(part: LabelPart) -> Proposal:
             kernel, linear = weights @ targets(task.near, part), self.linear.get(part.path)
             scores = {
@@ -84,7 +86,7 @@ class Classifier(Learner):
                 "pseudo_labels": mixed_weights @ targets(mixed, part) if mixed else kernel,
                 "linear": linear.scores(features) if linear else kernel,
             }
-            return _proposal(part, task, scores, theirs @ features, book.suspects)
+            return _proposal(part, task, scores, theirs @ features, twin, book.suspects)
 
         return [for_part(p) for at, p in book.job.labels.items() if at in (WHOLE, *self.linear)]
 
@@ -109,15 +111,18 @@ def _is_taught(part: LabelPart, cases: Sequence[Case]) -> bool:
 
 
 def _proposal(
-    part: LabelPart, task: Query, scores: dict[str, Array], alike: Array, suspects: Suspects
+    part: LabelPart,
+    task: Query,
+    scores: dict[str, Array],
+    alike: Array,
+    twin: Case | None,
+    suspects: Suspects,
 ) -> Proposal:
     path, choices = part.path, part.choices
     mean = (scores["kernel"] + sum(scores.values())) / 4
     ranked = [choices[n] for n in np.argsort(-mean, kind="stable")[:SHORTLIST].tolist()]
     likely = _likely_sets(mean, choices) if part.several else ranked[:CANDIDATES]
-    plain, by_likeness = task.wording.plain, np.argsort(-alike).tolist()
-    twins = (case for case in task.graded if case.wording.plain == plain)
-    twin = None if task.is_held_out else next(twins, None)
+    by_likeness = np.argsort(-alike).tolist()
     lean = 0.5 if twin and suspects.discounted([twin]) else 1
     if twin and path in twin.values and twin.values[path] not in likely:
         likely.append(twin.values[path])
