@@ -1,91 +1,78 @@
-"""Financial formulas on a real model: the pool with methods, and with only the reasoning of before.
+"""Financial formulas on a real model: the pool with methods, and with reasoning alone.
 
-python -m tests.benchmarks.formula --url http://127.0.0.1:8080/v1 [--learn 100] [--tasks 100]
+python -m tests.benchmarks.formula --url URL --model NAME [--learn 100] [--tasks 100] [--solved N]
 
-Each arm answers `--learn` graded tasks, and then `--tasks` others that come with no reference. With
-`--loaded`, it is given the first ones as examples, and calls no model for them. Every call is
-recorded in `--out`, so a second run costs no model time. An arm is `default` or a method.
+Each arm learns `--learn` cases, and then answers `--tasks` others that come with no reference.
+The default solves some of those cases as graded tasks, since only grades choose a method. The
+others are loaded, as all are for an arm that is named for its one method.
 """
 
 import asyncio
 import json
-import tempfile
 from collections import Counter
-from pathlib import Path
 from random import Random
-from statistics import fmean, stdev
+from statistics import fmean
 
 from evomesh.answers.compare.sameness import same_math
-from evomesh.task import Result
-from tests.benchmarks.comparing import options, report
-from tests.benchmarks.recorder import Recorder
-from tests.support.local_pool import LocalPool
-from tests.support.scripted_model import ScriptedModel
+from evomesh.stats.intervals import paired_difference
+from evomesh_compare.arms import arm_named
+from tests.benchmarks import real_model
+from tests.benchmarks.comparing import report
+from tests.benchmarks.real_model import results_of, tokens_of
 
-JOB = {"grader": "math", "niche": "formula"}
-MODEL = {
-    "name": "real",
-    "model": "real",
-    "temperature": 0,
-    "max_tokens": 512,
-    "calls_at_once": 2,
-    "extra_body": {"chat_template_kwargs": {"enable_thinking": False}},
-}
+BASELINE = "reason"
+JOB = {"job": "formula"}
 
 
-def answers(model, arm, learned, asked, loaded):
+def run(name, given, door, learned, asked):
     """Gives the results of the tasks that were asked, and the calls that came before them."""
-
-    def feed(command, tasks, name):
-        printed = pool.place.call(command, pool.place.write_tasks(tasks, name)).stdout
-        pool.settle(3600)
-        return printed.splitlines()
-
-    entry = MODEL | {"base_url": model.url, "methods": None if arm == "default" else [arm]}
-    model.requests.clear()
-    with (
-        tempfile.TemporaryDirectory() as home,
-        LocalPool(Path(home), models=[entry], tasks_at_once=1) as pool,
-    ):
-        feed("learn" if loaded else "run", [JOB | task for task in learned], "learned.jsonl")
-        calls = len(model.requests)
-        lines = feed("run", [JOB | {"prompt": task["prompt"]} for task in asked], "asked.jsonl")
-    return list(map(Result.model_validate_json, lines)), calls
+    is_default = name == "default"
+    arm, solved = arm_named(name if is_default else "own-memory"), given.solved * is_default
+    methods = None if is_default else [name]
+    folder = given.out.absolute() / name
+    place = real_model.workplace(folder, arm, door, max_tokens=512, methods=methods)
+    door.requests.clear()
+    with place.up() as pool:
+        pool.http.put("/v1/jobs/formula", json={"grader": "math"}).raise_for_status()
+        place.output("learn", place.write_tasks(learned[solved:]), "--job", "formula")
+        if given.tune and is_default:
+            print(place.output("jobs", "tune", "formula", "--tokens", given.tune))
+        real_model.answer_all(pool, [JOB | task for task in learned[:solved]], given.at_once)
+        calls, tasks = len(door.requests), [JOB | {"prompt": task["prompt"]} for task in asked]
+        return real_model.answer_all(pool, tasks, given.at_once), calls
 
 
-async def grades(results, asked):
+async def scored(results, asked):
     return [
-        bool(result.answer) and await same_math(task["reference"], result.answer)
-        for result, task in zip(results, asked, strict=True)
+        one | {"right": bool(one["answer"]) and await same_math(task["reference"], one["answer"])}
+        for one, task in zip(results, asked, strict=True)
     ]
 
 
 def main():
-    parser = options(__doc__, "formula", 100)
-    parser.add_argument("--url", required=True, help="of the model's server")
+    parser = real_model.options(__doc__, "formula", 100)
     parser.add_argument("--learn", type=int, default=100)
-    parser.add_argument("--loaded", action="store_true")
-    parser.add_argument("--arms", nargs="+", default=["reason", "default"])
+    parser.add_argument("--solved", type=int, default=0)
+    parser.add_argument("--tune", type=int, default=0, help="tokens for the default's `jobs tune`")
+    parser.add_argument("--arms", nargs="+", default=[BASELINE, "default"])
     given = parser.parse_args()
     lines = (given.data / "formula.jsonl").read_text("utf-8").splitlines()
     tasks = Random(0).sample(list(map(json.loads, lines)), len(lines))
     learned, asked = tasks[: given.learn], tasks[-given.tasks :]
-    given.out.mkdir(parents=True, exist_ok=True)
-    first = None
-    with ScriptedModel(Recorder(given.url, given.out / "calls.jsonl"), name=None) as model:
-        for arm in given.arms:
-            results, calls = answers(model, arm, learned, asked, given.loaded)
-            right = asyncio.run(grades(results, asked))
-            first = first or right
-            leads = [one - other for one, other in zip(right, first, strict=True)]
+    with real_model.recorded(given, given.out) as door:
+        for name in given.arms:
+            results, calls = run(name, given, door, learned, asked)
+            real_model.keep_results(given.out / name, asyncio.run(scored(results, asked)))
+            own, base = results_of(given.out / name), results_of(given.out / BASELINE)
+            rights = ([dict(enumerate(one["right"] for one in arm))] for arm in (own, base))
             report(
-                arm=arm,
-                accuracy=fmean(right),
-                lead_over_first_arm=round(fmean(leads), 3),
-                give_or_take=round(1.96 * stdev(leads) / len(leads) ** 0.5, 3),
-                tokens=round(fmean(result.tokens.total for result in results)),
+                arm=name,
+                accuracy=fmean(one["right"] for one in own),
+                points_over_baseline=paired_difference(*rights),
+                tokens=round(tokens_of(own)),
+                times_baseline=round(tokens_of(own) / tokens_of(base), 2),
                 calls_to_learn=calls,
-                methods=Counter(result.method for result in results),
+                methods=Counter(one["method"] for one in own),
             )
 
 

@@ -1,26 +1,20 @@
-"""What programs and the playbook add on `prose`'s 14 jobs, with a real model whose calls are kept.
+"""What programs add on `prose`'s 14 jobs, with a real model.
 
-python -m tests.benchmarks.prose --url http://127.0.0.1:8080/v1 --model NAME --out DIR [--jobs ...]
+python -m tests.benchmarks.prose --url URL --model NAME [--jobs JOB ...] [--tokens N]
 
 Each job learns a random half of its pairs, and answers up to 15 others, which are never graded.
 The baseline is one agent with its nearest cases. The default is tuned first.
 """
 
-import argparse
 import json
-import random
-import shutil
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
 from statistics import fmean
 
-from evomesh.config.settings import Settings
 from evomesh.stats.intervals import paired_difference
 from evomesh_compare.arms import arm_named
-from evomesh_compare.variables import variables_for
-from tests.benchmarks.recorder import Recorder
-from tests.support.datasets import FOLDER
-from tests.support.pools import Workplace
-from tests.support.scripted_model import ScriptedModel
+from tests.benchmarks import real_model
+from tests.benchmarks.real_model import tokens_of
 
 # The source has no instructions.
 JOBS = {
@@ -43,49 +37,38 @@ BASELINE, DEFAULT = "own-memory", "default"
 
 
 def run_job(pool, job, pairs, given, *, tunes):
-    pairs = random.Random(0).sample(pairs, len(pairs))
+    pairs = Random(0).sample(pairs, len(pairs))
     learned, tested = pairs[: len(pairs) // 2], pairs[len(pairs) // 2 :][: given.tasks]
     name = job.lower().replace(".", "-")
     definition = {"instruction": JOBS[job], "grader": "exact"}
     pool.http.put(f"/v1/jobs/{name}", json=definition).raise_for_status()
     pool.post("/v1/cases", {"cases": [pair | {"job": name} for pair in learned]})
     tuned = pool.post(f"/v1/jobs/{name}/tune", {"tokens": given.tokens}) if tunes else {}
-    results = []
-    for pair in tested:
-        result = pool.post("/v1/tasks", {"prompt": pair["prompt"], "job": name}, wait=0)
-        while result["status"] == "queued":
-            result = pool.get(f"/v1/tasks/{result['id']}", wait=60)
-        results.append(result | {"right": is_right(result["answer"] or "", pair["reference"])})
-    return {"tuned": tuned, "results": results}
+    tasks = [{"prompt": pair["prompt"], "job": name} for pair in tested]
+    results = real_model.answer_all(pool, tasks, at_once=1)
+    return {"tuned": tuned, "results": list(map(scored, results, tested))}
 
 
-def is_right(answer, reference):
+def scored(result, pair):
     """Reading a model's short answer drops its last full stop."""
-    return answer.rstrip(".") == reference.rstrip(".")
+    return result | {"right": (result["answer"] or "").rstrip(".") == pair["reference"].rstrip(".")}
 
 
-def run_arm(arm, url, given):
+def run_arm(arm, door, given):
     folder = given.out.absolute() / arm
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    entry = {"name": given.model, "model": given.model, "base_url": url}
-    entry |= {"temperature": 0, "max_tokens": 500}
-    place = Workplace(folder, models=json.dumps([entry]))
-    place.env |= variables_for(arm_named(arm), 0, Settings(models=[entry]))
-    rows = list(map(json.loads, given.data.read_text().splitlines()))
-    with place.up() as pool:
-        pool.http.timeout = None
-        found = {}
-        for job in given.jobs:
+    rows = list(map(json.loads, (given.data / "prose.jsonl").read_text().splitlines()))
+    place = real_model.workplace(folder, arm_named(arm), door, max_tokens=300)
+    with place.up() as pool, ThreadPoolExecutor(given.at_once) as threads:
+
+        def run(job):
             pairs = [row for row in rows if row["job"] == job]
-            found[job] = run_job(pool, job, pairs, given, tunes=arm == DEFAULT)
+            return job, run_job(pool, job, pairs, given, tunes=arm == DEFAULT)
+
+        pool.http.timeout = None
+        found = dict(threads.map(run, given.jobs))
         lessons = pool.get("/v1/lessons", rejected=True)
     (folder / "results.json").write_text(json.dumps({"jobs": found, "lessons": lessons}))
     return found
-
-
-def tokens(run):
-    return fmean(r["tokens"]["prompt"] + r["tokens"]["completion"] for r in run["results"])
 
 
 def accuracy(run):
@@ -97,9 +80,10 @@ def summarise(default, baseline):
     for job, own in default.items():
         theirs, tuned = baseline[job], own["tuned"]
         print(
-            f"{job:17} {accuracy(theirs):16.0%} {accuracy(own):8.0%} {tokens(theirs):13.0f} "
-            f"{tokens(own):5.0f} {tuned['tokens']:8} {tuned['programs']:4} of "
-            f"{tuned['programs_tried']} {tuned['edits']} of {tuned['edits_tried']}"
+            f"{job:17} {accuracy(theirs):16.0%} {accuracy(own):8.0%} "
+            f"{tokens_of(theirs['results']):13.0f} {tokens_of(own['results']):5.0f} "
+            f"{tuned['tokens']:8} {tuned['programs']:4} of {tuned['programs_tried']} "
+            f"{tuned['edits']} of {tuned['edits_tried']}"
         )
     means = [fmean(map(accuracy, arm.values())) for arm in (baseline, default)]
     rewards = (
@@ -110,18 +94,12 @@ def summarise(default, baseline):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--url", required=True)
-    parser.add_argument("--model", required=True)
-    parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--data", type=Path, default=FOLDER / "prose.jsonl")
+    parser = real_model.options(__doc__, "prose", 15)
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
-    parser.add_argument("--tasks", type=int, default=15, help="the most for each job")
-    parser.add_argument("--tokens", type=int, default=6000, help="for tuning each job")
+    parser.add_argument("--tokens", type=int, default=4000, help="for tuning each job")
     given = parser.parse_args()
-    given.out.mkdir(parents=True, exist_ok=True)
-    with ScriptedModel(Recorder(given.url, given.out / "replies.jsonl"), name=given.model) as door:
-        summarise(*(run_arm(arm, door.url, given) for arm in (DEFAULT, BASELINE)))
+    with real_model.recorded(given, given.out) as door:
+        summarise(*(run_arm(arm, door, given) for arm in (DEFAULT, BASELINE)))
 
 
 if __name__ == "__main__":
