@@ -23,8 +23,6 @@ from evomesh_agents.quoting import quotes
 from evomesh_agents.session import AgentSession
 from evomesh_agents.toolbox import NO_MORE_CALLS, Toolbox
 
-TRY_AGAIN = "Answer the task in another way."
-
 
 class AgentSeat:
     def __init__(
@@ -57,7 +55,6 @@ class AgentSeat:
         return self.own
 
     async def revise(self, request: str, shown: Sequence[str]) -> Note:
-        request = request or (TRY_AGAIN if self._refusals else "")
         read = [*self._refusals, *shown]
         note = await self._by_method(self._method, request, read) if self._method else None
         note = note or await self._reply(request, read, answering=True)

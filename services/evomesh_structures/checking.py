@@ -38,7 +38,7 @@ async def checked(
         passed_over=(*task.passed_over, *answered.attempts),
         actors=(),
         refused=answered.teamwork,
-        refusals=(*task.refusals, refusal(answer, check)),
+        refusals=(*task.refusals, refusal(answer, check, spec.form)),
     )
 
 

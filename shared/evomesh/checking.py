@@ -1,9 +1,11 @@
 """Has the grader service run a task's `check`, for the services that hold an answer."""
 
+from evomesh.answers.spec.form import AnswerForm
 from evomesh.bus import subjects
 from evomesh.bus.connection import Bus
 from evomesh.bus.consumer import UNANSWERED
 from evomesh.distrust import distrusted
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.check import CheckRequest, CheckResult
 from evomesh.messages.work import Answered, TaskSpec
 from evomesh.text import CASE_CHARACTERS, clipped
@@ -25,7 +27,14 @@ def with_check(answered: Answered, check: CheckResult) -> Answered:
     return answered.replace(assessment=distrusted(answered.assessment, check.objection))
 
 
-def refusal(answer: str, check: CheckResult) -> str:
-    """Words a failure for the member who tries next."""
-    said = f"This answer fails a check:\n{clipped(answer, CASE_CHARACTERS)}"
-    return f"{said}\nThe check says: {check.detail}" if check.detail else said
+def refusal(answer: str, check: CheckResult, form: AnswerForm) -> str:
+    """Words a failure for the member who tries next.
+
+    It must know a label or a result, to avoid it. Shown a longer answer, it mostly copies that.
+    """
+    kind = kind_of(form)
+    if check.detail and not (kind.is_label or kind.is_closed or kind.is_problem):
+        return f"An earlier answer fails a check: {check.detail}"
+    why = f"The check says: {check.detail}\n" if check.detail else ""
+    shown = clipped(answer, CASE_CHARACTERS)
+    return f"This answer fails a check:\n{shown}\n{why}Answer the task in another way."

@@ -72,6 +72,7 @@ def test_failure_passes_the_task_on_with_the_reason_and_other_cases(pool, server
         for request in (model.requests[0], model.requests[-1])
     )
     assert last and first.isdisjoint(last)
+    assert BAD not in model.requests[-1].text
     earned = [pool.agents()[member]["competence"]["sql"] for member in result["team"]]
     assert earned[0] < earned[-1]
     assert {tuple(request.body["references"]) for request in servers[1].requests} == {()}
