@@ -39,6 +39,7 @@ ALONE = UNSTEERED | {
     "lifecycle.every": 0,
     "codream.enabled": False,
     "memory.checks": False,
+    "memory.retrieval": "nearest",
 }
 FORGETFUL = ALONE | {"learning": False}
 RANDOM = ALONE | {"memory.retrieval": "random"}

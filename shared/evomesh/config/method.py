@@ -58,7 +58,7 @@ class MemorySettings(Section):
     harm_shortfall: float = Field(default=3, gt=0)
     checks: bool = True
     classifier: Literal["default", "nearest", "logistic"] = "default"  # for paths.recall_only
-    retrieval: Literal["nearest", "random"] = "nearest"
+    retrieval: Literal["covering", "nearest", "random"] = "covering"
 
 
 class LeadLearnSettings(Section):

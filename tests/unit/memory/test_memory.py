@@ -40,6 +40,24 @@ def test_top_k_cases_are_shown_with_the_nearest_next_to_the_task():
     assert user_turns(CHOICE, matches) == ["case 2", "case 1", "case 0", "2 + 2?"]
 
 
+def test_free_answers_cases_cover_the_task_and_a_labels_are_just_the_nearest():
+    prompt = "how long is the river in the largest state"
+    alike = [f"how long is the river in {state}" for state in ("ohio", "utah", "iowa", "maine")]
+    texts = [*alike, "name a lake", "which is the largest state", "what largest state is dry"]
+    matches = [match(text, 0.9 - n / 50) for n, text in enumerate(texts)]
+
+    def shown(form, place=0, **settings):
+        task = spec(prompt=prompt, form=AnswerForm(**form))
+        found = select_memory(task, matches, [], Settings(**settings), place=place)
+        return [case.prompt for case in found.cases]
+
+    assert shown({"kind": "text"}) == [alike[0], "which is the largest state", alike[1]]
+    assert shown({"kind": "text"}, place=1) == [alike[2], "what largest state is dry", alike[3]]
+    assert shown({"kind": "choice", "choices": ("x", "y")}) == alike[:3]
+    assert shown({"kind": "text"}, memory={"retrieval": "nearest"}) == alike[:3]
+    assert shown({"kind": "text"}, preset="paper") == alike[:3]
+
+
 def test_case_of_the_same_job_comes_before_a_slightly_nearer_one_of_another():
     matches = [match("other", 0.9, same_job=False), match("own", 0.8)]
     assert select_memory(CHOICE, matches, [], Settings()).lessons == ("eown", "eother")

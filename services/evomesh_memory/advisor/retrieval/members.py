@@ -16,6 +16,7 @@ from evomesh_memory.advisor.retrieval.selection import (
     SAME_TASK_COSINE,
     Advice,
     Match,
+    covers,
     select_memory,
 )
 from evomesh_memory.database.schema import cases, lessons
@@ -36,6 +37,7 @@ from evomesh_memory.ledger.lessons.live import (
 from evomesh_memory.ledger.privacy import Audience
 
 SPARES = 3  # times k are read, since some will not fit the task
+CANDIDATES = 8  # times k are read, to cover a task from
 _CASES = SHOWN_CASES.where(cases.c.uid.in_(bindparam("uids", expanding=True)))
 _UNLABELLED = select(cases.c.teamwork).where(
     cases.c.uid.in_(bindparam("uids", expanding=True)), cases.c.label.is_(None)
@@ -115,7 +117,8 @@ def _nearest_cases(
     """Finds the niche's nearest cases. Under the paper preset, an agent has only those it took."""
     if spec.unchecked:  # they may teach the old rule
         return dict.fromkeys(team, ())
-    count, users = SPARES * db.settings.memory.k + more, Audience.of(spec, db.settings).users
+    count = (CANDIDATES if covers(spec, db.settings) else SPARES) * db.settings.memory.k + more
+    users = Audience.of(spec, db.settings).users
     if db.settings.memory.retrieval == "random":  # a control for retrieval
         places = niche.places(users=users).tolist()
         drawn = Random(f"{db.settings.seed} {spec.prompt}").sample(places, min(count, len(places)))

@@ -2,13 +2,16 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from evomesh.api.lessons import Case
 from evomesh.config.settings import Settings
 from evomesh.kinds.answers import as_reply
+from evomesh.kinds.registry import kind_of
 from evomesh.messages.briefing import PromptMemory
 from evomesh.messages.plan import AIDS, Aid
 from evomesh.messages.work import TaskSpec
+from evomesh_memory.advisor.retrieval.covering import covering_order
 
 OTHER_JOB_PENALTY = 0.15
 SAME_TASK_COSINE = 0.95
@@ -66,15 +69,17 @@ def select_memory(
     newest: dict[tuple[str, str | None], Match] = {}
     for match in sorted(matches, key=lambda one: _closeness(one, spec), reverse=True):
         newest.setdefault((match.case.prompt, match.case.instruction), match)
-    useful = (
+    useful = [
         one
         for one in newest.values()
         if not settings.rules.shares_cases
         or one.cosine >= rules.related_cosine
         or (one.case.steps and one.same_job)
         or as_reply(one.case, spec.form) is not None
-    )
-    for match in _turned(list(useful), spec, place * rules.k) if place else useful:
+    ]
+    if covers(spec, settings):
+        useful = _covering(useful, spec, rules.k, place)
+    for match in _turned(useful, spec, place * rules.k) if place else useful:
         if len(shown) == rules.k:
             break
         if fits(len(match.case.prompt + match.case.steps + match.case.answer)):
@@ -85,6 +90,19 @@ def select_memory(
         as_examples=settings.rules.shares_cases,
         lessons=(*texts, *shown),
     )
+
+
+def covers(spec: TaskSpec, settings: Settings) -> bool:
+    """Tells whether cases are chosen to cover the task. A label is not put together from parts."""
+    is_wanted = settings.memory.retrieval == "covering" and settings.rules.shares_cases
+    return is_wanted and settings.memory.k > 1 and not kind_of(spec.form).is_closed
+
+
+def _covering(ranked: Sequence[Match], spec: TaskSpec, k: int, place: int) -> list[Match]:
+    """Reorders as many cases as this member and those before it are shown."""
+    texts, closeness = [one.case.prompt for one in ranked], [_closeness(m, spec)[1] for m in ranked]
+    chosen = list(islice(covering_order(spec.prompt, texts, closeness, k), (place + 1) * k))
+    return [ranked[n] for n in dict.fromkeys((*chosen, *range(len(ranked))))]
 
 
 def _turned(ranked: Sequence[Match], spec: TaskSpec, taken: int) -> list[Match]:
