@@ -2,34 +2,27 @@
 
 python -m tests.benchmarks.documents {sroie,pizza} --url URL --model NAME [--at-once N]
 
-The model runs at temperature 0, and its replies are kept in --out, so arms share identical calls.
 The asked tasks get no grades. A receipt is asked only if its text has each reference, line breaks
 aside. A cell has a confidence only once a model's answers have been graded, so the pool solves
 30 of pizza's cases with their references (--solved), and loads only the others.
 """
 
 import json
-import shutil
 from collections import Counter, defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from random import Random
 from statistics import fmean
 
 from evomesh.answers.compare.fields import column_of, field_grades
 from evomesh.answers.compare.values import comparable
 from evomesh.answers.parse.json_text import parse_json
-from evomesh.config.settings import Settings
 from evomesh.stats.intervals import paired_difference
 from evomesh_compare.arms import arm_named
-from evomesh_compare.variables import variables_for
-from tests.benchmarks.comparing import options, report
-from tests.benchmarks.recorder import Recorder
-from tests.support.pools import Workplace
-from tests.support.scripted_model import ScriptedModel
+from tests.benchmarks import real_model
+from tests.benchmarks.comparing import report
+from tests.benchmarks.real_model import results_of, tokens_of
 
 BASELINE = "own-memory"
 SOLVED = {"sroie": 0, "pizza": 30}
-PATIENCE = 3600  # seconds, for a call or a task
 
 
 def record(**fields):
@@ -78,48 +71,26 @@ def grades(answer, reference, schema):
     return field_grades(comparable(reference, schema), comparable(given, schema), ())
 
 
-def workplace(folder, arm, url, model, at_once):
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    entry = {"name": model, "model": model, "base_url": url, "temperature": 0, "max_tokens": 400}
-    entry |= {"calls_at_once": at_once, "call_seconds": PATIENCE}
-    place = Workplace(folder, models=json.dumps([entry]), task_seconds=PATIENCE)
-    place.env |= variables_for(arm_named(arm), 0, Settings(models=[entry]))
-    return place
-
-
 def run(place, job, loaded, solved, tasks, at_once):
     """Keeps each result with its text, reference and grades. Gives the tokens spent on learning."""
-    with (
-        place.up() as pool,
-        ThreadPoolExecutor(at_once) as threads,
-        (place.folder / "results.jsonl").open("w", buffering=1) as kept,
-    ):
 
-        def ask(name, row, **reference):
-            task_id = pool.submit(row["text"], job="documents", id=name, **reference)
-            while (result := pool.result(task_id))["status"] not in ("done", "failed"):
-                pass  # each request waits for over a minute
-            right = grades(result["answer"], row["reference"], job["schema"])
-            return result | {"text": row["text"], "reference": row["reference"], "right": right}
+    def task_of(row, **more):
+        return {"prompt": row["text"], "job": "documents", **more}
 
-        def practise(number, row):
-            tokens = ask(f"s{number}", row, reference=row["reference"])["tokens"]
-            return tokens["prompt"] + tokens["completion"]
+    def scored(result, row):
+        right = grades(result["answer"], row["reference"], job["schema"])
+        return result | {"text": row["text"], "reference": row["reference"], "right": right}
 
+    with place.up() as pool:
         pool.http.put("/v1/jobs/documents", json=job).raise_for_status()
         cases = [{"prompt": row["text"], "reference": row["reference"]} for row in loaded]
         place.output("learn", place.write_tasks(cases), "--job", "documents")
-        practice = sum(threads.map(practise, range(len(solved)), solved))
-        pool.settle(PATIENCE)
-        for result in threads.map(ask, (f"t{n}" for n in range(len(tasks))), tasks):
-            print(json.dumps(result), file=kept)
-        pool.settle(PATIENCE)
-        return practice + pool.get("/v1/learning")["tokens"]
-
-
-def results_of(folder):
-    return [json.loads(line) for line in (folder / "results.jsonl").read_text().splitlines()]
+        graded = [task_of(r, id=f"s{n}", reference=r["reference"]) for n, r in enumerate(solved)]
+        practice = real_model.answer_all(pool, graded, at_once)
+        asked = [task_of(row, id=f"t{n}") for n, row in enumerate(tasks)]
+        results = real_model.answer_all(pool, asked, at_once)
+        real_model.keep_results(place.folder, map(scored, results, tasks))
+        return sum(tokens_of([one]) for one in practice) + pool.get("/v1/learning")["tokens"]
 
 
 def calibration_error(rated):
@@ -128,10 +99,6 @@ def calibration_error(rated):
     for confidence, right in rated:
         gaps[min(int(10 * confidence), 9)] += right - confidence
     return round(sum(map(abs, gaps.values())) / len(rated), 3) if rated else None
-
-
-def tokens_of(results):
-    return fmean(r["tokens"]["prompt"] + r["tokens"]["completion"] for r in results)
 
 
 def wrong_fields(results):
@@ -161,7 +128,7 @@ def summarise(out, arm, learning):
         for name, confidence in r.get("field_confidence", {}).items()
         if name in r["right"]
     ]
-    is_paired = arm != BASELINE and (out / BASELINE / "results.jsonl").exists()
+    is_paired = arm != BASELINE and results_of(out / BASELINE)
     report(
         arm=arm,
         tasks=len(results),
@@ -181,22 +148,18 @@ def summarise(out, arm, learning):
 
 
 if __name__ == "__main__":
-    parser = options(__doc__, "documents", tasks=60)
+    parser = real_model.options(__doc__, "documents", tasks=60)
     parser.add_argument("set", choices=JOBS)
-    parser.add_argument("--url", required=True, help="such as http://127.0.0.1:8080/v1")
-    parser.add_argument("--model", required=True)
     parser.add_argument("--arms", nargs="+", default=[BASELINE, "default"], help="in this order")
-    parser.add_argument("--at-once", type=int, default=1, help="tasks in flight, and model calls")
     parser.add_argument("--cases", type=int, default=300)
     parser.add_argument("--solved", type=int, help="of the cases; the baseline loads them all")
     given = parser.parse_args()
     cases, tasks = read(given.data, given.set, given.cases, given.tasks)
     solved = SOLVED[given.set] if given.solved is None else given.solved
     out = given.out.absolute() / given.set
-    out.mkdir(parents=True, exist_ok=True)
-    with ScriptedModel(Recorder(given.url, out / "replies.jsonl"), name=given.model) as door:
+    with real_model.recorded(given, out) as door:
         for arm in given.arms:
-            place = workplace(out / arm, arm, door.url, given.model, given.at_once)
+            place = real_model.workplace(out / arm, arm_named(arm), door)
             cut = 0 if arm == BASELINE else solved
             learning = run(place, JOBS[given.set], cases[cut:], cases[:cut], tasks, given.at_once)
             summarise(out, arm, learning)

@@ -19,7 +19,7 @@ def options(description, name, tasks):
     parser = comparing.options(description, name, tasks)
     parser.add_argument("--url", required=True, help="such as http://127.0.0.1:8080/v1")
     parser.add_argument("--model", required=True)
-    parser.add_argument("--at-once", type=int, default=4, help="ungraded tasks in flight")
+    parser.add_argument("--at-once", type=int, default=4, help="tasks in flight")
     return parser
 
 
