@@ -10,6 +10,8 @@ from evomesh.messages.check import CheckRequest, CheckResult
 from evomesh.messages.work import Answered, TaskSpec
 from evomesh.text import CASE_CHARACTERS, clipped
 
+SHOWN_WORDS = 3
+
 
 async def run_check(bus: Bus, spec: TaskSpec, answer: str) -> CheckResult:
     """It never fails, so that no answer is lost to a check."""
@@ -32,8 +34,7 @@ def refusal(answer: str, check: CheckResult, form: AnswerForm) -> str:
 
     It must know a label or a result, to avoid it. Shown a longer answer, it mostly copies that.
     """
-    kind = kind_of(form)
-    if check.detail and not (kind.is_label or kind.is_closed or kind.is_problem):
+    if check.detail and len(answer.split()) > SHOWN_WORDS and not kind_of(form).is_closed:
         return f"An earlier answer fails a check: {check.detail}"
     why = f"The check says: {check.detail}\n" if check.detail else ""
     shown = clipped(answer, CASE_CHARACTERS)

@@ -161,7 +161,7 @@ class TaskFlow:
             recalled = None
         if recalled and recalled.answer and spec.check:
             if (check := await run_check(self._bus, spec, recalled.answer)).failed:
-                task = task.replace(refusals=(refusal(recalled.answer, check),))
+                task = task.replace(refusals=(refusal(recalled.answer, check, task.spec.form),))
             recalled = None if check.failed else with_check(recalled, check)
         if recalled:
             if await self._conclude(recalled, key):
