@@ -87,6 +87,7 @@ def run(place, job, loaded, solved, tasks, at_once):
         place.output("learn", place.write_tasks(cases), "--job", "documents")
         graded = [task_of(r, id=f"s{n}", reference=r["reference"]) for n, r in enumerate(solved)]
         practice = real_model.answer_all(pool, graded, at_once)
+        pool.settle(real_model.PATIENCE)
         asked = [task_of(row, id=f"t{n}") for n, row in enumerate(tasks)]
         results = real_model.answer_all(pool, asked, at_once)
         real_model.keep_results(place.folder, map(scored, results, tasks))

@@ -38,6 +38,7 @@ def run(name, given, door, learned, asked):
         if given.tune and is_default:
             print(place.output("jobs", "tune", "formula", "--tokens", given.tune))
         real_model.answer_all(pool, [JOB | task for task in learned[:solved]], given.at_once)
+        pool.settle(real_model.PATIENCE)
         calls, tasks = len(door.requests), [JOB | {"prompt": task["prompt"]} for task in asked]
         return real_model.answer_all(pool, tasks, given.at_once), calls
 

@@ -47,9 +47,7 @@ def answer_all(pool, tasks, at_once):
         return result
 
     with ThreadPoolExecutor(at_once) as threads:
-        results = list(threads.map(answer, tasks))
-    pool.settle(PATIENCE)
-    return results
+        return list(threads.map(answer, tasks))
 
 
 def keep_results(folder, results):

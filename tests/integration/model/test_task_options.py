@@ -24,6 +24,15 @@ def calls(reply):
     return read_calls(reply, TOOLS).tool_calls
 
 
+@pytest.mark.parametrize("end", ["\n</tool_call>", ""])
+def test_calls_that_a_server_left_in_their_tags_are_read(end):
+    tagged = '<tool_call>\n{"name": "track", "arguments": {"id": 7}}'
+    assert calls(f"Let me look.\n{tagged}\n</tool_call>\n{tagged}{end}") == (TRACK, TRACK)
+    assert read_calls("Models write <tool_call> before a call.", TOOLS) is None
+    with pytest.raises(ValueError, match="no tool named 'trace'"):
+        calls(tagged.replace("track", "trace") + end)
+
+
 async def test_tasks_sampling_takes_the_place_of_the_endpoints(model):
     local = model("42", temperature=0.7, seed=1, extra_body={"top_p": 0.5})
     await local.ask(sampling=Sampling(temperature=0, top_p=0.9, presence_penalty=1))

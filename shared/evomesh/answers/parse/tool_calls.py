@@ -1,5 +1,7 @@
 """Reads tool calls, which are an answer of the form {"tool_calls": [...]}."""
 
+import re
+
 from pydantic import ValidationError
 
 from evomesh.answers.parse.json_text import find_json
@@ -7,6 +9,9 @@ from evomesh.answers.spec.fitting import mended
 from evomesh.answers.spec.schemas import misfit
 from evomesh.errors import explain
 from evomesh.tools import ToolCalls, Toolset
+
+# Many open models call tools so, and a server with no parser for them passes it on as text.
+_TAGGED = re.compile(r"^\s?<tool_call>((?:(?!</?tool_call>).)*+)", re.DOTALL | re.MULTILINE)
 
 
 def read_calls(reply: str, tools: Toolset, *, lenient: bool = False) -> ToolCalls | None:
@@ -44,6 +49,8 @@ def calls_in(answer: str | None, tools: Toolset | None) -> ToolCalls | None:
 
 
 def _stated_calls(reply: str) -> ToolCalls | None:
+    if tagged := _TAGGED.findall(reply):
+        reply = '{"tool_calls": [' + ",".join(tagged) + "]}"
     if '"tool_calls"' not in reply:
         return None
     try:
