@@ -119,7 +119,9 @@ def _likely_values(model: bytes, tokens: Tokenized, habits: Habits) -> Chances:
     total, of_none = sum(odds.values()) or 1, odds.pop(None, 0)
     options = [*((one, of_none) for one in habits.absent), *odds.items()]
     ranked = sorted(options, key=lambda pair: -pair[1])[:CANDIDATES]
-    return {value: one / total for value, one in ranked} or {None: 0}
+    # A hopeless value would take some of the calibrated chance, just by being listed.
+    hopeful = (pair for pair in ranked if pair[1] >= LEAST_CHANCE * ranked[0][1])
+    return {value: one / total for value, one in hopeful} or {None: 0}
 
 
 def _features(tokens: Sequence[str]) -> list[list[str]]:
