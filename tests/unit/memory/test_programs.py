@@ -22,6 +22,8 @@ def program(marks, seen=(), models=None):
     [
         ("+" * 8, None, True),
         ("+" * 7 + "." * 20, None, False),
+        ("+++" + "." * 20, 0.1, True),
+        ("+++" + "." * 20, 0.5, False),
         ("++++-" * 4, None, False),
         ("++++-" * 4, 0.4, True),
         ("++++-" * 4, 0.75, False),

@@ -73,10 +73,11 @@ class Standing:
     def is_proven(self) -> bool:
         """Tells whether it is all but faultless, or clearly better than the models were."""
         count, models = self.right + self.wrong, self.program.trial.models
-        if count < LEAST_TO_PROVE:
+        if count < LEAST_RIGHT:
             return False
-        error = (self.chance * (1 - self.chance) / count) ** 0.5
-        return self.wrong <= SLIPS * count or (models is not None and self.chance - error > models)
+        is_tried, error = count >= LEAST_TO_PROVE, (self.chance * (1 - self.chance) / count) ** 0.5
+        is_better = models is not None and self.chance - error * (1 if is_tried else 2) > models
+        return is_better or (is_tried and self.wrong <= SLIPS * count)
 
 
 def is_right(values: Values, case: Case, part: FieldPath = ()) -> bool | None:
