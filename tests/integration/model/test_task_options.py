@@ -33,6 +33,12 @@ def test_calls_that_a_server_left_in_their_tags_are_read(end):
         calls(tagged.replace("track", "trace") + end)
 
 
+def test_bare_call_is_read_only_if_it_names_a_tool():
+    bare = '\n{"name": "track", "arguments": {"id": 7}}'
+    assert calls(bare) == (TRACK,)
+    assert read_calls(bare.replace("track", "Plato"), TOOLS) is None
+
+
 async def test_tasks_sampling_takes_the_place_of_the_endpoints(model):
     local = model("42", temperature=0.7, seed=1, extra_body={"top_p": 0.5})
     await local.ask(sampling=Sampling(temperature=0, top_p=0.9, presence_penalty=1))

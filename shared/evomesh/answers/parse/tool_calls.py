@@ -12,6 +12,7 @@ from evomesh.tools import ToolCalls, Toolset
 
 # Many open models call tools so, and a server with no parser for them passes it on as text.
 _TAGGED = re.compile(r"^\s?<tool_call>((?:(?!</?tool_call>).)*+)", re.DOTALL | re.MULTILINE)
+_BARE = re.compile(r'\s*+\{\s*+"name"\s*+:\s*+"([^"]*+)"\s*+,\s*+"arguments"')
 
 
 def read_calls(reply: str, tools: Toolset, *, lenient: bool = False) -> ToolCalls | None:
@@ -19,7 +20,7 @@ def read_calls(reply: str, tools: Toolset, *, lenient: bool = False) -> ToolCall
 
     The ValueError is a sentence that the model can act on.
     """
-    calls = _stated_calls(reply)
+    calls = _stated_calls(reply, tools)
     if calls is None:
         if tools.required:
             raise ValueError("The reply must call a tool.")
@@ -43,14 +44,16 @@ def read_calls(reply: str, tools: Toolset, *, lenient: bool = False) -> ToolCall
 def calls_in(answer: str | None, tools: Toolset | None) -> ToolCalls | None:
     """Returns the calls that an answer consists of, or None if it is an ordinary answer."""
     try:
-        return _stated_calls(answer) if answer and tools else None
+        return _stated_calls(answer, tools) if answer and tools else None
     except ValueError:
         return None
 
 
-def _stated_calls(reply: str) -> ToolCalls | None:
-    if tagged := _TAGGED.findall(reply):
-        reply = '{"tool_calls": [' + ",".join(tagged) + "]}"
+def _stated_calls(reply: str, tools: Toolset) -> ToolCalls | None:
+    bare = _BARE.match(reply)
+    is_bare = bare and any(tool.name == bare[1] for tool in tools.functions)
+    if written := [reply] if is_bare else _TAGGED.findall(reply):
+        reply = '{"tool_calls": [' + ",".join(written) + "]}"
     if '"tool_calls"' not in reply:
         return None
     try:
