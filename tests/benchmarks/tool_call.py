@@ -28,7 +28,7 @@ def main():
     given = real_model.options(__doc__, "tool_call", tasks=len(DRIVERS)).parse_args()
     orders, out = list(DRIVERS)[: given.tasks], given.out.absolute()
     tasks = [{"instruction": INSTRUCTION, "prompt": f"Who drives order {n}?"} for n in orders]
-    with real_model.recorded(given, out) as door, HttpToolServer(query=rows_of) as shop:
+    with real_model.recorded(given, out) as door, HttpToolServer(rows_of, has_shop=False) as shop:
         tools = json.dumps({"shop": {"url": shop.url}})
         place = real_model.workplace(out / "pool", arm_named("default"), door, tools=tools)
         with place.up() as pool:

@@ -61,7 +61,8 @@ def shop(calls):
 
 
 class HttpToolServer:
-    def __init__(self, query=None, **options):
+    def __init__(self, query=None, *, has_shop=True, **options):
+        self._has_shop = has_shop
         self._query = query  # a function, to serve as one more read-only tool
         self.status, self._options = None, options  # with a status, it refuses every request
         self.calls, self.keys = [], set()
@@ -69,7 +70,7 @@ class HttpToolServer:
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/mcp"
 
     def __enter__(self):
-        server = shop(self.calls)
+        server = shop(self.calls) if self._has_shop else MCPServer("shop", log_level="CRITICAL")
         if self._query:
             server.add_tool(lambda sql: str(self._query(sql)), "query", annotations=READ_ONLY)
         app = server.streamable_http_app(**self._options)
