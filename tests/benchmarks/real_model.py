@@ -5,6 +5,8 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
 
+import httpx2
+
 from evomesh.config.settings import Settings
 from evomesh_compare.variables import variables_for
 from tests.benchmarks import comparing
@@ -26,7 +28,10 @@ def options(description, name, tasks):
 def recorded(given, out):
     """Gives a server that passes on only new calls, so arms and later runs share the others."""
     out.mkdir(parents=True, exist_ok=True)
-    return ScriptedModel(Recorder(given.url, out / "replies.jsonl"), name=given.model)
+    door = ScriptedModel(Recorder(given.url, out / "replies.jsonl"), name=given.model)
+    props = httpx2.get(given.url.removesuffix("/v1") + "/props", trust_env=False)
+    door.props = props.json() if props.is_success else None
+    return door
 
 
 def workplace(folder, arm, door, *, max_tokens=400, methods=None, **settings):

@@ -93,10 +93,11 @@ async def test_server_that_takes_no_tools_is_told_of_them_in_words(model, caplog
     assert len(caplog.messages) == 1 and "'tools'" in caplog.text
 
 
-async def test_llama_cpp_that_would_drop_the_tools_is_held_to_a_call_by_a_schema(model):
+@pytest.mark.parametrize("lacks", ["supports_tools", "supports_tool_calls"])
+async def test_llama_cpp_that_would_drop_the_tools_is_held_to_a_call_by_a_schema(model, lacks):
     written = {"tool_calls": [TRACK.model_dump()]}
     local = model(written)
-    local.server.props = {"chat_template_caps": {"supports_tools": False}}
+    local.server.props = {"chat_template_caps": {"supports_tools": True} | {lacks: False}}
     parameters = {
         "properties": {"id": {"$ref": "#/$defs/id"}},
         "$defs": {"id": {"type": "integer"}},

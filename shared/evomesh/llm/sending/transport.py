@@ -75,16 +75,20 @@ class Connection:
         return []
 
     async def drops_tools(self) -> bool:
-        """Asks whether this is llama.cpp with a chat template that has no place for tools.
+        """Asks whether this is llama.cpp with a chat template that has no place for tools or calls.
 
         Other servers refuse tools that they cannot take, but it leaves them out without a word.
+        A model that is not shown its own call makes it again and again.
         """
         if self._drops_tools is None:
             url = self._root.removesuffix("/v1") + "/props"
             options = openai.RequestOptions(headers=self._headers(), timeout=CONNECT_SECONDS)
             try:
                 match parsed(await self._openai.get(url, cast_to=httpx2.Response, options=options)):
-                    case {"chat_template_caps": {"supports_tools": False}}:
+                    case {
+                        "chat_template_caps": {"supports_tools": False}
+                        | {"supports_tool_calls": False}
+                    }:
                         self._drops_tools = True
                     case _:
                         self._drops_tools = False
