@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from evomesh.answers.compare.fields import FieldPath, field_name
 from evomesh.answers.parse.json_text import find_json
-from evomesh.answers.parse.mentions import Mentions, unwrapped
+from evomesh.answers.parse.mentions import Mentions
 from evomesh.answers.spec.checks import TOKEN, FieldCheck, checked_cells, values_in
 from evomesh.answers.spec.fitting import JsonPath
 
@@ -39,11 +39,12 @@ def second_try_schema(
 
     A form is never forced, since the model would make a value up to fit it.
     """
-    values, spans = values_in(answer), _spans(unwrapped(text))
+    values, mentions = values_in(answer), Mentions(text)
+    spans = _spans(mentions.unwrapped)
     is_short = len(spans) <= min(MOST_SPANS, MOST_LISTED // len(failed))
 
     def field(check: FieldCheck) -> dict[str, Any]:
-        must_quote = check.quoted and str(values[check.path]) not in check.source(Mentions(text))
+        must_quote = check.quoted and str(values[check.path]) not in check.source(mentions)
         listed = {"enum": [None, *spans]} if must_quote and is_short else {}
         is_number = check.stated and not isinstance(values[check.path], str)
         return {"type": ["number" if is_number else "string", "null"], **listed}
@@ -64,12 +65,12 @@ def passing_values(
     if isinstance(given, dict) and isinstance(given.get("answer"), dict):
         given = given["answer"]
     named = given if isinstance(given, dict) else {}
-    first = values_in(answer)
+    first, mentions = values_in(answer), Mentions(text)
     return {
         check.path: named[name]
         for check in failed
         if (name := field_name(check.path)) in named
-        and not check.complaint(named[name], Mentions(text))
+        and not check.complaint(named[name], mentions)
         and not _gives_in(check, first.get(check.path), named[name], text)
     }
 
