@@ -54,11 +54,8 @@ def compose(
     as_turns = is_plain and memory.as_examples
     examples = [case for case in memory.cases if as_turns and as_reply(case, form) is not None]
     notes = [case for case in memory.cases if case not in examples]
-    remembered = (
-        prompts.render("memory", advice=memory.advice, notes=notes)
-        if memory.advice or notes
-        else ""
-    )
+    advice = (*_rounding(spec, memory), *memory.advice)
+    remembered = prompts.render("memory", advice=advice, notes=notes) if advice or notes else ""
     listed = list(map(form.described, memory.shortlist))
     shortlist = prompts.render("choices", choices=listed) if listed else ""
     ends_with_assistant = spec.later_turns and spec.later_turns[-1].role == "assistant"
@@ -79,6 +76,13 @@ def compose(
         Message(role="user", content=request),
     ]
     return [message for message in messages if message.content or message.call]
+
+
+def _rounding(spec: TaskSpec, memory: PromptMemory) -> list[str]:
+    """A model that works a number out seldom takes its rounding from the examples."""
+    learned = [check.decimals for check in memory.checks if check.decimals]
+    told = [f"The result is a plain number, rounded to {count} decimals." for count in learned]
+    return told if kind_of(spec.form).is_worked else []
 
 
 def _as_message(turn: Turn) -> Message:

@@ -84,7 +84,8 @@ class AgentSeat:
     async def _by_method(self, method: Method, request: str, shown: Sequence[str]) -> Note | None:
         """Gives None if the method comes to no answer, and the model is then asked plainly."""
         session, sampling = self._session, self._sampling(answering=False)
-        messages = compose(self._spec, self._memory, shown, request, answering=True, method=method)
+        memory = self._memory.replace(cases=self._memory.cases[: method.most_cases])
+        messages = compose(self._spec, memory, shown, request, answering=True, method=method)
         if (reply := await session.call(messages, str, None, sampling)) is None:
             return None
         try:

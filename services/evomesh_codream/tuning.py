@@ -1,8 +1,8 @@
 """`jobs tune`: dreams on a job's stored examples, within a number of tokens."""
 
 import asyncio
-import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from evomesh.api.lessons import Trial, Tuning
 from evomesh.bus import subjects
@@ -26,6 +26,8 @@ from evomesh.methods.registry import methods_for
 from evomesh.runtime.service import Service
 from evomesh.sessions.dispatcher import SessionDispatcher
 from evomesh.sessions.exam import ExamAttempt
+from evomesh.stats.paired import Gain
+from evomesh.stats.races import LEAST_TRIALS, has_won, is_open
 from evomesh.storage import tunings
 from evomesh.storage.token_budget import Budget
 from evomesh.text import clipped
@@ -36,7 +38,6 @@ from evomesh_codream.transfer import spreads
 from evomesh_codream.trial import Interrupted
 
 PROBES = 8  # cases that show how good the model is, for a program to beat
-METHOD_CASES = 16
 PROGRAM_MISSES = 6  # in a row, after which it gives up
 EDIT_MISSES = 2
 LEAST_FAILURES = 4  # with fewer, no edit can pass
@@ -80,11 +81,11 @@ class TuningRun:
     def __init__(self, dreamer: Dreamer, job: Named, study: Study, settings: Settings) -> None:
         self._dreamer, self._job, self._study = dreamer, job, study
         self._cluster = settings.codream.cluster
+        self._thrift = study.cases[0].case.spec.thrift_or(settings.thrift)
         model, kind = dreamer.agents_model, kind_of(study.cases[0].case.spec.form)
         listed = next((one.methods for one in settings.models if one.name == model), None)
-        self._methods = methods_for(
-            kind, listed, sandbox=True
-        )  # without one, a program wins nothing
+        # Without a sandbox, `program` merely loses its race.
+        self._methods = methods_for(kind, listed, sandbox=True)
         tuned = study.methods.get(model)
         self._method = tuned if tuned in self._methods else self._methods[0]
         self._dream = ClusterDream(dreamer, dreamer.agent)
@@ -122,29 +123,24 @@ class TuningRun:
         return is_covered
 
     async def _try_method(self, rival: str) -> None:
-        """It takes over if it leads by more than a standard error, as in a job's own trials."""
-        cases, theirs = self._study.cases[:METHOD_CASES], {}
-        own = [bool((await self._answer(one)).passed) for one in cases]
-        trial = Trial(verdict="passed", failures=own.count(False), successes=own.count(True))
-        hopes = trial.failures
-        for was_right, one in sorted(zip(own, cases, strict=True), key=lambda pair: pair[0]):
-            if not _leads(trial.fixed + hopes, trial.broke):
-                return
-            theirs[one.grade] = await self._attempt(self._by_method(one, rival))
-            is_right, hopes = bool(theirs[one.grade].passed), hopes - (not was_right)
-            trial = trial.replace(
-                fixed=trial.fixed + (is_right > was_right),
-                broke=trial.broke + (is_right < was_right),
-            )
-        if _leads(trial.fixed, trial.broke):
-            text = f"{self._dreamer.agents_model}: {rival}"
+        """Races it against the present method, by the rule of a job's own trials."""
+        gain, theirs = Gain(), dict[int, ExamAttempt]()
+        for one in self._study.cases:
+            is_won = gain.trials >= LEAST_TRIALS and has_won(gain, self._thrift)
+            if is_won or not is_open(gain, self._thrift):
+                break
+            own = await self._answer(one)
+            new = theirs[one.grade] = await self._attempt(self._by_method(one, rival))
+            dearer = new.spent.total / max(1, own.spent.total) - 1
+            gain = gain.plus(Gain.of(bool(new.passed) - bool(own.passed), dearer))
+        if has_won(gain, self._thrift):
             lesson = Teaching(
-                grade=cases[0].grade,
+                grade=self._study.cases[0].grade,
                 kind="method",
-                text=text,
+                text=f"{self._dreamer.agents_model}: {rival}",
                 authors=(self._dreamer.agent,),
                 recipients=None,
-                trial=trial,
+                trial=_passed_trial(self._answers, theirs),
             )
             await self._dreamer.bus.ask(subjects.TEACH, lesson, seconds=60)
             self._method, self._answers = rival, theirs
@@ -214,5 +210,13 @@ class TuningRun:
         self._state = self._state.replace(**{n: getattr(self._state, n) + more[n] for n in more})
 
 
-def _leads(fixed: int, broke: int) -> bool:
-    return fixed - broke > math.sqrt(fixed + broke)
+def _passed_trial(before: Mapping[int, ExamAttempt], after: Mapping[int, ExamAttempt]) -> Trial:
+    pairs = Counter((bool(before[grade].passed), bool(new.passed)) for grade, new in after.items())
+    fixed, broke = pairs[False, True], pairs[True, False]
+    return Trial(
+        verdict="passed",
+        failures=fixed + pairs[False, False],
+        successes=broke + pairs[True, True],
+        fixed=fixed,
+        broke=broke,
+    )

@@ -9,18 +9,18 @@ from scipy.optimize import minimize
 from scipy.special import logit
 from scipy.stats import binomtest
 from sklearn.feature_extraction import DictVectorizer
+from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.utils import murmurhash3_32
 
 __all__ = [
     "DictVectorizer",
+    "HashingVectorizer",
     "IsotonicRegression",
     "LogisticRegression",
     "Ridge",
     "binomtest",
     "logit",
     "minimize",
-    "murmurhash3_32",
     "sposv",
 ]

@@ -1,7 +1,5 @@
 """Judges whether examples and structures earn their tokens in a job."""
 
-import math
-
 from evomesh.job_record import JobRecord
 from evomesh.stats.paired import Gain
 
@@ -30,13 +28,3 @@ def aid_pays(gain: Gain, thrift: float) -> bool:
     if round(gain.trials) < FAIR_TRIALS:
         return True
     return gain.reward >= thrift * gain.tokens
-
-
-def worth_range(gain: Gain, thrift: float) -> tuple[float, float]:
-    """Gives a structure's gain less its charge, a standard error down and up.
-
-    One win and one loss are assumed, so that a few trials prove nothing.
-    """
-    worth = gain.reward / (gain.trials + 2) - thrift * gain.tokens / max(1, gain.trials)
-    error = math.sqrt(max(0, gain.squares) + 2) / (gain.trials + 2)
-    return worth - error, worth + error

@@ -11,7 +11,7 @@ from evomesh.messages.plan import AIDS, Aid, model_of
 from evomesh.messages.work import TEAM_SIZE
 from evomesh.structures.registry import fixed_teams
 from evomesh.text import sha256_hex
-from evomesh_teams.policy.gains import aid_pays, gain_of, stands_apart, worth_range
+from evomesh_teams.policy.gains import aid_pays, gain_of, stands_apart
 from evomesh_teams.policy.races import Race, race_of
 from evomesh_teams.policy.skill import Skill, fit
 from evomesh_teams.policy.stopping import Cascade, best_cascade
@@ -84,7 +84,7 @@ def draw_policy(
         cascades = (best_cascade(skill, charges, of_one_size) for of_one_size in orders)
         cascade = max(cascades, key=lambda one: round(one.worth, 6))  # a tie goes to the shortest
         lead = cascade.worth - (skill.accuracy(best) - charges[best])
-    worth = {name: worth_range(gain_of(name, job, pool), thrift) for name in fixed_teams()}
+    worth = {name: gain_of(name, job, pool).worth_range(thrift) for name in fixed_teams()}
     ranked = sorted(worth, key=lambda name: -worth[name][0])
     promising = max(worth, key=lambda name: worth[name][1])
     low, high = worth[promising]

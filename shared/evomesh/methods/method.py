@@ -16,6 +16,7 @@ class Method(ABC):
     name: ClassVar[str]
     rank: ClassVar[int]  # its place in a list of methods
     needs_sandbox: ClassVar[bool] = False
+    most_cases: ClassVar[int | None] = None  # in its prompt
 
     def suits(self, kind: AnswerKind) -> bool:
         """Tells whether it is worth trying unasked: on a problem with one short answer."""

@@ -10,12 +10,14 @@ class Program(Method):
     name = "program"
     rank = 10
     needs_sandbox = True
+    most_cases = 1  # a case holds no program, so it shows only how an answer is written
 
     def request(self, kind: AnswerKind) -> str:
         form = " as JSON" if kind.is_json else ""
         return (
             "Write a short Python program that works out the answer. Reply with only one code "
-            f"block. It reads no input, and ends by printing the bare answer{form}, with no label."
+            "block, with no comments. It reads no input, and ends by printing the bare "
+            f"answer{form}, with no label."
         )
 
     def is_followed_in(self, reply: str) -> bool:

@@ -29,3 +29,12 @@ class Gain(Data):
         """
         bound = NormalDist().inv_cdf(1 - error_rate) * math.sqrt(self.squares + 1)
         return (self.reward > bound) - (self.reward < -bound)
+
+    def worth_range(self, thrift: float) -> tuple[float, float]:
+        """Gives the gain less the charge for its tokens, a standard error down and up.
+
+        One win and one loss are assumed, so that a few trials prove nothing.
+        """
+        worth = self.reward / (self.trials + 2) - thrift * self.tokens / max(1, self.trials)
+        error = math.sqrt(max(0, self.squares) + 2) / (self.trials + 2)
+        return worth - error, worth + error

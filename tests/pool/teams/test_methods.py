@@ -70,6 +70,18 @@ def test_method_that_pays_takes_a_job_over_and_none_is_tried_where_it_does_not_s
     assert {agent["state"] for agent in pool.agents().values()} == {"active"}
 
 
+def test_program_is_shown_one_case_and_told_the_rounding_which_is_never_forced(new_pool, own_model):
+    own_model.script = coder("print(1 / 8)")
+    pool = new_pool(models=only(own_model, "program"))
+    job = {"grader": "math", "niche": "shares"}
+    cases = [{"prompt": f"Share 10 among {n}", "reference": f"{10 / n:.2f}"} for n in range(3, 33)]
+    pool.post("/v1/cases", {"cases": [job | case for case in cases]})
+    pool.settle()
+    assert pool.solve("Share 1 among 8, exactly", **job)["answer"] == "0.125"
+    asked = own_model.requests[-1].text
+    assert "rounded to 2 decimals" in asked and asked.count("Share 10") == 1
+
+
 def test_loaded_examples_are_shared_out_in_a_team_and_bring_no_ungraded_trials(new_pool, own_model):
     pool = new_pool(agents=3)
     job = {"instruction": "Reply to the customer.", "niche": "replies"}

@@ -106,6 +106,28 @@ def test_a_tables_columns_are_checked_and_mended_cell_by_cell(table):
     assert mended == answer(("Pin", 30), ("Washer", 1249.5))
 
 
+ROUNDED = [str(round(100 / n, 2)) for n in range(3, 33)]
+
+
+@pytest.mark.parametrize(
+    ("answers", "decimals"),
+    [
+        (ROUNDED, 2),
+        ([f"${1000 + 100 / n:,.3f}" for n in range(3, 33)], 3),
+        (["0.12345", *ROUNDED * 4], 2),  # a slip
+        ([*ROUNDED * 9, "0.123", "0.456"], None),  # the rule has changed
+        ([*ROUNDED, "x + 1"], None),
+        (ROUNDED[:19], None),
+        ([f"{n}.00" for n in range(30)], None),
+        ([str(n / 2) for n in range(30)], None),
+        ([str(n / 10) for n in range(30)] + [str(n + 0.25) for n in range(10)], None),  # exact
+    ],
+)
+def test_rounding_is_learned_only_where_the_answers_have_always_had_it(answers, decimals):
+    cases = [Case(str(n), Wording(f"Sum {n}"), {(): one}) for n, one in enumerate(answers)]
+    assert learn_checks(cases) == ((FieldCheck(path=(), decimals=decimals),) if decimals else ())
+
+
 def test_ten_graded_answers_give_a_confidence_however_many_examples_were_loaded():
     model = job_model(AnswerForm(kind="json", json_schema={"properties": {"items": {}}}))
     refitted(teach(model, [Case(str(n), Wording(f"Order {n}")) for n in range(300)]))

@@ -35,19 +35,14 @@ def sentences(text: str) -> list[str]:
 
 
 def ngrams(texts: Sequence[str]) -> Array:
-    """Hashes the 3-grams and 4-grams of each text's words into a row of length 1.
+    """Hashes each text's character n-grams into a row of length 1."""
+    from evomesh_memory.scientific import HashingVectorizer
 
-    HashingVectorizer gives the same, but takes five times as long for one text.
-    """
-    from evomesh_memory.scientific import murmurhash3_32
-
-    rows = np.zeros((len(texts), NGRAM_SIZE), np.float32)
-    for row, text in zip(rows, texts, strict=True):
-        words = [f" {word} " for word in text[:LONGEST_TEXT].lower().split()]
-        grams = [w[at : at + n] for w in words for n in (3, 4) for at in range(len(w) - n + 1)]
-        hashes = np.fromiter(map(murmurhash3_32, grams), np.int64)
-        row += np.bincount(abs(hashes) % NGRAM_SIZE, np.copysign(1, hashes), NGRAM_SIZE)
-        row /= max(np.sqrt(row @ row), 1)
+    hasher = HashingVectorizer(
+        analyzer="char_wb", ngram_range=(3, 4), n_features=NGRAM_SIZE, norm=None, dtype=np.float32
+    )
+    rows: Array = hasher.transform([text[:LONGEST_TEXT] for text in texts]).toarray()
+    rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1)
     return rows
 
 

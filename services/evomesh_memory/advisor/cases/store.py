@@ -14,9 +14,11 @@ from pydantic import JsonValue
 from evomesh.answers.compare.fields import FieldPath
 from evomesh.answers.compare.tables import cells
 from evomesh.answers.parse.mentions import Mentions, unwrapped
+from evomesh.answers.parse.numbers import plain_number
 from evomesh.answers.spec.checks import FieldCheck
 from evomesh.answers.spec.fitting import without_rows
 from evomesh.embeddings.vectors import Array
+from evomesh.messages.assessment import WHOLE
 from evomesh_memory.advisor.cases.features import NGRAM_SIZE, joined, ngrams
 from evomesh_memory.advisor.cases.parts import Values
 from evomesh_memory.advisor.cases.wording import Wording
@@ -61,6 +63,13 @@ class Case:
         """Gives the columns whose values are numbers or dates that its text has in some form."""
         return self._where(Mentions(self.wording.text).states)
 
+    @cached_property
+    def decimals(self) -> int | None:
+        """Counts those of its answer, if that is one number."""
+        answer = self.values.get(WHOLE)
+        number = plain_number(answer) if isinstance(answer, str) else None
+        return None if number is None else len(f"{number:f}".partition(".")[2].rstrip("0"))
+
     def _where(self, holds: Callable[[JsonValue], bool]) -> frozenset[FieldPath]:
         return frozenset(path for path, values in self.columns.items() if all(map(holds, values)))
 
@@ -72,6 +81,8 @@ class Case:
         return any(path[:depth] in self.values for depth in range(1, len(path)))
 
     def breaks(self, check: FieldCheck) -> bool:
+        if check.decimals is not None and WHOLE in self.values:
+            return self.decimals is None or self.decimals > check.decimals
         text = Mentions(self.wording.text)
         return any(check.complaint(value, text) for value in self.columns.get(check.path, ()))
 

@@ -1,4 +1,4 @@
-"""Learns what a program can check of a field: that the text has it, or that it has one form."""
+"""Learns what a program can check of a value: that the text has it, its form, or its rounding."""
 
 import re
 from collections import Counter, defaultdict
@@ -8,6 +8,7 @@ from itertools import islice
 from evomesh.answers.compare.fields import FieldPath
 from evomesh.answers.compare.tables import is_table
 from evomesh.answers.spec.checks import FieldCheck
+from evomesh.messages.assessment import WHOLE
 from evomesh_memory.advisor.cases.parts import Values
 from evomesh_memory.advisor.cases.store import Case
 
@@ -16,6 +17,7 @@ LEAST_VALUES = 20  # after so many without an exception, the next is one less th
 LEAST_DISTINCT = 10  # fewer are a list of choices
 LATEST_VALUES = 500
 SLIPS = 0.01  # the share of values that may be a labeller's mistakes
+LEAST_ROUNDED = 10  # values that have just so many decimals
 MOST_FIELDS = 50
 MOST_RUNS = 20
 _RUN = re.compile(r"([0-9]+)|([A-Z]+)|([a-z]+)|(.)", re.DOTALL)
@@ -25,7 +27,7 @@ _CLASSES = ("[0-9]", "[A-Z]", "[a-z]")
 def learn_checks(cases: Sequence[Case]) -> tuple[FieldCheck, ...]:
     """Gives the checks that the cases bear out. They come oldest first."""
     checks = (_check(path, found) for path, found in varied_columns(cases).items())
-    return tuple(check for check in checks if check)[:MOST_FIELDS]
+    return tuple(filter(None, (_rounding(cases), *checks)))[:MOST_FIELDS]
 
 
 def varied_columns(cases: Sequence[Case]) -> dict[FieldPath, list[Case]]:
@@ -63,6 +65,18 @@ def _check(path: FieldPath, cases: Sequence[Case]) -> FieldCheck | None:
         path=path, quoted=quoted, multiline=multiline, stated=stated, pattern=pattern
     )
     return check if quoted or stated or pattern else None
+
+
+def _rounding(cases: Sequence[Case]) -> FieldCheck | None:
+    """Rounded numbers pile up at their last decimal, where exact ones thin out."""
+    answered = [case for case in cases[-LATEST_VALUES:] if WHOLE in case.values]
+    counts = Counter(case.decimals for case in answered)
+    for decimals in sorted(filter(None, counts), reverse=True):
+        check = FieldCheck(path=WHOLE, decimals=decimals)
+        if decimals > 1 and counts[decimals] >= max(LEAST_ROUNDED, counts[decimals - 1]):
+            holds = [not case.breaks(check) for case in answered]
+            return check if len(holds) >= LEAST_VALUES and _always(holds) else None
+    return None
 
 
 def common_form(values: Sequence[str]) -> str | None:

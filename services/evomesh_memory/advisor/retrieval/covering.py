@@ -3,12 +3,12 @@
 The nearest cases are often one question with other names in it, so the second adds nothing.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from evomesh_memory.advisor.cases.tokens import TOKEN
+
 COVER_WEIGHT = 3  # of the share of the task that a case newly covers, beside its closeness
-_WORD = re.compile(r"[\u3040-\u9fff]|\w+|[^\w\s]")  # some scripts have no spaces
 
 
 def covering_order(
@@ -32,5 +32,5 @@ def covering_order(
 
 
 def _phrases(text: str) -> set[str | tuple[str, str]]:
-    words = _WORD.findall(text.casefold())
+    words = TOKEN.findall(text.casefold())
     return {*words, *pairwise(words)}

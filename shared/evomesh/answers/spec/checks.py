@@ -27,6 +27,9 @@ class FieldCheck(Data):
     multiline: bool = False  # and keeps the text's line breaks, which are otherwise spaces
     stated: bool = False  # its value is a number or a date that the text has in some form
     pattern: str | None = None  # its value has this form
+    # The whole answer is a number with at most so many. It is told to a member and never enforced,
+    # since a task may ask for more.
+    decimals: int | None = None
 
     def source(self, text: Mentions) -> str:
         """Gives the text as the field quotes it."""

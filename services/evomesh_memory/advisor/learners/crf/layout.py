@@ -2,7 +2,7 @@
 
 from itertools import groupby, pairwise
 
-from evomesh_memory.advisor.learners.crf.tokens import Tokens, shape
+from evomesh_memory.advisor.cases.tokens import Tokens, shape
 
 TOP_LINES = 8  # that are told apart
 NEAR_WORDS = 4

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from evomesh.answers.compare.fields import FieldPath
 from evomesh_memory.advisor.cases.parts import Values
-from evomesh_memory.advisor.learners.crf.tokens import Span, Tokens, shape
+from evomesh_memory.advisor.cases.tokens import Span, Tokens, shape
 
 VALUE_SHARE = 0.8  # of a word's or a shape's uses, from which it is taken for a value
 FIELD_SHARE = 0.2  # of them, from which it may be this field's

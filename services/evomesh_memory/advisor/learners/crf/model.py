@@ -10,9 +10,9 @@ import pycrfsuite
 
 from evomesh.answers.compare.fields import FieldPath
 from evomesh.answers.parse.mentions import unwrapped
+from evomesh_memory.advisor.cases.tokens import Span, Tokens, shape
 from evomesh_memory.advisor.learners.crf.layout import layout
 from evomesh_memory.advisor.learners.crf.leftovers import Leftovers
-from evomesh_memory.advisor.learners.crf.tokens import Span, Tokens, shape
 
 Chances = Mapping[str | None, float]  # of a field's likeliest values; None or "" is no value
 Reading = Mapping[FieldPath, Chances]

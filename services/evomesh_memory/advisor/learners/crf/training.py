@@ -8,10 +8,10 @@ from pydantic import JsonValue
 from evomesh.answers.compare.fields import FieldPath
 from evomesh.hosting.workers import Worker
 from evomesh_memory.advisor.cases.parts import Values
+from evomesh_memory.advisor.cases.tokens import Span
 from evomesh_memory.advisor.learners.crf.layout import UNDER
 from evomesh_memory.advisor.learners.crf.leftovers import learn_leftovers
 from evomesh_memory.advisor.learners.crf.model import Crf, Habits, Reading, Tokenized, fit_field
-from evomesh_memory.advisor.learners.crf.tokens import Span
 
 LEAST_KNOWN = 0.9  # the share of cases that must name a field, if only as absent
 LEAST_FOUND = 0.5  # of a field's values, which must be whole tokens

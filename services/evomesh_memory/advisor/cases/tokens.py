@@ -1,4 +1,4 @@
-"""Cuts a text into the tokens that the tagger reads."""
+"""Cuts a text into tokens, in any script."""
 
 import regex
 
