@@ -53,8 +53,8 @@ class Router:
         if named:
             return named_cascade(policy)
         share = trial_share(policy, pool_state.seen, settings.paths.team_share)
-        graded = 1 if spec.has_key else job.graded / max(1, pool_state.seen.in_niche)
-        # A job that runs on examples alone gains nothing by trials, since nobody grades them.
+        graded = 1 if spec.has_key else job.by_feedback / max(1, pool_state.seen.in_niche)
+        # A job that has examples and gets no feedback gains nothing by trials that nobody grades.
         if settings.frozen or (not graded and task.briefing and task.briefing.has_cases):
             share = graded = 0
         seats = {model_of(model.tag): model.agents for model in models}

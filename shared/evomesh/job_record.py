@@ -18,6 +18,7 @@ class CallSize(Data):
 
 class JobRecord(Data):
     graded: int = 0
+    by_feedback: int = 0  # of those, the ones that were not graded by a reference of their own
     reward: float = 0  # the mean over the latest tasks
     latest_alone: float = 0  # the reward of the latest anchor that answered by itself
     patterns: dict[str, float] = Field(default_factory=dict)  # how often the answers fell each way

@@ -56,7 +56,8 @@ def joined(records: Sequence[JobRecord]) -> JobRecord:
             sizes[model] = _mean_size(sizes[model], size)
     graded = sum(record.graded for record in records)
     reward = sum(record.graded * record.reward for record in records) / max(1, graded)
-    return JobRecord(graded=graded, reward=reward, patterns=patterns, sizes=sizes, gains=gains)
+    whole = JobRecord(graded=graded, reward=reward, patterns=patterns, sizes=sizes, gains=gains)
+    return whole.replace(by_feedback=sum(record.by_feedback for record in records))
 
 
 def _counted(record: JobRecord, outcome: Outcome) -> JobRecord:
@@ -76,8 +77,16 @@ def _counted(record: JobRecord, outcome: Outcome) -> JobRecord:
     graded = record.graded + 1
     reward = record.reward + (outcome.reward - record.reward) / min(graded, LATEST)
     anchor = own.get(outcome.team[0])
-    counted = JobRecord(graded=graded, reward=reward, patterns=patterns, sizes=sizes, gains=gains)
-    return _faded(counted.replace(latest_alone=anchor.reward if anchor else record.latest_alone))
+    counted = JobRecord(
+        graded=graded,
+        by_feedback=record.by_feedback + outcome.by_feedback,
+        reward=reward,
+        latest_alone=anchor.reward if anchor else record.latest_alone,
+        patterns=patterns,
+        sizes=sizes,
+        gains=gains,
+    )
+    return _faded(counted)
 
 
 def _trials(

@@ -135,6 +135,7 @@ class Outcome(Data):
     members: tuple[MemberOutcome, ...]
     reward: float
     tokens: int
+    by_feedback: bool = False
 
 
 class Reorganisation(Data):

@@ -82,6 +82,20 @@ def test_program_is_shown_one_case_and_told_the_rounding_which_is_never_forced(n
     assert "rounded to 2 decimals" in asked and asked.count("Share 10") == 1
 
 
+def test_job_that_was_taught_by_references_has_other_trials_only_once_feedback_comes(new_pool):
+    pool = new_pool(agents=3, recall=False, feedback={"covers": "all"})
+    job = {"choices": ["red", "blue"], "niche": "colours"}
+    assert [pool.learn(f"Colour {n}?", reference="red", **job)["path"] for n in "ab"] == [
+        "team"
+    ] * 2
+    live = [pool.solve(f"Shade {n}?", **job) for n in range(4)]
+    assert {result["path"] for result in live} == {"solo"}
+
+    pool.post(f"/v1/tasks/{live[0]['id']}/feedback", {"reference": "red"})
+    pool.settle()
+    assert pool.solve("Tint?", **job)["path"] == "team"
+
+
 def test_loaded_examples_are_shared_out_in_a_team_and_bring_no_ungraded_trials(new_pool, own_model):
     pool = new_pool(agents=3)
     job = {"instruction": "Reply to the customer.", "niche": "replies"}

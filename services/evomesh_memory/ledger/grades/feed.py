@@ -74,7 +74,8 @@ _CHANGES = (
 )
 _TENANT, _NICHE = bindparam("tenant", type_=Text), bindparam("niche", type_=UserText)
 _COUNTED = (
-    select(cases.c.position, cases.c.submitted, cases.c.job, cases.c.teamwork, grades.c.scores)
+    select(cases.c.position, cases.c.submitted, cases.c.job, cases.c.teamwork)
+    .add_columns(grades.c.scores, grades.c.source)
     .join_from(cases, grades, cases.c.grade == grades.c.seq)
     .where(cases.c.tenant == _TENANT, cases.c.niche == _NICHE, cases.c.position > _AFTER)
     .where(cases.c.counts == true())
@@ -206,4 +207,5 @@ def outcome_of(row: Row) -> Outcome:
         members=tuple(member(*one) for one in scores.by_member(work).items()),
         reward=scores.reward if scores.team_reward is None else scores.team_reward,
         tokens=work.team_tokens,
+        by_feedback=row.source != "reference",
     )
