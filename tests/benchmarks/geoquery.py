@@ -113,7 +113,7 @@ def by_pool(name, given, door, check, cases, tasks):
 def by_gepa(given, door, cases, tasks):
     """Has it rewrite the instruction, with the same model to answer and to reflect."""
     import gepa
-    from gepa.adapters.default_adapter.default_adapter import EvaluationResult
+    from gepa.adapters.default_adapter.default_adapter import DefaultAdapter, EvaluationResult
 
     database = given.data / "geoquery.sqlite"
     client = openai.OpenAI(base_url=door.url, api_key="none", timeout=real_model.PATIENCE)
@@ -124,6 +124,17 @@ def by_gepa(given, door, cases, tasks):
         )
         tokens = {"prompt": reply.usage.prompt_tokens, "completion": reply.usage.completion_tokens}
         return {"answer": reply.choices[0].message.content, "tokens": tokens, "path": "solo"}
+
+    def answers(text, questions):
+        system = {"role": "system", "content": text}
+        with ThreadPoolExecutor(given.at_once) as threads:
+            asked = ([system, {"role": "user", "content": one}] for one in questions)
+            return list(threads.map(ask, asked))
+
+    class AtOnce(DefaultAdapter):
+        def evaluate(self, batch, candidate, capture_traces=False):
+            answers(candidate["instruction"], [case["input"] for case in batch])  # now recorded
+            return super().evaluate(batch, candidate, capture_traces)
 
     def judge(case, answer):
         ran = run_query(database, answer)
@@ -138,15 +149,11 @@ def by_gepa(given, door, cases, tasks):
         {"instruction": instruction(database)},
         trainset=drawn[VALIDATION_CASES:],
         valset=drawn[:VALIDATION_CASES],
-        task_lm=lambda messages: ask(messages)["answer"],
+        adapter=AtOnce(lambda messages: ask(messages)["answer"], judge),
         reflection_lm=lambda prompt: ask([{"role": "user", "content": prompt}], 600)["answer"],
-        evaluator=judge,
         max_metric_calls=given.learning_calls,
     )
-    system = {"role": "system", "content": found.best_candidate["instruction"]}
-    with ThreadPoolExecutor(given.at_once) as threads:
-        asked = ([system, {"role": "user", "content": task["question"]}] for task in tasks)
-        return list(threads.map(ask, asked))
+    return answers(found.best_candidate["instruction"], [task["question"] for task in tasks])
 
 
 def by_template(results):
