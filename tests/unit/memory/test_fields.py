@@ -13,7 +13,7 @@ from evomesh_memory.advisor.confidence.checks import common_form, learn_checks
 from evomesh_memory.advisor.confidence.decision import judge
 from evomesh_memory.advisor.jobs.grades import checked_values
 from evomesh_memory.advisor.learners.crf.model import Tokenized
-from evomesh_memory.advisor.learners.crf.training import train
+from evomesh_memory.advisor.learners.crf.training import train, train_apart
 from tests.support.job_models import guess_for, job_model, refitted, says, teach, vector_of
 from tests.support.parcels import SCHEMA, parcel
 
@@ -121,6 +121,15 @@ def test_field_of_an_object_that_may_be_null_is_left_to_the_models():
     assert tagger_doubts(model, text)
     refitted(model)
     assert best(model, text) == {}
+
+
+def test_fits_that_are_shared_out_give_what_one_process_does(monkeypatch):
+    monkeypatch.setattr("evomesh_memory.advisor.learners.crf.training.CHARACTERS_FOR_WORKER", 1)
+    monkeypatch.setattr("os.cpu_count", lambda: 3)
+    cases = {one.id: (one.wording.text, one.values) for one in map(case, range(40))}
+    (shared, unseen), (whole, expected) = (f(cases, [TOWN], [*cases]) for f in (train_apart, train))
+    assert unseen == expected and unseen.keys() == cases.keys()
+    assert shared.read(Tokenized(cases["0"][0])) == whole.read(Tokenized(cases["0"][0])) != {}
 
 
 @pytest.mark.parametrize("error", [WorkerDied(-9), TimeoutError()])

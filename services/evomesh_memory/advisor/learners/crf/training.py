@@ -1,7 +1,10 @@
 """Trains a job's tagger, and finds out what it reads in texts that it has not seen."""
 
+import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 from pydantic import JsonValue
 
@@ -16,6 +19,8 @@ from evomesh_memory.advisor.learners.crf.model import Crf, Habits, Reading, Toke
 LEAST_KNOWN = 0.9  # the share of cases that must name a field, if only as absent
 LEAST_FOUND = 0.5  # of a field's values, which must be whole tokens
 FOLDS = 3
+ALL = slice(None)
+CHARACTERS_FOR_WORKER = 100_000  # over all fields; fewer are fitted about as fast as one starts
 LONGEST_SECONDS = 600  # a fit takes seconds
 
 Labelled = Mapping[str, tuple[str, Values]]  # each case's text and right values, by its id
@@ -23,12 +28,27 @@ Trained = tuple[Crf, dict[str, Reading]]
 
 
 def train_apart(cases: Labelled, paths: Sequence[FieldPath], held_out: Sequence[str]) -> Trained:
-    """Trains in a process of its own: the library keeps Python's lock, and would stall answers."""
-    with Worker() as worker:
-        return worker.call(train, cases, paths, held_out, seconds=LONGEST_SECONDS)
+    """Trains in other processes: the library keeps Python's lock, and would stall answers.
+
+    A large job's fits are shared out, since its first task waits for them.
+    """
+    size = len(paths) * sum(len(text) for text, _ in cases.values())
+    count = min(os.cpu_count() or 1, FOLDS + 1, 1 + size // CHARACTERS_FOR_WORKER)
+
+    def run(worker: Worker, first: int) -> Trained:
+        own = slice(first, None, count)
+        return worker.call(train, cases, paths, held_out, own, seconds=LONGEST_SECONDS)
+
+    with ThreadPoolExecutor(count) as threads, ExitStack() as started:
+        workers = [started.enter_context(Worker()) for _ in range(count)]
+        shares = list(threads.map(run, workers, range(count)))
+    return shares[0][0], {one: read for _, unseen in shares for one, read in unseen.items()}
 
 
-def train(cases: Labelled, paths: Sequence[FieldPath], held_out: Sequence[str]) -> Trained:
+def train(
+    cases: Labelled, paths: Sequence[FieldPath], held_out: Sequence[str], share: slice = ALL
+) -> Trained:
+    """Makes its `share` of the fits. The first is to all cases, and each other lacks one fold."""
     tokens = {one: Tokenized(text) for one, (text, _) in cases.items()}
     given = {p: {one: own[p] for one, (_, own) in cases.items() if p in own} for p in paths}
     marks = {path: spans for path in paths if (spans := _marks(given[path], tokens))}
@@ -41,10 +61,13 @@ def train(cases: Labelled, paths: Sequence[FieldPath], held_out: Sequence[str]) 
         }
         return {path: fit_field(texts) for path, texts in marked.items() if texts}
 
+    folds = [None, *(set(held_out[n::FOLDS]) for n in range(FOLDS))][share]
     unseen = dict[str, Reading]()
-    for fold in filter(None, (set(held_out[n::FOLDS]) for n in range(FOLDS))):
+    for fold in filter(None, folds):
         without = Crf(fit(fold), habits)
         unseen |= {one: without.read(tokens[one]) for one in fold}
+    if None not in folds:
+        return Crf({}), unseen
     leftovers = learn_leftovers(
         (tokens[one], {path: truth.get(path) for path in marks})
         for one, (_, truth) in cases.items()
