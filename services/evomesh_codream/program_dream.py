@@ -2,11 +2,12 @@
 
 import logging
 
+from evomesh.answers.parse.mentions import DATE_NOTATIONS, mentions
 from evomesh.answers.parse.python_text import read_code
 from evomesh.api.lessons import ProgramTrial
 from evomesh.bus import subjects
 from evomesh.errors import UserError
-from evomesh.messages.dreams import NewProgram, ProgramQuery
+from evomesh.messages.dreams import NewProgram, ProgramBrief, ProgramQuery
 from evomesh.text import TEXT_CHARACTERS, clipped
 from evomesh_codream.dreamer import Dreamer, prompts
 
@@ -29,7 +30,9 @@ async def dream_program(
         return None
     for brief in briefs.items:
         instruction = clipped(query.spec.instruction or "", TEXT_CHARACTERS)
-        request = prompts.render("program", brief=brief, instruction=instruction)
+        request = prompts.render(
+            "program", brief=brief, instruction=instruction, reads_dates=_reads_dates(brief)
+        )
         if (
             await dreamer.affords_dream(request)
             and (reply := await dreamer.write(request)) is not None
@@ -44,6 +47,12 @@ async def dream_program(
             )
             return await dreamer.bus.ask(subjects.TRY_PROGRAM, new, seconds=1200)
     return None
+
+
+def _reads_dates(brief: ProgramBrief) -> bool:
+    """A small model cannot write a reader of dates, but word of one misleads it in other jobs."""
+    dated = [s for s in brief.samples if any(any(mentions(s.prompt, n)) for n in DATE_NOTATIONS)]
+    return 2 * len(dated) > len(brief.samples)
 
 
 def _code_in(reply: str) -> str:

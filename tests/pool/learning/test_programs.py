@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date, timedelta
 
 from evomesh_memory.advisor.jobs import registry
 from tests.support.courier_world import LESSONS, SETTINGS, Courier, parcel
@@ -113,6 +114,24 @@ def test_tuned_programs_share_a_job_and_are_lessons_like_any_other(new_pool, mod
         assert pool.post("/v1/forget", {"ids": [even["source"]["task"]]}, wait=60, tenant=tenant)
     assert path(512) != "recall"
     assert pool.files_with("quillwort") == []
+
+
+def test_a_dream_is_told_of_a_reader_of_dates_only_where_tasks_hold_dates(new_pool, model):
+    weekday = "from dateutil.parser import parse\ndef solve(text):\n    return f'{parse(text):%A}'"
+    model.script = lambda request: coder(*[weekday] * ("dateutil" in request.text))(request)
+    pool = new_pool(QUIET)
+    for job in ("keys", "days"):
+        define(pool, job, instruction="Answer.")
+    days = [date(2024, 1, 13) + timedelta(31 * n) for n in range(24)]
+    forms = itertools.cycle(("%d %B %Y", "%b %d, %Y", "%Y-%m-%d"))
+    cases = [{"prompt": day.strftime(next(forms)), "reference": f"{day:%A}"} for day in days]
+    pool.post("/v1/cases", {"cases": [case | {"job": "days"} for case in cases]})
+    load(pool, range(100, 124))
+    assert pool.post("/v1/jobs/keys/tune", {"tokens": 3000})["programs_tried"]
+    assert not any("dateutil" in request.text for request in model.requests)
+    assert pool.post("/v1/jobs/days/tune", {"tokens": 20_000})["programs"] == 1
+    result = pool.solve("29-Feb-2000", job="days")
+    assert (result["answer"], result["path"]) == ("Tuesday", "recall")
 
 
 def test_failures_lead_to_a_program_for_one_field_that_only_its_user_gets(new_pool, model):
