@@ -19,6 +19,7 @@ TOPICS = {
     "wine": "Which grape makes Chablis, tasting",
     "code": "Name the Python keyword for loops, quiz",
 }
+OPERATORS = {"found", "fork", "merge", "prune", "genesis", "specialize"}
 # Rounds come sooner than by default, so that a short stream sees every operator.
 SETTINGS = """
 structure = "voting"
@@ -50,6 +51,17 @@ def tasks(topics, numbers):
     return [{"prompt": f"{TOPICS[t]} {n}", "reference": n, "niche": t} for t, n in drawn]
 
 
+def run(pool, stream):
+    printed = pool.place.output("run", pool.place.write_tasks(stream)).splitlines()
+    pool.settle()
+    assert len(printed) == len(stream)
+    return [json.loads(line) for line in printed]
+
+
+def fired(pool):
+    return {step["operator"] for agent in pool.agents().values() for step in agent["lineage"]}
+
+
 @pytest.fixture(scope="module")
 def evolved(tmp_path_factory):
     """The pool after a stream whose third niche comes late, and the stream's results."""
@@ -59,23 +71,18 @@ def evolved(tmp_path_factory):
         with LocalPool(folder, model, SETTINGS + models, embedding=None) as pool:
             ungraded = [pool.solve(f"{TOPICS['sums']} 999", niche="early") for _ in range(8)]
             stream = tasks(["sums", "wine"], range(1, 16)) + tasks(list(TOPICS), range(16, 200))
-            printed = pool.place.output("run", pool.place.write_tasks(stream))
-            pool.settle()
-            yield pool, [json.loads(line) for line in printed.splitlines()], ungraded, model
+            results = run(pool, stream)
+            # A prune waits for a gap beyond chance, and who sits with whom depends on timing.
+            while fired(pool) != OPERATORS and len(results) < 600:
+                numbers = range(len(results) + 1, len(results) + 51)
+                results += run(pool, tasks(list(TOPICS), numbers))
+            yield pool, results, ungraded, model
 
 
 def test_every_operator_fires_with_tasks_in_flight_and_no_task_is_lost(evolved):
     pool, results, *_ = evolved
-    steps = [step for agent in pool.agents().values() for step in agent["lineage"]]
-    assert {s["operator"] for s in steps} == {
-        "found",
-        "fork",
-        "merge",
-        "prune",
-        "genesis",
-        "specialize",
-    }
-    assert [result["status"] for result in results] == ["done"] * 199
+    assert fired(pool) == OPERATORS
+    assert {result["status"] for result in results} == {"done"}
     assert 6 <= len(pool.living()) <= 12
     counted = sum(seats(pool, topic) for topic in TOPICS)
     assert counted == sum(len(result["team"]) for result in results)
